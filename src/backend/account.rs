@@ -69,7 +69,8 @@ pub struct Account {
     pub api: Arc<dyn Api>,
     pub lag: Arc<Lag>,
     pub upstream: Box<dyn Upstream>,
-    /// The name of the bucket that holds the case's state, and of any table that locks it, if that is kept in the cloud.
+    /// The name of the bucket that holds the case's state, and of any table that locks it, if that is kept in
+    /// the cloud.
     pub(super) state_bucket: OnceLock<String>,
 }
 
@@ -92,11 +93,10 @@ impl Account {
 
     /// Whether the engine makes this call to read, write or lock its state.
     pub fn is_state_call(&self, call: &Call) -> bool {
-        self.state_bucket.get().is_some_and(|bucket| {
-            ["Bucket", "TableName"]
-                .iter()
-                .any(|name| call.params[name] == **bucket)
-        })
+        let Some(bucket) = self.state_bucket.get() else {
+            return false;
+        };
+        call.params["Bucket"] == *bucket || call.params["TableName"] == *bucket
     }
 
     pub async fn forward(
@@ -106,13 +106,16 @@ impl Account {
         caller: Caller,
     ) -> Forwarded {
         let (reply, lagged) = self.upstream.forward(request, call, caller).await;
-        call.inspect(|call| self.lag.note(call, &reply));
+        if let Some(call) = call {
+            self.lag.note(call, &reply);
+        }
         (reply, lagged)
     }
 
     /// Makes a call of the harness's own, which no history records.
     pub async fn call(&self, name: &str, region: &str, params: &Value) -> Result<Reply> {
         let (request, call) = self.api.operation(name)?.request(region, params)?;
-        Ok(self.forward(request, Some(&call), Caller::Harness).await.0)
+        let (reply, _) = self.forward(request, Some(&call), Caller::Harness).await;
+        Ok(reply)
     }
 }

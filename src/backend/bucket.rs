@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::account::Account;
+use super::json::items;
 use crate::api::{Reply, is_not_found};
 
 const POLL: Duration = Duration::from_secs(1);
@@ -18,9 +19,9 @@ pub struct Bucket {
     pub name: String,
     pub region: String,
     account: Arc<Account>,
-    /// Set once the table has been made. It has the bucket's name.
+    /// This cell is set once the table has been made. The table has the bucket's name.
     table: OnceCell<()>,
-    /// The table was asked for, whether or not an answer came.
+    /// The table was asked for, whether or not a response came.
     may_have_table: AtomicBool,
 }
 
@@ -35,13 +36,13 @@ impl Bucket {
             may_have_table: false.into(),
         };
         // S3 rejects a location constraint that names its default region.
-        let location = (region != "us-east-1").then(|| json!({ "LocationConstraint": region }));
-        bucket
-            .call(
-                "s3:CreateBucket",
-                json!({ "CreateBucketConfiguration": location }),
-            )
-            .await?;
+        let location = if region == "us-east-1" {
+            Value::Null
+        } else {
+            json!({ "LocationConstraint": region })
+        };
+        let params = json!({ "CreateBucketConfiguration": location });
+        bucket.call("s3:CreateBucket", params).await?;
         Ok(bucket)
     }
 
@@ -85,51 +86,52 @@ impl Bucket {
         if !self.table.initialized() {
             return Ok(None);
         }
-        let params = json!({ "Key": { "LockID": { "S": format!("{}/{key}", self.name) } }, "ConsistentRead": true });
-        Ok(
-            self.call("dynamodb:GetItem", params).await?["Item"]["Info"]["S"]
-                .as_str()
-                .map(Into::into),
-        )
+        let lock_id = format!("{}/{key}", self.name);
+        let params = json!({ "Key": { "LockID": { "S": lock_id } }, "ConsistentRead": true });
+        let output = self.call("dynamodb:GetItem", params).await?;
+        Ok(output["Item"]["Info"]["S"].as_str().map(Vec::from))
     }
 
+    /// Deletes the table and the bucket. The bucket is deleted even if the table cannot be.
     pub async fn remove(&self) -> Result<()> {
         let table = self.remove_table().await;
         self.remove_bucket().await.and(table)
     }
 
-    /// A table cannot be deleted while it is being made.
+    /// Deletes the table, and tries again while it is in use: a table cannot be deleted while it is being made.
     async fn remove_table(&self) -> Result<()> {
         if !self.may_have_table.load(Ordering::SeqCst) {
             return Ok(());
         }
         for _ in 0..MOST_POLLS {
             let reply = self.send("dynamodb:DeleteTable", json!({})).await?;
-            match reply.error() {
-                Some(error) if error.code == "ResourceInUseException" => {
-                    tokio::time::sleep(POLL).await
-                }
-                error if reply.output().is_some() || error.is_some_and(is_not_found) => {
-                    return Ok(());
-                }
-                _ => bail!(
-                    "the table that locks the state cannot be deleted: {}",
-                    reply.explanation()
-                ),
+            if reply
+                .error()
+                .is_some_and(|error| error.code == "ResourceInUseException")
+            {
+                tokio::time::sleep(POLL).await;
+                continue;
             }
+            if reply.output().is_some() || reply.error().is_some_and(is_not_found) {
+                return Ok(());
+            }
+            let reason = reply.explanation();
+            bail!("the table that locks the state cannot be deleted: {reason}");
         }
         bail!("the table that locks the state stayed in use")
     }
 
     async fn remove_bucket(&self) -> Result<()> {
         let listed = self.call("s3:ListObjectsV2", json!({})).await?;
-        for object in listed["Contents"].as_array().into_iter().flatten() {
+        for object in items(&listed["Contents"]) {
             self.call("s3:DeleteObject", json!({ "Key": object["Key"] }))
                 .await?;
         }
-        self.call("s3:DeleteBucket", json!({})).await.map(drop)
+        self.call("s3:DeleteBucket", json!({})).await?;
+        Ok(())
     }
 
+    /// Makes a call that must succeed, and returns its output.
     async fn call(&self, name: &str, params: Value) -> Result<Value> {
         match self.send(name, params).await? {
             Reply::Responded {
@@ -142,12 +144,14 @@ impl Bucket {
         }
     }
 
+    /// Makes a call, with the name of the bucket or the table added to its parameters.
     async fn send(&self, name: &str, mut params: Value) -> Result<Reply> {
-        params[if name.starts_with("s3:") {
+        let parameter = if name.starts_with("s3:") {
             "Bucket"
         } else {
             "TableName"
-        }] = self.name.as_str().into();
+        };
+        params[parameter] = self.name.as_str().into();
         self.account.call(name, &self.region, &params).await
     }
 }

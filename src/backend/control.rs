@@ -14,46 +14,31 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 /// The object's properties, without the write-only ones. `None` only if there is no such object.
 pub async fn read(client: &Client, type_name: &str, id: &str) -> Result<Option<Value>> {
-    match client
-        .get_resource()
-        .type_name(type_name)
-        .identifier(id)
-        .send()
-        .await
-        .map_err(Error::from)
-    {
-        Ok(output) => {
-            let properties = output
-                .resource_description
-                .and_then(|found| found.properties);
-            Ok(Some(serde_json::from_str(
-                &properties.context("Cloud Control gave no properties")?,
-            )?))
-        }
-        Err(Error::ResourceNotFoundException(_)) => Ok(None),
-        Err(error) => Err(anyhow::Error::new(error)),
-    }
+    let request = client.get_resource().type_name(type_name).identifier(id);
+    let output = match request.send().await.map_err(Error::from) {
+        Ok(output) => output,
+        Err(Error::ResourceNotFoundException(_)) => return Ok(None),
+        Err(error) => return Err(error.into()),
+    };
+    let properties = output
+        .resource_description
+        .and_then(|found| found.properties)
+        .context("Cloud Control gave no properties")?;
+    Ok(Some(serde_json::from_str(&properties)?))
 }
 
 /// The identifiers of the objects that have this text in a property. A listing may leave properties out.
 pub async fn holding(client: &Client, type_name: &str, text: &str) -> Result<Vec<String>> {
-    let listed = client
+    let pages = client
         .list_resources()
         .type_name(type_name)
-        .into_paginator()
-        .items()
-        .send()
-        .try_collect()
-        .await;
+        .into_paginator();
+    let listed = pages.items().send().try_collect().await;
     let mut found = Vec::new();
-    for id in listed
-        .map_err(Error::from)?
-        .into_iter()
-        .filter_map(|it| it.identifier)
-    {
-        if read(client, type_name, &id)
-            .await?
-            .is_some_and(|it| it.to_string().contains(text))
+    for description in listed.map_err(Error::from)? {
+        if let Some(id) = description.identifier
+            && let Some(properties) = read(client, type_name, &id).await?
+            && properties.to_string().contains(text)
         {
             found.push(id);
         }
@@ -61,6 +46,7 @@ pub async fn holding(client: &Client, type_name: &str, text: &str) -> Result<Vec
     Ok(found)
 }
 
+/// Deletes an object, and waits until that has ended. An object that does not exist is no error.
 pub async fn delete(client: &Client, type_name: &str, id: &str) -> Result<()> {
     let sent = client
         .delete_resource()
@@ -69,8 +55,9 @@ pub async fn delete(client: &Client, type_name: &str, id: &str) -> Result<()> {
         .send()
         .await;
     let accepted = match sent.map_err(Error::from) {
+        Ok(output) => output.progress_event,
         Err(Error::ResourceNotFoundException(_)) => return Ok(()),
-        other => other.map_err(anyhow::Error::new)?.progress_event,
+        Err(error) => return Err(error.into()),
     };
     let token = accepted
         .and_then(|event| event.request_token)
@@ -89,34 +76,31 @@ pub async fn delete(client: &Client, type_name: &str, id: &str) -> Result<()> {
 
 /// Waits for a request to end.
 pub async fn outcome(client: &Client, token: &str) -> Result<ProgressEvent> {
-    let ends = [
-        OperationStatus::Success,
-        OperationStatus::Failed,
-        OperationStatus::CancelComplete,
-    ];
-    let has_ended =
-        |event: &ProgressEvent| event.operation_status().is_some_and(|it| ends.contains(it));
-    let poll = async {
-        let mut pause = FIRST_PAUSE;
-        loop {
-            let sent = client
-                .get_resource_request_status()
-                .request_token(token)
-                .send()
-                .await;
-            let event = sent
-                .map_err(|error| anyhow::Error::new(Error::from(error)))?
-                .progress_event;
-            if let Some(event) = event.filter(has_ended) {
-                return Ok(event);
-            }
-            sleep(pause).await;
-            pause = LONGEST_PAUSE.min(pause * 2);
-        }
-    };
-    timeout(LONGEST_REQUEST, poll)
+    timeout(LONGEST_REQUEST, poll_until_ended(client, token))
         .await
         .with_context(|| format!("request {token} never ended"))?
+}
+
+async fn poll_until_ended(client: &Client, token: &str) -> Result<ProgressEvent> {
+    let mut pause = FIRST_PAUSE;
+    loop {
+        let request = client.get_resource_request_status().request_token(token);
+        let output = request.send().await.map_err(Error::from)?;
+        if let Some(event) = output.progress_event
+            && has_ended(&event)
+        {
+            return Ok(event);
+        }
+        sleep(pause).await;
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+fn has_ended(event: &ProgressEvent) -> bool {
+    matches!(
+        event.operation_status,
+        Some(OperationStatus::Success | OperationStatus::Failed | OperationStatus::CancelComplete)
+    )
 }
 
 /// The object that a create has made, even if it then failed. Other failures name an object that is not its own.
@@ -125,7 +109,9 @@ pub fn made_by(ended: &ProgressEvent) -> Option<&str> {
         ended.error_code,
         Some(HandlerErrorCode::NotStabilized | HandlerErrorCode::ServiceTimeout)
     );
-    ended
-        .identifier()
-        .filter(|_| ended.operation_status == Some(OperationStatus::Success) || timed_out)
+    if ended.operation_status == Some(OperationStatus::Success) || timed_out {
+        ended.identifier()
+    } else {
+        None
+    }
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::api::{ApiError, Call, Reply};
 use crate::clock::Clock;
 use crate::history::FaultInfo;
-use crate::model::LagRule;
+use crate::model::{FaultKind, LagRule};
 
 /// How each service refuses an IAM name that it cannot see, as `service | code | message`. A service that is not
 /// listed accepts a new name at once: providers decide by the message whether to retry, so none can be made up.
@@ -35,14 +35,16 @@ const REFUSALS: &str = "\
 
 /// The error with which the call's service refuses an IAM name that it cannot see.
 pub(super) fn unknown_name_error(call: &Call, name: &str) -> Option<ApiError> {
-    let mut rows = REFUSALS
-        .lines()
-        .filter_map(|row| row.split('|').map(str::trim).collect_tuple());
-    let (_, code, message) = rows.find(|(service, _, _)| *service == call.operation.service())?;
-    Some(
-        call.operation
-            .error(code, Some(&message.replace("NAME", name)), None),
-    )
+    for row in REFUSALS.lines() {
+        let cells = row.split('|').map(str::trim).collect_vec();
+        if let [service, code, message] = cells[..]
+            && service == call.operation.service()
+        {
+            let message = message.replace("NAME", name);
+            return Some(call.operation.error(code, Some(&message), None));
+        }
+    }
+    None
 }
 
 /// The IAM objects that other services refer to. Each is also the member of its create's output that holds it.
@@ -60,11 +62,12 @@ pub struct Window {
 pub struct Lag {
     rules: Vec<LagRule>,
     clock: Arc<Clock>,
-    /// Writes from before this are seen everywhere. `None` while the lag is off.
+    /// Writes from before this instant are seen everywhere. `None` while the lag is off.
     visible_before: Mutex<Option<Instant>>,
     names: Mutex<Vec<NewName>>,
 }
 
+/// An IAM object that the case has made, which other services may not see yet.
 struct NewName {
     made: Instant,
     kind: &'static str,
@@ -81,16 +84,18 @@ impl Lag {
         }
     }
 
+    /// Turns the lag on, if the case has any rule for it.
     pub fn start(&self) {
-        *self.visible_before.lock() = (!self.rules.is_empty()).then(|| self.clock.now());
+        if !self.rules.is_empty() {
+            *self.visible_before.lock() = Some(self.clock.now());
+        }
     }
 
     /// Makes every write so far visible.
     pub fn pass(&self) {
-        self.visible_before
-            .lock()
-            .iter_mut()
-            .for_each(|visible_before| *visible_before = self.clock.now());
+        if let Some(visible_before) = self.visible_before.lock().as_mut() {
+            *visible_before = self.clock.now();
+        }
     }
 
     /// Turns the lag off, and returns whether it was on.
@@ -100,25 +105,26 @@ impl Lag {
 
     /// The rules, as a step lists them among its faults while the lag is on.
     pub fn infos(&self) -> Vec<FaultInfo> {
+        if self.visible_before.lock().is_none() {
+            return Vec::new();
+        }
         let info = |rule: &LagRule| FaultInfo {
             call: format!("{}:*", rule.service),
-            kind: crate::model::FaultKind::Lag,
+            kind: FaultKind::Lag,
             place: rule.place.clone(),
         };
-        self.rules
-            .iter()
-            .filter(|_| self.visible_before.lock().is_some())
-            .map(info)
-            .collect()
+        self.rules.iter().map(info).collect()
     }
 
+    /// Which writes a call cannot see yet. `None` unless it is a read of a service that lags now.
     pub fn window(&self, read: &Call) -> Option<Window> {
-        let (index, rule) = self
-            .rule(read.operation.service())
-            .filter(|_| read.operation.is_read())?;
+        if !read.operation.is_read() {
+            return None;
+        }
+        let (index, rule) = self.rule(read.operation.service())?;
         Some(Window {
             rule: index,
-            since: self.since(rule.reads)?,
+            since: self.hidden_since(rule.reads)?,
             flips: rule.flips,
         })
     }
@@ -126,33 +132,41 @@ impl Lag {
     /// Remembers when an IAM name was made.
     pub(super) fn note(&self, call: &Call, reply: &Reply) {
         let Some(output) = reply.output() else { return };
-        let made = call
-            .operation
-            .name()
-            .strip_prefix("Create")
-            .filter(|_| call.operation.service() == "iam");
-        if let Some(kind) = PRINCIPALS.into_iter().find(|kind| made == Some(kind)) {
-            let text = |member: &str| output[kind][member].as_str().unwrap_or_default().to_owned();
-            let (name, arn) = (text(&format!("{kind}Name")), text("Arn"));
-            self.names.lock().push(NewName {
-                made: self.clock.now(),
-                kind,
-                name,
-                arn,
-            });
+        if call.operation.service() != "iam" {
+            return;
         }
+        let created = call.operation.name().strip_prefix("Create");
+        let Some(kind) = PRINCIPALS.into_iter().find(|kind| created == Some(kind)) else {
+            return;
+        };
+        let principal = &output[kind];
+        let name = principal[format!("{kind}Name")]
+            .as_str()
+            .unwrap_or_default();
+        let arn = principal["Arn"].as_str().unwrap_or_default();
+        self.names.lock().push(NewName {
+            made: self.clock.now(),
+            kind,
+            name: name.to_owned(),
+            arn: arn.to_owned(),
+        });
     }
 
     /// The rule, and the service's own error, if the call hands it an IAM name that is too new.
     pub fn refusal(&self, call: &Call) -> Option<(usize, ApiError)> {
-        let (index, rule) = self.rule("iam").filter(|_| !call.operation.is_read())?;
-        let (since, names) = (self.since(rule.lasts)?, self.names.lock());
+        if call.operation.is_read() {
+            return None;
+        }
+        let (index, rule) = self.rule("iam")?;
+        let since = self.hidden_since(rule.lasts)?;
+        let names = self.names.lock();
         let too_new = names
             .iter()
             .find(|new| new.made >= since && new.is_in(&call.params, false))?;
         Some((index, unknown_name_error(call, &too_new.name)?))
     }
 
+    /// The rule for a service, with its index.
     fn rule(&self, service: &str) -> Option<(usize, &LagRule)> {
         self.rules
             .iter()
@@ -160,40 +174,44 @@ impl Lag {
             .find(|(_, rule)| rule.service == service)
     }
 
-    fn since(&self, lasts: Duration) -> Option<Instant> {
+    /// The instant from which writes are still hidden, if each is hidden for this long. `None` while the lag is off.
+    fn hidden_since(&self, lasts: Duration) -> Option<Instant> {
         let visible_before = (*self.visible_before.lock())?;
-        Some(
-            self.clock
-                .now()
-                .checked_sub(lasts)
-                .map_or(visible_before, |start| start.max(visible_before)),
-        )
+        match self.clock.now().checked_sub(lasts) {
+            Some(start) => Some(start.max(visible_before)),
+            None => Some(visible_before),
+        }
     }
 }
 
 impl NewName {
-    /// Other objects often have the same name, so a bare one counts only under a parameter for its kind.
-    /// A tag or a description refers to nothing.
+    /// Whether a value refers to this object. `is_for_kind` says that the value lies under a parameter for its kind.
+    ///
+    /// Other objects often have the same name, so a bare name counts only under such a parameter.
     fn is_in(&self, value: &Value, is_for_kind: bool) -> bool {
         match value {
             Value::String(text) => {
-                *text == self.arn
-                    || is_for_kind && *text == self.name
-                    || text.contains(&format!("\"{}\"", self.arn))
+                let is_in_document = text.contains(&format!("\"{}\"", self.arn));
+                *text == self.arn || is_in_document || (is_for_kind && *text == self.name)
             }
             Value::Array(items) => items.iter().any(|item| self.is_in(item, is_for_kind)),
-            Value::Object(members) => members.iter().any(|(key, member)| {
-                let key = key.to_lowercase();
-                let is_inert = ["tag", "description", "environment"]
-                    .iter()
-                    .any(|word| key.starts_with(word));
-                !is_inert
-                    && self.is_in(
-                        member,
-                        is_for_kind || key.contains(&self.kind.to_lowercase()),
-                    )
-            }),
+            Value::Object(members) => members
+                .iter()
+                .any(|(name, member)| self.is_in_member(name, member, is_for_kind)),
             _ => false,
         }
+    }
+
+    fn is_in_member(&self, name: &str, value: &Value, is_for_kind: bool) -> bool {
+        let name = name.to_lowercase();
+        // A tag, a description or an environment variable refers to nothing.
+        if ["tag", "description", "environment"]
+            .iter()
+            .any(|word| name.starts_with(word))
+        {
+            return false;
+        }
+        let names_kind = name.contains(&self.kind.to_lowercase());
+        self.is_in(value, is_for_kind || names_kind)
     }
 }

@@ -1,6 +1,7 @@
 //! Asks the cloud for one object, or deletes it, in the way that its type has.
 
 use std::any::Any;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -17,7 +18,8 @@ use crate::catalog::{Fetch, ObjectType, Read, Request, Search};
 use crate::history::Flaw;
 use crate::model::ObjectId;
 
-/// The names that services give to a page token, where the model has no paginator: first in the output, then in the next request.
+/// The names that services give to a page token, where the model has no paginator: first in the output, then in
+/// the next request.
 const PAGE_TOKENS: [(&str, &str); 7] = [
     ("NextMarker", "Marker"),
     ("Marker", "Marker"),
@@ -30,18 +32,20 @@ const PAGE_TOKENS: [(&str, &str); 7] = [
 
 /// Sets a listing's parameters for its next page, and says whether there is one.
 pub fn next_page(operation: &Operation, params: &mut Value, output: &Value) -> bool {
-    let has_more = |(in_output, in_request): &(&str, &str)| {
-        output[in_output]
-            .as_str()
-            .is_some_and(|token| !token.is_empty() && params[in_request] != token)
-    };
     let paging = operation.paging();
-    let own = paging
+    let modelled = paging
         .iter()
-        .map(|it| (it.answer_token.as_str(), it.request_token.as_str()));
-    let next = own.chain(PAGE_TOKENS).find(has_more);
-    next.inspect(|(in_output, in_request)| params[in_request] = output[in_output].clone())
-        .is_some()
+        .map(|paging| (paging.answer_token.as_str(), paging.request_token.as_str()));
+    for (in_output, in_request) in modelled.chain(PAGE_TOKENS) {
+        if let Some(token) = output[in_output].as_str()
+            && !token.is_empty()
+            && params[in_request] != token
+        {
+            params[in_request] = token.into();
+            return true;
+        }
+    }
+    false
 }
 
 pub struct Reader {
@@ -63,12 +67,12 @@ impl Reader {
         }
     }
 
-    /// The flaws in the responses to the reads since the last call of this.
+    /// The flaws in the responses to the reads since this was last called.
     pub fn take_flaws(&self) -> Vec<Flaw> {
         std::mem::take(&mut self.flaws.lock())
     }
 
-    /// `None` only if the cloud says that there is no such object.
+    /// Reads one object. `None` only if the cloud says that there is no such object.
     pub async fn fetch(
         &self,
         object_type: &ObjectType,
@@ -77,19 +81,15 @@ impl Reader {
         match &object_type.read {
             Read::Iam(kind) => self.iam.read(*kind, &object.key).await,
             Read::Control(name) => {
-                control::read(
-                    &self.control(self.region_of(object)),
-                    name,
-                    &object.key.join("|"),
-                )
-                .await
+                let client = self.control(self.region_of(object));
+                control::read(&client, name, &object.key.join("|")).await
             }
             Read::Call(fetch) => self.fetch_with(fetch, object_type, object).await,
             Read::Never => bail!("no call reads its type"),
         }
     }
 
-    /// An object that is picked from a listing may be on any of its pages.
+    /// Reads an object with the given call. An object that is picked from a listing may be on any of its pages.
     pub async fn fetch_with(
         &self,
         fetch: &Fetch,
@@ -97,17 +97,17 @@ impl Reader {
         id: &ObjectId,
     ) -> Result<Option<Value>> {
         let mut found = None;
-        let read = |output: &Value| {
-            found = Some(fetch.pick(output, &kind.parts, &id.key)).filter(|found| !found.is_null());
-            found.is_none()
+        let visit = |output: &Value| {
+            let picked = fetch.pick(output, &kind.parts, &id.key);
+            if picked.is_null() {
+                return ControlFlow::Continue(());
+            }
+            found = Some(picked);
+            ControlFlow::Break(())
         };
-        self.pages(
-            fetch,
-            self.region_of(id),
-            kind.params(&fetch.request, &id.key),
-            read,
-        )
-        .await?;
+        let params = kind.params(&fetch.request, &id.key);
+        self.visit_pages(fetch, self.region_of(id), params, visit)
+            .await?;
         Ok(found)
     }
 
@@ -118,19 +118,16 @@ impl Reader {
         kind: &ObjectType,
         parent: &ObjectId,
     ) -> Result<Vec<Value>> {
-        let mut all = Vec::new();
-        let read = |output: &Value| {
-            all.extend(items(&fetch.pick(output, &kind.parts, &parent.key)).cloned());
-            true
+        let mut listed = Vec::new();
+        let visit = |output: &Value| {
+            let page = fetch.pick(output, &kind.parts, &parent.key);
+            listed.extend(items(&page).cloned());
+            ControlFlow::Continue(())
         };
-        self.pages(
-            fetch,
-            self.region_of(parent),
-            kind.params(&fetch.request, &parent.key),
-            read,
-        )
-        .await?;
-        Ok(all)
+        let params = kind.params(&fetch.request, &parent.key);
+        self.visit_pages(fetch, self.region_of(parent), params, visit)
+            .await?;
+        Ok(listed)
     }
 
     /// The keys that the search gives now, and did not give before.
@@ -139,56 +136,54 @@ impl Reader {
             call: search.call.clone(),
             params: Value::Null,
         };
-        let (fetch, mut all) = (
-            Fetch {
-                request,
-                at: None,
-                missing: search.missing.clone(),
-            },
-            Vec::new(),
-        );
-        let read = |output: &Value| {
-            all.extend(
-                search
-                    .keys(output)
-                    .into_iter()
-                    .filter(|key| !search.before.contains(key)),
-            );
-            true
+        let fetch = Fetch {
+            request,
+            at: None,
+            missing: search.missing.clone(),
         };
-        self.pages(&fetch, &self.region, search.params.clone(), read)
+        let mut keys = Vec::new();
+        let visit = |output: &Value| {
+            keys.extend(search.keys(output));
+            ControlFlow::Continue(())
+        };
+        self.visit_pages(&fetch, &self.region, search.params.clone(), visit)
             .await?;
-        Ok(all)
+        keys.retain(|key| !search.before.contains(key));
+        Ok(keys)
     }
 
-    /// Gives `read` one page after another, for as long as it asks for more. An absent object has no page.
-    async fn pages(
+    /// Gives `visit` one page after another, until it breaks off or there are no more. An absent object has no page.
+    async fn visit_pages(
         &self,
         fetch: &Fetch,
         region: &str,
         mut params: Value,
-        mut read: impl FnMut(&Value) -> bool,
+        mut visit: impl FnMut(&Value) -> ControlFlow<()>,
     ) -> Result<()> {
-        let operation = self.account.api.operation(&fetch.request.call)?;
+        let call = &fetch.request.call;
+        let operation = self.account.api.operation(call)?;
         loop {
-            let reply = self
-                .account
-                .call(&fetch.request.call, region, &params)
-                .await?;
-            self.flaws
-                .lock()
-                .extend_from_slice(reply.audit().unwrap_or_default());
-            match (reply.output(), reply.error()) {
-                (Some(output), _) if read(output) && next_page(&operation, &mut params, output) => {
+            let reply = self.account.call(call, region, &params).await?;
+            let flaws = reply.audit().unwrap_or_default();
+            self.flaws.lock().extend_from_slice(flaws);
+            let Some(output) = reply.output() else {
+                if let Some(error) = reply.error()
+                    && self.says_absent(&operation, fetch, error)
+                {
+                    return Ok(());
                 }
-                (Some(_), _) => return Ok(()),
-                (_, Some(error)) if self.says_absent(&operation, fetch, error) => return Ok(()),
-                _ => bail!("{} answered {}", fetch.request.call, reply.explanation()),
+                bail!("{call} answered {}", reply.explanation());
+            };
+            if visit(output).is_break() || !next_page(&operation, &mut params, output) {
+                return Ok(());
             }
         }
     }
 
-    /// An entry's codes hold for the sandbox, where they may have been learnt. AWS itself goes by the operation's model.
+    /// Whether an error says that the object does not exist.
+    ///
+    /// An entry's codes hold for the sandbox, where they may have been learnt. AWS itself goes by the
+    /// operation's model.
     fn says_absent(&self, operation: &Operation, fetch: &Fetch, error: &ApiError) -> bool {
         match (&**operation as &dyn Any).downcast_ref::<AwsOperation>() {
             Some(aws) if !self.account.upstream.is_emulated() => {
@@ -198,7 +193,7 @@ impl Reader {
         }
     }
 
-    /// Makes way for the delete, and then deletes the object. Only the delete's own answer counts.
+    /// Makes way for the delete, and then deletes the object. Only the delete's own response counts.
     pub async fn delete(&self, object_type: &ObjectType, object: &ObjectId) -> Result<()> {
         for content in &object_type.contents {
             for item in self.list(&content.list, object_type, object).await? {
@@ -206,38 +201,35 @@ impl Reader {
                 let _ = self.remove(&content.delete, object, params).await;
             }
         }
-        let send = async |request| {
-            let revision = match &object_type.revision {
-                Some(fetch) => self
-                    .fetch_with(fetch, object_type, object)
-                    .await?
-                    .unwrap_or_default(),
-                None => Value::Null,
-            };
-            self.remove(
-                request,
-                object,
-                object_type.params_with(request, &object.key, &revision),
-            )
-            .await
-        };
         for request in &object_type.prepare {
-            let _ = send(request).await;
+            let _ = self.remove_at_revision(request, object_type, object).await;
         }
-        match (&object_type.delete, &object_type.read) {
-            (Some(request), _) => send(request).await,
-            (None, Read::Control(name)) => {
-                control::delete(
-                    &self.control(self.region_of(object)),
-                    name,
-                    &object.key.join("|"),
-                )
-                .await
-            }
-            (None, _) => bail!("the catalog has no `delete` for its type"),
+        if let Some(request) = &object_type.delete {
+            return self.remove_at_revision(request, object_type, object).await;
         }
+        let Read::Control(name) = &object_type.read else {
+            bail!("the catalog has no `delete` for its type");
+        };
+        let client = self.control(self.region_of(object));
+        control::delete(&client, name, &object.key.join("|")).await
     }
 
+    /// Sends one write of an object's removal, with the object's present revision if its type has one.
+    async fn remove_at_revision(
+        &self,
+        request: &Request,
+        object_type: &ObjectType,
+        object: &ObjectId,
+    ) -> Result<()> {
+        let revision = match &object_type.revision {
+            Some(fetch) => self.fetch_with(fetch, object_type, object).await?,
+            None => None,
+        };
+        let params = object_type.params_with(request, &object.key, &revision.unwrap_or_default());
+        self.remove(request, object, params).await
+    }
+
+    /// Sends one write of an object's removal. It is no error if what the write removes is absent already.
     async fn remove(&self, request: &Request, object: &ObjectId, params: Value) -> Result<()> {
         let reply = self
             .account
@@ -260,10 +252,8 @@ impl Reader {
 
     /// Waits for the Cloud Control request with this token to end, and gives the id of the object that it made.
     pub async fn created_by_request(&self, region: &str, token: &str) -> Result<Option<String>> {
-        Ok(
-            control::made_by(&control::outcome(&self.control(region), token).await?)
-                .map(str::to_owned),
-        )
+        let ended = control::outcome(&self.control(region), token).await?;
+        Ok(control::made_by(&ended).map(str::to_owned))
     }
 
     /// The identifiers of the objects of a CloudFormation type that have this text in a property.

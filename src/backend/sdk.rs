@@ -51,11 +51,10 @@ async fn send(account: Arc<Account>, request: Request<Bytes>) -> Result<Response
     } else {
         account.api.identify(&request)
     };
-    match account
+    let (reply, _) = account
         .forward(request, call.as_ref(), Caller::Harness)
-        .await
-        .0
-    {
+        .await;
+    match reply {
         Reply::Responded { response, .. } => Ok(response),
         failed => bail!("{}", failed.summary()),
     }

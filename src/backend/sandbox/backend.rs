@@ -29,29 +29,17 @@ impl Backend for Sandbox {
         self.emulators.prepare().await
     }
 
-    fn isolate(
-        self: Arc<Self>,
-        CaseSettings {
-            catalog,
-            lag,
-            clock,
-            ..
-        }: CaseSettings,
-    ) -> Result<Arc<Account>> {
+    fn isolate(self: Arc<Self>, case: CaseSettings) -> Result<Arc<Account>> {
         let id = rand::random_range(100_000_000_000u64..1_000_000_000_000).to_string();
         let lease = self.emulators.lease()?;
-        let link = Link::new(&id, lease.endpoint.clone(), self.api.clone(), clock);
-        let state = Mutex::new((
-            Services::new(link, catalog, lag.clone()),
-            Vec::new(),
-            Vec::new(),
-        ));
-        Ok(Account::new(
-            &id,
-            self.api.clone(),
-            lag,
-            SandboxAccount { lease, state },
-        ))
+        let link = Link::new(&id, lease.endpoint.clone(), self.api.clone(), case.clock);
+        let state = Mutex::new(AccountState {
+            services: Services::new(link, case.catalog, case.lag.clone()),
+            requests: Vec::new(),
+            stacks: Vec::new(),
+        });
+        let upstream = SandboxAccount { lease, state };
+        Ok(Account::new(&id, self.api.clone(), case.lag, upstream))
     }
 
     /// An emulator that the user started has timers of its own.
@@ -62,8 +50,15 @@ impl Backend for Sandbox {
 
 struct SandboxAccount {
     lease: EmulatorLease,
-    /// This is locked for each call, since moto is not safe against concurrent calls within an account.
-    state: Mutex<(Services, Vec<AsyncRequest>, Vec<Stack>)>,
+    /// The state is locked for each call, since moto is not safe against concurrent calls within an account.
+    state: Mutex<AccountState>,
+}
+
+struct AccountState {
+    services: Services,
+    /// The requests that Cloud Control has accepted.
+    requests: Vec<AsyncRequest>,
+    stacks: Vec<Stack>,
 }
 
 impl SandboxAccount {
@@ -73,7 +68,12 @@ impl SandboxAccount {
         call: Option<&Call>,
         caller: Caller,
     ) -> Forwarded {
-        let (services, requests, stacks) = &mut *self.state.lock().await;
+        let mut state = self.state.lock().await;
+        let AccountState {
+            services,
+            requests,
+            stacks,
+        } = &mut *state;
         let Some(call) = call else {
             return match services.link.send(request, None).await {
                 Reply::Unsupported(_) => (Reply::Unsupported("no API model has it".into()), None),
@@ -111,7 +111,7 @@ impl Upstream for SandboxAccount {
     }
 
     async fn holdings(&self) -> Result<Vec<String>> {
-        self.state.lock().await.0.holdings().await
+        self.state.lock().await.services.holdings().await
     }
 
     fn is_emulated(&self) -> bool {

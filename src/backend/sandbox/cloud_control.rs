@@ -8,15 +8,17 @@ use serde_json::{Value, json};
 use super::failure::{Failure, Handled, not_emulated, now, refuse, text};
 use super::handlers::{HandledType, Properties, error_code};
 use super::services::Services;
+use super::type_schema::describe_type;
 use crate::api::aws::CloudControlWrites;
 use crate::api::{AsyncWrites, Call};
-use crate::catalog::Property;
 use crate::model::canonical;
 
-const PAGE: u64 = 20;
+const DEFAULT_PAGE_SIZE: u64 = 20;
 
+/// A create, update or delete that Cloud Control has accepted.
 pub(super) struct AsyncRequest {
     kind: HandledType,
+    /// The `ProgressEvent` by which Cloud Control reports on the request.
     event: Value,
     /// The work that remains, which is `None` once the request has ended.
     task: Option<Task>,
@@ -36,144 +38,115 @@ pub(super) struct CloudControl<'a> {
 impl CloudControl<'_> {
     pub(super) async fn serve(&mut self, call: &Call) -> Handled {
         match call.operation.name() {
-            "GetResourceRequestStatus" | "CancelResourceRequest" => return self.status(call).await,
-            "DescribeType" => return self.describe_type(call),
-            "ListResourceRequests" => return self.list_requests(call).await,
-            _ => {}
+            "GetResourceRequestStatus" | "CancelResourceRequest" => {
+                self.status_or_cancel(call).await
+            }
+            "ListResourceRequests" => self.list_requests(call).await,
+            _ => self.serve_for_type(call).await,
         }
-        let (kind, id) = (self.known_kind(call)?, text(call, "Identifier"));
+    }
+
+    /// Serves a call that names a type.
+    async fn serve_for_type(&mut self, call: &Call) -> Handled {
+        let kind = self.known_kind(call)?;
         match call.operation.name() {
-            "CreateResource" => {
-                let Ok(mut model) = serde_json::from_str::<Properties>(text(call, "DesiredState"))
-                else {
-                    return refuse(
-                        call,
-                        "ValidationException",
-                        "DesiredState is not a JSON object",
-                    );
-                };
-                kind.complete(&mut model)?;
-                let id = model
-                    .get(&kind.handlers.identifier)
-                    .cloned()
-                    .unwrap_or_default();
-                self.accept(call, kind, id, Task::Create(model))
+            "DescribeType" => Ok(describe_type(&kind.handlers, &call.region)),
+            "CreateResource" => self.create_resource(call, kind),
+            "UpdateResource" => self.update_resource(call, kind).await,
+            "DeleteResource" => {
+                self.accept(call, kind, text(call, "Identifier").into(), Task::Delete)
             }
-            "UpdateResource" => {
-                self.refuse_concurrent(call, &kind, &id.into())?;
-                let old = self.existing(call, &kind).await?;
-                let new = patched(call, &kind, &old)?;
-                self.accept(call, kind, id.into(), Task::Update { old, new })
-            }
-            "DeleteResource" => self.accept(call, kind, id.into(), Task::Delete),
-            "GetResource" => {
-                self.finish(|request| request.is_for(&kind)).await?;
-                let found = description(id, self.existing(call, &kind).await?.into());
-                Ok(json!({ "TypeName": kind.handlers.type_name, "ResourceDescription": found }))
-            }
-            "ListResources" => {
-                let type_name = &kind.handlers.type_name;
-                let Some(listing) = &kind.handlers.list else {
-                    let message = format!("Resource type {type_name} does not support LIST action");
-                    return refuse(call, "UnsupportedActionException", message);
-                };
-                self.finish(|request| request.is_for(&kind)).await?;
-                let brief = |id: String| {
-                    (
-                        description(&id, json!({ &kind.handlers.identifier: id })),
-                        id,
-                    )
-                };
-                let ids = self.services.list(&kind, listing).await?;
-                let (items, next) = page(call, ids.into_iter().map(brief));
-                Ok(
-                    json!({ "TypeName": type_name, "ResourceDescriptions": items, "NextToken": next }),
-                )
-            }
+            "GetResource" => self.get_resource(call, &kind).await,
+            "ListResources" => self.list_resources(call, &kind).await,
             _ => not_emulated(),
         }
     }
 
-    fn describe_type(&self, call: &Call) -> Handled {
-        let handlers = self.known_kind(call)?.handlers;
-        let paths = |test: fn(&Property) -> bool| -> Value {
-            let fitting = handlers
-                .properties
-                .iter()
-                .filter(|(_, property)| test(property));
-            fitting
-                .map(|(name, _)| format!("/properties/{name}"))
-                .collect()
+    fn create_resource(&mut self, call: &Call, kind: HandledType) -> Handled {
+        let Ok(mut model) = serde_json::from_str::<Properties>(text(call, "DesiredState")) else {
+            let message = "DesiredState is not a JSON object";
+            return refuse(call, "ValidationException", message);
         };
-        // A document may also be given as its text.
-        let shape = |property: &Property| match property.kind {
-            "object" => json!({ "type": ["object", "string"] }),
-            kind => json!({ "type": kind }),
-        };
-        let mut schema = json!({
-            "typeName": handlers.type_name,
-            "description": handlers.type_name,
-            "properties": handlers.properties.iter().map(|(name, property)| (name, shape(property))).collect::<Value>(),
-            "required": handlers.properties.iter().filter(|(_, it)| it.required).map(|(name, _)| name.as_str()).collect::<Value>(),
-            "primaryIdentifier": [format!("/properties/{}", handlers.identifier)],
-            "readOnlyProperties": paths(Property::is_read_only),
-            "createOnlyProperties": paths(|property| !property.is_read_only() && !property.is_updatable()),
-            "writeOnlyProperties": paths(|property| property.at.is_none() && property.read.is_none()),
-        });
-        schema
-            .as_object_mut()
-            .into_iter()
-            .for_each(|members| members.retain(|_, value| *value != json!([])));
+        kind.complete(&mut model)?;
+        let id = model.get(&kind.handlers.identifier).cloned();
+        self.accept(call, kind, id.unwrap_or_default(), Task::Create(model))
+    }
+
+    async fn update_resource(&mut self, call: &Call, kind: HandledType) -> Handled {
+        let id = Value::from(text(call, "Identifier"));
+        self.refuse_concurrent(call, &kind, &id)?;
+        let old = self.existing(call, &kind).await?;
+        let new = patched(call, &kind, &old)?;
+        self.accept(call, kind, id, Task::Update { old, new })
+    }
+
+    async fn get_resource(&mut self, call: &Call, kind: &HandledType) -> Handled {
+        self.finish(|request| request.is_for(kind)).await?;
+        let properties = self.existing(call, kind).await?;
         Ok(json!({
-            "Arn": format!("arn:aws:cloudformation:{}::type/resource/{}", call.region, handlers.type_name.replace("::", "-")),
-            "Type": "RESOURCE",
-            "TypeName": handlers.type_name,
-            "Schema": schema.to_string(),
-            "ProvisioningType": "FULLY_MUTABLE",
-            "DeprecatedStatus": "LIVE",
-            "Visibility": "PUBLIC",
+            "TypeName": kind.handlers.type_name,
+            "ResourceDescription": description(text(call, "Identifier"), properties.into()),
         }))
     }
 
+    async fn list_resources(&mut self, call: &Call, kind: &HandledType) -> Handled {
+        let type_name = &kind.handlers.type_name;
+        let Some(listing) = &kind.handlers.list else {
+            let message = format!("Resource type {type_name} does not support LIST action");
+            return refuse(call, "UnsupportedActionException", message);
+        };
+        self.finish(|request| request.is_for(kind)).await?;
+        let mut listed = Vec::new();
+        for id in self.services.list(kind, listing).await? {
+            let brief = description(&id, json!({ &kind.handlers.identifier: id }));
+            listed.push((id, brief));
+        }
+        let (items, next_token) = page(call, listed);
+        Ok(json!({
+            "TypeName": type_name,
+            "ResourceDescriptions": items,
+            "NextToken": next_token,
+        }))
+    }
+
+    /// The type that the call names, or a refusal if the catalog has no handlers for it.
     fn known_kind(&self, call: &Call) -> Handled<HandledType> {
         let name = text(call, "TypeName");
-        let missing = || {
-            refuse(
-                call,
-                "TypeNotFoundException",
-                format!("The type '{name}' cannot be found."),
-            )
+        let Some(kind) = self.services.kind(name, &call.region) else {
+            let message = format!("The type '{name}' cannot be found.");
+            return refuse(call, "TypeNotFoundException", message);
         };
-        self.services
-            .kind(name, &call.region)
-            .map_or_else(missing, Ok)
+        Ok(kind)
     }
 
+    /// The properties of the object that the call names, or a refusal if there is no such object.
     async fn existing(&mut self, call: &Call, kind: &HandledType) -> Handled<Properties> {
         let id = text(call, "Identifier");
-        let missing = || {
-            refuse(
-                call,
-                "ResourceNotFoundException",
-                object_message(kind, id, "was not found"),
-            )
+        let Some(properties) = self.services.read(kind, id).await? else {
+            let message = object_message(kind, id, "was not found");
+            return refuse(call, "ResourceNotFoundException", message);
         };
-        self.services.read(kind, id).await?.map_or_else(missing, Ok)
+        Ok(properties)
     }
 
+    /// Refuses the call if another request for the same object is in progress.
     fn refuse_concurrent(&self, call: &Call, kind: &HandledType, id: &Value) -> Handled<()> {
-        let is_same = |other: &&AsyncRequest| {
-            other.task.is_some() && other.is_for(kind) && other.event["Identifier"] == *id
-        };
-        let running = self.requests.iter().find(is_same).map(AsyncRequest::token);
-        let Some((token, id)) = running.zip(id.as_str()) else {
+        let Some(id) = id.as_str() else {
             return Ok(());
         };
-        let message =
-            format!("Concurrent operation found for resource {id} with RequestToken {token}");
-        refuse(call, "ConcurrentOperationException", message)
+        for other in self.requests.iter() {
+            if other.task.is_some() && other.is_for(kind) && other.event["Identifier"] == id {
+                let token = other.token();
+                let message = format!(
+                    "Concurrent operation found for resource {id} with RequestToken {token}"
+                );
+                return refuse(call, "ConcurrentOperationException", message);
+            }
+        }
+        Ok(())
     }
 
+    /// Takes on a request without carrying it out. `id` is null for a create whose identifier the service chooses.
     fn accept(&mut self, call: &Call, kind: HandledType, id: Value, task: Task) -> Handled {
         self.refuse_concurrent(call, &kind, &id)?;
         let mut accepted = CloudControlWrites.accepted(call);
@@ -186,7 +159,8 @@ impl CloudControl<'_> {
         Ok(accepted)
     }
 
-    async fn status(&mut self, call: &Call) -> Handled {
+    /// Ends one request and reports on it. A read of its status carries it out, and a cancel drops its work.
+    async fn status_or_cancel(&mut self, call: &Call) -> Handled {
         let token = text(call, "RequestToken");
         let Some(index) = self
             .requests
@@ -211,73 +185,27 @@ impl CloudControl<'_> {
         self.finish(|request| request.kind.region == call.region)
             .await?;
         let filter = &call.params["ResourceRequestStatusFilter"];
-        let passes_filter = |request: &&AsyncRequest| {
-            let allows = |list: &str, member: &str| {
-                filter[list]
-                    .as_array()
-                    .is_none_or(|all| all.contains(&request.event[member]))
-            };
-            request.kind.region == call.region
-                && allows("Operations", "Operation")
-                && allows("OperationStatuses", "OperationStatus")
-        };
-        let numbered = self
-            .requests
-            .iter()
-            .enumerate()
-            .filter(|(_, request)| passes_filter(request));
-        let (items, next) = page(
-            call,
-            numbered.map(|(index, request)| (request.event.clone(), format!("{index:09}"))),
-        );
-        Ok(json!({ "ResourceRequestStatusSummaries": items, "NextToken": next }))
+        let mut listed = Vec::new();
+        for (index, request) in self.requests.iter().enumerate() {
+            if request.kind.region == call.region
+                && allows(&filter["Operations"], &request.event["Operation"])
+                && allows(
+                    &filter["OperationStatuses"],
+                    &request.event["OperationStatus"],
+                )
+            {
+                listed.push((format!("{index:09}"), request.event.clone()));
+            }
+        }
+        let (items, next_token) = page(call, listed);
+        Ok(json!({ "ResourceRequestStatusSummaries": items, "NextToken": next_token }))
     }
 
-    /// Carries out the requests in progress that are `chosen`.
-    async fn finish(&mut self, chosen: impl Fn(&AsyncRequest) -> bool) -> Handled<()> {
-        for request in &mut *self.requests {
-            let is_chosen = chosen(request);
-            let Some(task) = request.task.take_if(|_| is_chosen) else {
-                continue;
-            };
-            let kind = &request.kind;
-            let mut id = request.event["Identifier"].as_str().map(str::to_owned);
-            let name = id.clone().unwrap_or_default();
-            let ended = match task {
-                Task::Create(model) => self
-                    .services
-                    .create(kind, &model, &mut id)
-                    .await
-                    .map(|()| true),
-                Task::Update { old, new } => self
-                    .services
-                    .update(kind, &name, &old, &new)
-                    .await
-                    .map(|()| true),
-                Task::Delete => self.services.delete(kind, &name).await,
-            };
-            let failure = match &ended {
-                Ok(true) => None,
-                Ok(false) => Some(("NotFound", object_message(kind, &name, "was not found"))),
-                Err(Failure::Refused(error)) => Some(match error_code(error) {
-                    code @ "AlreadyExists" => (code, object_message(kind, &name, "already exists")),
-                    code => (code, error.message.clone()),
-                }),
-                Err(Failure::Gap(reason)) => Some(("InternalFailure", reason.clone())),
-            };
-            let event = &mut request.event;
-            (event["Identifier"], event["EventTime"]) = (id.into(), now().into());
-            event["OperationStatus"] = if failure.is_some() {
-                "FAILED"
-            } else {
-                "SUCCESS"
-            }
-            .into();
-            if let Some((code, message)) = failure {
-                (event["ErrorCode"], event["StatusMessage"]) = (code.into(), message.into());
-            }
-            if let Err(gap @ Failure::Gap(_)) = ended {
-                return Err(gap);
+    /// Carries out the requests in progress that `is_chosen` accepts.
+    async fn finish(&mut self, is_chosen: impl Fn(&AsyncRequest) -> bool) -> Handled<()> {
+        for request in self.requests.iter_mut() {
+            if is_chosen(request) {
+                request.carry_out(self.services).await?;
             }
         }
         Ok(())
@@ -292,65 +220,122 @@ impl AsyncRequest {
     fn is_for(&self, kind: &HandledType) -> bool {
         self.kind.handlers.type_name == kind.handlers.type_name && self.kind.region == kind.region
     }
+
+    /// Does the work that remains, and records how it ended. Only a gap in the sandbox is returned as an error.
+    async fn carry_out(&mut self, services: &mut Services) -> Handled<()> {
+        let Some(task) = self.task.take() else {
+            return Ok(());
+        };
+        let kind = &self.kind;
+        let mut id = self.event["Identifier"].as_str().map(str::to_owned);
+        let name = id.clone().unwrap_or_default();
+        let was_found = match task {
+            Task::Create(model) => services.create(kind, &model, &mut id).await.map(|()| true),
+            Task::Update { old, new } => services
+                .update(kind, &name, &old, &new)
+                .await
+                .map(|()| true),
+            Task::Delete => services.delete(kind, &name).await,
+        };
+        self.event["Identifier"] = id.into();
+        self.event["EventTime"] = now().into();
+        match was_found {
+            Ok(true) => self.event["OperationStatus"] = "SUCCESS".into(),
+            Ok(false) => self.fail("NotFound", object_message(kind, &name, "was not found")),
+            Err(Failure::Refused(error)) => match error_code(&error) {
+                code @ "AlreadyExists" => {
+                    self.fail(code, object_message(kind, &name, "already exists"))
+                }
+                code => self.fail(code, error.message),
+            },
+            Err(Failure::Gap(reason)) => {
+                self.fail("InternalFailure", reason.clone());
+                return Err(Failure::Gap(reason));
+            }
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, code: &str, message: String) {
+        self.event["OperationStatus"] = "FAILED".into();
+        self.event["ErrorCode"] = code.into();
+        self.event["StatusMessage"] = message.into();
+    }
 }
 
+/// Whether one list of a filter lets a value through. A list that is left out allows any.
+fn allows(list: &Value, value: &Value) -> bool {
+    list.as_array()
+        .is_none_or(|allowed| allowed.contains(value))
+}
+
+/// An object's properties with the call's patch applied, or a refusal if the patch changes one that cannot be updated.
 fn patched(call: &Call, kind: &HandledType, old: &Properties) -> Handled<Properties> {
-    let mut new = Value::from(old.clone());
-    let applied = serde_json::from_str::<json_patch::Patch>(text(call, "PatchDocument"))
-        .map_err(|error| error.to_string())
-        .and_then(|patch| json_patch::patch(&mut new, &patch).map_err(|error| error.to_string()));
-    let new = match (applied, new) {
-        (Ok(()), Value::Object(new)) => new,
-        (applied, _) => {
-            let message = format!(
-                "Invalid patch update: {}",
-                applied.err().unwrap_or_default()
-            );
+    let new = match apply_patch(old, text(call, "PatchDocument")) {
+        Ok(new) => new,
+        Err(reason) => {
+            let message = format!("Invalid patch update: {reason}");
             return refuse(call, "ValidationException", message);
         }
     };
     kind.check_names(&new)?;
-    let differs = |name: &String| old.get(name).map(canonical) != new.get(name).map(canonical);
-    match kind
-        .handlers
-        .properties
-        .iter()
-        .find(|(name, property)| !property.is_updatable() && differs(name))
-    {
-        Some((name, property)) => {
-            let which = if property.is_read_only() {
+    for (name, property) in &kind.handlers.properties {
+        let is_changed = old.get(name).map(canonical) != new.get(name).map(canonical);
+        if is_changed && !property.is_updatable() {
+            let group = if property.is_read_only() {
                 "readOnlyProperties"
             } else {
                 "createOnlyProperties"
             };
             let message =
-                format!("Invalid patch update: {which} [/properties/{name}] cannot be updated");
-            refuse(call, "NotUpdatableException", message)
+                format!("Invalid patch update: {group} [/properties/{name}] cannot be updated");
+            return refuse(call, "NotUpdatableException", message);
         }
-        None => Ok(new),
+    }
+    Ok(new)
+}
+
+/// Applies a JSON Patch. The error gives the reason, which is empty if the result is no object.
+fn apply_patch(properties: &Properties, patch: &str) -> Result<Properties, String> {
+    let patch: json_patch::Patch =
+        serde_json::from_str(patch).map_err(|error| error.to_string())?;
+    let mut patched = Value::from(properties.clone());
+    json_patch::patch(&mut patched, &patch).map_err(|error| error.to_string())?;
+    match patched {
+        Value::Object(properties) => Ok(properties),
+        _ => Err(String::new()),
     }
 }
 
 fn object_message(kind: &HandledType, id: &str, what: &str) -> String {
-    format!(
-        "Resource of type '{}' with identifier '{id}' {what}.",
-        kind.handlers.type_name
-    )
+    let type_name = &kind.handlers.type_name;
+    format!("Resource of type '{type_name}' with identifier '{id}' {what}.")
 }
 
 fn description(id: &str, model: Value) -> Value {
     json!({ "Identifier": id, "Properties": model.to_string() })
 }
 
-/// The items after the call's `NextToken`, and the next one. Each item comes with its key, in order.
-fn page(call: &Call, all: impl Iterator<Item = (Value, String)>) -> (Vec<Value>, Option<String>) {
-    let size = call.params["MaxResults"].as_u64().unwrap_or(PAGE).max(1) as usize;
-    let mut rest = all.filter(|(_, key)| hex::encode(key).as_str() > text(call, "NextToken"));
-    let (items, keys): (Vec<_>, Vec<_>) = rest.by_ref().take(size).unzip();
-    (
-        items,
-        keys.last()
-            .filter(|_| rest.next().is_some())
-            .map(hex::encode),
-    )
+/// The page of items after the call's `NextToken`, and the token of the next page if there is one.
+///
+/// The items come in the order of their keys. A token is the last key of its page, in hexadecimal.
+fn page(call: &Call, keyed_items: Vec<(String, Value)>) -> (Vec<Value>, Option<String>) {
+    let size = call.params["MaxResults"]
+        .as_u64()
+        .unwrap_or(DEFAULT_PAGE_SIZE);
+    let size = size.max(1) as usize;
+    let mut items = Vec::new();
+    let mut last_token = None;
+    for (key, item) in keyed_items {
+        let token = hex::encode(key);
+        if token.as_str() <= text(call, "NextToken") {
+            continue;
+        }
+        if items.len() == size {
+            return (items, last_token);
+        }
+        items.push(item);
+        last_token = Some(token);
+    }
+    (items, None)
 }

@@ -12,6 +12,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use crate::support::{Problem, spool};
@@ -27,16 +28,13 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub fn new(url: &str) -> Result<Self> {
-        let base = url.parse::<Uri>().ok().filter(|uri| {
-            matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri.host().is_some()
-                && uri.path() == "/"
-        });
-        let base = base.ok_or_else(|| {
-            Problem::new(format!("`{url}` is not a cloud")).hint(
-                "write `local`, or an emulator's URL with no path, such as http://127.0.0.1:5000",
-            )
-        })?;
+        let Some(base) = url.parse::<Uri>().ok().filter(is_bare_http_url) else {
+            let hint =
+                "write `local`, or an emulator's URL with no path, such as http://127.0.0.1:5000";
+            return Err(Problem::new(format!("`{url}` is not a cloud"))
+                .hint(hint)
+                .into());
+        };
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let tls = rustls::ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?;
@@ -61,34 +59,19 @@ impl Endpoint {
 
     /// Checks that something listens here, so that a wrong URL is one error rather than one for each case.
     pub async fn probe(&self) -> Result<()> {
-        let host = self
-            .base
-            .host()
-            .unwrap_or_default()
-            .trim_matches(['[', ']']);
-        let port = self
-            .base
-            .port_u16()
-            .unwrap_or(if self.base.scheme_str() == Some("https") {
-                443
-            } else {
-                80
-            });
-        let connected = timeout(
-            LONGEST_CONNECT,
-            tokio::net::TcpStream::connect((host, port)),
-        )
-        .await;
-        let failed = || {
-            format!(
-                "cannot reach the emulator at {}; start it, or leave --cloud out",
-                self.base
-            )
+        let base = &self.base;
+        let host = base.host().unwrap_or_default().trim_matches(['[', ']']);
+        let port = match base.port_u16() {
+            Some(port) => port,
+            None if base.scheme_str() == Some("https") => 443,
+            None => 80,
         };
-        connected
-            .with_context(failed)?
-            .with_context(failed)
-            .map(drop)
+        let unreachable =
+            || format!("cannot reach the emulator at {base}; start it, or leave --cloud out");
+        let in_time = timeout(LONGEST_CONNECT, TcpStream::connect((host, port))).await;
+        let connected = in_time.with_context(unreachable)?;
+        connected.with_context(unreachable)?;
+        Ok(())
     }
 
     /// Sends the request here, whatever its URI names. Its `Host` header is left as it is.
@@ -105,6 +88,11 @@ impl Endpoint {
             .flatten()
             .with_context(|| format!("no answer from {}", self.base))
     }
+}
+
+/// Whether a URL is for HTTP or HTTPS, and has a host and no path.
+fn is_bare_http_url(url: &Uri) -> bool {
+    matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some() && url.path() == "/"
 }
 
 impl std::fmt::Display for Endpoint {

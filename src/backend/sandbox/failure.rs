@@ -30,11 +30,8 @@ pub(super) fn from_reply(reply: Reply) -> Handled {
 }
 
 pub(super) fn refuse<T>(call: &Call, code: &str, message: impl AsRef<str>) -> Handled<T> {
-    Err(Failure::Refused(call.operation.error(
-        code,
-        Some(message.as_ref()),
-        None,
-    )))
+    let error = call.operation.error(code, Some(message.as_ref()), None);
+    Err(Failure::Refused(error))
 }
 
 pub(super) fn not_emulated<T>() -> Handled<T> {

@@ -4,17 +4,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::failure::{Failure, Handled};
 use super::services::Services;
-use crate::api::{ApiError, is_not_found};
+use crate::api::ApiError;
 use crate::backend::json::items;
 use crate::backend::reader::next_page;
 use crate::catalog::{Fetch, Handlers, ObjectType, Property, Request, keys};
 use crate::model::canonical;
 use crate::support::plain_text;
+use crate::vocabulary::ErrorClass;
 
 pub(super) type Properties = Map<String, Value>;
 
@@ -31,49 +31,50 @@ impl HandledType {
     pub fn complete(&self, model: &mut Properties) -> Handled<()> {
         self.check_names(model)?;
         for (name, property) in &self.handlers.properties {
-            let complaint = match model.contains_key(name) {
-                true if property.is_read_only() => "is read-only",
-                false if property.required => "is required",
-                false if property.generated => {
-                    let made_up = format!("generated-{:012x}", rand::random::<u64>() >> 16);
-                    model.insert(name.clone(), made_up.into());
-                    continue;
-                }
-                _ => continue,
-            };
-            let message = format!("Model validation failed (#/{name}: {complaint})");
-            let code = "ValidationException".into();
-            return Err(Failure::Refused(ApiError {
-                status: 400,
-                code,
-                message,
-            }));
+            let is_given = model.contains_key(name);
+            if is_given && property.is_read_only() {
+                return Err(invalid_model(name, "is read-only"));
+            }
+            if !is_given && property.required {
+                return Err(invalid_model(name, "is required"));
+            }
+            if !is_given && property.generated {
+                let made_up = format!("generated-{:012x}", rand::random::<u64>() >> 16);
+                model.insert(name.clone(), made_up.into());
+            }
         }
         Ok(())
     }
 
-    /// The catalog may hold only some of a type's properties, so one that it lacks is no mistake of the caller's.
+    /// Reports a gap for any property that the catalog lacks. The catalog may hold only some of a type's properties,
+    /// so such a property is no mistake of the caller's.
     pub fn check_names(&self, model: &Properties) -> Handled<()> {
-        let Handlers {
-            properties,
-            type_name,
-            ..
-        } = &*self.handlers;
-        match model.keys().find(|name| !properties.contains_key(*name)) {
-            Some(name) => Err(Failure::Gap(format!(
-                "the catalog has no property {name} for {type_name}"
-            ))),
-            None => Ok(()),
+        for name in model.keys() {
+            if !self.handlers.properties.contains_key(name) {
+                let type_name = &self.handlers.type_name;
+                let reason = format!("the catalog has no property {name} for {type_name}");
+                return Err(Failure::Gap(reason));
+            }
         }
+        Ok(())
     }
+}
+
+fn invalid_model(property: &str, complaint: &str) -> Failure {
+    Failure::Refused(ApiError {
+        status: 400,
+        code: "ValidationException".into(),
+        message: format!("Model validation failed (#/{property}: {complaint})"),
+    })
 }
 
 /// The code by which a handler reports a service's error.
 pub(super) fn error_code(error: &ApiError) -> &'static str {
-    match &error.code {
-        _ if is_not_found(error) => "NotFound",
-        code if code.contains("Exists") => "AlreadyExists",
-        code if code.contains("Validation") || code.contains("Malformed") => "InvalidRequest",
+    let is_invalid = error.code.contains("Validation") || error.code.contains("Malformed");
+    match error.class() {
+        ErrorClass::NotFound => "NotFound",
+        ErrorClass::NameInUse => "AlreadyExists",
+        _ if is_invalid => "InvalidRequest",
         _ => "GeneralServiceException",
     }
 }
@@ -88,42 +89,41 @@ impl Services {
         })
     }
 
-    /// `id` is set as soon as the object exists, even if a later call then fails.
+    /// Creates an object. `id` is set as soon as the object exists, even if a later call then fails.
     pub(super) async fn create(
         &mut self,
         kind: &HandledType,
         model: &Properties,
         id: &mut Option<String>,
     ) -> Handled<()> {
-        let properties = kind.handlers.properties.iter();
-        let given = properties
-            .filter_map(|(name, property)| Some((property, model.get(name)?)))
-            .collect_vec();
-        let params: Value = given
-            .iter()
-            .filter_map(|&(it, value)| Some((it.param.clone()?, value.clone())))
-            .collect();
+        // A property that the create has no parameter for is set afterwards, as an update would set it.
+        let mut params = json!({});
+        let mut set_later = Vec::new();
+        for (name, property) in &kind.handlers.properties {
+            let Some(value) = model.get(name) else {
+                continue;
+            };
+            match &property.param {
+                Some(param) => params[param] = value.clone(),
+                None => set_later.push((property, value)),
+            }
+        }
+
         let creation = &kind.object.created[0];
         let output = self.call(&creation.call, &kind.region, &params).await?;
-        let key = keys(
-            &creation.key,
-            &json!({ "request": params, "answer": output }),
-        )
-        .concat()
-        .pop();
-        let id = id
-            .insert(key.ok_or_else(|| Failure::Gap(format!("{} gave no key", creation.call)))?)
-            .clone();
-        for (property, value) in given
-            .into_iter()
-            .filter(|(property, _)| property.param.is_none())
-        {
-            self.change(kind, &id, property, &Value::Null, value)
+        let exchange = json!({ "request": params, "answer": output });
+        let Some(key) = keys(&creation.key, &exchange).concat().pop() else {
+            return Err(Failure::Gap(format!("{} gave no key", creation.call)));
+        };
+        *id = Some(key.clone());
+        for (property, value) in set_later {
+            self.change(kind, &key, property, &Value::Null, value)
                 .await?;
         }
         Ok(())
     }
 
+    /// An object's properties, without the empty and the write-only ones. `None` if there is no such object.
     pub(super) async fn read(
         &mut self,
         kind: &HandledType,
@@ -134,24 +134,20 @@ impl Services {
         };
         let mut model = Properties::new();
         for (name, property) in &kind.handlers.properties {
-            let value = match (&property.at, &property.read) {
+            let mut value = match (&property.at, &property.read) {
                 (_, Some(fetch)) => self.fetch(kind, id, fetch).await?.unwrap_or_default(),
-                (Some(at), None) => at.pick(&found),
+                (Some(place), None) => place.pick(&found),
                 (None, None) => continue,
             };
-            // IAM percent-encodes its documents.
-            let document = value
-                .as_str()
-                .filter(|_| property.kind == "object")
-                .and_then(|text| {
-                    let decoded = || percent_encoding::percent_decode_str(text).decode_utf8_lossy();
-                    serde_json::from_str(text)
-                        .or_else(|_| serde_json::from_str(&decoded()))
-                        .ok()
-                });
-            if !canonical(&value).is_null() {
-                model.insert(name.clone(), document.unwrap_or(value));
+            if canonical(&value).is_null() {
+                continue;
             }
+            if property.kind == "object"
+                && let Some(document) = value.as_str().and_then(parse_document)
+            {
+                value = document;
+            }
+            model.insert(name.clone(), value);
         }
         Ok(Some(model))
     }
@@ -164,7 +160,8 @@ impl Services {
         new: &Properties,
     ) -> Handled<()> {
         for (name, property) in &kind.handlers.properties {
-            let [old, new] = [old, new].map(|model| model.get(name).unwrap_or(&Value::Null));
+            let old = old.get(name).unwrap_or(&Value::Null);
+            let new = new.get(name).unwrap_or(&Value::Null);
             if canonical(old) != canonical(new) {
                 self.change(kind, id, property, old, new).await?;
             }
@@ -172,53 +169,46 @@ impl Services {
         Ok(())
     }
 
-    /// Returns whether the object existed.
+    /// Empties an object's collections and then deletes it. Returns whether the object existed.
     pub(super) async fn delete(&mut self, kind: &HandledType, id: &str) -> Handled<bool> {
         let Some(model) = self.read(kind, id).await? else {
             return Ok(false);
         };
-        for (name, property) in kind
-            .handlers
-            .properties
-            .iter()
-            .filter(|(_, it)| it.add.is_some())
-        {
-            self.change(
-                kind,
-                id,
-                property,
-                model.get(name).unwrap_or(&Value::Null),
-                &Value::Null,
-            )
-            .await?;
+        for (name, property) in &kind.handlers.properties {
+            if property.add.is_some() {
+                let held = model.get(name).unwrap_or(&Value::Null);
+                self.change(kind, id, property, held, &Value::Null).await?;
+            }
         }
-        let undeletable = || Failure::Gap("the catalog has no `delete` for it".into());
-        let delete = kind.object.delete.as_ref().ok_or_else(undeletable)?;
-        self.ask(kind, id, delete, &Value::Null).await.map(|_| true)
+        let Some(delete) = &kind.object.delete else {
+            return Err(Failure::Gap("the catalog has no `delete` for it".into()));
+        };
+        self.ask(kind, id, delete, &Value::Null).await?;
+        Ok(true)
     }
 
+    /// The identifiers on every page of a listing.
     pub(super) async fn list(
         &mut self,
         kind: &HandledType,
         listing: &Fetch,
     ) -> Handled<BTreeSet<String>> {
-        let (mut params, mut ids) = (listing.request.params.clone(), BTreeSet::new());
+        let call = &listing.request.call;
+        let mut params = listing.request.params.clone();
+        let mut ids = BTreeSet::new();
         loop {
-            let output = self
-                .call(&listing.request.call, &kind.region, &params)
-                .await?;
+            let output = self.call(call, &kind.region, &params).await?;
             ids.extend(items(&listing.pick(&output, &[], &[])).map(plain_text));
-            if !self
-                .link
-                .api
-                .operation(&listing.request.call)
-                .is_ok_and(|it| next_page(&it, &mut params, &output))
-            {
+            let operation = self.link.api.operation(call);
+            let has_more =
+                operation.is_ok_and(|operation| next_page(&operation, &mut params, &output));
+            if !has_more {
                 return Ok(ids);
             }
         }
     }
 
+    /// Makes the calls that take one property of an object from its old value to its new one.
     async fn change(
         &mut self,
         kind: &HandledType,
@@ -227,25 +217,21 @@ impl Services {
         old: &Value,
         new: &Value,
     ) -> Handled<()> {
-        let only_in = |one: &Value, other: &Value| -> Vec<Value> {
-            items(one)
-                .filter(|item| !items(other).contains(item))
-                .cloned()
-                .collect()
-        };
-        let calls: Vec<_> = match (&property.add, &property.remove, &property.update) {
-            (Some(add), Some(remove), _) => {
-                let removals = only_in(old, new).into_iter().map(|item| (remove, item));
-                removals
-                    .chain(only_in(new, old).into_iter().map(|item| (add, item)))
-                    .collect()
+        if let Some(add) = &property.add
+            && let Some(remove) = &property.remove
+        {
+            for item in items_only_in(old, new) {
+                self.ask(kind, id, remove, item).await?;
             }
-            (_, Some(remove), _) if new.is_null() => vec![(remove, old.clone())],
-            (_, _, Some(update)) => vec![(update, new.clone())],
-            _ => Vec::new(),
-        };
-        for (request, value) in calls {
-            self.ask(kind, id, request, &value).await?;
+            for item in items_only_in(new, old) {
+                self.ask(kind, id, add, item).await?;
+            }
+        } else if let Some(remove) = &property.remove
+            && new.is_null()
+        {
+            self.ask(kind, id, remove, old).await?;
+        } else if let Some(update) = &property.update {
+            self.ask(kind, id, update, new).await?;
         }
         Ok(())
     }
@@ -262,6 +248,7 @@ impl Services {
         self.call(&request.call, &kind.region, &params).await
     }
 
+    /// Makes one of the catalog's reads of an object. `None` if what it reads is absent.
     async fn fetch(
         &mut self,
         kind: &HandledType,
@@ -277,4 +264,20 @@ impl Services {
             Err(failure) => Err(failure),
         }
     }
+}
+
+/// Parses a document that a service gives as text. IAM percent-encodes its documents.
+fn parse_document(text: &str) -> Option<Value> {
+    if let Ok(document) = serde_json::from_str(text) {
+        return Some(document);
+    }
+    let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+    serde_json::from_str(&decoded).ok()
+}
+
+/// The items of one list that the other lacks.
+fn items_only_in<'a>(list: &'a Value, other: &Value) -> Vec<&'a Value> {
+    items(list)
+        .filter(|&item| !items(other).any(|known| known == item))
+        .collect()
 }

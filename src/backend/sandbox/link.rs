@@ -47,8 +47,10 @@ impl Link {
 
     pub async fn send(&self, request: Request<Bytes>, call: Option<&Call>) -> Reply {
         match self.exchange(request, call).await {
-            Ok(response) => emulator_failure(&response)
-                .map_or_else(|| Reply::read(response, call), Reply::Unsupported),
+            Ok(response) => match emulator_failure(&response) {
+                Some(reason) => Reply::Unsupported(reason),
+                None => Reply::read(response, call),
+            },
             Err(error) => Reply::Lost(format!("{error:#}")),
         }
     }
@@ -58,9 +60,8 @@ impl Link {
         let request = Request::get("/stackquake-holdings")
             .header("x-moto-account-id", self.account())
             .body(Bytes::new())?;
-        Ok(serde_json::from_slice(
-            self.endpoint.send(request).await?.body(),
-        )?)
+        let response = self.endpoint.send(request).await?;
+        Ok(serde_json::from_slice(response.body())?)
     }
 
     async fn exchange(
@@ -71,7 +72,7 @@ impl Link {
         request
             .headers_mut()
             .insert("x-moto-account-id", self.keys.id.parse()?);
-        // The emulator adds this to its own time, so that its objects ripen by the clock of the case.
+        // The emulator adds the skipped time to its own time, so that its objects ripen by the clock of the case.
         request.headers_mut().insert(
             "x-stackquake-skipped-ms",
             (self.clock.skipped().as_millis() as u64).into(),
@@ -81,9 +82,12 @@ impl Link {
     }
 }
 
+/// Why the emulator could not serve a call, if its response shows that it could not.
+///
 /// An emulator has no outages, so its 5xx is a bug or a gap; and only its web framework responds in HTML.
 fn emulator_failure(response: &Response<Bytes>) -> Option<String> {
-    let (status, body) = (response.status(), response.body());
+    let status = response.status();
+    let body = response.body();
     let is_page = body
         .get(..14)
         .is_some_and(|start| start.eq_ignore_ascii_case(b"<!doctype html"));
@@ -92,9 +96,8 @@ fn emulator_failure(response: &Response<Bytes>) -> Option<String> {
         return None;
     }
     let text: String = String::from_utf8_lossy(body).chars().take(200).collect();
-    Some(if is_page || text.is_empty() {
-        format!("it answered {status}")
-    } else {
-        text
-    })
+    if is_page || text.is_empty() {
+        return Some(format!("it answered {status}"));
+    }
+    Some(text)
 }

@@ -20,6 +20,7 @@ mod stacks;
 mod template;
 #[cfg(test)]
 mod tests;
+mod type_schema;
 
 pub use self::backend::Sandbox;
 pub use self::endpoint::Endpoint;

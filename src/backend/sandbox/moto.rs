@@ -21,7 +21,7 @@ pub struct Moto {
 }
 
 impl Moto {
-    /// Returns at once. Calls wait in the socket's queue until moto is ready.
+    /// Starts moto, and returns at once. Calls wait in the socket's queue until moto is ready.
     pub fn start(python: &Python, reaper: &Arc<Reaper>) -> Result<Self> {
         let home = tempfile::Builder::new()
             .prefix("moto")
@@ -59,7 +59,7 @@ impl Moto {
         })
     }
 
-    /// How it ended and what it last printed, if it has died.
+    /// How moto ended and what it last printed, if it has died.
     pub fn death(&self) -> Option<String> {
         let status = self.session.lock().child.try_wait().ok()??;
         let log = std::fs::read_to_string(&self.log).unwrap_or_default();

@@ -8,11 +8,13 @@ use serde_json::{Value, json};
 
 use super::link::Link;
 use crate::api::{ApiError, Call, Reply};
+use crate::backend::json::members;
 use crate::support::{plain_text, uuid};
 
-/// Stands in where moto needs a password that the caller did not send. No call reads it back.
+/// The password that stands in where moto needs one that the caller did not send. No call reads it back.
 const SOME_PASSWORD: &str = "stackquake-sandbox";
 
+/// Sends a call to the emulator, with the patch for its operation if there is one.
 pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
     let new_name = &call.params["NewGroupName"];
     let reply = match call.operation.call().as_str() {
@@ -23,23 +25,13 @@ pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> R
             move_group(link, call).await
         }
         "dynamodb:DeleteTable" => Ok(delete_table(link, request, call).await),
-        "dynamodb:ListTagsOfResource" => Ok(patch(
-            link.send(request, Some(call)).await,
-            call,
-            latest_tags,
-        )),
+        "dynamodb:ListTagsOfResource" => Ok(send_and_patch(link, request, call, latest_tags).await),
         "ec2:DeleteDhcpOptions" => Ok(delete_dhcp_options(link, request, call).await),
         "s3:CreateBucket" => create_bucket(link, request, call).await,
-        "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => Ok(patch(
-            link.send(request, Some(call)).await,
-            call,
-            secure_urls,
-        )),
-        "sqs:GetQueueAttributes" => Ok(patch(
-            link.send(request, Some(call)).await,
-            call,
-            tidy_policies,
-        )),
+        "sqs:CreateQueue" | "sqs:GetQueueUrl" | "sqs:ListQueues" => {
+            Ok(send_and_patch(link, request, call, secure_urls).await)
+        }
+        "sqs:GetQueueAttributes" => Ok(send_and_patch(link, request, call, tidy_policies).await),
         "sqs:SetQueueAttributes" if call.params["Attributes"]["Policy"].is_null() => {
             keep_policy(link, call).await
         }
@@ -52,16 +44,15 @@ pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> R
 /// moto drops `PasswordResetRequired` on create, but takes it on update.
 async fn create_login_profile(link: &Link, request: Request<Bytes>, call: &Call) -> Result<Reply> {
     let reply = link.send(request, Some(call)).await;
-    let Some(mut output) = reply
-        .output()
-        .filter(|output| output["LoginProfile"].is_object())
-        .cloned()
-    else {
-        return Ok(reply);
+    let mut output = match reply.output() {
+        Some(output) if output["LoginProfile"].is_object() => output.clone(),
+        _ => return Ok(reply),
     };
     let required = call.params["PasswordResetRequired"] == true;
     let params = json!({
-        "UserName": call.params["UserName"], "Password": SOME_PASSWORD, "PasswordResetRequired": required,
+        "UserName": call.params["UserName"],
+        "Password": SOME_PASSWORD,
+        "PasswordResetRequired": required,
     });
     let update = link.call("iam:UpdateLoginProfile", call, &params).await?;
     ensure!(
@@ -75,34 +66,36 @@ async fn create_login_profile(link: &Link, request: Request<Bytes>, call: &Call)
 
 /// moto clears whatever an update leaves out, and a profile with no password no longer exists.
 async fn update_login_profile(link: &Link, call: &Call) -> Result<Reply> {
-    let current = link
-        .call(
-            "iam:GetLoginProfile",
-            call,
-            &json!({ "UserName": call.params["UserName"] }),
-        )
-        .await?;
+    let user = json!({ "UserName": call.params["UserName"] });
+    let current = link.call("iam:GetLoginProfile", call, &user).await?;
     let required = current
         .output()
         .is_some_and(|output| output["LoginProfile"]["PasswordResetRequired"] == true);
     let mut params = json!({ "Password": SOME_PASSWORD, "PasswordResetRequired": required });
-    for (name, value) in call.params.as_object().into_iter().flatten() {
+    for (name, value) in members(&call.params) {
         params[name] = value.clone();
     }
     link.call("iam:UpdateLoginProfile", call, &params).await
 }
 
-/// moto lacks this check, which the provider makes in every plan. Only the outline of a definition is checked here.
+/// moto cannot validate a state machine's definition, a check that the provider makes in every plan.
+/// Only the outline of a definition is checked here.
 fn validate_definition(call: &Call) -> Reply {
     let definition: Value =
         serde_json::from_str(&plain_text(&call.params["definition"])).unwrap_or_default();
-    let output = match definition["States"][plain_text(&definition["StartAt"])].is_object() {
-        true => json!({ "result": "OK", "diagnostics": [] }),
-        false => json!({ "result": "FAIL", "diagnostics": [
-            { "severity": "ERROR", "code": "SCHEMA_VALIDATION_FAILED", "message": "`StartAt` names no state" },
-        ] }),
-    };
-    Reply::success(call, output)
+    let first_state = plain_text(&definition["StartAt"]);
+    if definition["States"][first_state].is_object() {
+        return Reply::success(call, json!({ "result": "OK", "diagnostics": [] }));
+    }
+    let diagnostic = json!({
+        "severity": "ERROR",
+        "code": "SCHEMA_VALIDATION_FAILED",
+        "message": "`StartAt` names no state",
+    });
+    Reply::success(
+        call,
+        json!({ "result": "FAIL", "diagnostics": [diagnostic] }),
+    )
 }
 
 /// moto fails on a role that is not in the profile, where IAM says that there is no such thing.
@@ -118,70 +111,56 @@ async fn remove_role(link: &Link, request: Request<Bytes>, call: &Call) -> Reply
 /// EC2 spells "not found" one way for a read and another for a delete, and moto has only the first.
 async fn delete_dhcp_options(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
     let reply = link.send(request, Some(call)).await;
-    let Some(error) = reply
-        .error()
-        .filter(|error| error.code == "InvalidDhcpOptionID.NotFound")
-    else {
+    let Some(mut error) = error_with_code(&reply, "InvalidDhcpOptionID.NotFound") else {
         return reply;
     };
-    Reply::refusal(
-        call,
-        ApiError {
-            code: "InvalidDhcpOptionsID.NotFound".into(),
-            ..error.clone()
-        },
-    )
+    error.code = "InvalidDhcpOptionsID.NotFound".into();
+    Reply::refusal(call, error)
 }
 
 /// DynamoDB names the table that it cannot find, and the provider goes by those words.
 async fn delete_table(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
     let reply = link.send(request, Some(call)).await;
-    let Some(error) = reply
-        .error()
-        .filter(|error| error.code == "ResourceNotFoundException")
-    else {
+    let Some(mut error) = error_with_code(&reply, "ResourceNotFoundException") else {
         return reply;
     };
-    let message = format!(
-        "Requested resource not found: Table: {} not found",
-        plain_text(&call.params["TableName"])
-    );
-    Reply::refusal(
-        call,
-        ApiError {
-            message,
-            ..error.clone()
-        },
-    )
+    let table = plain_text(&call.params["TableName"]);
+    error.message = format!("Requested resource not found: Table: {table} not found");
+    Reply::refusal(call, error)
 }
 
-/// moto keeps a table's old tag beside a new one with the same key.
+fn error_with_code(reply: &Reply, code: &str) -> Option<ApiError> {
+    reply.error().filter(|error| error.code == code).cloned()
+}
+
+/// Keeps only the latest tag of each key. moto keeps a table's old tag beside a new one with the same key.
 fn latest_tags(output: &mut Value) {
-    if let Some(tags) = output.get_mut("Tags").and_then(Value::as_array_mut) {
-        *tags = tags
-            .drain(..)
-            .map(|tag| (tag["Key"].to_string(), tag))
-            .collect::<IndexMap<_, _>>()
-            .into_values()
-            .collect();
+    let Some(Value::Array(tags)) = output.get_mut("Tags") else {
+        return;
+    };
+    let mut by_key = IndexMap::new();
+    for tag in tags.drain(..) {
+        by_key.insert(tag["Key"].to_string(), tag);
     }
+    tags.extend(by_key.into_values());
 }
 
-/// moto changes a group's path only along with its name, and takes its own name for one that is in use.
+/// Changes a group's path by renaming the group twice. moto changes a path only along with the name, and takes the
+/// group's own name for one that is in use.
 async fn move_group(link: &Link, call: &Call) -> Result<Reply> {
-    let (name, temporary) = (&call.params["GroupName"], uuid());
-    let away =
-        json!({ "GroupName": name, "NewGroupName": temporary, "NewPath": call.params["NewPath"] });
+    let name = &call.params["GroupName"];
+    let temporary = uuid();
+    let away = json!({
+        "GroupName": name,
+        "NewGroupName": temporary,
+        "NewPath": call.params["NewPath"],
+    });
     let reply = link.call("iam:UpdateGroup", call, &away).await?;
     if reply.output().is_none() {
         return Ok(reply);
     }
-    link.call(
-        "iam:UpdateGroup",
-        call,
-        &json!({ "GroupName": temporary, "NewGroupName": name }),
-    )
-    .await
+    let back = json!({ "GroupName": temporary, "NewGroupName": name });
+    link.call("iam:UpdateGroup", call, &back).await
 }
 
 /// moto drops the tags that a bucket is created with.
@@ -200,17 +179,26 @@ async fn create_bucket(link: &Link, request: Request<Bytes>, call: &Call) -> Res
     Ok(reply)
 }
 
-/// moto gives a queue the scheme that it was itself reached by.
+/// Turns each `http` URL into an `https` one. moto gives a queue the scheme that it was itself reached by.
 fn secure_urls(output: &mut Value) {
     match output {
         Value::String(text) if text.starts_with("http://") => text.insert(4, 's'),
-        Value::Array(items) => items.iter_mut().for_each(secure_urls),
-        Value::Object(members) => members.values_mut().for_each(secure_urls),
+        Value::Array(items) => {
+            for item in items {
+                secure_urls(item);
+            }
+        }
+        Value::Object(members) => {
+            for member in members.values_mut() {
+                secure_urls(member);
+            }
+        }
         _ => {}
     }
 }
 
-/// SQS writes a redrive policy with no spaces, and leaves out a policy that has been cleared. The provider goes by both.
+/// SQS writes a redrive policy with no spaces, and leaves out a policy that has been cleared. The provider goes
+/// by both.
 fn tidy_policies(output: &mut Value) {
     if let Some(attributes) = output.get_mut("Attributes").and_then(Value::as_object_mut) {
         attributes.retain(|name, value| !name.ends_with("Policy") || value != "");
@@ -226,32 +214,32 @@ fn tidy_policies(output: &mut Value) {
 /// moto clears a queue's policy whenever another of its attributes is set.
 async fn keep_policy(link: &Link, call: &Call) -> Result<Reply> {
     let asked = json!({ "QueueUrl": call.params["QueueUrl"], "AttributeNames": ["Policy"] });
-    let (current, mut params) = (
-        link.call("sqs:GetQueueAttributes", call, &asked).await?,
-        call.params.clone(),
-    );
-    if let Some(policy) = current
-        .output()
-        .map(|output| &output["Attributes"]["Policy"])
-        .filter(|it| it.is_string())
+    let current = link.call("sqs:GetQueueAttributes", call, &asked).await?;
+    let mut params = call.params.clone();
+    if let Some(output) = current.output()
+        && let Some(policy) = output["Attributes"]["Policy"].as_str()
     {
-        params["Attributes"]["Policy"] = policy.clone();
+        params["Attributes"]["Policy"] = policy.into();
     }
-    // The caller may speak another protocol than the harness does.
-    Ok(
-        match link.call("sqs:SetQueueAttributes", call, &params).await? {
-            Reply::Responded {
-                output: Ok(output), ..
-            } => Reply::success(call, output),
-            Reply::Responded {
-                output: Err(error), ..
-            } => Reply::refusal(call, error),
-            failed => failed,
-        },
-    )
+    let reply = link.call("sqs:SetQueueAttributes", call, &params).await?;
+    let Reply::Responded { output, .. } = reply else {
+        return Ok(reply);
+    };
+    // The caller may speak another protocol than the harness does, so the response is encoded anew.
+    match output {
+        Ok(output) => Ok(Reply::success(call, output)),
+        Err(error) => Ok(Reply::refusal(call, error)),
+    }
 }
 
-fn patch(reply: Reply, call: &Call, change: fn(&mut Value)) -> Reply {
+/// Sends a call as it is, and changes its output if it succeeds.
+async fn send_and_patch(
+    link: &Link,
+    request: Request<Bytes>,
+    call: &Call,
+    change: fn(&mut Value),
+) -> Reply {
+    let reply = link.send(request, Some(call)).await;
     let Some(mut output) = reply.output().cloned() else {
         return reply;
     };

@@ -16,7 +16,7 @@ const MOST_BYTES: u64 = 256 << 20;
 const MOST_ACCOUNTS: u32 = 1000;
 /// Python runs on one core, so calls queue once it uses this much of it.
 const SATURATED: f64 = 0.7;
-/// Long enough that moto's own start does not look like load.
+/// The time over which load is measured. It is long enough that moto's own start does not look like load.
 const LOAD_WINDOW: Duration = Duration::from_secs(3);
 
 pub enum EmulatorPool {
@@ -34,9 +34,12 @@ pub enum EmulatorPool {
 pub struct Emulator {
     moto: Arc<Moto>,
     accounts: u32,
-    /// The share of a core that it used in the last window, and the time and CPU time when that ended.
+    /// The share of a core that the emulator used in the last window.
     load: f64,
-    measured: (Instant, Duration),
+    /// When the present window began.
+    window_start: Instant,
+    /// The CPU time that the emulator had used when the present window began.
+    cpu_at_window_start: Duration,
 }
 
 /// Keeps a case's emulator running for as long as it is held.
@@ -69,61 +72,63 @@ impl EmulatorPool {
         Ok(())
     }
 
+    /// Gives a case the emulator that has the fewest cases, after starting another if all are saturated.
     pub fn lease(&self) -> Result<EmulatorLease> {
-        let (python, reaper, most, emulators) = match self {
-            Self::Given(endpoint) => {
-                return Ok(EmulatorLease {
-                    endpoint: (**endpoint).clone(),
-                    moto: None,
-                });
-            }
+        match self {
+            Self::Given(endpoint) => Ok(EmulatorLease {
+                endpoint: Endpoint::clone(endpoint),
+                moto: None,
+            }),
             Self::Local {
                 python,
                 reaper,
                 most,
                 emulators,
                 ..
-            } => (
-                python.get().context("the emulator is not installed")?,
-                reaper,
-                *most,
-                emulators,
-            ),
-        };
-        let mut emulators = emulators.lock();
-        emulators.retain_mut(Emulator::can_take_cases);
-        if emulators.is_empty()
-            || emulators.len() < most && emulators.iter().all(|emulator| emulator.load > SATURATED)
-        {
-            let moto = Arc::new(Moto::start(python, reaper)?);
-            let measured = (Instant::now(), Duration::ZERO);
-            emulators.push(Emulator {
-                moto,
-                accounts: 0,
-                load: 0.0,
-                measured,
-            });
+            } => {
+                let python = python.get().context("the emulator is not installed")?;
+                let mut emulators = emulators.lock();
+                emulators.retain_mut(Emulator::can_take_cases);
+                let are_saturated = emulators.iter().all(|emulator| emulator.load > SATURATED);
+                if emulators.is_empty() || (are_saturated && emulators.len() < *most) {
+                    emulators.push(Emulator::start(python, reaper)?);
+                }
+                // Each lease holds a reference to its emulator.
+                emulators.sort_by_key(|emulator| Arc::strong_count(&emulator.moto));
+                Ok(emulators[0].lease())
+            }
         }
-        emulators.sort_by_key(|emulator| Arc::strong_count(&emulator.moto));
-        let quietest = &mut emulators[0];
-        quietest.accounts += 1;
-        Ok(EmulatorLease {
-            endpoint: quietest.moto.endpoint.clone(),
-            moto: Some(quietest.moto.clone()),
-        })
     }
 }
 
 impl Emulator {
+    fn start(python: &Python, reaper: &Arc<Reaper>) -> Result<Self> {
+        Ok(Self {
+            moto: Arc::new(Moto::start(python, reaper)?),
+            accounts: 0,
+            load: 0.0,
+            window_start: Instant::now(),
+            cpu_at_window_start: Duration::ZERO,
+        })
+    }
+
+    fn lease(&mut self) -> EmulatorLease {
+        self.accounts += 1;
+        EmulatorLease {
+            endpoint: self.moto.endpoint.clone(),
+            moto: Some(self.moto.clone()),
+        }
+    }
+
+    /// Measures the emulator's load, and says whether it is alive and has not grown too large.
     fn can_take_cases(&mut self) -> bool {
         let usage = self.moto.usage().unwrap_or_default();
-        let (since, cpu) = self.measured;
-        if since.elapsed() >= LOAD_WINDOW {
-            self.load = usage
-                .cpu
-                .saturating_sub(cpu)
-                .div_duration_f64(since.elapsed());
-            self.measured = (Instant::now(), usage.cpu);
+        let window = self.window_start.elapsed();
+        if window >= LOAD_WINDOW {
+            let cpu_in_window = usage.cpu.saturating_sub(self.cpu_at_window_start);
+            self.load = cpu_in_window.div_duration_f64(window);
+            self.window_start = Instant::now();
+            self.cpu_at_window_start = usage.cpu;
         }
         self.moto.death().is_none() && usage.own_bytes < MOST_BYTES && self.accounts < MOST_ACCOUNTS
     }
@@ -162,7 +167,7 @@ mod tests {
         let sandbox = pool(2);
         let saturate = || {
             each(&sandbox, |emulator| {
-                (emulator.load, emulator.measured.0) = (1.0, Instant::now())
+                (emulator.load, emulator.window_start) = (1.0, Instant::now())
             })
         };
         let (first, second) = (address(&sandbox), address(&sandbox));

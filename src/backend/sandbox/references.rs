@@ -19,16 +19,13 @@ pub(super) async fn refusal(link: &Link, call: &Call) -> Option<ApiError> {
         .iter()
         .find(|(calls, _)| WildMatch::new(calls).matches(&call.operation.call()))?;
     let name = call.params[parameter].as_str()?;
-    let found = link
-        .call(
-            "iam:GetInstanceProfile",
-            call,
-            &json!({ "InstanceProfileName": name }),
-        )
+    let params = json!({ "InstanceProfileName": name });
+    let reply = link
+        .call("iam:GetInstanceProfile", call, &params)
         .await
         .ok()?;
-    found
-        .error()
-        .filter(|error| is_not_found(error))
-        .and_then(|_| unknown_name_error(call, name))
+    if !reply.error().is_some_and(is_not_found) {
+        return None;
+    }
+    unknown_name_error(call, name)
 }

@@ -1,5 +1,5 @@
 //! Serves one account of the local sandbox over plain HTTP, with its patches and the services that moto lacks.
-//! It is what stands behind the stand-in for AWS in the tests.
+//! This server stands behind the stand-in for AWS in the tests.
 
 use std::sync::Arc;
 
@@ -18,22 +18,22 @@ use crate::support::spool;
 
 pub async fn serve_account(listener: TcpListener, account: Arc<Account>) -> Result<()> {
     loop {
-        let ((stream, _), account) = (listener.accept().await?, account.clone());
+        let (stream, _) = listener.accept().await?;
+        let account = account.clone();
         stream.set_nodelay(true)?;
         let service = service_fn(move |request| respond(account.clone(), request));
         tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
     }
 }
 
-/// The `Host` header says which of AWS's hosts the request is meant for.
+/// Responds to one request. The `Host` header says which of AWS's hosts the request is meant for.
 async fn respond(
     account: Arc<Account>,
     request: Request<Incoming>,
 ) -> Result<Response<Full<bytes::Bytes>>> {
     if request.uri().path() == "/stackquake-holdings" {
-        return Ok(Response::new(
-            account.upstream.holdings().await?.join("\n").into(),
-        ));
+        let holdings = account.upstream.holdings().await?;
+        return Ok(Response::new(holdings.join("\n").into()));
     }
     let (mut head, body) = request.into_parts();
     let host = head
@@ -44,16 +44,13 @@ async fn respond(
     head.uri = format!("https://{host}{}", head.uri).parse()?;
     let request = Request::from_parts(head, spool::collect(body).await?);
     let call = account.api.identify(&request);
-    Ok(
-        match account
-            .forward(request, call.as_ref(), Caller::Harness)
-            .await
-            .0
-        {
-            Reply::Responded { response, .. } => response.map(Full::new),
-            failed => Response::builder()
-                .status(400)
-                .body(failed.summary().into())?,
-        },
-    )
+    let (reply, _) = account
+        .forward(request, call.as_ref(), Caller::Harness)
+        .await;
+    match reply {
+        Reply::Responded { response, .. } => Ok(response.map(Full::new)),
+        failed => Ok(Response::builder()
+            .status(400)
+            .body(failed.summary().into())?),
+    }
 }

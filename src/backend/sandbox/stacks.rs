@@ -7,7 +7,7 @@ use super::failure::{Failure, Handled, not_emulated, now, refuse, text};
 use super::handlers::{HandledType, error_code};
 use super::services::Services;
 use super::template::{self, Scope, Unresolved};
-use crate::api::Call;
+use crate::api::{ApiError, Call};
 use crate::backend::json::{items, members};
 use crate::support::{leaves, plain_text, uuid};
 
@@ -31,40 +31,79 @@ pub(super) struct Stack {
     body: String,
     /// The stack's events, newest first.
     events: Vec<Value>,
+    /// The type and the id of each object that the stack has made, oldest first.
     made: Vec<(HandledType, String)>,
 }
 
+/// A resource of a template, as an event names it.
+#[derive(Clone, Copy)]
+struct Resource<'a> {
+    name: &'a str,
+    type_name: &'a str,
+}
+
 impl Stack {
-    fn is_named(&self, call: &Call) -> bool {
-        let (stack, name) = (&self.description, text(call, "StackName"));
-        stack["StackId"] == name
-            || stack["StackName"] == name
-                && stack["StackStatus"] != DELETED
-                && self.region == call.region
+    /// A stack as `CreateStack` describes it, with nothing made yet.
+    fn new(call: &Call, id: &str) -> Self {
+        let mut description = json!({});
+        for name in REPEATED {
+            description[name] = call.params[name].clone();
+        }
+        description["StackId"] = id.into();
+        description["CreationTime"] = now().into();
+        description["DisableRollback"] = skips_rollback(call).into();
+        Self {
+            region: call.region.clone(),
+            description,
+            body: text(call, "TemplateBody").into(),
+            ..Self::default()
+        }
     }
 
-    /// With no `resource`, it is the stack's own status that changes.
-    fn report(
+    /// Whether the call is about this stack. A stack that has been deleted can be named only by its id.
+    fn is_named(&self, call: &Call) -> bool {
+        let name = text(call, "StackName");
+        if self.description["StackId"] == name {
+            return true;
+        }
+        self.description["StackName"] == name
+            && self.description["StackStatus"] != DELETED
+            && self.region == call.region
+    }
+
+    /// Changes the stack's own status, and records an event for that.
+    fn set_status(&mut self, call: &Call, status: &str, reason: Option<String>) {
+        let name = self.description["StackName"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
+        let itself = Resource {
+            name: &name,
+            type_name: "AWS::CloudFormation::Stack",
+        };
+        self.add_event(call, itself, status, reason);
+        self.description["StackStatus"] = status.into();
+    }
+
+    fn add_event(
         &mut self,
         call: &Call,
-        resource: Option<(&str, &str)>,
+        resource: Resource<'_>,
         status: &str,
         reason: Option<String>,
     ) {
-        let stack = &mut self.description;
-        let (name, kind) = resource.unwrap_or((
-            stack["StackName"].as_str().unwrap_or_default(),
-            "AWS::CloudFormation::Stack",
-        ));
         let event = json!({
-            "StackId": stack["StackId"], "StackName": stack["StackName"], "EventId": uuid(), "Timestamp": now(),
-            "LogicalResourceId": name, "ResourceType": kind, "ResourceStatus": status, "ResourceStatusReason": reason,
+            "StackId": self.description["StackId"],
+            "StackName": self.description["StackName"],
+            "EventId": uuid(),
+            "Timestamp": now(),
+            "LogicalResourceId": resource.name,
+            "ResourceType": resource.type_name,
+            "ResourceStatus": status,
+            "ResourceStatusReason": reason,
             "ClientRequestToken": call.params["ClientRequestToken"],
         });
         self.events.insert(0, event);
-        if resource.is_none() {
-            stack["StackStatus"] = status.into();
-        }
     }
 }
 
@@ -74,10 +113,11 @@ pub(super) struct Stacks<'a> {
 }
 
 impl Stacks<'_> {
+    /// Whether the call creates a stack that moto would not make in full, or is about such a stack.
     pub(super) fn is_served_here(stacks: &[Stack], call: &Call) -> bool {
-        call.operation.name() == "CreateStack"
-            && text(call, "TemplateBody").contains(EMULATED_TYPES)
-            || stacks.iter().any(|stack| stack.is_named(call))
+        let creates_one = call.operation.name() == "CreateStack"
+            && text(call, "TemplateBody").contains(EMULATED_TYPES);
+        creates_one || stacks.iter().any(|stack| stack.is_named(call))
     }
 
     pub(super) async fn serve(&mut self, call: &Call) -> Handled {
@@ -96,7 +136,7 @@ impl Stacks<'_> {
             "GetStackPolicy" => Ok(json!({})),
             "DeleteStack" => {
                 self.delete_resources(&mut stack).await?;
-                stack.report(call, None, DELETED, None);
+                stack.set_status(call, DELETED, None);
                 self.stacks[index] = stack;
                 Ok(json!({}))
             }
@@ -105,92 +145,52 @@ impl Stacks<'_> {
     }
 
     async fn create_stack(&mut self, call: &Call) -> Handled {
-        let (name, body) = (text(call, "StackName"), text(call, "TemplateBody"));
-        let Some(template) = template::parse(body) else {
-            return refuse(
-                call,
-                "ValidationError",
-                "Template format error: the template is not well-formed",
-            );
+        let Some(template) = template::parse(text(call, "TemplateBody")) else {
+            let message = "Template format error: the template is not well-formed";
+            return refuse(call, "ValidationError", message);
         };
-        let account = self.services.link.account().to_owned();
+        let account = self.services.link.account();
+        let name = text(call, "StackName");
+        let region = &call.region;
         let id = format!(
-            "arn:aws:cloudformation:{}:{account}:stack/{name}/{}",
-            call.region,
+            "arn:aws:cloudformation:{region}:{account}:stack/{name}/{}",
             uuid()
         );
-        let mut description: Value = REPEATED
-            .iter()
-            .map(|name| (*name, call.params[name].clone()))
-            .collect();
-        let skips_rollback =
-            call.params["DisableRollback"] == true || call.params["OnFailure"] == "DO_NOTHING";
-        (description["StackId"], description["CreationTime"]) = (id.as_str().into(), now().into());
-        description["DisableRollback"] = skips_rollback.into();
-        let mut stack = Stack {
-            region: call.region.clone(),
-            description,
-            body: body.into(),
-            ..Stack::default()
-        };
-        stack.report(
-            call,
-            None,
-            "CREATE_IN_PROGRESS",
-            Some("User Initiated".into()),
-        );
-
-        let mut scope = Scope::from([
-            ("AWS::Region".into(), json!(call.region)),
-            ("AWS::AccountId".into(), json!(account)),
-            ("AWS::StackName".into(), json!(name)),
-            ("AWS::StackId".into(), json!(id)),
-            ("AWS::Partition".into(), json!("aws")),
-        ]);
-        for (name, parameter) in members(&template["Parameters"]) {
-            scope.extend(
-                parameter
-                    .get("Default")
-                    .map(|default| (name.clone(), default.clone())),
-            );
-        }
-        for given in items(&call.params["Parameters"]) {
-            scope.insert(
-                plain_text(&given["ParameterKey"]),
-                given["ParameterValue"].clone(),
-            );
-        }
+        let mut scope = initial_scope(call, &template, account, &id);
+        let mut stack = Stack::new(call, &id);
+        stack.set_status(call, "CREATE_IN_PROGRESS", Some("User Initiated".into()));
 
         match self.build(call, &template, &mut scope, &mut stack).await {
             Ok(None) => {
-                let output = |(name, output): (&String, &Value)| {
-                    let value = template::resolve(&output["Value"], &scope).ok()?;
-                    Some(json!({ "OutputKey": name, "OutputValue": value }))
-                };
-                stack.description["Outputs"] =
-                    members(&template["Outputs"]).filter_map(output).collect();
-                stack.report(call, None, "CREATE_COMPLETE", None);
+                stack.description["Outputs"] = outputs(&template, &scope);
+                stack.set_status(call, "CREATE_COMPLETE", None);
             }
-            Ok(Some(failed)) => {
-                let reason = format!("The following resource(s) failed to create: [{failed}].");
-                if skips_rollback {
-                    stack.report(call, None, "CREATE_FAILED", Some(reason));
-                } else {
-                    let reason = reason + " Rollback requested by user.";
-                    stack.report(call, None, "ROLLBACK_IN_PROGRESS", Some(reason));
-                    self.delete_resources(&mut stack).await?;
-                    let status = if call.params["OnFailure"] == "DELETE" {
-                        DELETED
-                    } else {
-                        "ROLLBACK_COMPLETE"
-                    };
-                    stack.report(call, None, status, None);
-                }
+            Ok(Some(failed_resource)) => self.fail(call, &mut stack, &failed_resource).await?,
+            Err(failure) => {
+                self.delete_resources(&mut stack).await?;
+                return Err(failure);
             }
-            Err(failure) => return self.delete_resources(&mut stack).await.and(Err(failure)),
         }
         self.stacks.push(stack);
         Ok(json!({ "StackId": id }))
+    }
+
+    /// Ends a create in which a resource has failed, and rolls the stack back unless the call says not to.
+    async fn fail(&mut self, call: &Call, stack: &mut Stack, resource: &str) -> Handled<()> {
+        let reason = format!("The following resource(s) failed to create: [{resource}].");
+        if skips_rollback(call) {
+            stack.set_status(call, "CREATE_FAILED", Some(reason));
+            return Ok(());
+        }
+        let reason = reason + " Rollback requested by user.";
+        stack.set_status(call, "ROLLBACK_IN_PROGRESS", Some(reason));
+        self.delete_resources(stack).await?;
+        if call.params["OnFailure"] == "DELETE" {
+            stack.set_status(call, DELETED, None);
+        } else {
+            stack.set_status(call, "ROLLBACK_COMPLETE", None);
+        }
+        Ok(())
     }
 
     /// Makes each resource once all that it refers to is there. Returns the name of one that failed.
@@ -204,40 +204,55 @@ impl Stacks<'_> {
         let mut waiting: Vec<_> = members(&template["Resources"]).collect();
         while !waiting.is_empty() {
             let (index, properties) = next_ready(call, &waiting, scope)?;
-            let (name, resource) = waiting.remove(index);
-            let type_name = resource["Type"].as_str().unwrap_or_default();
-            let kind = self
-                .services
-                .kind(type_name, &call.region)
-                .filter(|_| resource["Condition"].is_null());
-            let kind =
-                kind.ok_or_else(|| Failure::Gap(format!("it cannot make {name}, a {type_name}")))?;
-            let (mut model, mut id) = (properties.as_object().cloned().unwrap_or_default(), None);
-            let made = match kind.complete(&mut model) {
-                Ok(()) => self.services.create(&kind, &model, &mut id).await,
-                refused => refused,
+            let (name, definition) = waiting.remove(index);
+            let type_name = definition["Type"].as_str().unwrap_or_default();
+            let resource = Resource { name, type_name };
+            let kind = match self.services.kind(type_name, &call.region) {
+                Some(kind) if definition["Condition"].is_null() => kind,
+                _ => {
+                    let reason = format!("it cannot make {name}, a {type_name}");
+                    return Err(Failure::Gap(reason));
+                }
             };
-            stack.made.extend(id.clone().map(|id| (kind.clone(), id)));
-            if let Err(Failure::Refused(error)) = &made {
-                let (message, code) = (&error.message, error_code(error));
-                let reason = format!(
-                    "Resource handler returned message: \"{message}\" (HandlerErrorCode: {code})"
-                );
-                stack.report(call, Some((name, type_name)), "CREATE_FAILED", Some(reason));
-                return Ok(Some(name.clone()));
-            }
-            made?;
-            let id = id.unwrap_or_default();
+            let id = match self.make(&kind, &properties, stack).await {
+                Ok(id) => id,
+                Err(Failure::Refused(error)) => {
+                    stack.add_event(
+                        call,
+                        resource,
+                        "CREATE_FAILED",
+                        Some(failure_reason(&error)),
+                    );
+                    return Ok(Some(name.clone()));
+                }
+                Err(gap) => return Err(gap),
+            };
             let attributes = self.services.read(&kind, &id).await?.unwrap_or_default();
-            scope.extend(
-                attributes
-                    .into_iter()
-                    .map(|(key, value)| (format!("{name}.{key}"), value)),
-            );
+            for (attribute, value) in attributes {
+                scope.insert(format!("{name}.{attribute}"), value);
+            }
             scope.insert(name.clone(), id.into());
-            stack.report(call, Some((name, type_name)), "CREATE_COMPLETE", None);
+            stack.add_event(call, resource, "CREATE_COMPLETE", None);
         }
         Ok(None)
+    }
+
+    /// Makes one object, and returns its id. The stack holds the object even if a later call of its create fails.
+    async fn make(
+        &mut self,
+        kind: &HandledType,
+        properties: &Value,
+        stack: &mut Stack,
+    ) -> Handled<String> {
+        let mut model = properties.as_object().cloned().unwrap_or_default();
+        kind.complete(&mut model)?;
+        let mut id = None;
+        let created = self.services.create(kind, &model, &mut id).await;
+        if let Some(id) = &id {
+            stack.made.push((kind.clone(), id.clone()));
+        }
+        created?;
+        Ok(id.unwrap_or_default())
     }
 
     async fn delete_resources(&mut self, stack: &mut Stack) -> Handled<()> {
@@ -248,30 +263,78 @@ impl Stacks<'_> {
     }
 }
 
+fn skips_rollback(call: &Call) -> bool {
+    call.params["DisableRollback"] == true || call.params["OnFailure"] == "DO_NOTHING"
+}
+
+/// How an event words the error that a resource has failed with.
+fn failure_reason(error: &ApiError) -> String {
+    let message = &error.message;
+    let code = error_code(error);
+    format!("Resource handler returned message: \"{message}\" (HandlerErrorCode: {code})")
+}
+
+/// The names that a template can refer to before any resource is made: AWS's own, and the stack's parameters.
+fn initial_scope(call: &Call, template: &Value, account: &str, stack_id: &str) -> Scope {
+    let mut scope = Scope::from([
+        ("AWS::Region".into(), json!(call.region)),
+        ("AWS::AccountId".into(), json!(account)),
+        ("AWS::StackName".into(), json!(text(call, "StackName"))),
+        ("AWS::StackId".into(), json!(stack_id)),
+        ("AWS::Partition".into(), json!("aws")),
+    ]);
+    for (name, parameter) in members(&template["Parameters"]) {
+        if let Some(default) = parameter.get("Default") {
+            scope.insert(name.clone(), default.clone());
+        }
+    }
+    for given in items(&call.params["Parameters"]) {
+        let name = plain_text(&given["ParameterKey"]);
+        scope.insert(name, given["ParameterValue"].clone());
+    }
+    scope
+}
+
+/// The outputs of a template, without those that cannot be resolved.
+fn outputs(template: &Value, scope: &Scope) -> Value {
+    let mut outputs = Vec::new();
+    for (name, output) in members(&template["Outputs"]) {
+        if let Ok(value) = template::resolve(&output["Value"], scope) {
+            outputs.push(json!({ "OutputKey": name, "OutputValue": value }));
+        }
+    }
+    outputs.into()
+}
+
+/// The index of the first waiting resource that depends on nothing unmade, and its resolved properties.
 fn next_ready(
     call: &Call,
     waiting: &[(&String, &Value)],
     scope: &Scope,
 ) -> Handled<(usize, Value)> {
     let mut lacking = Vec::new();
-    for (index, (_, resource)) in waiting.iter().enumerate() {
-        let awaited = leaves(&resource["DependsOn"])
-            .into_iter()
-            .find(|name| !scope.contains_key(*name));
-        match (template::resolve(&resource["Properties"], scope), awaited) {
-            (Err(Unresolved::Function(name)), _) => {
-                return Err(Failure::Gap(format!(
-                    "its templates lack this form of {name}"
-                )));
+    for (index, (_, definition)) in waiting.iter().enumerate() {
+        let properties = match template::resolve(&definition["Properties"], scope) {
+            Ok(properties) => properties,
+            Err(Unresolved::Name(name)) => {
+                lacking.push(name);
+                continue;
             }
-            (Err(Unresolved::Name(name)), _) => lacking.push(name),
-            (Ok(_), Some(name)) => lacking.push(name.to_owned()),
-            (Ok(properties), None) => return Ok((index, properties)),
+            Err(Unresolved::Function(name)) => {
+                let reason = format!("its templates lack this form of {name}");
+                return Err(Failure::Gap(reason));
+            }
+        };
+        let dependencies = leaves(&definition["DependsOn"]);
+        match dependencies
+            .into_iter()
+            .find(|name| !scope.contains_key(*name))
+        {
+            Some(name) => lacking.push(name.to_owned()),
+            None => return Ok((index, properties)),
         }
     }
-    let message = format!(
-        "Template format error: Unresolved resource dependencies [{}]",
-        lacking.join(", ")
-    );
+    let lacking = lacking.join(", ");
+    let message = format!("Template format error: Unresolved resource dependencies [{lacking}]");
     refuse(call, "ValidationError", message)
 }

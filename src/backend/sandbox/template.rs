@@ -8,6 +8,7 @@ use itertools::Itertools;
 use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
+use crate::backend::json::items;
 use crate::support::plain_text;
 
 const MAX_DEPTH: usize = 64;
@@ -21,98 +22,125 @@ pub(super) type Scope = HashMap<String, Value>;
 pub(super) enum Unresolved {
     /// A name that is not in scope, or not yet.
     Name(String),
+    /// A function that is not supported, or not with such an argument.
     Function(String),
 }
 
-/// `None` for a text that is no template. A short form such as `!Ref` becomes its long one.
+/// A sequence or a mapping whose end has not been read yet.
+#[derive(Default)]
+struct OpenNode {
+    tag: Option<String>,
+    /// The values so far. Those of a mapping are its keys and its values by turns.
+    values: Vec<Value>,
+}
+
+/// Parses a template, or gives `None` for a text that is none. A short form such as `!Ref` becomes its long one.
 pub(super) fn parse(text: &str) -> Option<Value> {
-    let mut open: Vec<(Option<String>, Vec<Value>)> = vec![(None, Vec::new())];
+    let mut open = vec![OpenNode::default()];
     for event in Parser::new_from_str(text) {
-        let (tag, value) = match event.ok()?.0 {
+        let value = match event.ok()?.0 {
             Event::Scalar {
                 value, style, tag, ..
             } => {
-                let typed = serde_json::from_str(&value)
-                    .ok()
-                    .filter(|_| matches!(style, ScalarStyle::Plain { .. }));
-                (
-                    tag.map(|tag| tag.suffix().to_owned()),
-                    typed.unwrap_or_else(|| value.into_owned().into()),
-                )
+                let is_plain = matches!(style, ScalarStyle::Plain { .. });
+                let tag = tag.map(|tag| tag.suffix().to_owned());
+                long_form(tag, scalar(&value, is_plain))
             }
-            Event::SequenceStart { tag, .. } | Event::MappingStart { tag, .. }
-                if open.len() < MAX_DEPTH =>
-            {
-                open.push((tag.map(|tag| tag.suffix().to_owned()), Vec::new()));
+            Event::SequenceStart { tag, .. } | Event::MappingStart { tag, .. } => {
+                if open.len() >= MAX_DEPTH {
+                    return None;
+                }
+                let tag = tag.map(|tag| tag.suffix().to_owned());
+                open.push(OpenNode {
+                    tag,
+                    values: Vec::new(),
+                });
                 continue;
             }
-            Event::SequenceEnd { .. } => open.pop().map(|(tag, items)| (tag, items.into()))?,
+            Event::SequenceEnd { .. } => {
+                let sequence = open.pop()?;
+                long_form(sequence.tag, sequence.values.into())
+            }
             Event::MappingEnd { .. } => {
-                let (tag, items) = open.pop()?;
-                let pairs = items.into_iter().tuples();
-                (
-                    tag,
-                    pairs
-                        .map(|(key, value)| (plain_text(&key), value))
-                        .collect(),
-                )
+                let mapping = open.pop()?;
+                let pairs = mapping.values.into_iter().tuples();
+                let members = pairs.map(|(key, value)| (plain_text(&key), value));
+                long_form(mapping.tag, members.collect())
             }
-            Event::Alias { .. } | Event::SequenceStart { .. } | Event::MappingStart { .. } => {
-                return None;
-            }
+            Event::Alias { .. } => return None,
             _ => continue,
         };
-        open.last_mut()?.1.push(match tag {
-            Some(tag) if tag == "Ref" => json!({ tag: value }),
-            Some(tag) => json!({ format!("Fn::{tag}"): value }),
-            None => value,
-        });
+        open.last_mut()?.values.push(value);
     }
-    open.pop()?
-        .1
-        .pop()
-        .filter(|template| template["Resources"].is_object())
+    let document = open.pop()?.values.pop();
+    document.filter(|template| template["Resources"].is_object())
 }
 
+/// The value of a scalar. Only a plain one, which has no quotes, can be a number or a boolean.
+fn scalar(text: &str, is_plain: bool) -> Value {
+    if is_plain && let Ok(typed) = serde_json::from_str(text) {
+        return typed;
+    }
+    text.into()
+}
+
+/// A value with a tag such as `!Sub`, as the call of the function that the tag stands for.
+fn long_form(tag: Option<String>, value: Value) -> Value {
+    match tag {
+        Some(tag) if tag == "Ref" => json!({ tag: value }),
+        Some(tag) => json!({ format!("Fn::{tag}"): value }),
+        None => value,
+    }
+}
+
+/// The value with each call of a function in it replaced by its result.
 pub(super) fn resolve(value: &Value, scope: &Scope) -> Result<Value, Unresolved> {
     let members = match value {
         Value::Array(items) => return items.iter().map(|item| resolve(item, scope)).collect(),
         Value::Object(members) => members,
         scalar => return Ok(scalar.clone()),
     };
-    let Some((function, argument)) = members
-        .iter()
-        .find(|(key, _)| *key == "Ref" || key.starts_with("Fn::"))
-    else {
-        return members
-            .iter()
-            .map(|(key, member)| Ok((key, resolve(member, scope)?)))
-            .collect();
-    };
-    let look_up = |name: &str| {
-        scope
-            .get(name)
-            .cloned()
-            .ok_or_else(|| Unresolved::Name(name.to_owned()))
-    };
-    let joined = |items: &[Value], by: &str| items.iter().map(plain_text).join(by);
-    match (function.as_str(), &resolve(argument, scope)?) {
-        ("Ref" | "Fn::GetAtt", Value::String(name)) => look_up(name),
-        ("Fn::GetAtt", Value::Array(parts)) => look_up(&joined(parts, ".")),
-        ("Fn::Join", argument) if argument[1].is_array() => Ok(joined(
-            argument[1].as_array().map_or(&[], Vec::as_slice),
-            &plain_text(&argument[0]),
-        )
-        .into()),
-        ("Fn::Sub", Value::String(text)) => {
-            SUBSTITUTION
-                .captures_iter(text)
-                .try_for_each(|found| look_up(&found[1]).map(drop))?;
-            let value_of = |found: &Captures<'_>| plain_text(&scope[&found[1]]);
-            Ok(SUBSTITUTION.replace_all(text, value_of).into_owned().into())
+    for (key, argument) in members {
+        if key == "Ref" || key.starts_with("Fn::") {
+            return evaluate(key, &resolve(argument, scope)?, scope);
         }
-        _ => Err(Unresolved::Function(function.clone())),
     }
+    members
+        .iter()
+        .map(|(key, member)| Ok((key, resolve(member, scope)?)))
+        .collect()
+}
+
+fn evaluate(function: &str, argument: &Value, scope: &Scope) -> Result<Value, Unresolved> {
+    match (function, argument) {
+        ("Ref" | "Fn::GetAtt", Value::String(name)) => look_up(name, scope),
+        ("Fn::GetAtt", Value::Array(_)) => look_up(&join(argument, "."), scope),
+        ("Fn::Join", _) if argument[1].is_array() => {
+            let separator = plain_text(&argument[0]);
+            Ok(join(&argument[1], &separator).into())
+        }
+        ("Fn::Sub", Value::String(text)) => substitute(text, scope).map(Value::from),
+        _ => Err(Unresolved::Function(function.to_owned())),
+    }
+}
+
+fn look_up(name: &str, scope: &Scope) -> Result<Value, Unresolved> {
+    let value = scope.get(name).cloned();
+    value.ok_or_else(|| Unresolved::Name(name.to_owned()))
+}
+
+fn join(list: &Value, separator: &str) -> String {
+    items(list).map(plain_text).join(separator)
+}
+
+/// Replaces each `${Name}` in a text by its value.
+fn substitute(text: &str, scope: &Scope) -> Result<String, Unresolved> {
+    // A replacement cannot fail, so every name is checked first.
+    for found in SUBSTITUTION.captures_iter(text) {
+        look_up(&found[1], scope)?;
+    }
+    let value_of = |found: &Captures<'_>| plain_text(&scope[&found[1]]);
+    Ok(SUBSTITUTION.replace_all(text, value_of).into_owned())
 }
 
 #[cfg(test)]

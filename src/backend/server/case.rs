@@ -29,15 +29,15 @@ pub fn with_servers(
     region: &str,
     lag: Arc<Lag>,
 ) -> Arc<Account> {
-    let held = |lease: ServerLease| {
+    let mut servers = Vec::new();
+    for lease in leases {
         let api = RestApi::new(&lease.target, lease.description.clone(), prefix, region);
-        HeldServer {
+        servers.push(HeldServer {
             lease,
             api,
             footprint: RwLock::default(),
-        }
-    };
-    let servers: Vec<_> = leases.into_iter().map(held).collect();
+        });
+    }
     let api = with_targets(api, servers.iter().map(|held| held.api.clone()).collect());
     let id = cloud
         .as_ref()
@@ -59,24 +59,19 @@ impl Upstream for Servers {
         call: Option<&Call>,
         caller: Caller,
     ) -> Forwarded {
-        let rest = call.and_then(|call| Some((call, RestOperation::of(call)?)));
-        let held = rest.and_then(|(_, it)| {
-            self.servers
-                .iter()
-                .find(|held| held.api.target.name == it.service())
-        });
-        match (rest, held, &self.cloud) {
-            (Some((call, operation)), Some(held), _) => {
-                (held.forward(request, call, operation, caller).await, None)
+        if let Some(call) = call
+            && let Some(operation) = RestOperation::of(call)
+        {
+            for held in &self.servers {
+                if held.api.target.name == operation.service() {
+                    return (held.forward(request, call, operation, caller).await, None);
+                }
             }
-            (None, _, Some(cloud)) => cloud.upstream.forward(request, call, caller).await,
-            _ => (
-                Reply::Unsupported(
-                    "no program of the case uses the provider that this call is for".into(),
-                ),
-                None,
-            ),
+        } else if let Some(cloud) = &self.cloud {
+            return cloud.upstream.forward(request, call, caller).await;
         }
+        let reason = "no program of the case uses the provider that this call is for";
+        (Reply::Unsupported(reason.into()), None)
     }
 
     fn is_emulated(&self) -> bool {
@@ -92,21 +87,18 @@ impl Upstream for Servers {
     }
 
     fn may_delete(&self, object: &ObjectId, call: &str) -> bool {
-        let is_served = |held: &HeldServer| {
-            call.strip_prefix(&held.api.target.name)
-                .is_some_and(|it| it.contains(" /"))
-        };
-        self.servers.iter().any(is_served)
-            || self
-                .cloud
-                .iter()
-                .all(|cloud| cloud.upstream.may_delete(object, call))
+        if self.servers.iter().any(|held| held.serves(call)) {
+            return true;
+        }
+        self.cloud
+            .as_ref()
+            .is_none_or(|cloud| cloud.upstream.may_delete(object, call))
     }
 
     fn keep_objects(&self) {
-        self.cloud
-            .iter()
-            .for_each(|cloud| cloud.upstream.keep_objects());
+        if let Some(cloud) = &self.cloud {
+            cloud.upstream.keep_objects();
+        }
     }
 
     async fn finish(&self) {
@@ -125,20 +117,16 @@ impl Upstream for Servers {
     }
 
     fn failure(&self) -> Option<String> {
-        let died = |held: &HeldServer| {
-            Some(format!(
-                "the {} server died: {}",
-                held.api.target.name,
-                held.lease.server.death()?
-            ))
-        };
-        self.servers
-            .iter()
-            .find_map(died)
-            .or_else(|| self.cloud.as_ref()?.upstream.failure())
+        for held in &self.servers {
+            if let Some(death) = held.lease.server.death() {
+                return Some(format!("the {} server died: {death}", held.api.target.name));
+            }
+        }
+        self.cloud.as_ref()?.upstream.failure()
     }
 }
 
+/// A server that the case holds, and what the case has done to it.
 struct HeldServer {
     lease: ServerLease,
     api: Arc<RestApi>,
@@ -146,6 +134,12 @@ struct HeldServer {
 }
 
 impl HeldServer {
+    /// Whether the name of a call is that of one of this server's, which have a method and a path.
+    fn serves(&self, call: &str) -> bool {
+        call.strip_prefix(&self.api.target.name)
+            .is_some_and(|operation| operation.contains(" /"))
+    }
+
     async fn forward(
         &self,
         request: Request<Bytes>,
@@ -153,63 +147,83 @@ impl HeldServer {
         operation: &RestOperation,
         caller: Caller,
     ) -> Reply {
-        let (link, path) = (&self.lease.server.link, request.uri().path().to_owned());
-        let (is_delete, values) = (
-            request.method() == Method::DELETE,
-            operation.path_values(&call.params),
-        );
-        let was_there = !operation.is_read() && {
-            self.lease.is_clean.store(false, Ordering::Relaxed);
-            self.footprint.read().await.is_there(link, &path).await
-        };
-        let sent = match caller {
-            Caller::Harness => link.own(request).await,
-            Caller::Child => link.send(request, operation.is_stream).await,
-        };
-        let reply = match sent {
-            Ok(response) => Reply::read(response, Some(call)),
-            Err(error) => Reply::Unsupported(format!(
-                "the {} server did not answer: {error:#}",
-                operation.service()
-            )),
-        };
-        if operation.is_read() {
-            if reply.output().is_some() {
-                self.footprint.write().await.note_read(&values);
-            }
-        } else if reply.error().is_none_or(|error| error.status >= 500) {
+        if !operation.is_read() {
+            return self.write(request, call, operation, caller).await;
+        }
+        let reply = self.send(request, call, operation, caller).await;
+        if reply.output().is_some() {
+            let values = operation.path_values(&call.params);
+            self.footprint.write().await.note_used(&values);
+        }
+        reply
+    }
+
+    /// Sends a write, notes what it has done to the server, and does any work that follows it.
+    async fn write(
+        &self,
+        request: Request<Bytes>,
+        call: &Call,
+        operation: &RestOperation,
+        caller: Caller,
+    ) -> Reply {
+        let link = &self.lease.server.link;
+        let path = request.uri().path().to_owned();
+        let is_delete = request.method() == Method::DELETE;
+        self.lease.is_clean.store(false, Ordering::Relaxed);
+        let was_there = self.footprint.read().await.is_there(link, &path).await;
+
+        let reply = self.send(request, call, operation, caller).await;
+        let was_refused = reply.error().is_some_and(|error| error.status < 500);
+        if !was_refused {
+            let values = operation.path_values(&call.params);
             let write = Write {
                 path: &path,
                 values: &values,
                 is_delete,
                 was_there,
             };
-            self.footprint
-                .write()
-                .await
-                .note_write(link, write, reply.output())
-                .await;
+            let mut footprint = self.footprint.write().await;
+            footprint.note_write(link, write, reply.output()).await;
         }
-        if let Some(output) = reply.output().filter(|_| !operation.is_read()) {
+        if let Some(output) = reply.output() {
             self.api.note_write(operation, &call.params, output);
             if let Err(error) = self.finalize(call, &path).await {
-                return Reply::Unsupported(format!(
-                    "cannot finish {}: {error:#}",
-                    operation.name()
-                ));
+                let name = operation.name();
+                return Reply::Unsupported(format!("cannot finish {name}: {error:#}"));
             }
         }
         reply
     }
 
+    async fn send(
+        &self,
+        request: Request<Bytes>,
+        call: &Call,
+        operation: &RestOperation,
+        caller: Caller,
+    ) -> Reply {
+        let link = &self.lease.server.link;
+        let sent = match caller {
+            Caller::Harness => link.send_own(request).await,
+            Caller::Child => link.send(request, operation.is_stream).await,
+        };
+        match sent {
+            Ok(response) => Reply::read(response, Some(call)),
+            Err(error) => {
+                let name = operation.service();
+                Reply::Unsupported(format!("the {name} server did not answer: {error:#}"))
+            }
+        }
+    }
+
     /// Does the work of a controller after a delete: removes what the object held, and then lets it go.
     async fn finalize(&self, delete: &Call, path: &str) -> Result<()> {
-        let (target, link) = (&self.api.target, &self.lease.server.link);
-        for finalizer in target
-            .finalize
-            .iter()
-            .filter(|it| it.after == delete.operation.name())
-        {
+        let target = &self.api.target;
+        let link = &self.lease.server.link;
+        for finalizer in &target.finalize {
+            if finalizer.after != delete.operation.name() {
+                continue;
+            }
             let held = self.footprint.read().await.within(path);
             for path in held {
                 link.ask(Method::DELETE, &path).await?;
@@ -217,12 +231,9 @@ impl HeldServer {
             let (method, template) = finalizer.call.split_once(' ').unwrap_or_default();
             let mut params = delete.params.clone();
             params["body"] = target.fill(&finalizer.body, &|name| delete.params.get(name).cloned());
-            link.own(
-                RestOperation::new(target, method, template)
-                    .request(&delete.region, &params)?
-                    .0,
-            )
-            .await?;
+            let operation = RestOperation::new(target, method, template);
+            let (request, _) = operation.request(&delete.region, &params)?;
+            link.send_own(request).await?;
         }
         Ok(())
     }
@@ -233,24 +244,16 @@ impl HeldServer {
         let Some(paths) = self.footprint.read().await.to_remove() else {
             return Ok(false);
         };
-        let is_gone = async |path: &str| {
-            anyhow::Ok(
-                link.ask(Method::GET, path)
-                    .await?
-                    .status()
-                    .is_client_error(),
-            )
-        };
         for path in &paths {
-            if !is_gone(path).await? {
+            if !link.is_absent(path).await? {
                 let request = Request::delete(path).body(Bytes::new())?;
                 let call = self.api.identify(&request);
-                link.own(request).await?;
+                link.send_own(request).await?;
                 self.finalize(&call, path).await?;
             }
         }
         for path in &paths {
-            if !is_gone(path).await? {
+            if !link.is_absent(path).await? {
                 return Ok(false);
             }
         }

@@ -5,7 +5,6 @@
 
 use std::collections::HashSet;
 
-use http::Method;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
@@ -14,16 +13,19 @@ use crate::api::rest::{escaped, given_names};
 
 #[derive(Default)]
 pub struct Footprint {
+    /// The addresses that the case owns, the oldest first.
     owned: Vec<String>,
     /// The names of owned objects that may hold others at unrelated addresses, as a mount holds its settings.
     containers: HashSet<String>,
     /// The values in the paths of successful calls. One that is here before an object takes it names something else.
     used: HashSet<String>,
+    /// A write has changed something that the case does not own.
     has_stray_write: bool,
 }
 
 pub struct Write<'a> {
     pub path: &'a str,
+    /// The values of the parameters in the path.
     pub values: &'a [String],
     pub is_delete: bool,
     /// Whether the path could be read before.
@@ -31,63 +33,70 @@ pub struct Write<'a> {
 }
 
 impl Footprint {
+    /// Whether an address is the case's own, or can be read.
     pub async fn is_there(&self, link: &Link, path: &str) -> bool {
-        self.owns(path)
-            || link
-                .ask(Method::GET, path)
-                .await
-                .is_ok_and(|it| it.status().is_success())
+        self.owns(path) || link.can_read(path).await
     }
 
     fn owns(&self, path: &str) -> bool {
         self.owned.iter().any(|own| own == path)
     }
 
-    pub fn note_read(&mut self, values: &[String]) {
+    /// Notes the values in the path of a call that the server did not refuse.
+    pub fn note_used(&mut self, values: &[String]) {
         self.used.extend(values.iter().cloned());
     }
 
-    /// A write that the server did not refuse. It has no output if the server failed or did not answer.
+    /// Notes a write that the server did not refuse. It has no output if the server failed or did not respond.
     pub async fn note_write(&mut self, link: &Link, write: Write<'_>, output: Option<&Value>) {
-        let made = if write.is_delete || self.owns(write.path) {
-            None
-        } else {
-            self.made(link, &write, output).await
-        };
-        let is_within = |own: &String| {
-            write
-                .path
-                .strip_prefix(own)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        let is_own = self.owned.iter().any(is_within)
-            || write.values.iter().any(|it| self.containers.contains(it));
-        let changes_nothing = write.is_delete && !write.was_there && write.names_its_object();
-        self.has_stray_write |= !(made.is_some() || is_own || changes_nothing);
-        if made.as_deref() == Some(write.path) {
-            self.containers.extend(
-                write
-                    .values
-                    .last()
-                    .filter(|name| !self.used.contains(*name))
-                    .cloned(),
-            );
+        if let Some(made) = self.made_by(link, &write, output).await {
+            if made == write.path
+                && let Some(name) = write.values.last()
+                && !self.used.contains(name)
+            {
+                self.containers.insert(name.clone());
+            }
+            self.owned.push(made);
+        } else if !self.is_within_own(&write) && !write.deletes_nothing() {
+            self.has_stray_write = true;
         }
-        self.owned.extend(made);
-        self.note_read(write.values);
+        self.note_used(write.values);
     }
 
-    /// The address of the object that a write has made: its own path, or one below it that the answer names.
-    async fn made(&self, link: &Link, write: &Write<'_>, output: Option<&Value>) -> Option<String> {
+    /// Whether a write is to an owned address, to one below it, or to one that names an owned container.
+    fn is_within_own(&self, write: &Write<'_>) -> bool {
+        for owned in &self.owned {
+            if let Some(rest) = write.path.strip_prefix(owned)
+                && (rest.is_empty() || rest.starts_with('/'))
+            {
+                return true;
+            }
+        }
+        write
+            .values
+            .iter()
+            .any(|value| self.containers.contains(value))
+    }
+
+    /// The address of the object that a write has made: its own path, or one below it that the response names.
+    async fn made_by(
+        &self,
+        link: &Link,
+        write: &Write<'_>,
+        output: Option<&Value>,
+    ) -> Option<String> {
+        if write.is_delete || self.owns(write.path) {
+            return None;
+        }
         if !write.was_there && self.is_there(link, write.path).await {
             return Some(write.path.into());
         }
-        for (member, name) in output
-            .filter(|_| !write.names_its_object())
-            .into_iter()
-            .flat_map(given_names)
-        {
-            let (above, name) = (write.path.trim_end_matches('/'), escaped(&name));
+        if write.names_its_object() {
+            return None;
+        }
+        let above = write.path.trim_end_matches('/');
+        for (member, name) in given_names(output?) {
+            let name = escaped(&name);
             for path in [
                 format!("{above}/{name}"),
                 format!("{above}/{member}/{name}"),
@@ -102,26 +111,37 @@ impl Footprint {
 
     /// The owned addresses that lie within the object at this path, in any group of the API.
     pub fn within(&self, path: &str) -> Vec<String> {
-        let start = path.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at);
+        // The last two segments, such as `/namespaces/a`, name the object in every group.
+        let start = path
+            .rmatch_indices('/')
+            .nth(1)
+            .map_or(0, |(index, _)| index);
+        let object = format!("{}/", &path[start..]);
         self.owned
             .iter()
-            .filter(|own| own.contains(&format!("{}/", &path[start..])))
+            .filter(|owned| owned.contains(&object))
             .cloned()
             .collect()
     }
 
     /// The addresses to delete, the newest first. `None` means that deleting would not put the server back.
     pub fn to_remove(&self) -> Option<Vec<String>> {
-        (!self.has_stray_write).then(|| self.owned.iter().rev().cloned().collect())
+        if self.has_stray_write {
+            return None;
+        }
+        Some(self.owned.iter().rev().cloned().collect())
     }
 }
 
 impl Write<'_> {
+    /// Whether the path ends in a parameter, and so is the address of one object and not of a collection.
     fn names_its_object(&self) -> bool {
-        self.values.last().is_some_and(|name| {
-            percent_decode_str(self.path)
-                .decode_utf8_lossy()
-                .ends_with(name)
-        })
+        let path = percent_decode_str(self.path).decode_utf8_lossy();
+        self.values.last().is_some_and(|name| path.ends_with(name))
+    }
+
+    /// Whether the write deletes an object that was not there.
+    fn deletes_nothing(&self) -> bool {
+        self.is_delete && !self.was_there && self.names_its_object()
     }
 }

@@ -53,58 +53,48 @@ impl Link {
     }
 
     /// Sends a request of the harness's own, with the target's credentials.
-    pub async fn own(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>> {
+    pub async fn send_own(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>> {
         request.headers_mut().extend(self.own_headers.clone());
         tokio::time::timeout(PATIENCE, self.send(request, false))
             .await
             .context("it did not answer")?
     }
 
+    /// Sends a request of the harness's own that has no body.
     pub async fn ask(&self, method: Method, path: &str) -> Result<Response<Bytes>> {
-        self.own(
-            Request::builder()
-                .method(method)
-                .uri(path)
-                .body(Bytes::new())?,
-        )
-        .await
+        let request = Request::builder().method(method).uri(path);
+        self.send_own(request.body(Bytes::new())?).await
     }
 
+    /// Whether a read of this path succeeds.
+    pub async fn can_read(&self, path: &str) -> bool {
+        let response = self.ask(Method::GET, path).await;
+        response.is_ok_and(|response| response.status().is_success())
+    }
+
+    /// Whether the server refuses a read of this path, as it does when nothing is there.
+    pub async fn is_absent(&self, path: &str) -> Result<bool> {
+        let response = self.ask(Method::GET, path).await?;
+        Ok(response.status().is_client_error())
+    }
+
+    /// Sends a request with the credentials that it has. The body of an endless response is left in a [`Stream`].
     pub async fn send(&self, request: Request<Bytes>, is_stream: bool) -> Result<Response<Bytes>> {
         let (mut head, body) = request.into_parts();
         head.headers.remove(HOST);
-        // Answers are read and changed, so they must be plain JSON wherever the client would take that.
-        head.headers.remove(ACCEPT_ENCODING);
-        let accepted = head
-            .headers
-            .get(ACCEPT)
-            .and_then(|it| it.to_str().ok())
-            .unwrap_or_default();
-        if accepted
-            .split(',')
-            .any(|kind| kind.trim() == "application/json")
-        {
-            head.headers
-                .insert(ACCEPT, HeaderValue::from_static("application/json"));
-        }
-        let url = format!(
-            "{}{}",
-            self.url,
-            head.uri.path_and_query().map_or("/", |path| path.as_str())
-        );
+        ask_for_plain_json(&mut head.headers);
+        let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+        let url = format!("{}{path}", self.url);
         let request = self
             .client
             .request(head.method, url)
             .headers(head.headers)
             .body(body);
         let response = Response::from(request.send().await.map_err(reqwest::Error::without_url)?);
-        let kind = response
-            .headers()
-            .get(CONTENT_TYPE)
-            .map(HeaderValue::as_bytes)
-            .unwrap_or_default();
-        if !response.status().is_success() || !(is_stream || kind.starts_with(b"text/event-stream"))
-        {
+
+        let is_endless =
+            response.status().is_success() && (is_stream || has_event_stream(response.headers()));
+        if !is_endless {
             return spool::whole_response(response).await;
         }
         let (mut head, body) = response.into_parts();
@@ -113,4 +103,20 @@ impl Link {
             .insert(Stream(Arc::new(Mutex::new(Some(body)))));
         Ok(Response::from_parts(head, Bytes::new()))
     }
+}
+
+/// Asks for uncompressed JSON wherever the client would take that, since responses are read and changed.
+fn ask_for_plain_json(headers: &mut HeaderMap) {
+    headers.remove(ACCEPT_ENCODING);
+    let accepted = headers.get(ACCEPT).and_then(|value| value.to_str().ok());
+    let mut kinds = accepted.unwrap_or_default().split(',');
+    if kinds.any(|kind| kind.trim() == "application/json") {
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+    }
+}
+
+fn has_event_stream(headers: &HeaderMap) -> bool {
+    headers
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
 }

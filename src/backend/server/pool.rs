@@ -1,6 +1,7 @@
 //! Keeps servers running between cases.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -24,10 +25,23 @@ pub struct ServerPool {
 
 /// The servers of one target.
 struct Kind {
+    /// One permit for each server that may run at once.
     turns: Arc<Semaphore>,
     idle: Mutex<Vec<Arc<Server>>>,
     /// What the first server said of its API, or why it did not start. No other is started until this is known.
     description: OnceCell<Result<Arc<Description>, String>>,
+}
+
+impl Kind {
+    /// Takes an idle server that still runs, and discards any that have died before it.
+    fn take_idle(&self) -> Option<Arc<Server>> {
+        loop {
+            let server = self.idle.lock().pop()?;
+            if server.death().is_none() {
+                return Some(server);
+            }
+        }
+    }
 }
 
 /// A server that one case has to itself. It is stopped afterwards, unless the case has left it as it was.
@@ -62,33 +76,16 @@ impl ServerPool {
     }
 
     async fn lease_one(&self, target: &Arc<Target>) -> Result<ServerLease> {
-        let new = || Kind {
-            turns: Semaphore::new(self.most).into(),
-            idle: Mutex::default(),
-            description: OnceCell::new(),
-        };
-        let key = format!("{} {:?}", target.name, target.written);
-        let kind = self
-            .kinds
-            .lock()
-            .entry(key)
-            .or_insert_with(|| new().into())
-            .clone();
+        let kind = self.kind_of(target);
         let turn = kind.turns.clone().acquire_owned().await?;
         let programs = programs_of(target, &self.toolchain).await?;
-        let first = async {
-            let server = Server::start(target, &programs, &self.reaper).await?;
-            let description = server.description(programs.clone()).await?;
-            kind.idle.lock().push(server.into());
-            anyhow::Ok(Arc::new(description))
+        let start_first = || async {
+            let started = self.start_first(&kind, target, &programs).await;
+            started.map_err(|error| format!("{error:#}"))
         };
-        let description = kind
-            .description
-            .get_or_init(|| async { first.await.map_err(|error| format!("{error:#}")) });
-        let description = description.await.clone().map_err(anyhow::Error::msg)?;
-        let idle =
-            std::iter::from_fn(|| kind.idle.lock().pop()).find(|server| server.death().is_none());
-        let server = match idle {
+        let description = kind.description.get_or_init(start_first).await;
+        let description = description.clone().map_err(anyhow::Error::msg)?;
+        let server = match kind.take_idle() {
             Some(server) => server,
             None => Server::start(target, &programs, &self.reaper).await?.into(),
         };
@@ -101,6 +98,32 @@ impl ServerPool {
             kind,
             _turn: turn,
         })
+    }
+
+    fn kind_of(&self, target: &Target) -> Arc<Kind> {
+        let key = format!("{} {:?}", target.name, target.written);
+        let mut kinds = self.kinds.lock();
+        let kind = kinds.entry(key).or_insert_with(|| {
+            Arc::new(Kind {
+                turns: Semaphore::new(self.most).into(),
+                idle: Mutex::default(),
+                description: OnceCell::new(),
+            })
+        });
+        kind.clone()
+    }
+
+    /// Starts a target's first server, leaves it idle, and returns what it says of its API.
+    async fn start_first(
+        &self,
+        kind: &Kind,
+        target: &Arc<Target>,
+        programs: &[PathBuf],
+    ) -> Result<Arc<Description>> {
+        let server = Server::start(target, programs, &self.reaper).await?;
+        let description = server.description(programs.to_vec()).await?;
+        kind.idle.lock().push(server.into());
+        Ok(Arc::new(description))
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use http::Method;
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -19,16 +19,15 @@ use super::link::Link;
 use crate::api::rest::Description;
 use crate::model::Source;
 use crate::support::{Reaper, Role, Session, clean_command, shortened};
-use crate::target::OpenApi;
-use crate::target::Target;
 use crate::target::file::MOST_NAMED_PORTS;
+use crate::target::{OpenApi, Target};
 use crate::toolchain::{Tool, ToolError, Toolchain};
 
 const TIME_TO_START: Duration = Duration::from_secs(120);
 const BETWEEN_CHECKS: Duration = Duration::from_millis(25);
 const LOG_LINES: usize = 6;
 const LONGEST_LINE: usize = 300;
-/// Below the ports that the system gives to outgoing connections.
+/// The ports that servers are given. They lie below those that the system gives to outgoing connections.
 const PORTS: std::ops::Range<u16> = 20_000..32_000;
 /// Each port is followed by a spare one, which some servers take unasked.
 const PORTS_OF_A_SERVER: u16 = 2 * (MOST_NAMED_PORTS as u16 + 2);
@@ -60,36 +59,27 @@ pub async fn programs_of(
 }
 
 impl Server {
+    /// Starts the server's processes, and waits until it is ready.
     pub async fn start(
         target: &Arc<Target>,
         programs: &[PathBuf],
         reaper: &Arc<Reaper>,
     ) -> Result<Self> {
         let server = Self::spawn(target, programs, reaper)?;
-        match tokio::time::timeout(TIME_TO_START, server.readiness()).await {
-            Ok(ready) => ready.map(|()| server),
-            Err(_) => {
-                bail!(
-                    "it was not ready within {TIME_TO_START:?}{}",
-                    server.log_tail(programs.len() - 1)
-                )
-            }
-        }
+        let Ok(ready) = tokio::time::timeout(TIME_TO_START, server.wait_until_ready()).await else {
+            let log = server.log_tail(programs.len() - 1);
+            bail!("it was not ready within {TIME_TO_START:?}{log}");
+        };
+        ready?;
+        Ok(server)
     }
 
     fn spawn(target: &Arc<Target>, programs: &[PathBuf], reaper: &Arc<Reaper>) -> Result<Self> {
-        let (folder, (claim, first_port)) = (
-            TempDir::with_prefix_in("s", reaper.scratch())?,
-            claim_ports()?,
-        );
-        let named = RefCell::new(IndexSet::from(["port".to_owned()]));
-        let port = |name: &str| {
-            Some(
-                (usize::from(first_port) + 2 * named.borrow_mut().insert_full(name.into()).0)
-                    .into(),
-            )
-        };
-        let filled = |text: &String| target.fill_text(text, &port);
+        let folder = TempDir::with_prefix_in("s", reaper.scratch())?;
+        let (claim, first_port) = claim_ports()?;
+        let ports = NamedPorts::new(first_port);
+        let filled =
+            |text: &String| target.fill_text(text, &|name| Some(ports.number_of(name).into()));
         for (name, text) in &target.files {
             fs::write(folder.path().join(name), filled(text))?;
         }
@@ -101,12 +91,9 @@ impl Server {
                 .args(process.arguments.iter().map(filled))
                 .stdout(log.try_clone()?)
                 .stderr(log);
-            command.envs(
-                process
-                    .environment
-                    .iter()
-                    .map(|(name, value)| (name, filled(value))),
-            );
+            for (name, value) in &process.environment {
+                command.env(name, filled(value));
+            }
             let session = Session::spawn(command, Role::Emulator, reaper);
             processes.push(session.with_context(|| format!("cannot run `{}`", process.program))?);
         }
@@ -120,62 +107,55 @@ impl Server {
         })
     }
 
-    /// A server announces nothing, so it has to be asked.
-    async fn readiness(&self) -> Result<()> {
+    /// Waits until each of the target's `ready` paths can be read. A server announces nothing, so it has to be asked.
+    async fn wait_until_ready(&self) -> Result<()> {
         for path in &self.target.ready {
-            while !self
-                .link
-                .ask(Method::GET, path)
-                .await
-                .is_ok_and(|it| it.status().is_success())
-            {
-                self.death().map_or(Ok(()), |reason| Err(anyhow!(reason)))?;
+            while !self.link.can_read(path).await {
+                if let Some(reason) = self.death() {
+                    bail!(reason);
+                }
                 tokio::time::sleep(BETWEEN_CHECKS).await;
             }
         }
         Ok(())
     }
 
+    /// What is known of the server's API, from the OpenAPI document that the target gives or the server serves.
     pub async fn description(&self, programs: Vec<PathBuf>) -> Result<Description> {
         let (document, base) = match &self.target.openapi {
-            None => (Value::Null, &None),
-            Some(OpenApi::Given { document, base }) => (document.clone(), base),
-            Some(OpenApi::Served { at, base }) => {
-                let response = self.link.ask(Method::GET, at).await?;
-                let document = serde_json::from_slice(response.body())
-                    .ok()
-                    .filter(|it: &Value| it["paths"].is_object());
-                let missing = || {
-                    format!(
-                        "{at} gave {} and no OpenAPI description in JSON",
-                        response.status()
-                    )
-                };
-                (document.with_context(missing)?, base)
+            None => (Value::Null, None),
+            Some(OpenApi::Given { document, base }) => (document.clone(), base.as_deref()),
+            Some(OpenApi::Served { at: path, base }) => {
+                (self.fetch_openapi(path).await?, base.as_deref())
             }
         };
-        Ok(Description::new(
-            &self.target,
-            &document,
-            base.as_deref(),
-            programs,
-        ))
+        Ok(Description::new(&self.target, &document, base, programs))
+    }
+
+    async fn fetch_openapi(&self, path: &str) -> Result<Value> {
+        let response = self.link.ask(Method::GET, path).await?;
+        let document: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+        if !document["paths"].is_object() {
+            let status = response.status();
+            bail!("{path} gave {status} and no OpenAPI description in JSON");
+        }
+        Ok(document)
     }
 
     /// Says which process has ended, if one has.
     pub fn death(&self) -> Option<String> {
         let mut processes = self.processes.lock();
-        let ended = |(index, session): (usize, &mut Session)| {
-            Some((index, session.child.try_wait().ok()??))
-        };
-        let (index, status) = processes.iter_mut().enumerate().find_map(ended)?;
-        Some(format!(
-            "`{}` ended with {status}{}",
-            self.target.start[index].program,
-            self.log_tail(index)
-        ))
+        for (index, session) in processes.iter_mut().enumerate() {
+            if let Ok(Some(status)) = session.child.try_wait() {
+                let program = &self.target.start[index].program;
+                let log = self.log_tail(index);
+                return Some(format!("`{program}` ended with {status}{log}"));
+            }
+        }
+        None
     }
 
+    /// The last lines of one process's log, with the token hidden, as the end of a sentence.
     fn log_tail(&self, process: usize) -> String {
         let log = fs::read(self.folder.path().join(format!("{process}.log"))).unwrap_or_default();
         let token = self.target.fill_text("{{ token }}", &|_| None);
@@ -185,27 +165,50 @@ impl Server {
             .map(str::trim)
             .filter(|line| !line.is_empty())
             .tail(LOG_LINES);
-        match lines.map(|line| shortened(line, LONGEST_LINE)).join(" | ") {
-            tail if tail.is_empty() => ", and its log is empty".into(),
-            tail => format!("; its log ends: {tail}"),
+        let tail = lines.map(|line| shortened(line, LONGEST_LINE)).join(" | ");
+        if tail.is_empty() {
+            return ", and its log is empty".into();
         }
+        format!("; its log ends: {tail}")
     }
 }
 
-/// Finds a free block of ports. Listening on its lowest keeps other runs away from the rest.
+/// Gives each port that a target names a number, in the order in which they are asked for. `port` has the first.
+struct NamedPorts {
+    first: u16,
+    names: RefCell<IndexSet<String>>,
+}
+
+impl NamedPorts {
+    fn new(first: u16) -> Self {
+        let names = RefCell::new(IndexSet::from(["port".to_owned()]));
+        Self { first, names }
+    }
+
+    fn number_of(&self, name: &str) -> usize {
+        let (index, _) = self.names.borrow_mut().insert_full(name.into());
+        usize::from(self.first) + 2 * index
+    }
+}
+
+/// Finds a free block of ports. Returns a listener on its lowest, which keeps other runs away from the rest, and the
+/// first port that the server may use.
 fn claim_ports() -> Result<(TcpListener, u16)> {
-    let listen = |port: u16| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok();
-    let blocks = PORTS.step_by(PORTS_OF_A_SERVER.into()).collect_vec();
-    let mut shuffled = blocks
-        .iter()
-        .cycle()
-        .skip(rand::random_range(0..blocks.len()))
-        .take(blocks.len());
-    let claim = shuffled.find_map(|&lowest| {
-        let claim = listen(lowest)?;
-        (lowest + 1..lowest + PORTS_OF_A_SERVER)
-            .all(|port| listen(port).is_some())
-            .then_some((claim, lowest + 2))
-    });
-    claim.context("no port is free on loopback")
+    let mut blocks = PORTS.step_by(PORTS_OF_A_SERVER.into()).collect_vec();
+    let start = rand::random_range(0..blocks.len());
+    blocks.rotate_left(start);
+    for lowest in blocks {
+        let Some(claim) = listen(lowest) else {
+            continue;
+        };
+        let mut rest = lowest + 1..lowest + PORTS_OF_A_SERVER;
+        if rest.all(|port| listen(port).is_some()) {
+            return Ok((claim, lowest + 2));
+        }
+    }
+    bail!("no port is free on loopback")
+}
+
+fn listen(port: u16) -> Option<TcpListener> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok()
 }

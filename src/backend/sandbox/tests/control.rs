@@ -232,7 +232,7 @@ async fn a_listing_comes_in_pages_and_holds_what_iam_made() {
         let pages = pages.iter().map(|page| {
             page.resource_descriptions()
                 .iter()
-                .flat_map(|it| it.identifier())
+                .flat_map(|description| description.identifier())
         });
         assert_eq!(pages.map(String::from_iter).collect::<Vec<_>>(), expected);
     }
