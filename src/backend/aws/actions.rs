@@ -33,6 +33,7 @@ fn row(section: &str, name: &str) -> Option<&'static Value> {
         .map(|(_, row)| row)
 }
 
+/// An action with its service's prefix in front, unless it has one.
 fn with_prefix(operation: &AwsOperation, action: &str) -> String {
     if action.contains(':') {
         return action.to_owned();
@@ -108,6 +109,7 @@ fn tagging(create: &AwsOperation) -> Vec<String> {
     actions
 }
 
+/// Whether a call hands a role to a service. `given` are the names of the parameters that have a value.
 fn passes_role(call: &Call, given: &[&str]) -> bool {
     if call.operation.service() == "iam" {
         return call.operation.name() == "AddRoleToInstanceProfile";

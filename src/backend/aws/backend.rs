@@ -13,19 +13,10 @@ use crate::backend::interface::{Backend, CaseSettings, Sweeper};
 use crate::support::shell_word;
 
 impl Backend for AccountSession {
-    fn isolate(
-        self: Arc<Self>,
-        CaseSettings {
-            prefix, undo, lag, ..
-        }: CaseSettings,
-    ) -> Result<Arc<Account>> {
-        let guard = Guard::new(self.clone(), undo, &prefix);
-        Ok(Account::new(
-            &self.aws.account,
-            self.aws.api.clone(),
-            lag,
-            guard,
-        ))
+    fn isolate(self: Arc<Self>, case: CaseSettings) -> Result<Arc<Account>> {
+        let guard = Guard::new(self.clone(), case.undo, &case.prefix);
+        let api = self.aws.api.clone();
+        Ok(Account::new(&self.aws.account, api, case.lag, guard))
     }
 
     fn sweeper(&self) -> Option<&dyn Sweeper> {
@@ -45,7 +36,8 @@ impl Sweeper for AccountSession {
     }
 
     fn command(&self) -> String {
-        let (account, journal) = (&self.aws.account, self.journal.path.display());
+        let account = &self.aws.account;
+        let journal = self.journal.path.display();
         format!(
             "stackquake sweep --allow-account {account} --yes {}",
             shell_word(&journal.to_string())

@@ -24,23 +24,12 @@ pub(super) struct AwsClient {
 
 impl AwsClient {
     pub fn new() -> Result<Self> {
-        let builder = || {
-            let builder =
-                client_builder("AWS_CA_BUNDLE")?.redirect(reqwest::redirect::Policy::none());
-            anyhow::Ok(
-                builder
-                    .retry(reqwest::retry::never())
-                    .http1_only()
-                    .read_timeout(LONGEST_SILENCE),
-            )
-        };
-        Ok(Self {
-            remote: builder()?.build()?,
-            link_local: builder()?
-                .no_proxy()
-                .connect_timeout(Duration::from_secs(1))
-                .build()?,
-        })
+        let remote = builder()?.build()?;
+        let link_local = builder()?
+            .no_proxy()
+            .connect_timeout(Duration::from_secs(1))
+            .build()?;
+        Ok(Self { remote, link_local })
     }
 
     pub async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>> {
@@ -69,4 +58,13 @@ impl AwsClient {
         };
         sdk::client(send, ConnectorError::io)
     }
+}
+
+/// A client that follows no redirect and repeats no request.
+fn builder() -> Result<reqwest::ClientBuilder> {
+    Ok(client_builder("AWS_CA_BUNDLE")?
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .http1_only()
+        .read_timeout(LONGEST_SILENCE))
 }

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use http::Request;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::identity::Role;
 use crate::api::aws::{Keys, scope};
@@ -17,7 +17,7 @@ pub(super) struct IssuedKeys(Mutex<Vec<(String, Session)>>);
 #[derive(Clone)]
 pub(super) struct Session {
     pub keys: Keys,
-    /// Only if it is in another account than the user's.
+    /// The role that the keys belong to, if it is in another account than the user's.
     pub role: Option<Role>,
 }
 
@@ -32,15 +32,10 @@ impl IssuedKeys {
         {
             return Ok(None);
         }
-        let issued = self
-            .0
-            .lock()
-            .iter()
-            .find(|(dummy, _)| *dummy == id)
-            .map(|(_, session)| session.clone());
-        issued
-            .map(Some)
-            .ok_or_else(|| "the request is signed with a key that this case was not given".into())
+        match self.0.lock().iter().find(|(dummy, _)| *dummy == id) {
+            Some((_, session)) => Ok(Some(session.clone())),
+            None => Err("the request is signed with a key that this case was not given".into()),
+        }
     }
 
     /// The reply with a dummy in the place of any key. A lasting key keeps its id, by which it is managed.
@@ -61,50 +56,50 @@ impl IssuedKeys {
         values: impl Iterator<Item = &'a mut Value>,
         role: &Option<Role>,
     ) -> bool {
-        values.fold(false, |found, value| self.hide_in(value, role) | found)
+        let mut found = false;
+        for value in values {
+            found |= self.hide_in(value, role);
+        }
+        found
     }
 
+    /// Puts dummies in the place of the keys anywhere in a value, and says whether it held any.
     fn hide_in(&self, value: &mut Value, role: &Option<Role>) -> bool {
         let members = match value {
             Value::Array(items) => return self.hide_in_each(items.iter_mut(), role),
             Value::Object(members) => members,
             _ => return false,
         };
-        let find = |names: &[&str]| {
-            members
-                .keys()
-                .find(|key| names.iter().any(|name| name.eq_ignore_ascii_case(key)))
-                .cloned()
-        };
-        let (Some(id), Some(secret), token) = (
-            find(&["AccessKeyId"]),
-            find(&["SecretAccessKey", "SecretKey"]),
-            find(&["SessionToken"]),
-        ) else {
+        let id = member_named(members, &["AccessKeyId"]);
+        let secret = member_named(members, &["SecretAccessKey", "SecretKey"]);
+        let (Some(id), Some(secret)) = (id, secret) else {
             return self.hide_in_each(members.values_mut(), role);
         };
-        let mut take = |name: &String, dummy: String| {
-            std::mem::replace(&mut members[name], dummy.into())
-                .as_str()
-                .unwrap_or_default()
-                .to_owned()
-        };
-        let secret = take(&secret, random_letters(40));
-        if let Some(token) = token {
+        let secret = swap(&mut members[&secret], random_letters(40));
+        if let Some(token) = member_named(members, &["SessionToken"]) {
             let dummy = format!("ASIASQ{}", random_letters(14));
             let keys = Keys {
-                id: take(&id, dummy.clone()),
+                id: swap(&mut members[&id], dummy.clone()),
                 secret,
-                token: Some(take(&token, random_letters(40))),
+                token: Some(swap(&mut members[&token], random_letters(40))),
             };
-            self.0.lock().push((
-                dummy,
-                Session {
-                    keys,
-                    role: role.clone(),
-                },
-            ));
+            let role = role.clone();
+            self.0.lock().push((dummy, Session { keys, role }));
         }
         true
     }
+}
+
+/// The first member that has one of these names in any case of letters, as it is spelt there.
+fn member_named(members: &Map<String, Value>, names: &[&str]) -> Option<String> {
+    members
+        .keys()
+        .find(|member| names.iter().any(|name| name.eq_ignore_ascii_case(member)))
+        .cloned()
+}
+
+/// Puts a dummy in the place of a text, and returns the real one.
+fn swap(value: &mut Value, dummy: String) -> String {
+    let real = std::mem::replace(value, dummy.into());
+    real.as_str().unwrap_or_default().to_owned()
 }

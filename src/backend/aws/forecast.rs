@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::actions;
 use crate::api::{Api, Call};
-use crate::catalog::{ObjectType, Read};
+use crate::catalog::{ObjectType, Property, Read, Request};
 
 /// The calls by which a sweep finds and deletes an object through Cloud Control.
 const CLOUD_CONTROL: [&str; 4] = [
@@ -31,56 +31,72 @@ impl Forecast {
         self.actions.extend(actions::of_call(call));
     }
 
-    /// A sweep after a crash makes calls that a whole run does not.
+    /// Notes the actions that a type needs. A sweep after a crash makes calls that a whole run does not.
     pub(super) fn note_type(&mut self, kind: &ObjectType, api: &dyn Api) {
-        let contents = kind
-            .contents
-            .iter()
-            .flat_map(|it| [&it.list.request, &it.delete]);
-        let tags = kind
-            .tagging
-            .iter()
-            .flat_map(|it| it.read.iter().chain([&it.list]));
-        let read = if let Read::Call(fetch) = &kind.read {
-            Some(&**fetch)
-        } else {
-            None
-        };
-        let reads = tags
-            .chain(read)
-            .chain(&kind.revision)
-            .map(|fetch| &fetch.request);
+        let mut requests = requests_of_sweep(kind);
         // Cloud Control makes a type's own calls with the caller's permissions.
-        let properties = kind
-            .handlers
-            .iter()
-            .flat_map(|it| it.properties.values())
-            .filter(|_| self.actions.contains("cloudformation:CreateResource"));
-        let handlers: Vec<_> = properties
-            .flat_map(|it| {
-                it.update
-                    .iter()
-                    .chain(&it.add)
-                    .chain(&it.remove)
-                    .chain(it.read.iter().map(|read| &read.request))
-            })
-            .collect();
-        let requests = contents
-            .chain(reads)
-            .chain(&kind.prepare)
-            .chain(&kind.delete)
-            .chain(handlers)
-            .map(|request| &request.call);
-        let mut names: Vec<_> = requests.map(String::as_str).collect();
-        names.extend(kind.created.first().map(|first| first.call.as_str()));
+        if let Some(handlers) = &kind.handlers
+            && self.actions.contains("cloudformation:CreateResource")
+        {
+            requests.extend(handlers.properties.values().flat_map(requests_of_property));
+        }
+        let mut names = Vec::from_iter(requests.iter().map(|request| request.call.as_str()));
+        if let Some(create) = kind.created.first() {
+            names.push(&create.call);
+        }
         if matches!(kind.read, Read::Control(_)) {
             names.extend(CLOUD_CONTROL);
         }
-        for operation in names
-            .into_iter()
-            .filter_map(|name| api.operation(name).ok())
-        {
-            self.actions.extend(actions::of(&*operation));
+        for name in names {
+            if let Ok(operation) = api.operation(name) {
+                self.actions.extend(actions::of(&*operation));
+            }
         }
     }
+
+    /// Counts what the case's sweep has left as refused, unless a call was refused already.
+    pub(super) fn note_left(&mut self, left: &[String]) {
+        if !self.refused.is_empty() {
+            return;
+        }
+        for line in left {
+            // A line with no reason is about what the user let through with no way to undo it, which is theirs to remove.
+            if line.contains(": ") {
+                let without_advice = line.split("; to remove it").next().unwrap_or(line);
+                self.refused
+                    .insert(format!("a sweep would leave {without_advice}"));
+            }
+        }
+    }
+}
+
+/// The calls by which a sweep finds, empties and deletes an object of a type.
+fn requests_of_sweep(kind: &ObjectType) -> Vec<&Request> {
+    let mut requests = Vec::new();
+    for content in &kind.contents {
+        requests.extend([&content.list.request, &content.delete]);
+    }
+    if let Some(tagging) = &kind.tagging {
+        requests.push(&tagging.list.request);
+        requests.extend(tagging.read.as_ref().map(|read| &read.request));
+    }
+    if let Read::Call(read) = &kind.read {
+        requests.push(&read.request);
+    }
+    if let Some(revision) = &kind.revision {
+        requests.push(&revision.request);
+    }
+    requests.extend(&kind.prepare);
+    requests.extend(&kind.delete);
+    requests
+}
+
+/// The calls by which Cloud Control changes and reads a property.
+fn requests_of_property(property: &Property) -> Vec<&Request> {
+    let mut requests = Vec::new();
+    requests.extend(&property.update);
+    requests.extend(&property.add);
+    requests.extend(&property.remove);
+    requests.extend(property.read.as_ref().map(|read| &read.request));
+    requests
 }

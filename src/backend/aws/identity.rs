@@ -20,7 +20,6 @@ use serde_json::{Value, json};
 
 use super::client::AwsClient;
 use super::forecast::Forecast;
-
 use crate::api::aws::{Keys, sign_anew};
 use crate::api::{Api, ApiError, Call, Reply, is_denied, is_throttled};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
@@ -32,6 +31,8 @@ use crate::support::{Problem, leaves};
 const RENEWAL: Duration = Duration::from_secs(300);
 /// A throttled call has not happened, so it is repeated here. The provider then meets only a suite's faults.
 const THROTTLED_ATTEMPTS: u32 = 8;
+/// How often a read is sent, at most, when its response is lost.
+const LOST_READ_ATTEMPTS: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 pub(super) const UNNAMED_CALL: &str =
     "no API model names the call, so what it would do is not known";
@@ -64,6 +65,7 @@ pub(super) struct Role {
     pub external_id: Option<String>,
 }
 
+/// Whom a call is made as: the user, or a role that a program has assumed.
 #[derive(Clone)]
 pub struct Identity {
     pub aws: Arc<Aws>,
@@ -84,20 +86,20 @@ impl Aws {
             .or_else(Region::from_static("us-east-1"));
         let config = loader.region(region).load().await;
         let region = config.region().map(ToString::to_string).unwrap_or_default();
-        let (account, partition, keys, clock) = Default::default();
-        let route = Route::Real(client, config.into());
         let mut aws = Self {
-            account,
-            partition,
+            account: String::new(),
+            partition: String::new(),
             region,
             api,
             allowed,
-            route,
-            clock,
-            keys,
+            route: Route::Real(client, config.into()),
+            clock: Arc::default(),
+            keys: Default::default(),
         };
         let (keys, renew) = aws.fetch(None).await?;
-        (aws.account, aws.partition) = aws.verify(&keys).await?;
+        let (account, partition) = aws.verify(&keys).await?;
+        aws.account = account;
+        aws.partition = partition;
         aws.keys.get_mut().insert(None, (keys, renew));
         Ok(Arc::new(aws))
     }
@@ -108,17 +110,15 @@ impl Aws {
         clock: Arc<Clock>,
         forecast: Arc<Mutex<Forecast>>,
     ) -> Arc<Self> {
-        let (account, api) = (sandbox.id.clone(), sandbox.api.clone());
-        let (partition, region, keys) = ("aws".into(), "us-east-1".into(), Default::default());
         Arc::new(Self {
-            account,
-            partition,
-            region,
-            api,
+            account: sandbox.id.clone(),
+            partition: "aws".into(),
+            region: "us-east-1".into(),
+            api: sandbox.api.clone(),
             allowed,
             route: Route::Rehearsed(sandbox, forecast),
             clock,
-            keys,
+            keys: Default::default(),
         })
     }
 
@@ -136,7 +136,7 @@ impl Aws {
         now() + self.clock.skipped().as_secs()
     }
 
-    /// Only a dry run has no list.
+    /// Whether a run may write to an account. Only a dry run has no list of accounts, and it allows any.
     pub(super) fn allows(&self, account: &str) -> bool {
         self.allowed.is_empty() || self.allowed.iter().any(|allowed| allowed == account)
     }
@@ -169,6 +169,7 @@ impl Aws {
         Ok((account.to_owned(), partition.to_owned()))
     }
 
+    /// Makes one of the reads by which an account is checked.
     async fn read(&self, name: &str, keys: &Keys) -> Result<Value> {
         let (request, call) = self
             .api
@@ -188,10 +189,12 @@ impl Aws {
         // Nothing else shows an account's alias, so the check has no way round a denial.
         let statement = json!({ "Effect": "Allow", "Action": name, "Resource": "*" });
         bail!(Problem::new(failure).hint(format!(
-            "stackquake reads the account's alias to keep out of production, which PowerUserAccess does not allow; add this statement to a policy of your user, role or permission set: {statement}"
+            "stackquake reads the account's alias to keep out of production, which PowerUserAccess does not allow; \
+             add this statement to a policy of your user, role or permission set: {statement}"
         )))
     }
 
+    /// Gets new keys for the user or for a role, with the time at which to renew them.
     async fn fetch(&self, role: Option<&Role>) -> Result<(Keys, SystemTime)> {
         let Route::Real(_, config) = &self.route else {
             bail!("a rehearsal has no credentials")
@@ -204,12 +207,12 @@ impl Aws {
                 chain.provide_credentials().await
             }
             Some(Role { arn, external_id }) => {
-                let builder = AssumeRoleProvider::builder(arn)
+                let mut builder = AssumeRoleProvider::builder(arn)
                     .session_name("stackquake")
                     .configure(config);
-                let builder = external_id
-                    .iter()
-                    .fold(builder, |builder, id| builder.external_id(id));
+                if let Some(id) = external_id {
+                    builder = builder.external_id(id);
+                }
                 builder.build().await.provide_credentials().await
             }
         };
@@ -229,6 +232,7 @@ impl Aws {
         Ok((keys, renew.unwrap_or_else(|| SystemTime::now() + RENEWAL)))
     }
 
+    /// Signs a request with these keys and sends it. It is repeated if it is throttled, or is a read that gets lost.
     pub(super) async fn send(&self, request: Request<Bytes>, call: &Call, keys: &Keys) -> Reply {
         let client = match &self.route {
             Route::Real(client, _) => client,
@@ -250,15 +254,15 @@ impl Aws {
                 Ok(response) => Reply::read(response, Some(call)),
                 Err(error) => Reply::Lost(format!("{error:#}")),
             };
+            let is_lost_read = call.operation.is_read() && matches!(reply, Reply::Lost(_));
             let may_repeat = reply.error().is_some_and(is_throttled)
-                || call.operation.is_read() && matches!(reply, Reply::Lost(_)) && attempt < 3;
+                || (is_lost_read && attempt < LOST_READ_ATTEMPTS);
             if !may_repeat || attempt == THROTTLED_ATTEMPTS {
                 return without_keys(reply, call, keys);
             }
-            tokio::time::sleep(
-                (FIRST_BACKOFF * 2u32.pow(attempt)).mul_f64(rand::random_range(0.25..1.0)),
-            )
-            .await;
+            let backoff = FIRST_BACKOFF * 2u32.pow(attempt);
+            let jitter = rand::random_range(0.25..1.0);
+            tokio::time::sleep(backoff.mul_f64(jitter)).await;
             attempt += 1;
         }
     }
@@ -274,18 +278,13 @@ impl Identity {
 
     /// Reads and deletes with no guard in the way. It is for the guard's own reads, and for a sweep.
     pub(super) fn reader(&self, region: &str) -> Reader {
-        Reader::new(
-            Account::new(
-                self.account(),
-                self.aws.api.clone(),
-                Arc::default(),
-                self.clone(),
-            ),
-            region,
-        )
+        let api = self.aws.api.clone();
+        let account = Account::new(self.account(), api, Arc::default(), self.clone());
+        Reader::new(account, region)
     }
 
-    /// New keys may lead to another account, as when a profile has been changed, so they are checked again.
+    /// The keys to sign with, renewed if their time has come. New keys may lead to another account, as when a profile
+    /// has been changed, so they are checked again.
     pub(super) async fn keys(&self) -> Result<Keys> {
         if self.aws.rehearsal().is_some() {
             return Ok(Keys {
@@ -296,7 +295,9 @@ impl Identity {
         }
         let mut cache = self.aws.keys.lock().await;
         let old = cache.get(&self.role).cloned();
-        if let Some((keys, _)) = old.as_ref().filter(|(_, renew)| SystemTime::now() < *renew) {
+        if let Some((keys, renew)) = &old
+            && SystemTime::now() < *renew
+        {
             return Ok(keys.clone());
         }
         let (keys, renew) = self.aws.fetch(self.role.as_ref()).await?;
@@ -331,7 +332,8 @@ pub(super) fn now() -> u64 {
         .as_secs()
 }
 
-/// AWS quotes a request whose signature it rejects, with its key and token.
+/// Drops the message of an error that may hold credentials. AWS quotes a request whose signature it rejects, with its
+/// key and token.
 fn without_keys(reply: Reply, call: &Call, keys: &Keys) -> Reply {
     let Reply::Responded {
         response,
@@ -363,10 +365,10 @@ fn looks_like_production(alias: &str) -> bool {
         .to_lowercase()
         .replace("non-prod", "nonprod")
         .replace("pre-prod", "preprod");
-    let is_denial = |word: &&str| word.contains("nonprod") || word.contains("preprod");
+    let is_negated = |word: &&str| word.contains("nonprod") || word.contains("preprod");
     let mut words = alias
         .split(|c: char| !c.is_ascii_alphabetic())
-        .filter(|word| !is_denial(word));
+        .filter(|word| !is_negated(word));
     words.any(|word| {
         PRODUCTION.contains(&word) || word.ends_with("prod") || word.contains("production")
     })

@@ -81,11 +81,11 @@ pub(super) struct Intent {
     /// The catalog's name for that object's type, or its CloudFormation type.
     #[serde(rename = "type")]
     pub type_name: Option<String>,
-    /// The object that it would make, whose name was free just before.
+    /// The object that the write would make, whose name was free just before.
     pub free: Option<ObjectId>,
     pub names: Vec<String>,
     pub tagged: bool,
-    /// The listing that finds the object if no answer comes.
+    /// The listing that finds the object if no response comes.
     #[serde(default)]
     pub search: Option<Search>,
     /// For Cloud Control, a text that only the case's objects have among their properties.
@@ -112,7 +112,7 @@ pub struct Journal {
 }
 
 struct Inner {
-    /// A rehearsal has none.
+    /// A rehearsal's journal has no file.
     file: Option<File>,
     records: Vec<Record>,
     /// The entry that was last written for each type.
@@ -125,24 +125,26 @@ struct Inner {
 
 /// Where journals and kept cases are, private to the user.
 pub fn state_folder(name: &str) -> Result<PathBuf> {
-    let given = std::env::var_os("STACKQUAKE_STATE")
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from);
-    let root = given.or_else(|| {
-        Some(
-            dirs::state_dir()
-                .or_else(dirs::data_local_dir)?
-                .join("stackquake"),
-        )
-    });
-    let no_home = || Problem::new("this user has no home folder").hint("set STACKQUAKE_STATE");
-    let folder = root.ok_or_else(no_home)?.join(name);
+    let Some(root) = state_root() else {
+        bail!(Problem::new("this user has no home folder").hint("set STACKQUAKE_STATE"));
+    };
+    let folder = root.join(name);
     let made = fs::DirBuilder::new()
         .recursive(true)
         .mode(0o700)
         .create(&folder);
     made.with_context(|| format!("cannot make {}", folder.display()))?;
     Ok(folder)
+}
+
+fn state_root() -> Option<PathBuf> {
+    if let Some(path) = std::env::var_os("STACKQUAKE_STATE")
+        && !path.is_empty()
+    {
+        return Some(path.into());
+    }
+    let users_own = dirs::state_dir().or_else(dirs::data_local_dir)?;
+    Some(users_own.join("stackquake"))
 }
 
 impl Journal {
@@ -155,21 +157,8 @@ impl Journal {
             account: account.into(),
             tag: tag.unwrap_or(&name).into(),
         };
-        // It gets its name only when it is locked and has its header, so a sweep never sees it without.
-        let open = || {
-            let draft = path.with_extension("new");
-            let mut file = File::options()
-                .append(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(&draft)?;
-            file.lock()?;
-            write_line(&mut file, &header)?;
-            fs::rename(draft, &path)?;
-            File::open(&folder)?.sync_all().map(|()| file)
-        };
-        let file =
-            open().with_context(|| format!("cannot write the journal {}", path.display()))?;
+        let file = create_locked(&path, &folder, &header)
+            .with_context(|| format!("cannot write the journal {}", path.display()))?;
         Ok(Self::new(path, header, Some(file), Vec::new()))
     }
 
@@ -183,8 +172,8 @@ impl Journal {
         Self::new(PathBuf::new(), header, None, Vec::new())
     }
 
-    /// `None` if its run is still alive. A last line that was cut off is dropped: its write was never sent,
-    /// or counts as one whose outcome is unknown. Opening does not change the file.
+    /// Opens a journal, or returns `None` if its run is still alive. A last line that was cut off is dropped: its write
+    /// was never sent, or counts as one whose outcome is unknown. Opening does not change the file.
     pub fn open(path: &Path) -> Result<Option<Self>> {
         let name = path.display();
         let opened = File::options().read(true).append(true).open(path);
@@ -194,53 +183,32 @@ impl Journal {
         }
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
-        let (whole, cut_off) = bytes.split_at(
-            bytes
-                .iter()
-                .rposition(|byte| *byte == b'\n')
-                .map_or(0, |at| at + 1),
-        );
+        let last_newline = bytes.iter().rposition(|byte| *byte == b'\n');
+        let (whole, cut_off) = bytes.split_at(last_newline.map_or(0, |index| index + 1));
         let mut lines = whole.split_inclusive(|byte| *byte == b'\n');
-        let first: Value = lines
-            .next()
-            .and_then(|line| serde_json::from_slice(line).ok())
-            .unwrap_or_default();
-        if first["format"]
-            .as_u64()
-            .is_some_and(|format| format > u64::from(FORMAT))
-        {
-            bail!(
-                "{name}:1: journal format {} needs a newer stackquake",
-                first["format"]
-            );
+        let header = read_header(lines.next().unwrap_or_default(), path)?;
+        let mut records = Vec::new();
+        for line in lines {
+            let record = serde_json::from_slice(line)
+                .with_context(|| format!("{name}:{}: damaged record", records.len() + 2))?;
+            records.push(record);
         }
-        let header: Header = serde_json::from_value(first)
-            .with_context(|| format!("{name}:1: not a stackquake journal"))?;
-        let record = |(index, line): (usize, _)| {
-            serde_json::from_slice(line)
-                .with_context(|| format!("{name}:{}: damaged record", index + 2))
-        };
-        let records: Vec<_> = lines.enumerate().map(record).collect::<Result<_>>()?;
         if !may_start_record(cut_off) {
             bail!("{name}:{}: damaged record", records.len() + 2);
         }
         let journal = Self::new(path.to_owned(), header, Some(file), records);
-        journal.inner.lock().cut_at = (!cut_off.is_empty()).then_some(whole.len() as u64);
+        if !cut_off.is_empty() {
+            journal.inner.lock().cut_at = Some(whole.len() as u64);
+        }
         Ok(Some(journal))
     }
 
     /// Removes the very file that was written or read as this journal. Whatever has taken its path since is left
     /// alone, and so is a link that leads to it.
     pub fn remove(&self) -> Result<()> {
-        let Some(own) = self
-            .inner
-            .lock()
-            .file
-            .as_ref()
-            .map(File::metadata)
-            .transpose()?
-        else {
-            return Ok(());
+        let own = match &self.inner.lock().file {
+            Some(file) => file.metadata()?,
+            None => return Ok(()),
         };
         let Ok(path) = fs::canonicalize(&self.path) else {
             return Ok(());
@@ -267,32 +235,23 @@ impl Journal {
         }
     }
 
-    /// Returns the write's id once it is on disk.
+    /// Records a write that is about to be sent. Returns the write's id once the record is on disk.
     pub(super) fn intend(
         &self,
         mut intent: Intent,
         object_type: Option<&ObjectType>,
     ) -> Result<u64, String> {
         let mut inner = self.inner.lock();
-        if let Some(kind) = object_type.filter(|kind| {
-            !kind.source.is_null()
-                && inner
-                    .types
-                    .insert(kind.name.clone(), kind.source.clone())
-                    .as_ref()
-                    != Some(&kind.source)
-        }) {
-            inner.append(Record::Type {
-                name: kind.name.clone(),
-                entry: kind.source.clone(),
-            })?;
+        if let Some(object_type) = object_type {
+            inner.append_type(object_type)?;
         }
-        intent.id = inner.records.len() as u64;
-        let id = intent.id;
-        inner.append(Record::Write(intent.into())).map(|()| id)
+        let id = inner.records.len() as u64;
+        intent.id = id;
+        inner.append(Record::Write(intent.into()))?;
+        Ok(id)
     }
 
-    /// What cannot be written is still kept in memory for the run's own sweep, and stops the next write.
+    /// Adds a record. One that cannot be written is still kept in memory for the run's own sweep, and stops the next write.
     pub(super) fn note(&self, record: Record) {
         let mut inner = self.inner.lock();
         if inner.append(record.clone()).is_err() {
@@ -310,22 +269,70 @@ impl Journal {
 }
 
 impl Inner {
-    fn append(&mut self, record: Record) -> Result<(), String> {
-        if let (Some(file), None) = (&mut self.file, &self.failure) {
-            let trimmed = self
-                .cut_at
-                .take()
-                .map_or(Ok(()), |length| file.set_len(length));
-            self.failure = trimmed
-                .and_then(|()| write_line(file, &record))
-                .err()
-                .map(|error| format!("the journal cannot be written: {error}"));
+    /// Records a type's catalog entry, unless it has none or the journal has that very entry already.
+    fn append_type(&mut self, object_type: &ObjectType) -> Result<(), String> {
+        let ObjectType { name, source, .. } = object_type;
+        if source.is_null() || self.types.get(name) == Some(source) {
+            return Ok(());
         }
-        self.failure
-            .clone()
-            .map_or(Ok(()), Err)
-            .map(|()| self.records.push(record))
+        self.types.insert(name.clone(), source.clone());
+        self.append(Record::Type {
+            name: name.clone(),
+            entry: source.clone(),
+        })
     }
+
+    /// Adds a record to the file and to the memory. After one failure, every call fails in the same way.
+    fn append(&mut self, record: Record) -> Result<(), String> {
+        if self.failure.is_none()
+            && let Err(error) = self.write_to_file(&record)
+        {
+            self.failure = Some(format!("the journal cannot be written: {error}"));
+        }
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        self.records.push(record);
+        Ok(())
+    }
+
+    fn write_to_file(&mut self, record: &Record) -> io::Result<()> {
+        let Some(file) = &mut self.file else {
+            return Ok(());
+        };
+        if let Some(length) = self.cut_at.take() {
+            file.set_len(length)?;
+        }
+        write_line(file, record)
+    }
+}
+
+/// Creates a journal's file in `folder`. The file gets its name only when it is locked and has its header, so a sweep
+/// never sees it without.
+fn create_locked(path: &Path, folder: &Path, header: &Header) -> io::Result<File> {
+    let draft = path.with_extension("new");
+    let mut file = File::options()
+        .append(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(&draft)?;
+    file.lock()?;
+    write_line(&mut file, header)?;
+    fs::rename(draft, path)?;
+    File::open(folder)?.sync_all()?;
+    Ok(file)
+}
+
+/// Reads the first line of the journal at `path`.
+fn read_header(line: &[u8], path: &Path) -> Result<Header> {
+    let name = path.display();
+    let header: Value = serde_json::from_slice(line).unwrap_or_default();
+    if let Some(format) = header["format"].as_u64()
+        && format > u64::from(FORMAT)
+    {
+        bail!("{name}:1: journal format {format} needs a newer stackquake");
+    }
+    serde_json::from_value(header).with_context(|| format!("{name}:1: not a stackquake journal"))
 }
 
 /// Whether a crash could have left these bytes of a record. A file system may fill a lost write with zeros.

@@ -14,6 +14,7 @@ mod rules;
 mod session;
 mod sweep;
 pub mod tag;
+mod values;
 
 pub use self::forecast::Forecast;
 pub use self::identity::Aws;

@@ -13,7 +13,8 @@ use super::session::{AccountSession, Permissions};
 use crate::backend::account::Account;
 use crate::backend::interface::{Backend, CaseSettings};
 
-/// The emulator deletes at once or never, but for what goes by its clock.
+/// How long the sweep of a rehearsal goes on trying. The emulator deletes at once or never, except for what goes by
+/// its clock.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Rehearsal {

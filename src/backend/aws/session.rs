@@ -29,6 +29,7 @@ pub struct AccountSession {
     pub aws: Arc<Aws>,
     pub journal: Journal,
     pub(super) permissions: Permissions,
+    /// How many creates the run has been let through, which `max_objects` limits.
     pub(super) created: AtomicUsize,
     /// A case holds this from its first name that has no prefix to its end, so that two never share one.
     pub(super) fixed_names: Arc<tokio::sync::Mutex<()>>,
@@ -46,15 +47,14 @@ impl AccountSession {
     }
 
     pub(super) fn new(aws: Arc<Aws>, journal: Journal, permissions: Permissions) -> Self {
-        let (created, fixed_names, closed, cases) = Default::default();
         Self {
             aws,
             journal,
             permissions,
-            created,
-            fixed_names,
-            closed,
-            cases,
+            created: AtomicUsize::new(0),
+            fixed_names: Arc::default(),
+            closed: tokio::sync::RwLock::new(false),
+            cases: watch::Sender::default(),
         }
     }
 }

@@ -3,21 +3,20 @@
 use serde_json::Value;
 
 use crate::api::{Call, Reply};
-
 use crate::support::template;
 
 pub const KEY: &str = "stackquake-run";
 
+/// The parameters with `add` merged in, and with `run` in the place of any placeholder that `add` has.
 pub fn added(params: &Value, add: &Value, run: &str) -> Value {
+    let filled = template::fill(add, &|_| Some(run.into())).unwrap_or_default();
     let mut params = params.clone();
-    merge(
-        &mut params,
-        template::fill(add, &|_| Some(run.into())).unwrap_or_default(),
-    );
+    merge(&mut params, filled);
     params
 }
 
-/// EC2 takes one list of tags for each `ResourceType`.
+/// Merges maps by their keys, and appends lists. EC2 takes one list of tags for each `ResourceType`, so
+/// items that have the same are merged.
 fn merge(into: &mut Value, more: Value) {
     match (into, more) {
         (Value::Object(members), Value::Object(more)) => {
@@ -41,6 +40,7 @@ fn merge(into: &mut Value, more: Value) {
     }
 }
 
+/// A reply without the run's tag. One that has no such tag is left as it is, byte for byte.
 pub fn hidden(reply: Reply, call: &Call) -> Reply {
     let Reply::Responded {
         response,
@@ -69,11 +69,15 @@ fn remove(value: &mut Value) {
     match value {
         Value::Array(items) => {
             items.retain(|item| !is_pair(item));
-            items.iter_mut().for_each(remove);
+            for item in items {
+                remove(item);
+            }
         }
         Value::Object(members) => {
             members.shift_remove(KEY);
-            members.values_mut().for_each(remove);
+            for member in members.values_mut() {
+                remove(member);
+            }
         }
         // Cloud Control gives an object as JSON text.
         Value::String(text) if text.contains(KEY) => {
@@ -91,10 +95,11 @@ fn remove(value: &mut Value) {
 
 /// The tag's value, wherever it is in an object.
 pub fn of(value: &Value) -> Option<&str> {
+    if is_pair(value) {
+        let names = ["Value", "value", "TagValue"];
+        return names.iter().find_map(|name| value[name].as_str());
+    }
     match value {
-        _ if is_pair(value) => ["Value", "value", "TagValue"]
-            .iter()
-            .find_map(|name| value[name].as_str()),
         Value::Array(items) => items.iter().find_map(of),
         Value::Object(members) => value[KEY]
             .as_str()
@@ -103,6 +108,7 @@ pub fn of(value: &Value) -> Option<&str> {
     }
 }
 
+/// Whether an item of a list of tags is the run's tag.
 fn is_pair(item: &Value) -> bool {
     ["Key", "key", "TagKey"]
         .iter()

@@ -7,14 +7,15 @@ use serde_json::json;
 use super::state::{Admission, Guard};
 use crate::api::{Call, Operation};
 use crate::backend::aws::identity::Identity;
-use crate::backend::aws::rules::{Effect, Reach, Reference, effect, kind_of, references};
+use crate::backend::aws::rules::{Effect, Reach, effect, kind_of, references};
 use crate::backend::aws::tag;
+use crate::backend::reader::Reader;
 use crate::catalog::{Creation, ObjectType, Read, Search, keys};
 use crate::support::leaves;
 
 /// Why a call may not go through.
 pub(super) enum Refusal {
-    /// It touches this object, which is not the case's.
+    /// The call touches this object, which is not the case's.
     Foreign(String),
     Other(String),
 }
@@ -36,6 +37,7 @@ impl From<Refusal> for String {
     }
 }
 
+/// A refusal that tells the user how to let the call through.
 pub(super) fn unless_listed(call: &Call, reason: &str) -> Refusal {
     Refusal::Other(format!(
         "{reason}; --allow-object {} lets it through",
@@ -44,6 +46,7 @@ pub(super) fn unless_listed(call: &Call, reason: &str) -> Refusal {
 }
 
 impl Guard {
+    /// Lets a write through if a sweep could undo it, if it touches only the case's own objects, or if it is listed.
     pub(super) async fn admission(
         &self,
         call: &Call,
@@ -51,56 +54,38 @@ impl Guard {
     ) -> Result<Admission, Refusal> {
         let mut ways = Vec::new();
         for (kind, creation) in self.creations(call) {
-            ways.push(self.way(call, kind, creation, identity).await?);
+            ways.push(
+                self.admission_by_entry(call, kind, creation, identity)
+                    .await?,
+            );
         }
         let is_listed = self.is_listed(&call.operation.call());
-        let is_sound = |way: &Admission| {
-            way.parent.is_some()
-                || way.free.is_some()
-                || way.search.is_some()
-                || way.tagged.is_some()
-        };
-        if let Some(way) = ways
-            .iter()
-            .find(|way| is_sound(way))
-            .or(ways.first().filter(|_| is_listed))
-        {
+        if let Some(way) = ways.iter().find(|way| way.can_be_found()) {
             return self.claim(way.clone(), call, identity).await;
         }
+        if is_listed && let Some(way) = ways.first() {
+            return self.claim(way.clone(), call, identity).await;
+        }
+
         let reach = self.reach(call, None, &[], identity).await?;
-        let mut admission = Self::named(&reach);
+        let mut admission = Admission::of_reach(&reach);
         if reach.is_contained {
             return Ok(admission);
         }
-        let makes = matches!(
-            effect(&*call.operation),
-            Effect::Makes | Effect::Adds | Effect::Unknown
-        );
-        if is_listed || makes && reach.names.iter().any(|name| self.is_listed(name.text)) {
-            admission.creates = effect(&*call.operation) == Effect::Makes;
+        let effect = effect(&*call.operation);
+        let gives_listed_name = reach.names.iter().any(|name| self.is_listed(name.text));
+        if is_listed || (effect.may_make() && gives_listed_name) {
+            admission.creates = effect == Effect::Makes;
             return Ok(admission);
         }
-        Err(unless_listed(
-            call,
-            match () {
-                () if !ways.is_empty() => {
-                    "what it makes has no name or tag by which a sweep could find it after a crash"
-                }
-                () if makes || !reach.names.is_empty() => {
-                    "no way to undo it is known, from the catalog or from a rehearsal"
-                }
-                () => "it names no object that this case made",
-            },
-        ))
-    }
-
-    pub(super) fn named(reach: &Reach<'_>) -> Admission {
-        let pair = |it: &Reference<'_>| (it.kinds.clone(), it.text.to_owned());
-        Admission {
-            names: reach.names.iter().map(pair).collect(),
-            parent: reach.parent.as_ref().map(pair),
-            ..Admission::default()
-        }
+        let reason = if !ways.is_empty() {
+            "what it makes has no name or tag by which a sweep could find it after a crash"
+        } else if effect.may_make() || !reach.names.is_empty() {
+            "no way to undo it is known, from the catalog or from a rehearsal"
+        } else {
+            "it names no object that this case made"
+        };
+        Err(unless_listed(call, reason))
     }
 
     /// What the call would touch, which must all be the case's own or listed.
@@ -111,63 +96,76 @@ impl Guard {
         key: &[String],
         identity: &Identity,
     ) -> Result<Reach<'a>, Refusal> {
-        let delete = kind.and_then(|kind| self.delete_of(kind));
-        let judge = || {
-            Reach::of(
-                call,
-                delete.as_deref(),
-                key,
-                &self.ledger.lock().owned,
-                &|text| self.is_listed(text),
-            )
-        };
-        if judge().foreign.is_some() {
+        if self.known_reach(call, kind, key).foreign.is_some() {
             self.note_companions(call, identity).await;
         }
-        let reach = judge();
-        reach
-            .foreign
-            .map_or(Ok(reach), |text| Err(Refusal::Foreign(text.into())))
+        let reach = self.known_reach(call, kind, key);
+        match reach.foreign {
+            Some(text) => Err(Refusal::Foreign(text.into())),
+            None => Ok(reach),
+        }
     }
 
-    /// The case owns what AWS has made together with its objects, and what came with that in turn.
+    /// What the call would touch, going by what the case is so far known to own.
+    fn known_reach<'a>(
+        &self,
+        call: &'a Call,
+        kind: Option<&ObjectType>,
+        key: &[String],
+    ) -> Reach<'a> {
+        let delete = kind.and_then(|kind| self.delete_of(kind));
+        let ledger = self.ledger.lock();
+        let is_listed = |text: &str| self.is_listed(text);
+        Reach::of(call, delete.as_deref(), key, &ledger.owned, &is_listed)
+    }
+
+    /// Notes that the case owns what AWS has made together with its objects, and what came with that in turn.
     async fn note_companions(&self, call: &Call, identity: &Identity) {
         let reader = identity.reader(&call.region);
-        let note = async |kind: &ObjectType, key: Vec<String>| {
-            for fetch in kind
-                .companions
-                .iter()
-                .filter(|it| it.request.call.starts_with(call.operation.service()))
-            {
-                let found = reader
-                    .list(fetch, kind, &kind.id(key.clone(), &call.region))
-                    .await
-                    .unwrap_or_default();
-                found
-                    .iter()
-                    .flat_map(leaves)
-                    .for_each(|text| self.ledger.lock().owned.add_id(&call.signing_name, text));
-            }
-        };
         let live = self.ledger.lock().live.clone();
-        for object in live.into_iter().filter(|it| it.region == call.region) {
-            let Some(kind) = &object.admission.object_type else {
-                continue;
-            };
-            note(kind, object.identifiers).await;
-        }
-        for named in references(call) {
-            for kind in self
-                .catalog
-                .types()
-                .filter(|kind| !kind.companions.is_empty())
+        for object in live {
+            if object.region == call.region
+                && let Some(kind) = &object.admission.object_type
             {
+                self.own_companions(kind, object.identifiers, call, &reader)
+                    .await;
+            }
+        }
+        for reference in references(call) {
+            for kind in self.catalog.types() {
+                if kind.companions.is_empty() {
+                    continue;
+                }
                 let is_of_kind = self
                     .delete_of(kind)
-                    .is_some_and(|delete| named.kinds.contains(&kind_of(&*delete)));
-                if is_of_kind && self.ledger.lock().owned.has_id(named.text) {
-                    note(kind, vec![named.text.into()]).await;
+                    .is_some_and(|delete| reference.kinds.contains(&kind_of(&*delete)));
+                if is_of_kind && self.ledger.lock().owned.has_id(reference.text) {
+                    let key = vec![reference.text.into()];
+                    self.own_companions(kind, key, call, &reader).await;
                 }
+            }
+        }
+    }
+
+    /// Lists the companions that one object has in the call's service, and adds their ids to what the case owns.
+    async fn own_companions(
+        &self,
+        kind: &ObjectType,
+        key: Vec<String>,
+        call: &Call,
+        reader: &Reader,
+    ) {
+        let object = kind.id(key, &call.region);
+        for listing in &kind.companions {
+            if !listing.request.call.starts_with(call.operation.service()) {
+                continue;
+            }
+            let found = reader
+                .list(listing, kind, &object)
+                .await
+                .unwrap_or_default();
+            for id in found.iter().flat_map(leaves) {
+                self.ledger.lock().owned.add_id(&call.signing_name, id);
             }
         }
     }
@@ -178,71 +176,100 @@ impl Guard {
 
     /// The entries that say how to delete what the call makes.
     pub(super) fn creations(&self, call: &Call) -> Vec<(&Arc<ObjectType>, &Creation)> {
-        let name = call.operation.call();
-        // An update or a delete makes an object only if it gives a name for one.
-        let applies = |creation: &&Creation| {
-            creation.call == name
-                && (matches!(effect(&*call.operation), Effect::Makes | Effect::Adds)
-                    || creation.foreseen.is_none()
-                    || !keys(&creation.key, &json!({ "request": call.params })).is_empty())
-        };
-        let deletable = self
-            .catalog
-            .types()
-            .filter(|kind| kind.delete.is_some() || matches!(kind.read, Read::Control(_)));
-        deletable
-            .filter_map(|kind| Some((kind, kind.created.iter().find(applies)?)))
-            .collect()
+        let mut creations = Vec::new();
+        for kind in self.catalog.types() {
+            let can_be_deleted = kind.delete.is_some() || matches!(kind.read, Read::Control(_));
+            if can_be_deleted
+                && let Some(creation) = kind
+                    .created
+                    .iter()
+                    .find(|creation| creates_by(call, creation))
+            {
+                creations.push((kind, creation));
+            }
+        }
+        creations
     }
 
-    /// How one entry would find the object again.
-    async fn way(
+    /// The admission of a create by one catalog entry, with each way in which that entry would find the object again.
+    async fn admission_by_entry(
         &self,
         call: &Call,
         kind: &Arc<ObjectType>,
         creation: &Creation,
         identity: &Identity,
     ) -> Result<Admission, Refusal> {
-        let scope = json!({ "request": call.params, "account": identity.account(), "region": call.region, "partition": self.aws().partition });
-        let mut foreseen = creation
-            .foreseen
-            .as_ref()
-            .map(|parts| keys(parts, &scope))
-            .unwrap_or_default();
+        let foreseen = self.foreseen_keys(call, creation, identity);
         let reach = self
             .reach(call, Some(kind), &foreseen.concat(), identity)
             .await?;
-        let mut way = Admission {
+        let mut admission = Admission {
             creates: true,
             object_type: Some(kind.clone()),
-            ..Self::named(&reach)
+            ..Admission::of_reach(&reach)
         };
-        if matches!(kind.read, Read::Never) && way.parent.is_none() {
-            return Ok(way);
+        if matches!(kind.read, Read::Never) && admission.parent.is_none() {
+            return Ok(admission);
         }
-        way.free = foreseen
-            .pop()
-            .filter(|_| foreseen.is_empty())
-            .map(|key| kind.id(key, &call.region));
-        let tagging = kind.tagging.as_ref().filter(|_| {
-            kind.created[0].call == creation.call && !matches!(kind.read, Read::Control(_))
-        });
-        way.tagged = tagging.map(|tagging| tag::added(&call.params, &tagging.add, self.run_tag()));
-        // A listing proves something only if it goes by a name, or by another of the case's objects.
-        let is_proof = |search: &Search| {
-            kind.named
-                || way.parent.is_some()
-                || way.tagged.is_none()
-                    && search
-                        .marks
-                        .iter()
-                        .any(|mark| self.is_fresh(mark) || self.ledger.lock().owned.has_text(mark))
-        };
-        way.search = creation
-            .found
-            .as_ref()
-            .and_then(|found| Search::new(found, &call.params))
-            .filter(|it| way.free.is_none() && is_proof(it));
-        Ok(way)
+        if let [key] = &foreseen[..] {
+            admission.free = Some(kind.id(key.clone(), &call.region));
+        }
+        if let Some(tagging) = &kind.tagging
+            && kind.created[0].call == creation.call
+            && !matches!(kind.read, Read::Control(_))
+        {
+            admission.tagged = Some(tag::added(&call.params, &tagging.add, self.run_tag()));
+        }
+        if admission.free.is_none()
+            && let Some(found) = &creation.found
+            && let Some(search) = Search::new(found, &call.params)
+            && self.is_proof(&search, kind, &admission)
+        {
+            admission.search = Some(search);
+        }
+        Ok(admission)
     }
+
+    /// The keys of what a create would make, as far as they follow from its request.
+    fn foreseen_keys(
+        &self,
+        call: &Call,
+        creation: &Creation,
+        identity: &Identity,
+    ) -> Vec<Vec<String>> {
+        let Some(parts) = &creation.foreseen else {
+            return Vec::new();
+        };
+        let known = json!({
+            "request": call.params,
+            "account": identity.account(),
+            "region": call.region,
+            "partition": self.aws().partition,
+        });
+        keys(parts, &known)
+    }
+
+    /// Whether what a listing finds must be the case's. That is so only if it goes by a name, or by another of the
+    /// case's objects.
+    fn is_proof(&self, search: &Search, kind: &ObjectType, admission: &Admission) -> bool {
+        if kind.named || admission.parent.is_some() {
+            return true;
+        }
+        let is_own = |mark: &String| self.is_fresh(mark) || self.ledger.lock().owned.has_text(mark);
+        admission.tagged.is_none() && search.marks.iter().any(is_own)
+    }
+}
+
+/// Whether a call makes an object in the way that an entry's `created` describes.
+fn creates_by(call: &Call, creation: &Creation) -> bool {
+    if creation.call != call.operation.call() {
+        return false;
+    }
+    if matches!(effect(&*call.operation), Effect::Makes | Effect::Adds)
+        || creation.foreseen.is_none()
+    {
+        return true;
+    }
+    // An update or a delete makes an object only if it gives a name for one.
+    !keys(&creation.key, &json!({ "request": call.params })).is_empty()
 }

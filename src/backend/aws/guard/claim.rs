@@ -15,107 +15,135 @@ use crate::model::ObjectId;
 const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(240);
 
 impl Guard {
+    /// Admits a create if the name of its object is free, and notes that name as the case's.
     pub(super) async fn claim(
         &self,
-        mut way: Admission,
+        mut admission: Admission,
         call: &Call,
         identity: &Identity,
     ) -> Result<Admission, Refusal> {
-        let Some(kind) = way.object_type.clone().filter(|_| way.parent.is_none()) else {
-            return Ok(way);
+        if admission.parent.is_some() {
+            return Ok(admission);
+        }
+        let Some(kind) = admission.object_type.clone() else {
+            return Ok(admission);
         };
-        let marks = way
-            .search
-            .iter()
-            .flat_map(|search| &search.marks)
-            .chain(way.free.iter().flat_map(|object| &object.key));
-        let marks: Vec<_> = way
-            .names
-            .iter()
-            .map(|(_, name)| name)
-            .chain(marks)
-            .cloned()
-            .collect();
-        way.has_fixed_name =
-            (kind.named || way.free.is_some()) && !marks.iter().any(|mark| self.is_fresh(mark));
-        if way.has_fixed_name && !marks.iter().any(|mark| names::looks_made_up(mark)) {
-            let lock = self
-                .fixed_name_lock
-                .get_or_init(|| self.account.fixed_names.clone().lock_owned());
-            let locked = tokio::time::timeout(LONGEST_LOCK_WAIT, lock).await;
-            locked.map_err(|_| "another case with a fixed name is still running".to_owned())?;
+        let marks = marks_of(&admission);
+        admission.has_fixed_name = (kind.named || admission.free.is_some())
+            && !marks.iter().any(|mark| self.is_fresh(mark));
+        if admission.has_fixed_name && !marks.iter().any(|mark| names::looks_made_up(mark)) {
+            self.lock_fixed_names().await?;
         }
         let reader = identity.reader(&call.region);
-        let taken = match (&way.free, &mut way.search) {
-            (Some(object), _) => self.holder_of(&kind, object, &reader).await,
-            (None, Some(search)) => self.first_found(&kind, search, &reader).await,
+        let taken = match (&admission.free, &mut admission.search) {
+            (Some(object), _) => self.claim_key(&kind, object, &reader).await,
+            (None, Some(search)) => self.claim_by_listing(&kind, search, &reader).await,
             (None, None) => Ok(None),
         };
-        match taken.map_err(|error| {
+        let taken = taken.map_err(|error| {
             format!(
                 "whether the name of the {} is free cannot be read: {error:#}",
                 kind.name
             )
-        })? {
-            None => Ok(way),
-            // The user lets it be changed. It stays theirs, so no sweep deletes it.
-            Some(object)
-                if object
-                    .key
-                    .iter()
-                    .chain(&marks)
-                    .any(|part| self.is_listed(part)) =>
-            {
-                Ok(Admission::default())
-            }
-            Some(object) => {
-                Err(format!("{object} is already there, and this case did not make it").into())
-            }
+        })?;
+        let Some(object) = taken else {
+            return Ok(admission);
+        };
+        if object
+            .key
+            .iter()
+            .chain(&marks)
+            .any(|text| self.is_listed(text))
+        {
+            // The user lets the object be changed. It stays theirs, so no sweep deletes it.
+            return Ok(Admission::default());
+        }
+        Err(format!("{object} is already there, and this case did not make it").into())
+    }
+
+    /// Waits until no other case uses fixed names. This case then holds the lock to its end.
+    async fn lock_fixed_names(&self) -> Result<(), String> {
+        let lock = self
+            .fixed_name_lock
+            .get_or_init(|| self.account.fixed_names.clone().lock_owned());
+        match tokio::time::timeout(LONGEST_LOCK_WAIT, lock).await {
+            Ok(_) => Ok(()),
+            Err(_) => Err("another case with a fixed name is still running".into()),
         }
     }
 
-    /// Another's object with this key. The name is the case's if it is free now, or was when the case first asked.
-    async fn holder_of(
+    /// Returns the object if it is someone else's. Its key is the case's if it is free now, or was when the case first
+    /// asked.
+    async fn claim_key(
         &self,
         kind: &ObjectType,
         object: &ObjectId,
         reader: &Reader,
     ) -> anyhow::Result<Option<ObjectId>> {
-        let is_claimed = || self.ledger.lock().claimed.contains(object);
-        if !is_claimed() && reader.fetch(kind, object).await?.is_none() {
+        if self.has_claimed(object) {
+            return Ok(None);
+        }
+        if reader.fetch(kind, object).await?.is_none() {
             self.ledger.lock().claimed.push(object.clone());
         }
-        Ok((!is_claimed()).then(|| object.clone()))
+        // Another of the case's calls may have claimed the key and made the object during the read.
+        if self.has_claimed(object) {
+            return Ok(None);
+        }
+        Ok(Some(object.clone()))
     }
 
-    /// The same for a listing by name. Any other listing only notes what was there before.
-    async fn first_found(
+    fn has_claimed(&self, object: &ObjectId) -> bool {
+        self.ledger.lock().claimed.contains(object)
+    }
+
+    /// Returns the first object of someone else that a listing by name finds. Any other listing only notes what was
+    /// there before.
+    async fn claim_by_listing(
         &self,
         kind: &ObjectType,
         search: &mut Search,
         reader: &Reader,
     ) -> anyhow::Result<Option<ObjectId>> {
-        let is_claimed = |search: &Search| {
-            self.ledger.lock().searched.iter().any(|it| {
-                (&it.call, &it.params, &it.at) == (&search.call, &search.params, &search.at)
-            })
-        };
         search.before = reader.search(search).await?;
-        for key in search.before.iter().filter(|_| kind.named) {
+        if !kind.named {
+            return Ok(None);
+        }
+        for key in &search.before {
+            if self.has_searched(search) {
+                break;
+            }
             // Some listings keep an object that has been deleted.
             let object = kind.id(key.clone(), &reader.region);
-            if !is_claimed(search)
-                && reader.fetch(kind, &object).await?.is_some()
-                && !is_claimed(search)
-            {
+            let exists = reader.fetch(kind, &object).await?.is_some();
+            // Another of the case's calls may have claimed the name and made the object during the read.
+            if exists && !self.has_searched(search) {
                 return Ok(Some(object));
             }
         }
-        if kind.named {
-            // A deleted object may come back under its old key, as an ECS cluster does.
-            search.before.clear();
-            self.ledger.lock().searched.push(search.clone());
-        }
+        // A deleted object may come back under its old key, as an ECS cluster does.
+        search.before.clear();
+        self.ledger.lock().searched.push(search.clone());
         Ok(None)
     }
+
+    fn has_searched(&self, search: &Search) -> bool {
+        self.ledger.lock().searched.iter().any(|earlier| {
+            earlier.call == search.call
+                && earlier.params == search.params
+                && earlier.at == search.at
+        })
+    }
+}
+
+/// The texts by which the object of a create would be known: its names, what its listing goes by, and its key.
+fn marks_of(admission: &Admission) -> Vec<String> {
+    let mut marks = admission.given_names();
+    if let Some(search) = &admission.search {
+        marks.extend_from_slice(&search.marks);
+    }
+    if let Some(object) = &admission.free {
+        marks.extend_from_slice(&object.key);
+    }
+    marks
 }

@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 
 use super::admit::Refusal;
 use super::state::{Admission, Guard};
-use crate::api::aws::AwsOperation;
+use crate::api::aws::{AwsOperation, Typed};
 use crate::api::{Call, Direction};
 use crate::backend::aws::identity::Identity;
 use crate::backend::aws::rules::refusals;
 use crate::backend::aws::tag;
 use crate::backend::json::members;
+use crate::catalog::ObjectType;
 use crate::support::{leaves, pattern, squashed};
 
 /// Matches a type anywhere in a JSON or YAML template. A macro or a nested template could bring any type.
@@ -30,45 +31,51 @@ fn unknown(type_name: &str) -> Refusal {
 impl Guard {
     /// A stack may hold only types that the catalog serves, since one such as a queue's policy changes another object.
     pub(super) fn vet_template(&self, call: &Call) -> Result<(), Refusal> {
-        let (name, template) = (
-            call.operation.call(),
-            call.params["TemplateBody"].as_str().unwrap_or_default(),
-        );
-        let unseen = call.params["TemplateURL"]
-            .is_string()
-            .then_some(name.as_str());
-        let mut types = TYPE
-            .find_iter(template)
-            .map(|found| found.as_str())
-            .chain(unseen);
-        types
-            .find(|kind| {
-                self.catalog.by_cloudformation_type(kind).is_none() && !self.is_listed(kind)
-            })
-            .map_or(Ok(()), |kind| Err(unknown(kind)))
+        let name = call.operation.call();
+        let template = call.params["TemplateBody"].as_str().unwrap_or_default();
+        let mut types = Vec::from_iter(TYPE.find_iter(template).map(|found| found.as_str()));
+        // A template at a URL cannot be seen, so the call itself has to be listed.
+        if call.params["TemplateURL"].is_string() {
+            types.push(&name);
+        }
+        for type_name in types {
+            if self.catalog.by_cloudformation_type(type_name).is_none()
+                && !self.is_listed(type_name)
+            {
+                return Err(unknown(type_name));
+            }
+        }
+        Ok(())
     }
 
-    /// Cloud Control deletes whatever it has made, so a create needs only a way to be found.
-    pub(super) async fn controlled(
+    /// Admits a write to Cloud Control. Any but a create must be about an object that is the case's or listed.
+    pub(super) async fn cloud_control_admission(
         &self,
         call: &Call,
         identity: &Identity,
     ) -> Result<Admission, Refusal> {
         let type_name = call.params["TypeName"].as_str().unwrap_or_default();
-        if call.operation.name() != "CreateResource" {
-            let id = call.params["Identifier"].as_str().unwrap_or_default();
-            let kind = self.catalog.controlled(type_name);
-            let is_own = self
-                .ledger
-                .lock()
-                .made
-                .contains(&kind.id(kind.key_of(id), &call.region));
-            return if is_own || self.is_listed(id) || self.is_listed(&call.operation.call()) {
-                Ok(Admission::default())
-            } else {
-                Err(Refusal::Foreign(id.into()))
-            };
+        if call.operation.name() == "CreateResource" {
+            return self.admit_resource(type_name, call, identity).await;
         }
+        let id = call.params["Identifier"].as_str().unwrap_or_default();
+        let kind = self.catalog.controlled(type_name);
+        let object = kind.id(kind.key_of(id), &call.region);
+        let is_own = self.ledger.lock().made.contains(&object);
+        if is_own || self.is_listed(id) || self.is_listed(&call.operation.call()) {
+            Ok(Admission::default())
+        } else {
+            Err(Refusal::Foreign(id.into()))
+        }
+    }
+
+    /// Admits a `CreateResource`. Cloud Control deletes whatever it has made, so the object needs only a way to be found.
+    async fn admit_resource(
+        &self,
+        type_name: &str,
+        call: &Call,
+        identity: &Identity,
+    ) -> Result<Admission, Refusal> {
         let text = call.params["DesiredState"].as_str().unwrap_or_default();
         let desired: Value = serde_json::from_str(text).unwrap_or_default();
         let kind = self.catalog.controlled(type_name);
@@ -76,38 +83,37 @@ impl Guard {
             self.vet_properties(type_name, &desired, call, identity)
                 .await?;
         }
-        let mut way = Admission {
+        let mut admission = Admission {
             creates: true,
             object_type: Some(kind.clone()),
             ..Admission::default()
         };
-        let name = kind
-            .handlers
-            .as_ref()
-            .and_then(|handlers| desired[&handlers.identifier].as_str());
-        way.free = name.map(|name| kind.id(vec![name.into()], &call.region));
-        let is_marked = members(&desired).any(|(name, value)| {
-            (name.ends_with("Name") || name == "Tags") && value.to_string().contains(&self.prefix)
-        });
-        // A patch names tags by their places, so one is added only where the program has none.
-        let takes_tag = kind
-            .handlers
-            .as_ref()
-            .and_then(|it| it.properties.get("Tags"))
-            .is_some_and(|it| it.kind == "array")
-            && desired.is_object()
-            && desired["Tags"].is_null();
-        match () {
-            () if way.free.is_some() => {}
-            () if is_marked => way.mark = Some(self.prefix.clone()),
-            () if takes_tag && kind.tagging.is_some() => {
-                let desired = tag::added(&desired, &json!({ "Tags": [{ "Key": tag::KEY, "Value": "{{ run }}" }] }), self.run_tag());
-                way.tagged.insert(call.params.clone())["DesiredState"] = desired.to_string().into();
-            }
-            () if self.is_listed(type_name) => {}
-            () => return Err(format!("a sweep could not find this {type_name} after a crash; put the case's prefix in its name or in a tag").into()),
+        if let Some(handlers) = &kind.handlers
+            && let Some(name) = desired[&handlers.identifier].as_str()
+        {
+            admission.free = Some(kind.id(vec![name.into()], &call.region));
+        } else if self.has_prefix_in_name_or_tag(&desired) {
+            admission.mark = Some(self.prefix.clone());
+        } else if takes_run_tag(&kind, &desired) {
+            let add = json!({ "Tags": [{ "Key": tag::KEY, "Value": "{{ run }}" }] });
+            let mut params = call.params.clone();
+            params["DesiredState"] = tag::added(&desired, &add, self.run_tag())
+                .to_string()
+                .into();
+            admission.tagged = Some(params);
+        } else if !self.is_listed(type_name) {
+            return Err(Refusal::Other(format!(
+                "a sweep could not find this {type_name} after a crash; \
+                 put the case's prefix in its name or in a tag"
+            )));
         }
-        self.claim(way, call, identity).await
+        self.claim(admission, call, identity).await
+    }
+
+    fn has_prefix_in_name_or_tag(&self, desired: &Value) -> bool {
+        members(desired).any(|(name, value)| {
+            (name.ends_with("Name") || name == "Tags") && value.to_string().contains(&self.prefix)
+        })
     }
 
     /// Holds a type that the catalog lacks to the rules of its service's own create, whose parameters it mostly shares.
@@ -118,38 +124,63 @@ impl Guard {
         call: &Call,
         identity: &Identity,
     ) -> Result<(), Refusal> {
-        let ["AWS", service, noun] = type_name.split("::").collect::<Vec<_>>()[..] else {
+        let Some(native) = self.native_create(type_name, desired, &call.region) else {
             return Err(unknown(type_name));
+        };
+        if let Some(why) = refusals::reason(&native) {
+            return Err(format!("{why}; --allow-object {type_name} lets it through").into());
+        }
+        self.reach(&native, None, &[], identity).await?;
+        Ok(())
+    }
+
+    /// The call to a type's own service that would make an object with these properties, if there is one.
+    fn native_create(&self, type_name: &str, desired: &Value, region: &str) -> Option<Call> {
+        let ["AWS", service, noun] = type_name.split("::").collect::<Vec<_>>()[..] else {
+            return None;
         };
         let operation = self
             .aws()
             .api
-            .by_sdk_name(service, &format!("Create{noun}"))
-            .ok_or_else(|| unknown(type_name))?;
-        let mut native = AwsOperation::unchecked_call(operation, &call.region, Value::Null);
-        let shape = AwsOperation::of(&native)
-            .ok_or_else(|| unknown(type_name))?
-            .shape(Direction::Input);
-        let mut params = json!({});
-        for (name, value) in members(desired) {
-            match shape
-                .fields()
-                .find(|(own, _)| squashed(own) == squashed(name))
-            {
-                Some((own, _)) => params[own] = value.clone(),
-                // A handler makes other calls for such a property. A list of names may join it to others' objects.
-                None if value.is_array() && name != "Tags"
-                    || leaves(value).iter().any(|text| text.starts_with("arn:")) =>
-                {
-                    return Err(unknown(type_name));
-                }
-                None => params[name] = value.clone(),
-            }
-        }
-        native.params = params;
-        refusals::reason(&native).map_or(Ok(()), |why| {
-            Err(format!("{why}; --allow-object {type_name} lets it through"))
-        })?;
-        self.reach(&native, None, &[], identity).await.map(drop)
+            .by_sdk_name(service, &format!("Create{noun}"))?;
+        let mut native = AwsOperation::unchecked_call(operation, region, Value::Null);
+        let input = AwsOperation::of(&native)?.shape(Direction::Input);
+        native.params = as_params(desired, input)?;
+        Some(native)
     }
+}
+
+/// Whether the run's tag can be added to an object's properties. A patch names tags by their places, so one is added
+/// only where the program has none.
+fn takes_run_tag(kind: &ObjectType, desired: &Value) -> bool {
+    let Some(handlers) = &kind.handlers else {
+        return false;
+    };
+    let tags = handlers.properties.get("Tags");
+    kind.tagging.is_some()
+        && tags.is_some_and(|tags| tags.kind == "array")
+        && desired.is_object()
+        && desired["Tags"].is_null()
+}
+
+/// An object's properties as the parameters of its service's create. Returns `None` if a property that the create
+/// lacks could change another object.
+fn as_params(desired: &Value, input: Typed<'_>) -> Option<Value> {
+    let mut params = json!({});
+    for (name, value) in members(desired) {
+        let same = input
+            .fields()
+            .find(|(member, _)| squashed(member) == squashed(name));
+        if let Some((member, _)) = same {
+            params[member] = value.clone();
+            continue;
+        }
+        // A handler makes other calls for such a property. A list of names may join the object to others' objects.
+        let is_list = value.is_array() && name != "Tags";
+        if is_list || leaves(value).iter().any(|text| text.starts_with("arn:")) {
+            return None;
+        }
+        params[name] = value.clone();
+    }
+    Some(params)
 }

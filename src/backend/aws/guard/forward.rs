@@ -36,12 +36,8 @@ impl Upstream for Guard {
         let Some(call) = call.or(named.as_ref()) else {
             return (Reply::Forbidden(UNNAMED_CALL.into()), None);
         };
-        (
-            self.pass(request, call, caller)
-                .await
-                .unwrap_or_else(Reply::Forbidden),
-            None,
-        )
+        let reply = self.pass(request, call, caller).await;
+        (reply.unwrap_or_else(Reply::Forbidden), None)
     }
 
     /// A create may have taken over an object that the user listed, which may be changed but not swept.
@@ -49,7 +45,7 @@ impl Upstream for Guard {
         let ledger = self.ledger.lock();
         let is_learnt = self.catalog.get(&object.type_name).is_none();
         ledger.made.contains(object)
-            || is_learnt && object.key.iter().all(|part| ledger.owned.has_text(part))
+            || (is_learnt && object.key.iter().all(|part| ledger.owned.has_text(part)))
     }
 
     fn is_emulated(&self) -> bool {
@@ -60,32 +56,16 @@ impl Upstream for Guard {
         self.aws().rehearsal()?.0.upstream.failure()
     }
 
-    /// The next case may need this one's names, and its room under a quota.
+    /// Sweeps the case at once, since the next case may need its names, and its room under a quota.
     async fn finish(&self) {
-        let (aws, journal) = (&self.account.aws, &self.account.journal);
-        let sweep = Sweep::within(aws, journal, Scope::Case(&self.prefix)).await;
-        let (_, left) = sweep
-            .delete(
-                Some(journal),
-                PATIENCE.min(self.account.permissions.patience),
-            )
-            .await;
-        if let Some((_, forecast)) = aws
-            .rehearsal()
-            .filter(|(_, forecast)| forecast.lock().refused.is_empty())
-        {
-            // What the user has let through with no way to undo it is theirs to remove.
-            let left = left.iter().filter(|line| line.contains(": "));
-            forecast.lock().refused.extend(left.map(|line| {
-                format!(
-                    "a sweep would leave {}",
-                    line.split("; to remove it").next().unwrap_or(line)
-                )
-            }));
+        let journal = &self.account.journal;
+        let patience = PATIENCE.min(self.account.permissions.patience);
+        let sweep = Sweep::within(&self.account.aws, journal, Scope::Case(&self.prefix)).await;
+        let (_, left) = sweep.delete(Some(journal), patience).await;
+        if let Some((_, forecast)) = self.aws().rehearsal() {
+            forecast.lock().note_left(&left);
         }
-        self.account
-            .cases
-            .send_modify(|cases| _ = cases.remove(&self.prefix));
+        self.leave_session();
     }
 
     fn keep_objects(&self) {
@@ -96,6 +76,7 @@ impl Upstream for Guard {
 }
 
 impl Guard {
+    /// Vets a call, sends it with real keys, and hides those keys and the run's tag from its caller.
     async fn pass(
         &self,
         request: Request<Bytes>,
@@ -126,19 +107,19 @@ impl Guard {
             self.refuse(call, refusal)?;
         }
         let assumed_role = self.assumed_role(call, &identity).await?;
-        let reply = match call.operation.is_read() {
-            true => self.aws().send(request, call, &keys).await,
-            false => self.write(request, call, &identity, &keys).await?,
+        let reply = if call.operation.is_read() {
+            self.aws().send(request, call, &keys).await
+        } else {
+            self.write(request, call, &identity, &keys).await?
         };
-        if let Err(refusal) = self.vet_answer(call, &reply) {
+        if let Err(refusal) = self.vet_response(call, &reply) {
             self.refuse(call, refusal)?;
         }
-        reply
-            .output()
-            .inspect(|output| self.note_progress(call, &output["ProgressEvent"]));
-        Ok(self
-            .issued
-            .hide(tag::hidden(reply, call), call, assumed_role))
+        if let Some(output) = reply.output() {
+            self.note_progress(call, &output["ProgressEvent"]);
+        }
+        let reply = tag::hidden(reply, call);
+        Ok(self.issued.hide(reply, call, assumed_role))
     }
 
     /// Applies the rules that hold for reads as for writes.
@@ -149,12 +130,15 @@ impl Guard {
         if is_private_read(call) {
             self.reach(call, None, &[], identity).await?;
         }
-        refusals::reason(call).map_or(Ok(()), |reason| Err(unless_listed(call, &reason)))
+        match refusals::reason(call) {
+            Some(reason) => Err(unless_listed(call, &reason)),
+            None => Ok(()),
+        }
     }
 
-    /// Withholds the answer to a read if it holds a secret of an object that is not the case's.
-    fn vet_answer(&self, call: &Call, reply: &Reply) -> Result<(), Refusal> {
-        let Some(answer) = reply.output() else {
+    /// Withholds the response to a read if it holds a secret of an object that is not the case's.
+    fn vet_response(&self, call: &Call, reply: &Reply) -> Result<(), Refusal> {
+        let Some(response) = reply.output() else {
             return Ok(());
         };
         if !call.operation.is_read() || self.is_listed(&call.operation.call()) {
@@ -166,7 +150,7 @@ impl Guard {
             owned: &self.ledger.lock().owned,
             is_allowed: &is_allowed,
         };
-        match search.foreign_holder(answer) {
+        match search.foreign_holder(response) {
             Some(name) => Err(Refusal::Other(format!(
                 "it would give away a secret of `{name}`, which this case did not make; --allow-object lets it be read"
             ))),
@@ -191,18 +175,20 @@ impl Guard {
             aws: caller.aws.clone(),
             role: Some(role),
         };
-        match other.account() {
-            account if account == self.aws().account => Ok(None),
-            account if !self.aws().allows(account) => Err(format!(
-                "the role is in account {account}, which is not allowed"
-            )),
-            // The sandbox has one account for each case.
-            _ if self.is_emulated() => Ok(None),
-            _ => other
-                .keys()
-                .await
-                .map(|_| other.role.clone())
-                .map_err(|error| format!("{error:#}")),
+        let account = other.account();
+        if account == self.aws().account {
+            return Ok(None);
         }
+        if !self.aws().allows(account) {
+            return Err(format!(
+                "the role is in account {account}, which is not allowed"
+            ));
+        }
+        // The sandbox has one account for each case.
+        if self.is_emulated() {
+            return Ok(None);
+        }
+        other.keys().await.map_err(|error| format!("{error:#}"))?;
+        Ok(other.role)
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use regex::Regex;
 
-/// Terraform's ending is the time and a counter, and Pulumi's seven random digits.
+/// Matches the ending of a generated name. Terraform's is the time and a counter, and Pulumi's is seven random digits.
 static MADE_UP: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(\d{14})\d{4}[0-9a-f]{8}$|-[0-9a-f]{7}$").expect("a valid pattern")
 });
@@ -19,8 +19,11 @@ pub(super) fn looks_made_up(name: &str) -> bool {
 pub(super) fn is_made_up_since(name: &str, time: SystemTime) -> bool {
     let stamp = humantime::format_rfc3339_seconds(time - Duration::from_secs(1)).to_string();
     let since: String = stamp.chars().filter(char::is_ascii_digit).collect();
-    let made = MADE_UP.captures(name).and_then(|found| found.get(1));
-    made.is_some_and(|made| made.as_str() >= since.as_str() && made.as_str()[..2] == since[..2])
+    let Some(made) = MADE_UP.captures(name).and_then(|found| found.get(1)) else {
+        return false;
+    };
+    let is_same_century = made.as_str()[..2] == since[..2];
+    is_same_century && made.as_str() >= since.as_str()
 }
 
 #[cfg(test)]

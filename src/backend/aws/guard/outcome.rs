@@ -6,13 +6,15 @@ use super::state::{Admission, Guard, Ledger, LiveObject};
 use crate::api::aws::AwsOperation;
 use crate::api::{Call, Reply};
 use crate::backend::aws::journal::Record;
-use crate::backend::aws::rules::{Effect, effect, kind_of, references};
+use crate::backend::aws::rules::{Effect, Reference, effect, kind_of, references};
+use crate::backend::aws::values::one_or_many;
 use crate::catalog::{ObjectType, keys};
 use crate::model::ObjectId;
 use crate::support::{leaves, members, plain_text};
 use crate::vocabulary::stem;
 
 impl Guard {
+    /// Journals the reply to a write, and brings the ledger up to date with what the write has made or deleted.
     pub(super) fn note_outcome(
         &self,
         write: u64,
@@ -20,7 +22,8 @@ impl Guard {
         admission: &Admission,
         reply: &Reply,
     ) {
-        let (journal, ledger) = (&self.account.journal, &mut *self.ledger.lock());
+        let journal = &self.account.journal;
+        let ledger = &mut *self.ledger.lock();
         let Some(output) = reply.output() else {
             // After a server error, or with no response, the write may have happened.
             if reply.error().is_some_and(|error| error.status < 500) {
@@ -28,79 +31,37 @@ impl Guard {
             }
             return;
         };
-        if let Some(token) = output["ProgressEvent"]["RequestToken"]
-            .as_str()
-            .filter(|_| admission.creates)
+        if admission.creates
+            && let Some(token) = output["ProgressEvent"]["RequestToken"].as_str()
         {
+            let token = token.to_owned();
             ledger
                 .accepted
-                .insert(token.to_owned(), (write, admission.clone()));
-            return journal.note(Record::Accepted {
-                write,
-                token: token.to_owned(),
-            });
+                .insert(token.clone(), (write, admission.clone()));
+            journal.note(Record::Accepted { write, token });
+            return;
         }
         self.note_deletes(ledger, call);
-        for (kinds, name) in &admission.names {
-            kinds.iter().for_each(|kind| {
-                ledger
-                    .owned
-                    .add_name(&call.signing_name, &call.region, kind, name)
-            });
-        }
-        // A create that took over a listed object, or that only changes one, has made nothing to own.
-        let has_made = admission.creates
-            || admission.parent.is_some()
-            || self.aws().rehearsal().is_some()
-            || !references(call).iter().any(|it| self.is_listed(it.text));
-        let issued = if has_made {
-            ledger.owned.add_issued(call, output)
-        } else {
-            Vec::new()
-        };
-        let (mut objects, mut others) = (Vec::new(), Vec::new());
-        match &admission.object_type {
-            Some(kind) => {
-                let scope = json!({ "request": call.params, "answer": output });
-                let creations = kind
-                    .created
-                    .iter()
-                    .filter(|it| it.call == call.operation.call());
-                objects.extend(
-                    creations
-                        .flat_map(|it| keys(&it.key, &scope))
-                        .map(|key| kind.id(key, &call.region)),
-                );
-                objects
-                    .iter()
-                    .for_each(|object| self.own(ledger, kind, object, call));
+        let issued = self.own_names_and_ids(ledger, call, admission, output);
+
+        let mut objects = Vec::new();
+        let mut others = Vec::new();
+        if let Some(kind) = &admission.object_type {
+            objects = objects_made(kind, call, output);
+            for object in &objects {
+                self.own(ledger, kind, object, call);
             }
-            None if admission.creates => others.extend(
-                admission
-                    .names
-                    .iter()
-                    .map(|(_, name)| name.clone())
-                    .chain(issued),
-            ),
-            None => {}
+        } else if admission.creates {
+            others = [admission.given_names(), issued].concat();
         }
         if admission.creates {
-            let identifiers = objects
-                .iter()
-                .flat_map(|object| object.key.clone())
-                .chain(others.clone())
-                .collect();
-            let (admission, region, kind) = (
-                admission.clone(),
-                call.region.clone(),
-                kind_of(&*call.operation),
-            );
+            let keys = objects.iter().flat_map(|object| object.key.clone());
             ledger.live.push(LiveObject {
                 write,
-                admission,
-                region,
-                kind,
-                identifiers,
+                admission: admission.clone(),
+                region: call.region.clone(),
+                kind: kind_of(&*call.operation),
+                identifiers: keys.chain(others.clone()).collect(),
             });
         }
         journal.note(Record::Done {
@@ -110,147 +71,246 @@ impl Guard {
         });
     }
 
-    /// The case may name the object as its delete does, and so may always delete what it was allowed to make.
-    fn own(&self, ledger: &mut Ledger, kind: &ObjectType, object: &ObjectId, made_by: &Call) {
+    /// Notes that the case owns the names that a write gave, and the ids that AWS issued for it. Returns those ids.
+    fn own_names_and_ids(
+        &self,
+        ledger: &mut Ledger,
+        call: &Call,
+        admission: &Admission,
+        output: &Value,
+    ) -> Vec<String> {
+        let owned = &mut ledger.owned;
+        for name in &admission.names {
+            for kind in &name.kinds {
+                owned.add_name(&call.signing_name, &call.region, kind, &name.text);
+            }
+        }
+        // A create that took over a listed object, or that only changes one, has made nothing to own.
+        let has_made = admission.creates
+            || admission.parent.is_some()
+            || self.aws().rehearsal().is_some()
+            || !references(call)
+                .iter()
+                .any(|reference| self.is_listed(reference.text));
+        if has_made {
+            owned.add_issued(call, output)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Lets the case name an object as its delete does, so that it may always delete what it was allowed to make.
+    fn own(&self, ledger: &mut Ledger, kind: &ObjectType, object: &ObjectId, create: &Call) {
         ledger.made.push(object.clone());
         let Some((request, operation)) = kind.delete.as_ref().zip(self.delete_of(kind)) else {
             return;
         };
-        let delete = AwsOperation::unchecked_call(
-            operation,
-            &made_by.region,
-            kind.params(request, &object.key),
-        );
-        for it in references(&delete)
-            .into_iter()
-            .filter(|it| object.key.iter().any(|part| part == it.text))
-        {
-            if !leaves(&made_by.params).contains(&it.text) {
-                ledger.owned.add_id(&delete.signing_name, it.text);
-            } else if !it.kinds.contains(&kind_of(&*delete.operation))
-                || !it.is_name && it.text.starts_with("arn:")
-                || effect(&*delete.operation) != Effect::Deletes
-            {
+        let params = kind.params(request, &object.key);
+        let delete = AwsOperation::unchecked_call(operation, &create.region, params);
+        let owned = &mut ledger.owned;
+        for reference in references(&delete) {
+            if !object.key.iter().any(|part| part == reference.text) {
                 continue;
             }
-            it.kinds.iter().for_each(|kind| {
-                ledger
-                    .owned
-                    .add_name(&delete.signing_name, &made_by.region, kind, it.text)
-            });
+            let is_issued = !leaves(&create.params).contains(&reference.text);
+            if is_issued {
+                owned.add_id(&delete.signing_name, reference.text);
+            }
+            if is_issued || names_deleted_object(&reference, &delete) {
+                for kind in &reference.kinds {
+                    owned.add_name(&delete.signing_name, &create.region, kind, reference.text);
+                }
+            }
         }
     }
 
+    /// Journals the end of each live object that a call has deleted, and takes it off the ledger.
     fn note_deletes(&self, ledger: &mut Ledger, call: &Call) {
-        if !matches!(effect(&*call.operation), Effect::Deletes | Effect::Detaches) {
+        if !effect(&*call.operation).removes() {
             return;
         }
-        let values = members(&call.params).into_iter().flat_map(|(_, it)| {
-            it.as_array()
-                .map_or(std::slice::from_ref(it), Vec::as_slice)
-        });
-        let named: Vec<_> = values.map(plain_text).collect();
-        let (references, kind) = (references(call), kind_of(&*call.operation));
-        ledger.live.retain(
-            |LiveObject {
-                 write,
-                 admission,
-                 region,
-                 identifiers,
-                 kind: made_kind,
-             }| {
-                let (write, object_type) = (*write, admission.object_type.as_ref());
-                let has_lost_parent = admission.parent.as_ref().is_some_and(|(kinds, parent)| {
-                    effect(&*call.operation) == Effect::Deletes
-                        && kinds.contains(&kind)
-                        && references
-                            .iter()
-                            .any(|it| it.text == parent && it.kinds.contains(&kind))
-                });
-                let record = match object_type.and_then(|it| it.delete.as_ref()) {
-                    _ if *region != call.region && !object_type.is_some_and(|it| it.global) => None,
-                    _ if has_lost_parent => Some(Record::Gone { write }),
-                    Some(delete) => {
-                        let is_deleted = delete.call == call.operation.call()
-                            && !identifiers.is_empty()
-                            && identifiers.iter().all(|part| named.contains(part));
-                        is_deleted.then_some(if admission.parent.is_some() {
-                            Record::Gone { write }
-                        } else {
-                            Record::Deleting { write }
-                        })
-                    }
-                    None => (object_type.is_none()
-                        && *made_kind == kind
-                        && identifiers.iter().any(|text| named.contains(text)))
-                    .then_some(Record::Gone { write }),
-                };
-                record
-                    .map(|record| self.account.journal.note(record))
-                    .is_none()
-            },
-        );
+        let removal = Removal::of(call);
+        for object in std::mem::take(&mut ledger.live) {
+            match removal.record_for(&object) {
+                Some(record) => self.account.journal.note(record),
+                None => ledger.live.push(object),
+            }
+        }
     }
 
     /// Takes note of the end of one of Cloud Control's requests.
     pub(super) fn note_progress(&self, call: &Call, event: &Value) {
-        let members = ["RequestToken", "TypeName", "Identifier", "OperationStatus"]
-            .map(|name| event[name].as_str());
-        let [
-            Some(token),
-            Some(type_name),
-            Some(id),
-            Some(status @ ("SUCCESS" | "FAILED")),
-        ] = members
-        else {
+        let Some(ended) = EndedRequest::of(event) else {
             return;
         };
-        let (ledger, kind) = (&mut *self.ledger.lock(), self.catalog.controlled(type_name));
-        let object = kind.id(kind.key_of(id), &call.region);
-        if event["Operation"] == "DELETE" && status == "SUCCESS" {
-            let is_it = |it: &mut LiveObject| {
-                it.kind == type_name && it.identifiers == object.key && it.region == call.region
+        let journal = &self.account.journal;
+        let ledger = &mut *self.ledger.lock();
+        let kind = self.catalog.controlled(ended.type_name);
+        let object = kind.id(kind.key_of(ended.identifier), &call.region);
+        if event["Operation"] == "DELETE" && ended.has_succeeded {
+            let is_deleted = |live: &mut LiveObject| {
+                live.kind == ended.type_name
+                    && live.identifiers == object.key
+                    && live.region == call.region
             };
-            ledger.live.extract_if(.., is_it).for_each(|it| {
-                self.account
-                    .journal
-                    .note(Record::Deleting { write: it.write })
-            });
+            for deleted in ledger.live.extract_if(.., is_deleted) {
+                journal.note(Record::Deleting {
+                    write: deleted.write,
+                });
+            }
         }
-        let Some((write, admission)) = ledger.accepted.remove(token) else {
+        let Some((write, admission)) = ledger.accepted.remove(ended.token) else {
             return;
         };
-        // A create that fails may have made its object first. One that met another's object names that.
+        // After AlreadyExists, the identifier in the event is that of someone else's object.
         if event["ErrorCode"] == "AlreadyExists" {
-            return self.account.journal.note(Record::Refused { write });
+            journal.note(Record::Refused { write });
+            return;
         }
-        if status == "SUCCESS"
+        // A create that fails may have made its object first.
+        let is_own = ended.has_succeeded
             || event["ErrorCode"] == "NotStabilized"
             || admission.free.as_ref() == Some(&object)
-            || self.is_fresh(id)
-        {
-            let lower = type_name.to_lowercase();
-            let (service, noun) = lower
-                .trim_start_matches("aws::")
-                .split_once("::")
-                .unwrap_or_default();
-            ledger
-                .owned
-                .add_name(service, &call.region, &stem(noun), id);
-            ledger.made.push(object.clone());
-            let (region, identifiers) = (call.region.clone(), object.key.clone());
-            ledger.live.push(LiveObject {
-                write,
-                admission,
-                region,
-                kind: type_name.into(),
-                identifiers,
-            });
-            self.account.journal.note(Record::Done {
-                write,
-                objects: vec![object],
-                others: Vec::new(),
-            });
+            || self.is_fresh(ended.identifier);
+        if !is_own {
+            return;
         }
+        let type_name = ended.type_name.to_lowercase();
+        let (service, noun) = type_name
+            .trim_start_matches("aws::")
+            .split_once("::")
+            .unwrap_or_default();
+        ledger
+            .owned
+            .add_name(service, &call.region, &stem(noun), ended.identifier);
+        ledger.made.push(object.clone());
+        ledger.live.push(LiveObject {
+            write,
+            admission,
+            region: call.region.clone(),
+            kind: ended.type_name.into(),
+            identifiers: object.key.clone(),
+        });
+        journal.note(Record::Done {
+            write,
+            objects: vec![object],
+            others: Vec::new(),
+        });
+    }
+}
+
+/// The objects of a type that a create's request and response give the keys of.
+fn objects_made(kind: &ObjectType, create: &Call, output: &Value) -> Vec<ObjectId> {
+    let exchange = json!({ "request": create.params, "answer": output });
+    let mut objects = Vec::new();
+    for creation in &kind.created {
+        if creation.call == create.operation.call() {
+            for key in keys(&creation.key, &exchange) {
+                objects.push(kind.id(key, &create.region));
+            }
+        }
+    }
+    objects
+}
+
+/// Whether a reference is the name of the very object that a call deletes, and not of its parent or of one that it is
+/// joined to.
+fn names_deleted_object(reference: &Reference<'_>, delete: &Call) -> bool {
+    let is_arn = !reference.is_name && reference.text.starts_with("arn:");
+    effect(&*delete.operation) == Effect::Deletes
+        && reference.kinds.contains(&kind_of(&*delete.operation))
+        && !is_arn
+}
+
+/// A delete or a detach that has succeeded.
+struct Removal<'a> {
+    call: &'a Call,
+    /// The kind of object that the call is named for.
+    kind: String,
+    references: Vec<Reference<'a>>,
+    /// Every value among the call's parameters, as text.
+    texts: Vec<String>,
+}
+
+impl<'a> Removal<'a> {
+    fn of(call: &'a Call) -> Self {
+        let mut texts = Vec::new();
+        for (_, value) in members(&call.params) {
+            texts.extend(one_or_many(value).iter().map(plain_text));
+        }
+        Self {
+            call,
+            kind: kind_of(&*call.operation),
+            references: references(call),
+            texts,
+        }
+    }
+
+    /// The journal's record for an object, if the call has removed it.
+    fn record_for(&self, object: &LiveObject) -> Option<Record> {
+        let write = object.write;
+        let object_type = object.admission.object_type.as_ref();
+        let is_global = object_type.is_some_and(|object_type| object_type.global);
+        if object.region != self.call.region && !is_global {
+            return None;
+        }
+        if self.deletes_parent_of(object) {
+            return Some(Record::Gone { write });
+        }
+        let is_named = |identifier: &String| self.texts.contains(identifier);
+        let Some(object_type) = object_type else {
+            // With no entry, only the nouns of the two calls and a name in common show that one undoes the other.
+            if object.kind == self.kind && object.identifiers.iter().any(is_named) {
+                return Some(Record::Gone { write });
+            }
+            return None;
+        };
+        let is_deleted = object_type.delete.as_ref()?.call == self.call.operation.call()
+            && !object.identifiers.is_empty()
+            && object.identifiers.iter().all(is_named);
+        if !is_deleted {
+            None
+        } else if object.admission.parent.is_some() {
+            Some(Record::Gone { write })
+        } else {
+            Some(Record::Deleting { write })
+        }
+    }
+
+    fn deletes_parent_of(&self, object: &LiveObject) -> bool {
+        let Some(parent) = &object.admission.parent else {
+            return false;
+        };
+        let names_parent = self
+            .references
+            .iter()
+            .any(|reference| reference.text == parent.text && reference.kinds.contains(&self.kind));
+        effect(&*self.call.operation) == Effect::Deletes
+            && parent.kinds.contains(&self.kind)
+            && names_parent
+    }
+}
+
+/// One of Cloud Control's requests that has succeeded or failed, as its progress event tells of it.
+struct EndedRequest<'a> {
+    token: &'a str,
+    type_name: &'a str,
+    identifier: &'a str,
+    has_succeeded: bool,
+}
+
+impl<'a> EndedRequest<'a> {
+    fn of(event: &'a Value) -> Option<Self> {
+        let has_succeeded = match event["OperationStatus"].as_str()? {
+            "SUCCESS" => true,
+            "FAILED" => false,
+            _ => return None,
+        };
+        Some(Self {
+            token: event["RequestToken"].as_str()?,
+            type_name: event["TypeName"].as_str()?,
+            identifier: event["Identifier"].as_str()?,
+            has_succeeded,
+        })
     }
 }

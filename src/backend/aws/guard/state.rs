@@ -11,7 +11,7 @@ use wildmatch::WildMatch;
 use super::names;
 use crate::backend::aws::dummy_keys::IssuedKeys;
 use crate::backend::aws::identity::{Aws, Role};
-use crate::backend::aws::rules::Owned;
+use crate::backend::aws::rules::{Owned, Reach, Reference};
 use crate::backend::aws::session::AccountSession;
 use crate::catalog::{Catalog, ObjectType, Search};
 use crate::model::ObjectId;
@@ -34,6 +34,7 @@ pub(super) struct Ledger {
     pub(super) owned: Owned,
     /// The objects whose names were free before the case first asked for them.
     pub(super) claimed: Vec<ObjectId>,
+    /// The listings by name that found nothing before the case first used that name.
     pub(super) searched: Vec<Search>,
     /// The objects that the case's creates made, and did not take over.
     pub(super) made: Vec<ObjectId>,
@@ -56,45 +57,94 @@ pub(super) struct LiveObject {
     pub(super) identifiers: Vec<String>,
 }
 
-/// What a write is to make, and how that is found if no answer comes.
+/// What a write is to make, and how that is found if no response comes.
 #[derive(Clone, Default)]
 pub(super) struct Admission {
     pub creates: bool,
     pub object_type: Option<Arc<ObjectType>>,
-    /// The names that it gives, each with the kinds that it may be of.
-    pub names: Vec<(Vec<String>, String)>,
-    /// The same for the case's own object of which it makes a part.
-    pub parent: Option<(Vec<String>, String)>,
+    /// The names that the write gives.
+    pub names: Vec<Name>,
+    /// The case's own object of which the write makes a part.
+    pub parent: Option<Name>,
+    /// The object that the write would make, if its key is known beforehand.
     pub free: Option<ObjectId>,
+    /// The listing that finds the object.
     pub search: Option<Search>,
+    /// For Cloud Control, a text that only the case's objects have among their properties.
     pub mark: Option<String>,
+    /// Only a name that anybody could have chosen says that the object is the case's.
     pub has_fixed_name: bool,
     /// The parameters with the run's tag in them.
     pub tagged: Option<serde_json::Value>,
 }
 
+/// The name or the id of an object, with the kinds that the object may be of.
+#[derive(Clone)]
+pub(super) struct Name {
+    pub kinds: Vec<String>,
+    pub text: String,
+}
+
+impl Name {
+    fn of(reference: &Reference<'_>) -> Self {
+        Self {
+            kinds: reference.kinds.clone(),
+            text: reference.text.to_owned(),
+        }
+    }
+}
+
+impl Admission {
+    /// An admission that has only the names and the parent which a write's parameters give.
+    pub fn of_reach(reach: &Reach<'_>) -> Self {
+        Self {
+            names: reach.names.iter().map(Name::of).collect(),
+            parent: reach.parent.as_ref().map(Name::of),
+            ..Self::default()
+        }
+    }
+
+    pub fn given_names(&self) -> Vec<String> {
+        self.names.iter().map(|name| name.text.clone()).collect()
+    }
+
+    /// Whether a sweep could find the object with no response to go by, or would delete it with its parent.
+    pub fn can_be_found(&self) -> bool {
+        self.parent.is_some()
+            || self.free.is_some()
+            || self.search.is_some()
+            || self.tagged.is_some()
+    }
+}
+
 impl Guard {
     pub fn new(account: Arc<AccountSession>, catalog: Catalog, prefix: &str) -> Self {
-        let (issued, ledger, fixed_name_lock) = Default::default();
-        let (prefix, started) = (prefix.to_owned(), SystemTime::now());
-        account
-            .cases
-            .send_modify(|cases| _ = cases.insert(prefix.clone(), false));
+        account.cases.send_modify(|cases| {
+            cases.insert(prefix.to_owned(), false);
+        });
         Self {
             account,
             catalog,
-            prefix,
-            started,
-            issued,
-            ledger,
-            fixed_name_lock,
+            prefix: prefix.to_owned(),
+            started: SystemTime::now(),
+            issued: IssuedKeys::default(),
+            ledger: Mutex::default(),
+            fixed_name_lock: OnceCell::new(),
         }
+    }
+
+    /// Takes the case off the list of those that are running.
+    pub(super) fn leave_session(&self) {
+        self.account.cases.send_modify(|cases| {
+            cases.remove(&self.prefix);
+        });
     }
 
     pub fn aws(&self) -> &Aws {
         &self.account.aws
     }
 
+    /// Whether the user has let this name, id, ARN or call through with `--allow-object`.
     pub(super) fn is_listed(&self, text: &str) -> bool {
         self.account
             .permissions
@@ -115,8 +165,6 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        self.account
-            .cases
-            .send_modify(|cases| _ = cases.remove(&self.prefix));
+        self.leave_session();
     }
 }

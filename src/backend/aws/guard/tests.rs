@@ -107,7 +107,7 @@ async fn no_write_of_any_service_goes_through_with_no_owner_and_no_undo() {
             .matching(&format!("{service}:*"))
             .unwrap()
             .into_iter()
-            .filter(|it| !it.is_read())
+            .filter(|operation| !operation.is_read())
         {
             writes += 1;
             let mut call = AwsOperation::unchecked_call(operation, "us-east-1", Value::Null);
@@ -121,13 +121,13 @@ async fn no_write_of_any_service_goes_through_with_no_owner_and_no_undo() {
                 let (refusal, records) = judged(&call).await;
                 let Some(Record::Write(intent)) = records
                     .iter()
-                    .find(|it| matches!(it, Record::Write(_)))
+                    .find(|record| matches!(record, Record::Write(_)))
                     .filter(|_| refusal.is_none())
                 else {
                     continue;
                 };
                 let has_delete = records.iter().any(
-                    |it| matches!(it, Record::Type { entry, .. } if entry["delete"].is_object()),
+                    |record| matches!(record, Record::Type { entry, .. } if entry["delete"].is_object()),
                 );
                 let can_be_found =
                     intent.free.is_some() || intent.search.is_some() || intent.tagged;
@@ -149,7 +149,7 @@ async fn no_write_of_any_service_goes_through_with_no_owner_and_no_undo() {
             "route53:CreateHostedZone"
         ]
         .iter()
-        .all(|name| admitted.iter().any(|it| it == name)),
+        .all(|name| admitted.iter().any(|admitted| admitted == name)),
         "{admitted:?}"
     );
 }

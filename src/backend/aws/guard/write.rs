@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::admit::{Refusal, unless_listed};
 use super::quota;
-use super::state::{Admission, Guard};
+use super::state::{Admission, Guard, LiveObject};
 use crate::api::aws::Keys;
 use crate::api::{Call, Reply};
 use crate::backend::aws::identity::Identity;
@@ -16,10 +16,13 @@ use crate::backend::aws::journal::Intent;
 use crate::backend::aws::rules::Reach;
 use crate::backend::aws::sweep::{self, Entry};
 use crate::backend::aws::tag;
+use crate::backend::json::members;
+use crate::catalog::ObjectType;
 use crate::support::template;
 use crate::vocabulary::verb_and_noun;
 
 impl Guard {
+    /// Sends a write if it is admitted, and again whenever room has been made under a quota that it met.
     pub(super) async fn write(
         &self,
         request: Request<Bytes>,
@@ -27,74 +30,83 @@ impl Guard {
         identity: &Identity,
         keys: &Keys,
     ) -> Result<Reply, String> {
-        let role = self
-            .ledger
-            .lock()
-            .home
-            .get_or_insert(identity.role.clone())
-            .clone();
-        if (Identity {
-            role,
-            ..identity.clone()
-        })
-        .account()
-            != identity.account()
-        {
-            return Err("a case may write to only one account".into());
-        }
-        let admitted = match call.operation.service() {
-            "cloudcontrol" => self.controlled(call, identity).await,
-            "cloudformation" if let Err(refusal) = self.vet_template(call) => Err(refusal),
-            _ => self.admission(call, identity).await,
+        self.keep_to_one_account(identity)?;
+        let admission = match self.admit(call, identity).await {
+            Ok(admission) => admission,
+            Err(refusal) => {
+                self.refuse(call, refusal)?;
+                self.unchecked_admission(call)
+            }
         };
-        let unchecked = || {
-            Self::named(&Reach::of(
-                call,
-                None,
-                &[],
-                &self.ledger.lock().owned,
-                &|_| true,
-            ))
-        };
-        let admission =
-            admitted.or_else(|refusal| self.refuse(call, refusal).map(|()| unchecked()))?;
         let limit = self.account.permissions.max_objects;
         if admission.creates && self.account.created.fetch_add(1, Ordering::SeqCst) >= limit {
             return Err(format!(
                 "the run has reached its limit of {limit} objects; see --max-objects"
             ));
         }
+        let may_wait_for_room =
+            admission.creates && admission.parent.is_none() && self.aws().rehearsal().is_none();
         loop {
             let reply = self
                 .attempt(request.clone(), call, &admission, identity, keys)
                 .await?;
-            match reply.error().filter(|error| {
-                admission.creates && admission.parent.is_none() && quota::is_reached(error)
-            }) {
-                Some(error) if self.aws().rehearsal().is_none() => self.await_room(error).await?,
+            match reply.error() {
+                Some(error) if may_wait_for_room && quota::is_reached(error) => {
+                    self.await_room(error).await?;
+                }
                 _ => return Ok(reply),
             }
         }
     }
 
-    /// A rehearsal only notes a refusal, so that it goes on to show the others.
+    /// Refuses a write to another account than the one that the case's first write went to.
+    fn keep_to_one_account(&self, identity: &Identity) -> Result<(), String> {
+        let mut ledger = self.ledger.lock();
+        let home = Identity {
+            aws: identity.aws.clone(),
+            role: ledger.home.get_or_insert(identity.role.clone()).clone(),
+        };
+        if home.account() != identity.account() {
+            return Err("a case may write to only one account".into());
+        }
+        Ok(())
+    }
+
+    async fn admit(&self, call: &Call, identity: &Identity) -> Result<Admission, Refusal> {
+        let service = call.operation.service();
+        if service == "cloudcontrol" {
+            return self.cloud_control_admission(call, identity).await;
+        }
+        if service == "cloudformation" {
+            self.vet_template(call)?;
+        }
+        self.admission(call, identity).await
+    }
+
+    /// The admission with which a rehearsal goes on after a refusal, as if the user had listed every object.
+    fn unchecked_admission(&self, call: &Call) -> Admission {
+        let ledger = self.ledger.lock();
+        Admission::of_reach(&Reach::of(call, None, &[], &ledger.owned, &|_| true))
+    }
+
+    /// Returns the refusal as an error. A rehearsal only notes it, so that it goes on to show the others.
     pub(super) fn refuse(&self, call: &Call, refusal: Refusal) -> Result<(), String> {
         let Some((_, forecast)) = self.aws().rehearsal() else {
             return Err(refusal.into());
         };
         // The sandbox lacks the objects that the user has listed, and those in their places have other ids.
-        if !matches!(refusal, Refusal::Foreign(_)) || self.account.permissions.objects.is_empty() {
-            let (start, refused) = (
-                format!("{}: ", call.operation.call()),
-                &mut forecast.lock().refused,
-            );
-            if !refused.iter().any(|line| line.starts_with(&start)) {
-                refused.insert(start + &String::from(refusal));
-            }
+        if matches!(refusal, Refusal::Foreign(_)) && !self.account.permissions.objects.is_empty() {
+            return Ok(());
+        }
+        let start = format!("{}: ", call.operation.call());
+        let refused = &mut forecast.lock().refused;
+        if !refused.iter().any(|line| line.starts_with(&start)) {
+            refused.insert(start + &String::from(refusal));
         }
         Ok(())
     }
 
+    /// Journals a write, sends it once, and journals what came of it.
     async fn attempt(
         &self,
         request: Request<Bytes>,
@@ -107,43 +119,10 @@ impl Guard {
         if *closed {
             return Err("the run is ending".into());
         }
-        let rewritten = admission
-            .tagged
-            .clone()
-            .map(|params| (call.operation.call(), params))
-            .or_else(|| self.keeping_tag(call));
-        let encode = |(name, params): (String, Value)| {
-            self.aws()
-                .api
-                .operation(&name)?
-                .request(&call.region, &params)
-                .map_err(anyhow::Error::new)
-        };
-        let rewritten = rewritten
-            .map(encode)
-            .transpose()
+        let rewritten = self
+            .with_run_tag(call, admission)
             .map_err(|error| format!("the run's tag cannot be added: {error:#}"))?;
-        let intent = Intent {
-            id: 0,
-            at: self.aws().now(),
-            case: self.prefix.clone(),
-            call: call.operation.call(),
-            region: call.region.clone(),
-            role: identity.role.clone(),
-            creates: admission.creates,
-            type_name: admission.object_type.as_ref().map(|kind| kind.name.clone()),
-            free: admission.free.clone(),
-            names: admission
-                .names
-                .iter()
-                .map(|(_, name)| name.clone())
-                .collect(),
-            tagged: admission.tagged.is_some(),
-            search: admission.search.clone(),
-            mark: admission.mark.clone(),
-            is_part: admission.parent.is_some(),
-            has_fixed_name: admission.has_fixed_name,
-        };
+        let intent = self.intent(call, admission, identity);
         let id = self
             .account
             .journal
@@ -157,46 +136,80 @@ impl Guard {
             self.forecast(intent, call, admission, identity).await;
         }
         // The caller may speak another of the service's protocols than the rewritten request did.
-        Ok(match reply {
-            Reply::Responded {
-                output: Ok(output), ..
-            } if rewritten.is_some() => Reply::success(call, output),
-            Reply::Responded {
-                output: Err(error), ..
-            } if rewritten.is_some() => Reply::refusal(call, error),
-            reply => reply,
-        })
+        match reply {
+            Reply::Responded { output, .. } if rewritten.is_some() => match output {
+                Ok(output) => Ok(Reply::success(call, output)),
+                Err(error) => Ok(Reply::refusal(call, error)),
+            },
+            reply => Ok(reply),
+        }
     }
 
-    /// The call to send in the place of one that would replace or delete all of an object's tags, the run's included.
-    fn keeping_tag(&self, call: &Call) -> Option<(String, Value)> {
-        let (service, noun) = (call.operation.service(), call.operation.verb_and_noun().1);
-        self.ledger
-            .lock()
-            .live
+    /// The journal's record of a write that is about to be sent. The journal gives it its id.
+    fn intent(&self, call: &Call, admission: &Admission, identity: &Identity) -> Intent {
+        Intent {
+            id: 0,
+            at: self.aws().now(),
+            case: self.prefix.clone(),
+            call: call.operation.call(),
+            region: call.region.clone(),
+            role: identity.role.clone(),
+            creates: admission.creates,
+            type_name: admission.object_type.as_ref().map(|kind| kind.name.clone()),
+            free: admission.free.clone(),
+            names: admission.given_names(),
+            tagged: admission.tagged.is_some(),
+            search: admission.search.clone(),
+            mark: admission.mark.clone(),
+            is_part: admission.parent.is_some(),
+            has_fixed_name: admission.has_fixed_name,
+        }
+    }
+
+    /// The request to send in the place of the caller's, if the run's tag has to be added or kept.
+    fn with_run_tag(
+        &self,
+        call: &Call,
+        admission: &Admission,
+    ) -> anyhow::Result<Option<(Request<Bytes>, Call)>> {
+        let replacement = match &admission.tagged {
+            Some(params) => Some((call.operation.call(), params.clone())),
+            None => {
+                let ledger = self.ledger.lock();
+                ledger
+                    .live
+                    .iter()
+                    .find_map(|object| self.keeping_tag(call, object))
+            }
+        };
+        let Some((name, params)) = replacement else {
+            return Ok(None);
+        };
+        let operation = self.aws().api.operation(&name)?;
+        Ok(Some(operation.request(&call.region, &params)?))
+    }
+
+    /// The name and the parameters of the call to send in the place of one that would replace or delete all of this
+    /// object's tags, the run's included.
+    fn keeping_tag(&self, call: &Call, object: &LiveObject) -> Option<(String, Value)> {
+        let kind = object.admission.object_type.as_ref()?;
+        let set_tags = kind.tagging.as_ref()?.set.as_ref()?;
+        let (service, operation) = set_tags.call.split_once(':')?;
+        let is_about_tags = service == call.operation.service()
+            && verb_and_noun(operation).1 == call.operation.verb_and_noun().1;
+        let names_object = object
+            .identifiers
             .iter()
-            .filter(|it| it.admission.tagged.is_some())
-            .find_map(|object| {
-                let kind = object.admission.object_type.as_ref()?;
-                let set = kind.tagging.as_ref()?.set.as_ref()?;
-                let name = set.call.strip_prefix(service)?.strip_prefix(':')?;
-                let is_its_own = verb_and_noun(name).1 == noun
-                    && object.identifiers.iter().all(|part| {
-                        call.params
-                            .as_object()
-                            .is_some_and(|it| it.values().any(|value| value == part))
-                    });
-                let own = kind.params_with(set, &object.identifiers, &self.run_tag().into());
-                is_its_own.then(|| {
-                    (
-                        set.call.clone(),
-                        tag::added(&call.params, &template::literal(&own), ""),
-                    )
-                })
-            })
+            .all(|part| members(&call.params).any(|(_, value)| value == part));
+        if object.admission.tagged.is_none() || !is_about_tags || !names_object {
+            return None;
+        }
+        let only_run_tag = kind.params_with(set_tags, &object.identifiers, &self.run_tag().into());
+        let params = tag::added(&call.params, &template::literal(&only_run_tag), "");
+        Some((set_tags.call.clone(), params))
     }
 
-    /// In a rehearsal, notes what the write has made, and checks that a sweep would have found that with no answer.
+    /// In a rehearsal, notes what the write has made, and checks that a sweep would have found that with no response.
     async fn forecast(
         &self,
         intent: Intent,
@@ -207,19 +220,7 @@ impl Guard {
         let Some((_, forecast)) = self.aws().rehearsal() else {
             return;
         };
-        let what = admission.object_type.as_ref().map_or_else(
-            || format!("what {} makes", intent.call),
-            |kind| kind.name.clone(),
-        );
-        let names = if intent.names.is_empty() {
-            String::new()
-        } else {
-            format!(" {}", intent.names.join(" "))
-        };
-        forecast
-            .lock()
-            .made
-            .push(format!("{what}{names} in {}", intent.region));
+        forecast.lock().made.push(describe_made(&intent));
         let Some(kind) = &admission.object_type else {
             return;
         };
@@ -230,24 +231,37 @@ impl Guard {
         {
             return;
         }
-        // The emulator's times of creation are not all real ones.
-        let entry = Entry {
-            intent: Intent {
-                has_fixed_name: false,
-                ..intent
-            },
-            ..Entry::default()
-        };
-        let found =
-            sweep::objects(&identity.reader(&call.region), &entry, kind, self.run_tag()).await;
-        if !found.is_ok_and(|objects| !objects.is_empty()) {
-            let _ = self.refuse(
-                call,
-                unless_listed(
-                    call,
-                    "a sweep would not find what it makes, if its answer were lost",
-                ),
-            );
+        if !self.would_be_swept(intent, kind, identity).await {
+            let reason = "a sweep would not find what it makes, if its answer were lost";
+            let _ = self.refuse(call, unless_listed(call, reason));
         }
     }
+
+    /// Whether a sweep finds what a write has made, given only the write's intent.
+    async fn would_be_swept(
+        &self,
+        mut intent: Intent,
+        kind: &ObjectType,
+        identity: &Identity,
+    ) -> bool {
+        // An object with a fixed name is told by its time of creation, and the emulator's times are not all real ones.
+        intent.has_fixed_name = false;
+        let reader = identity.reader(&intent.region);
+        let entry = Entry {
+            intent,
+            ..Entry::default()
+        };
+        let found = sweep::objects(&reader, &entry, kind, self.run_tag()).await;
+        found.is_ok_and(|objects| !objects.is_empty())
+    }
+}
+
+/// A forecast's line for what a write makes: its type, its names and its region.
+fn describe_made(intent: &Intent) -> String {
+    let mut words = vec![match &intent.type_name {
+        Some(type_name) => type_name.clone(),
+        None => format!("what {} makes", intent.call),
+    }];
+    words.extend(intent.names.iter().cloned());
+    format!("{} in {}", words.join(" "), intent.region)
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 
-use crate::api::aws::{AwsOperation, Kind};
+use crate::api::aws::{AwsOperation, Kind, Typed};
 use crate::api::{ApiOperation, Direction};
 use crate::catalog::is_revision;
 use crate::support::squashed;
@@ -15,7 +15,7 @@ use crate::vocabulary::{Verb, stem, verb_and_noun};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     Makes,
-    /// It sets or joins something, which may or may not be an object of its own.
+    /// The write sets or joins something, which may or may not be an object of its own.
     Adds,
     Changes,
     Deletes,
@@ -48,6 +48,7 @@ const STARTED: [&str; 10] = [
     "Task",
 ];
 
+/// The verb and the noun of an operation, after any `Admin` or `Batch` in front.
 fn verb_and_rest(operation: &dyn ApiOperation) -> (&str, &str) {
     match operation.verb_and_noun() {
         ("Admin" | "Batch", rest) => verb_and_noun(rest),
@@ -93,35 +94,39 @@ pub fn kind_of(operation: &dyn ApiOperation) -> String {
 /// An operation that takes an object away.
 pub(super) struct Remover {
     pub kind: String,
-    /// It does more than detach.
+    /// The operation does more than detach.
     pub deletes: bool,
     pub operation: AwsOperation,
 }
 
 impl Remover {
-    /// Those of the operation's own service, which are looked for only once.
+    /// The removers of an operation's own service. They are looked for only once.
     pub fn all(beside: &AwsOperation) -> Arc<[Self]> {
         static BY_SERVICE: LazyLock<Mutex<HashMap<String, Arc<[Remover]>>>> =
             LazyLock::new(Mutex::default);
-        let find = || {
-            let removing = beside
-                .siblings()
-                .filter(|it| matches!(effect(it), Effect::Deletes | Effect::Detaches));
-            removing
-                .map(|operation| Self {
-                    kind: kind_of(&operation),
-                    deletes: effect(&operation) == Effect::Deletes,
-                    operation,
-                })
-                .collect()
-        };
         BY_SERVICE
             .lock()
             .entry(beside.service().into())
-            .or_insert_with(find)
+            .or_insert_with(|| Self::find_all(beside))
             .clone()
     }
 
+    fn find_all(beside: &AwsOperation) -> Arc<[Self]> {
+        let mut removers = Vec::new();
+        for operation in beside.siblings() {
+            let effect = effect(&operation);
+            if effect.removes() {
+                removers.push(Self {
+                    kind: kind_of(&operation),
+                    deletes: effect == Effect::Deletes,
+                    operation,
+                });
+            }
+        }
+        removers.into()
+    }
+
+    /// Whether the operation has a parameter of this name, in the singular or the plural.
     pub fn takes(&self, member: &str) -> bool {
         self.operation
             .shape(Direction::Input)
@@ -129,22 +134,20 @@ impl Remover {
             .any(|(name, _)| stem(name) == stem(member))
     }
 
-    /// The required parameters that say which object it is about.
+    /// The required parameters that say which object the operation is about.
     pub fn required(&self) -> Vec<&str> {
         let input = self.operation.shape(Direction::Input);
-        let required = input.fields().filter(|(name, typed)| {
-            let item = if typed.kind() == Kind::List {
-                typed.item()
-            } else {
-                *typed
-            };
-            input.requires(name)
-                && item.kind() == Kind::String
-                && item.shape.choices.is_empty()
+        let mut required = Vec::new();
+        for (name, typed) in input.fields() {
+            if input.requires(name)
+                && takes_any_text(typed)
                 && !is_revision(name)
                 && !is_account(name)
-        });
-        required.map(|(name, _)| name).collect()
+            {
+                required.push(name);
+            }
+        }
+        required
     }
 
     pub fn requires(&self, member: &str) -> bool {
@@ -154,6 +157,17 @@ impl Remover {
     }
 }
 
+/// Whether a member is a text, or a list of texts, that is not limited to a few choices.
+fn takes_any_text(typed: Typed<'_>) -> bool {
+    let item = if typed.kind() == Kind::List {
+        typed.item()
+    } else {
+        typed
+    };
+    item.kind() == Kind::String && item.shape.choices.is_empty()
+}
+
+/// Whether a parameter of this name holds the id of an account.
 pub(super) fn is_account(member: &str) -> bool {
     ["accountid", "catalogid", "registryid", "owner", "ownerid"]
         .iter()

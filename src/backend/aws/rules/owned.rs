@@ -1,4 +1,4 @@
-//! What a case has made. An id in an answer is the case's only if the call was one that makes such an object.
+//! What a case has made. An id in a response is the case's only if the call was one that makes such an object.
 
 use serde_json::Value;
 
@@ -47,15 +47,17 @@ impl Owned {
     }
 
     pub fn has_id(&self, text: &str) -> bool {
-        self.0.iter().any(|it| it.kind.is_none() && it.text == text)
+        self.0
+            .iter()
+            .any(|handle| handle.kind.is_none() && handle.text == text)
     }
 
     /// Whether anything that the case made goes by this text.
     pub fn has_text(&self, text: &str) -> bool {
-        self.0.iter().any(|it| it.text == text)
+        self.0.iter().any(|handle| handle.text == text)
     }
 
-    /// Adds the ids that a write's answer gives for what it has made, and returns them.
+    /// Adds the ids that a write's response gives for what it has made, and returns them.
     pub fn add_issued(&mut self, call: &Call, output: &Value) -> Vec<String> {
         if !matches!(effect(&*call.operation), Effect::Makes | Effect::Adds)
             && call.operation.verb_and_noun().0 != "Replace"
@@ -63,13 +65,13 @@ impl Owned {
             return Vec::new();
         }
         let requested = leaves(&call.params);
-        let ids: Vec<_> = issued(call, output, None)
-            .into_iter()
-            .filter(|id| !requested.contains(id))
-            .map(str::to_owned)
-            .collect();
-        ids.iter()
-            .for_each(|id| self.add_id(&call.signing_name, id));
+        let mut ids = Vec::new();
+        for id in issued(call, output, None) {
+            if !requested.contains(&id) {
+                self.add_id(&call.signing_name, id);
+                ids.push(id.to_owned());
+            }
+        }
         ids
     }
 
@@ -96,43 +98,60 @@ impl Owned {
 impl Handle {
     /// Whether a text in the call stands for this object. `word` and `kinds` are as in a [`Reference`].
     fn is_named(&self, call: &Call, text: &str, word: &str, kinds: &[String]) -> bool {
-        let is_in = |region: &str| self.region == region || GLOBAL.contains(&self.service.as_str());
-        let arn: Vec<_> = text.splitn(6, ':').collect();
-        match (&self.kind, &arn[..]) {
-            (_, ["arn", ..]) | (None, _) if self.text == text => true,
-            (None, ["arn", _, service, _, _, path]) => {
-                self.service == *service && path.split(['/', ':']).any(|part| part == self.text)
-            }
-            (Some(kind), ["arn", _, service, region, _, path]) => {
-                let is_same = self.service == *service
-                    || (self.service.as_str(), *service) == ("monitoring", "cloudwatch");
-                is_same && (region.is_empty() || is_in(region)) && is_arn_of(path, kind, &self.text)
-            }
-            (Some(kind), _) if self.text == text && is_in(&call.region) => match kinds {
-                [] if word == "resource" => self.service == call.signing_name,
-                [] => kind.ends_with(word) || word.ends_with(kind),
-                kinds => self.service == call.signing_name && kinds.contains(kind),
-            },
-            _ => false,
+        if self.text == text && (self.kind.is_none() || text.split(':').next() == Some("arn")) {
+            return true;
         }
+        let fields: Vec<_> = text.splitn(6, ':').collect();
+        if let ["arn", _partition, service, region, _account, path] = fields[..] {
+            return self.has_arn(service, region, path);
+        }
+        let Some(kind) = &self.kind else {
+            return false;
+        };
+        if self.text != text || !self.is_in(&call.region) {
+            return false;
+        }
+        let is_same_service = self.service == call.signing_name;
+        if !kinds.is_empty() {
+            is_same_service && kinds.contains(kind)
+        } else if word == "resource" {
+            is_same_service
+        } else {
+            kind.ends_with(word) || word.ends_with(kind)
+        }
+    }
+
+    /// Whether an ARN with these fields stands for this object, or for something inside it.
+    fn has_arn(&self, service: &str, region: &str, path: &str) -> bool {
+        let Some(kind) = &self.kind else {
+            return self.service == service && path.split(['/', ':']).any(|part| part == self.text);
+        };
+        let is_same_service =
+            self.service == service || (self.service == "monitoring" && service == "cloudwatch");
+        is_same_service
+            && (region.is_empty() || self.is_in(region))
+            && is_arn_of(path, kind, &self.text)
+    }
+
+    fn is_in(&self, region: &str) -> bool {
+        self.region == region || GLOBAL.contains(&self.service.as_str())
     }
 }
 
 /// Whether the last field of an ARN stands for the object of this kind and name, or for something inside it.
 fn is_arn_of(path: &str, kind: &str, name: &str) -> bool {
-    let is_name = |rest: &str| {
-        let after = rest
-            .trim_start_matches('/')
-            .strip_prefix(name.trim_start_matches('/'));
-        after.is_some_and(|after| after.is_empty() || after.starts_with(':'))
+    let Some((word, rest)) = path.trim_start_matches('/').split_once([':', '/']) else {
+        return path == name;
     };
-    match path.trim_start_matches('/').split_once([':', '/']) {
-        Some((word, rest)) => kind.ends_with(&stem(word)) && is_name(rest),
-        None => path == name,
-    }
+    let rest = rest.trim_start_matches('/');
+    let Some(after_name) = rest.strip_prefix(name.trim_start_matches('/')) else {
+        return false;
+    };
+    kind.ends_with(&stem(word)) && (after_name.is_empty() || after_name.starts_with(':'))
 }
 
-/// The ids that are named for the operation's own kind, at the top of its answer or in a member that is.
+/// The ids that are named for the operation's own kind, at the top of its response or in a member that is named so.
+/// `holder` is what that member is named for, once `value` is inside one.
 fn issued<'a>(call: &Call, value: &'a Value, holder: Option<&str>) -> Vec<&'a str> {
     if let Value::Array(items) = value {
         return items
@@ -140,30 +159,21 @@ fn issued<'a>(call: &Call, value: &'a Value, holder: Option<&str>) -> Vec<&'a st
             .flat_map(|item| issued(call, item, holder))
             .collect();
     }
-    let (kind, verb) = (
-        kind_of(&*call.operation),
-        squashed(call.operation.verb_and_noun().0),
-    );
-    // `AssociateRouteTable` makes an association, and `AttachVolume` an attachment.
-    let is_own = |word: &str| {
-        word.is_empty()
-            || kind.ends_with(word)
-            || word == holder.unwrap_or_default()
-            || word.contains(verb.trim_end_matches('e'))
-    };
-    let ids_in = |(member, value): (&String, &'a Value)| match (
-        word_of(member.trim_start_matches("New")),
-        holder,
-    ) {
-        ((word, Some(ending)), _)
-            if is_own(&word) && !ending.starts_with("name") && !value.is_object() =>
-        {
-            leaves(value)
+    let kind = kind_of(&*call.operation);
+    let verb = squashed(call.operation.verb_and_noun().0);
+    let mut ids = Vec::new();
+    for (member, inner) in members(value) {
+        let (word, ending) = word_of(member.trim_start_matches("New"));
+        // `AssociateRouteTable` makes an association, and `AttachVolume` an attachment.
+        let is_named_for_verb = word.contains(verb.trim_end_matches('e'));
+        let is_own = kind.ends_with(&word) || Some(word.as_str()) == holder || is_named_for_verb;
+        if let Some(ending) = ending {
+            if is_own && !ending.starts_with("name") && !inner.is_object() {
+                ids.extend(leaves(inner));
+            }
+        } else if holder.is_none() && (is_own || word.starts_with(&kind)) {
+            ids.extend(issued(call, inner, Some(&word)));
         }
-        ((word, None), None) if is_own(&word) || word.starts_with(&kind) => {
-            issued(call, value, Some(&word))
-        }
-        _ => Vec::new(),
-    };
-    members(value).flat_map(ids_in).collect()
+    }
+    ids
 }

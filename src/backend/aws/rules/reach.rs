@@ -9,11 +9,11 @@ use crate::api::{ApiOperation, Call};
 pub struct Reach<'a> {
     /// An object that the case did not make, and that the user has not listed.
     pub foreign: Option<&'a str>,
-    /// The names that it gives to a new object.
+    /// The names that the write gives to a new object.
     pub names: Vec<Reference<'a>>,
-    /// The case's own object of which it makes a part. The API can name that part only through this parent.
+    /// The case's own object of which the write makes a part. The API can name that part only through this parent.
     pub parent: Option<Reference<'a>>,
-    /// It only changes objects that are the case's or listed, or makes parts of them.
+    /// The write only changes objects that are the case's or listed, or makes parts of them.
     pub is_contained: bool,
 }
 
@@ -26,84 +26,40 @@ impl<'a> Reach<'a> {
         owned: &Owned,
         is_listed: &dyn Fn(&str) -> bool,
     ) -> Self {
-        let (effect, kind) = (effect(&*call.operation), kind_of(&*call.operation));
-        let own_kinds = [kind, undone_by.map(kind_of).unwrap_or_default()];
-        let all = AwsOperation::of(call).map(Remover::all).unwrap_or_default();
-        let mut removers = Vec::from_iter(&*all);
-        removers.retain(|it| {
-            undone_by.map_or(it.kind == own_kinds[0], |delete| {
-                delete.name() == it.operation.name()
-            })
-        });
-        let may_make = undone_by.is_some() || matches!(effect, Effect::Makes | Effect::Adds);
-        let is_own_kind = |it: &Reference<'_>| it.kinds.iter().any(|kind| own_kinds.contains(kind));
-        let is_new = |it: &Reference<'_>| {
-            let is_chosen = it.is_name && (effect == Effect::Makes || undone_by.is_some())
-                || key.iter().any(|part| part == it.text) && !it.text.starts_with("arn:");
-            // A delete that makes a final snapshot still names its own object.
-            let is_made = if effect == Effect::Deletes {
-                it.kinds.contains(&own_kinds[1])
-            } else {
-                is_own_kind(it)
-            };
-            let joins = ["Associate", "Attach"].contains(&call.operation.verb_and_noun().0);
-            it.is_name && it.word.starts_with("new")
-                || may_make && is_made && is_chosen && !joins && !it.word.starts_with("source")
-        };
-        let (names, mut old): (Vec<_>, Vec<_>) = references(call).into_iter().partition(is_new);
-        let has_id = old
-            .iter()
-            .any(|it| !it.is_name && owned.service_of(call, it).is_some());
-        old.retain(|it| {
-            let is_container = removers.iter().any(|remover| remover.takes(it.member));
-            let is_only_mentioned = !it.is_required
-                && match effect {
-                    Effect::Makes => {
-                        !is_container && !is_own_kind(it) && !own_kinds[0].contains(&it.word)
-                    }
-                    Effect::Adds if call.operation.verb_and_noun().0 == "Put" => {
-                        !is_container && !is_own_kind(it) && it.kinds.is_empty()
-                    }
-                    // An update that names its object by id may give it a new `Name`.
-                    _ => it.is_name && it.word.is_empty() && has_id,
-                };
-            !it.is_scoped && !is_only_mentioned && !is_everyones(it)
-        });
-        let service = |it: &Reference<'_>| owned.service_of(call, it);
-        let foreign = old
-            .iter()
-            .find(|it| service(it).is_none() && !is_listed(it.text))
-            .map(|it| it.text);
-        // An object of another service, such as a role that is passed, is not what the write is about.
-        old.retain(|it| {
-            service(it).is_none_or(|own| own == call.signing_name) || it.word == "resource"
-        });
-        // IAM takes the caller for a user who is not named, so its model requires none.
-        let is_parent = |it: &Reference<'_>| {
-            removers.iter().any(|remover| {
-                remover.requires(it.member)
-                    || call.signing_name == "iam" && remover.takes(it.member)
-            })
-        };
-        let is_contained = foreign.is_none()
-            && !old.is_empty()
-            && match effect {
-                Effect::Makes => old.iter().any(is_parent),
-                Effect::Adds => {
-                    removers.is_empty()
-                        || old.iter().any(|it| {
-                            is_own_kind(it)
-                                || removers.iter().any(|remover| remover.takes(it.member))
-                        })
-                }
-                // The journal would lose an object that it knows by its old name.
-                Effect::Changes => names.is_empty() || has_id,
-                Effect::Deletes | Effect::Detaches => true,
-                Effect::Unknown => false,
-            };
-        let parent = old
+        let service_removers = AwsOperation::of(call).map(Remover::all).unwrap_or_default();
+        let write = Write::new(call, undone_by, key, &service_removers);
+        let (names, mut existing): (Vec<_>, Vec<_>) = references(call)
             .into_iter()
-            .find(|it| is_parent(it) && service(it) == Some(&call.signing_name));
+            .partition(|reference| write.gives_name(reference));
+        let has_own_id = existing
+            .iter()
+            .any(|reference| !reference.is_name && owned.service_of(call, reference).is_some());
+        existing.retain(|reference| {
+            !reference.is_scoped
+                && !write.only_mentions(reference, has_own_id)
+                && !is_everyones(reference)
+        });
+        let foreign = existing
+            .iter()
+            .find(|reference| {
+                owned.service_of(call, reference).is_none() && !is_listed(reference.text)
+            })
+            .map(|reference| reference.text);
+
+        // An object of another service, such as a role that is passed, is not what the write is about.
+        let mut subjects = existing;
+        subjects.retain(|reference| {
+            let service = owned.service_of(call, reference);
+            service.is_none_or(|service| service == call.signing_name)
+                || reference.word == "resource"
+        });
+        // The journal would lose an object that it knows by its old name.
+        let loses_object = write.effect == Effect::Changes && !names.is_empty() && !has_own_id;
+        let is_contained = foreign.is_none() && !loses_object && write.stays_within(&subjects);
+        let parent = subjects.into_iter().find(|reference| {
+            write.is_parent(reference)
+                && owned.service_of(call, reference) == Some(&call.signing_name)
+        });
         Self {
             foreign,
             names,
@@ -113,9 +69,130 @@ impl<'a> Reach<'a> {
     }
 }
 
-/// What AWS manages can be referred to and never changed, and every account's rules share one event bus.
+/// A write, with what is known of the object that it makes or is named for.
+struct Write<'a> {
+    call: &'a Call,
+    effect: Effect,
+    /// The kind of object that the write is named for.
+    kind: String,
+    /// Whether a catalog entry says how to delete what the write makes.
+    has_undo: bool,
+    /// The kind of object that the entry's delete is named for. It is empty if there is no entry.
+    undo_kind: String,
+    /// The key of the object that the write makes, as far as it is known.
+    key: &'a [String],
+    /// The operations that would take the write's object away.
+    removers: Vec<&'a Remover>,
+}
+
+impl<'a> Write<'a> {
+    fn new(
+        call: &'a Call,
+        undone_by: Option<&dyn ApiOperation>,
+        key: &'a [String],
+        service_removers: &'a [Remover],
+    ) -> Self {
+        let kind = kind_of(&*call.operation);
+        let mut removers = Vec::from_iter(service_removers);
+        match undone_by {
+            Some(delete) => removers.retain(|remover| remover.operation.name() == delete.name()),
+            None => removers.retain(|remover| remover.kind == kind),
+        }
+        Self {
+            call,
+            effect: effect(&*call.operation),
+            kind,
+            has_undo: undone_by.is_some(),
+            undo_kind: undone_by.map(kind_of).unwrap_or_default(),
+            key,
+            removers,
+        }
+    }
+
+    fn verb(&self) -> &str {
+        self.call.operation.verb_and_noun().0
+    }
+
+    /// Whether a reference is the name that the write gives to an object, rather than that of one which exists.
+    fn gives_name(&self, reference: &Reference<'_>) -> bool {
+        if reference.is_name && reference.word.starts_with("new") {
+            return true;
+        }
+        let may_make = self.has_undo || matches!(self.effect, Effect::Makes | Effect::Adds);
+        let joins = ["Associate", "Attach"].contains(&self.verb());
+        if !may_make || joins || reference.word.starts_with("source") {
+            return false;
+        }
+        // A delete that makes a final snapshot still names its own object.
+        let is_of_made_kind = if self.effect == Effect::Deletes {
+            reference.kinds.contains(&self.undo_kind)
+        } else {
+            self.is_of_own_kind(reference)
+        };
+        let is_chosen_name = reference.is_name && (self.effect == Effect::Makes || self.has_undo);
+        let is_in_key = self.key.iter().any(|part| part == reference.text)
+            && !reference.text.starts_with("arn:");
+        is_of_made_kind && (is_chosen_name || is_in_key)
+    }
+
+    /// Whether an optional parameter only points at an object, which the write does not change. `has_own_id` says that
+    /// the write names one of the case's objects by its id.
+    fn only_mentions(&self, reference: &Reference<'_>, has_own_id: bool) -> bool {
+        if reference.is_required {
+            return false;
+        }
+        match self.effect {
+            Effect::Makes => !self.is_about(reference) && !self.kind.contains(&reference.word),
+            Effect::Adds if self.verb() == "Put" => {
+                !self.is_about(reference) && reference.kinds.is_empty()
+            }
+            // An update that names its object by id may give it a new `Name`.
+            _ => reference.is_name && reference.word.is_empty() && has_own_id,
+        }
+    }
+
+    /// Whether the write does nothing but change these objects, or make parts of them.
+    fn stays_within(&self, subjects: &[Reference<'_>]) -> bool {
+        if subjects.is_empty() {
+            return false;
+        }
+        match self.effect {
+            Effect::Makes => subjects.iter().any(|subject| self.is_parent(subject)),
+            Effect::Adds => {
+                self.removers.is_empty() || subjects.iter().any(|subject| self.is_about(subject))
+            }
+            Effect::Changes | Effect::Deletes | Effect::Detaches => true,
+            Effect::Unknown => false,
+        }
+    }
+
+    fn is_of_own_kind(&self, reference: &Reference<'_>) -> bool {
+        reference.kinds.contains(&self.kind) || reference.kinds.contains(&self.undo_kind)
+    }
+
+    /// Whether a reference is to the write's own kind of object, or to a container that its removers take.
+    fn is_about(&self, reference: &Reference<'_>) -> bool {
+        self.is_of_own_kind(reference)
+            || self
+                .removers
+                .iter()
+                .any(|remover| remover.takes(reference.member))
+    }
+
+    /// Whether the write's object can be removed only by naming the referenced one too.
+    fn is_parent(&self, reference: &Reference<'_>) -> bool {
+        // IAM takes the caller for a user who is not named, so its model requires none.
+        let is_iam = self.call.signing_name == "iam";
+        self.removers.iter().any(|remover| {
+            remover.requires(reference.member) || (is_iam && remover.takes(reference.member))
+        })
+    }
+}
+
+/// Whether an object belongs to no user. What AWS manages can be referred to and never changed, and all of an account's
+/// rules share one event bus.
 fn is_everyones(Reference { text, word, .. }: &Reference<'_>) -> bool {
-    text.starts_with("alias/aws/")
-        || text.starts_with("arn:") && text.split(':').nth(4) == Some("aws")
-        || *text == "default" && word == "eventbus"
+    let is_managed_arn = text.starts_with("arn:") && text.split(':').nth(4) == Some("aws");
+    let is_default_bus = *text == "default" && word == "eventbus";
+    text.starts_with("alias/aws/") || is_managed_arn || is_default_bus
 }

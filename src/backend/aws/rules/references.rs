@@ -4,14 +4,17 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde_json::Value;
+use strum::VariantArray;
 
 use super::kinds::{Effect, Remover, effect, is_account, kind_of};
 use crate::api::aws::{AwsOperation, Kind, Location, Typed};
 use crate::api::{ApiOperation, Call, Direction};
+use crate::backend::aws::values::one_or_many;
 use crate::catalog::is_revision;
 use crate::support::{pattern, squashed};
 use crate::vocabulary::stem;
 
+/// The endings of the members that hold a handle, which is a name, an id, an ARN or a URL.
 const ENDINGS: [&str; 12] = [
     "nameorarn",
     "nameorid",
@@ -46,43 +49,40 @@ const SHARED: [&str; 16] = [
     "vault",
 ];
 
-/// An ARN, an id in EC2's manner, or a UUID.
-static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^arn:|^[a-z-]+-([0-9a-f]{8}|[0-9a-f]{17})$|^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$",
-    )
+/// Matches an id in EC2's manner, or a UUID.
+static ISSUED_ID: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^[a-z-]+-([0-9a-f]{8}|[0-9a-f]{17})$|^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 });
 
+/// One value of a call that stands for an object.
 pub struct Reference<'a> {
     pub member: &'a str,
     pub text: &'a str,
     /// What the parameter is named for, as a stem: `role` for `RoleName`, and nothing for `Name`.
     pub word: String,
-    /// The kinds of the call's own service that it may be of. With none, it may be any service's.
+    /// The kinds of the call's own service that the object may be of. With none, it may be any service's.
     pub kinds: Vec<String>,
     /// The caller chooses such a value. AWS issues any other.
     pub is_name: bool,
     pub is_required: bool,
-    /// It means something only inside an object that another of the call's parameters names.
+    /// The value means something only inside an object that another of the call's parameters names.
     pub is_scoped: bool,
 }
 
-/// What a member is named for, and its ending if it is named as a handle is.
+/// What a member is named for, as a stem, and its ending if it is named as a handle is.
 pub(super) fn word_of(member: &str) -> (String, Option<&'static str>) {
     let lower = squashed(member);
-    let starts_word = |word: &&str| {
-        word.is_empty()
-            || member
-                .get(word.len()..)
-                .is_some_and(|rest| rest.starts_with(char::is_uppercase))
-    };
-    let split = ENDINGS
-        .into_iter()
-        .find_map(|ending| Some((lower.strip_suffix(ending).filter(starts_word)?, ending)));
-    split.map_or_else(
-        || (stem(member), None),
-        |(word, ending)| (stem(word), Some(ending)),
-    )
+    for ending in ENDINGS {
+        let Some(word) = lower.strip_suffix(ending) else {
+            continue;
+        };
+        // The ending must be a word of its own, as it is not in `Grid`.
+        let spelt_ending = member.get(word.len()..).unwrap_or_default();
+        if word.is_empty() || spelt_ending.starts_with(char::is_uppercase) {
+            return (stem(word), Some(ending));
+        }
+    }
+    (stem(member), None)
 }
 
 /// The references at the top of the parameters. If there are none, those in the structures that the call requires.
@@ -90,13 +90,11 @@ pub fn references(call: &Call) -> Vec<Reference<'_>> {
     let Some(operation) = AwsOperation::of(call) else {
         return Vec::new();
     };
-    let (input, reader) = (
-        operation.shape(Direction::Input),
-        Reader {
-            operation,
-            removers: Remover::all(operation),
-        },
-    );
+    let input = operation.shape(Direction::Input);
+    let reader = Reader {
+        operation,
+        removers: Remover::all(operation),
+    };
     let top = reader.within(input, &call.params);
     if !top.is_empty() {
         return top;
@@ -107,42 +105,32 @@ pub fn references(call: &Call) -> Vec<Reference<'_>> {
         .collect()
 }
 
+/// Reads the references in the calls of one operation.
 struct Reader<'a> {
     operation: &'a AwsOperation,
     removers: Arc<[Remover]>,
 }
 
 impl<'a> Reader<'a> {
+    /// The references among the members of one structure.
     fn within(&self, shape: Typed<'a>, params: &'a Value) -> Vec<Reference<'a>> {
         let mut all = Vec::new();
         for (member, typed) in shape.fields() {
-            let is_choice =
-                !typed.shape.choices.is_empty() || !typed.item().shape.choices.is_empty();
-            let is_text = typed.kind() == Kind::String || typed.item().kind() == Kind::String;
-            if !is_text
-                || is_choice
-                || is_account(member)
-                || is_revision(member)
-                || typed.member.idempotency_token
-            {
+            if !may_hold_handle(member, typed) {
                 continue;
             }
-            let values = params[member]
-                .as_array()
-                .map_or(std::slice::from_ref(&params[member]), Vec::as_slice);
-            let texts = values
-                .iter()
-                .filter_map(Value::as_str)
-                .filter(|text| !text.is_empty());
-            all.extend(
-                texts.filter_map(|text| {
-                    self.reference(member, text, shape.requires(member), params)
-                }),
-            );
+            for value in one_or_many(&params[member]) {
+                if let Some(text) = value.as_str()
+                    && !text.is_empty()
+                {
+                    all.extend(self.reference(member, text, shape.requires(member), params));
+                }
+            }
         }
         all
     }
 
+    /// The reference that one text makes, if it stands for an object. `params` is the structure that holds it.
     fn reference(
         &self,
         member: &'a str,
@@ -151,125 +139,235 @@ impl<'a> Reader<'a> {
         params: &Value,
     ) -> Option<Reference<'a>> {
         let (word, ending) = word_of(member);
-        let is_named =
-            ending.is_some_and(|it| it.starts_with("name") || it.starts_with("identifier"));
-        // A case's own prefix looks like one of EC2's ids.
-        let is_issued = ISSUED.is_match(text)
-            && (text.starts_with("arn:") || !text.starts_with("sq-") && !is_named);
-        let deleters = self.deleters_of(member, &word, ending.is_some());
-        let is_document = ending.is_none()
+        let is_handle = ending.is_some();
+        let takes_name = ending
+            .is_some_and(|ending| ending.starts_with("name") || ending.starts_with("identifier"));
+        let is_issued = is_issued_by_aws(text, takes_name);
+        let mut deleters = self.deleters_of(member);
+
+        let is_document = !is_handle
             && text.contains(['{', '\n'])
-            && !deleters.iter().any(|it| it.takes(member));
-        let is_subject = is_required && effect(self.operation) == Effect::Deletes;
-        let is_shared = SHARED.iter().any(|kind| {
-            if ending.is_some() {
-                word.ends_with(kind)
-            } else {
-                is_required && word == *kind
-            }
-        });
-        let is_object = !deleters.is_empty()
-            || is_issued && (ending.is_some() || is_required)
-            || word == "resource"
-            || is_shared;
-        if is_document || !is_object && !is_subject {
+            && !deleters.iter().any(|deleter| deleter.takes(member));
+        if is_document {
             return None;
         }
         let is_part =
             deleters.is_empty() && !text.starts_with("arn:") && self.names_part(member, &word);
-        let own = [Remover {
+        let is_object = !deleters.is_empty()
+            || (is_issued && (is_handle || is_required))
+            || word == "resource"
+            || is_of_shared_kind(&word, is_handle, is_required);
+        let this_operation = Remover {
             kind: kind_of(self.operation),
             deletes: true,
             operation: self.operation.clone(),
-        }];
-        let deleters = if is_object {
-            deleters
-        } else {
-            own.iter().collect()
         };
-        let has_scope = |deleter: &&Remover| {
-            let is_scope = |other: &str| {
-                let (outer, is_handle) = word_of(other);
-                !params[other].is_null()
-                    && outer != word
-                    && self
-                        .deleters_of(other, &outer, is_handle.is_some())
-                        .iter()
-                        .any(|it| it.kind != deleter.kind)
-            };
-            deleter.required().into_iter().any(is_scope)
-        };
-        let is_global_id =
-            is_issued && !text.starts_with(|c: char| c.is_ascii_hexdigit() && text.len() == 36);
+        if !is_object {
+            // Whatever a delete requires is taken to name the object that it deletes.
+            if !is_required || effect(self.operation) != Effect::Deletes {
+                return None;
+            }
+            deleters = vec![&this_operation];
+        }
+
+        // An ARN or one of EC2's ids means the same everywhere. A UUID may be that of something inside an object.
+        let is_uuid = text.len() == 36 && text.starts_with(|first: char| first.is_ascii_hexdigit());
+        let is_global_id = is_issued && !is_uuid;
+        let has_container = !is_global_id
+            && !deleters.is_empty()
+            && deleters
+                .iter()
+                .all(|deleter| self.gives_container(deleter, &word, params));
         Some(Reference {
             member,
             text,
-            is_name: !is_issued && (is_named || ending.is_none()),
+            is_name: !is_issued && (takes_name || !is_handle),
             is_required,
-            is_scoped: is_part
-                || !is_global_id && !deleters.is_empty() && deleters.iter().all(has_scope),
-            kinds: deleters.iter().map(|it| it.kind.clone()).collect(),
+            is_scoped: is_part || has_container,
+            kinds: deleters
+                .iter()
+                .map(|deleter| deleter.kind.clone())
+                .collect(),
             word,
         })
+    }
+
+    /// Whether the parameters name an object of another kind that a deleter needs too, as a role is needed to delete
+    /// a role's policy. `word` is what the deleter's own object is named for.
+    fn gives_container(&self, deleter: &Remover, word: &str, params: &Value) -> bool {
+        for other in deleter.required() {
+            let (other_word, _) = word_of(other);
+            if params[other].is_null() || other_word == word {
+                continue;
+            }
+            let other_deleters = self.deleters_of(other);
+            if other_deleters
+                .iter()
+                .any(|outer| outer.kind != deleter.kind)
+            {
+                return true;
+            }
+        }
+        false
     }
 
     /// Whether a parameter, for which the service has no delete, names something inside an object that the call must
     /// also name. Such a value may look like any id, as the id of a version or the key of an S3 object does.
     fn names_part(&self, member: &str, word: &str) -> bool {
         let input = self.operation.shape(Direction::Input);
-        let is_container = |other: &str| {
-            let (outer, ending) = word_of(other);
-            other != member
-                && input.requires(other)
-                && !self.deleters_of(other, &outer, ending.is_some()).is_empty()
-        };
-        if !input.fields().any(|(other, _)| is_container(other)) {
+        if !input
+            .fields()
+            .any(|(other, _)| self.is_container_of(other, member))
+        {
             return false;
+        }
+        if word.ends_with("version") || word.ends_with("revision") {
+            return true;
         }
         let is_in_path = input
             .field(member)
             .is_some_and(|field| field.member.location == Some(Location::Uri));
-        let is_key = is_in_path && word_of(member).1.is_none();
-        // What is detached or disassociated lives on, and so is an object in its own right.
-        let ends_part = |remover: &Remover| {
-            let parts_ways =
-                ["Detach", "Disassociate", "Remove"].contains(&remover.operation.verb_and_noun().0);
-            !parts_ways
-                && remover.kind.ends_with(word)
-                && remover.takes(member)
-                && remover.required().into_iter().any(is_container)
-        };
-        word.ends_with("version")
-            || word.ends_with("revision")
-            || is_key
-            || !word.is_empty() && self.removers.iter().any(ends_part)
+        let (_, ending) = word_of(member);
+        if is_in_path && ending.is_none() {
+            return true;
+        }
+        !word.is_empty()
+            && self
+                .removers
+                .iter()
+                .any(|remover| self.ends_part(remover, member, word))
     }
 
-    /// The operations that delete what a parameter names, by the first of these readings that fits any.
-    fn deleters_of(&self, member: &str, word: &str, is_handle: bool) -> Vec<&Remover> {
-        let own = kind_of(self.operation);
-        let readings: [&dyn Fn(&Remover) -> bool; 7] = [
-            // `PolicyName` is the name of a `RolePolicy` in a call about one, and of a `Policy` otherwise.
-            &|it| it.kind == own && own.ends_with(word) && (it.takes(member) || word.is_empty()),
-            &|it| it.kind == word && !word.is_empty(),
-            &|it| own.contains(&it.kind) && it.kind.ends_with(word) && it.takes(member),
-            &|it| it.kind.ends_with(word) && !word.is_empty() && it.takes(member),
-            &|it| is_handle && word.ends_with(&it.kind) && !it.kind.is_empty(),
-            &|it| {
+    /// Whether `other` is a second parameter that the call requires, and names an object that can be deleted.
+    fn is_container_of(&self, other: &str, member: &str) -> bool {
+        other != member
+            && self.operation.shape(Direction::Input).requires(other)
+            && !self.deleters_of(other).is_empty()
+    }
+
+    /// Whether a remover puts an end to what a parameter names, and needs one of the call's containers to do so.
+    fn ends_part(&self, remover: &Remover, member: &str, word: &str) -> bool {
+        // What is detached or disassociated lives on, and so is an object in its own right.
+        let (verb, _) = remover.operation.verb_and_noun();
+        if ["Detach", "Disassociate", "Remove"].contains(&verb) {
+            return false;
+        }
+        remover.kind.ends_with(word)
+            && remover.takes(member)
+            && remover
+                .required()
+                .iter()
+                .any(|other| self.is_container_of(other, member))
+    }
+
+    /// The operations that delete what a parameter names, by the first [`Reading`] that fits any.
+    fn deleters_of(&self, member: &str) -> Vec<&Remover> {
+        let (word, ending) = word_of(member);
+        let parameter = Parameter {
+            member,
+            word: &word,
+            is_handle: ending.is_some(),
+            call_kind: &kind_of(self.operation),
+        };
+        for &reading in Reading::VARIANTS {
+            let mut deleters = Vec::from_iter(self.removers.iter());
+            deleters.retain(|remover| remover.deletes && parameter.fits(remover, reading));
+            if !deleters.is_empty() {
+                return deleters;
+            }
+        }
+        Vec::new()
+    }
+}
+
+/// The ways in which the name of a parameter may show the kind of its object, the likeliest first.
+#[derive(Clone, Copy, VariantArray)]
+enum Reading {
+    /// `PolicyName` is the name of a `RolePolicy` in a call about one.
+    EndOfCallKind,
+    /// `PolicyName` is the name of a `Policy`.
+    WholeKind,
+    /// `GroupId` is the id of a `SecurityGroup` in a call about a `SecurityGroupIngress`.
+    EndOfKindWithinCallKind,
+    /// `GroupId` is the id of any kind of group whose delete takes that parameter.
+    EndOfKind,
+    /// `SourceVolumeId` is the id of a `Volume`.
+    QualifiedKind,
+    /// The parameter is all that a delete requires, whatever the delete is named for.
+    SoleRequirement,
+    /// `KeyName` is the name of a `KeyPair` in a call about one.
+    StartOfCallKind,
+}
+
+/// What the name of a parameter, and that of its call, say.
+struct Parameter<'a> {
+    member: &'a str,
+    word: &'a str,
+    is_handle: bool,
+    /// The kind of object that the call is named for.
+    call_kind: &'a str,
+}
+
+impl Parameter<'_> {
+    /// Whether the parameter names the object of a delete, when it is read in this way.
+    fn fits(&self, delete: &Remover, reading: Reading) -> bool {
+        let Self {
+            member,
+            word,
+            is_handle,
+            call_kind,
+        } = *self;
+        let kind = delete.kind.as_str();
+        match reading {
+            Reading::EndOfCallKind => {
+                kind == call_kind
+                    && kind.ends_with(word)
+                    && (word.is_empty() || delete.takes(member))
+            }
+            Reading::WholeKind => kind == word && !word.is_empty(),
+            Reading::EndOfKindWithinCallKind => {
+                call_kind.contains(kind) && kind.ends_with(word) && delete.takes(member)
+            }
+            Reading::EndOfKind => kind.ends_with(word) && !word.is_empty() && delete.takes(member),
+            Reading::QualifiedKind => is_handle && word.ends_with(kind) && !kind.is_empty(),
+            Reading::SoleRequirement => {
                 word != "resource"
                     && !word.is_empty()
-                    && it.operation.requires(member)
-                    && it.required() == [member]
-            },
-            // `KeyName` is the name of a `KeyPair`.
-            &|it| is_handle && it.kind == own && own.starts_with(word) && it.takes(member),
-        ];
-        let mut fits = readings.iter().map(|fits| {
-            self.removers
-                .iter()
-                .filter(|it| it.deletes && fits(it))
-                .collect::<Vec<_>>()
-        });
-        fits.find(|found| !found.is_empty()).unwrap_or_default()
+                    && delete.operation.requires(member)
+                    && delete.required() == [member]
+            }
+            Reading::StartOfCallKind => {
+                is_handle && kind == call_kind && kind.starts_with(word) && delete.takes(member)
+            }
+        }
+    }
+}
+
+/// Whether a member's name and shape let it stand for an object.
+fn may_hold_handle(member: &str, typed: Typed<'_>) -> bool {
+    let is_choice = !typed.shape.choices.is_empty() || !typed.item().shape.choices.is_empty();
+    let is_text = typed.kind() == Kind::String || typed.item().kind() == Kind::String;
+    is_text
+        && !is_choice
+        && !is_account(member)
+        && !is_revision(member)
+        && !typed.member.idempotency_token
+}
+
+/// Whether AWS, and not the caller, chose a text. `takes_name` says that its parameter is meant for a name.
+fn is_issued_by_aws(text: &str, takes_name: bool) -> bool {
+    if text.starts_with("arn:") {
+        return true;
+    }
+    // A case's own prefix looks like one of EC2's ids.
+    ISSUED_ID.is_match(text) && !text.starts_with("sq-") && !takes_name
+}
+
+/// Whether a parameter names an object of a kind that other services than its own take by name.
+fn is_of_shared_kind(word: &str, is_handle: bool, is_required: bool) -> bool {
+    if is_handle {
+        SHARED.iter().any(|kind| word.ends_with(kind))
+    } else {
+        is_required && SHARED.contains(&word)
     }
 }

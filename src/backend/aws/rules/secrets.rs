@@ -1,7 +1,7 @@
 //! Whose secrets a read would give away.
 //!
-//! Few requests show that. A read by path or a listing names no object, and only the answer says whether a parameter
-//! is a `SecureString`. So most reads are judged by their answers.
+//! Few requests show that. A read by path or a listing names no object, and only the response says whether a parameter
+//! is a `SecureString`. So most reads are judged by their responses.
 
 use std::sync::LazyLock;
 
@@ -54,7 +54,7 @@ pub fn is_private_read(call: &Call) -> bool {
     PRIVATE_READS.contains(&call.operation.call().as_str())
 }
 
-/// A read that has been answered, with what its case may see.
+/// A read whose response has come, with what its case may see.
 pub struct SecretSearch<'a> {
     pub call: &'a Call,
     pub owned: &'a Owned,
@@ -70,43 +70,59 @@ struct Holder {
 }
 
 impl SecretSearch<'_> {
-    /// The name of an object that is not the case's, and whose secret the answer holds.
-    pub fn foreign_holder(&self, answer: &Value) -> Option<String> {
-        let name = self.call.operation.call();
+    /// The name of an object that is not the case's, and whose secret the response holds.
+    pub fn foreign_holder(&self, response: &Value) -> Option<String> {
         // A private read has been judged by its request, and a random password is nobody's yet.
-        if is_private_read(self.call) || name == "secretsmanager:GetRandomPassword" {
+        if is_private_read(self.call)
+            || self.call.operation.call() == "secretsmanager:GetRandomPassword"
+        {
             return None;
         }
-        for rule in RULES.iter().filter(|rule| rule.calls.contains(&name)) {
-            let exchange = json!({ "request": self.call.params, "answer": answer });
-            let holders = Query::compile(&rule.holders)
-                .expect("a valid expression")
-                .pick(&exchange);
-            for text in leaves(&holders) {
-                if !self.may_read(&Holder {
-                    kind: rule.kind.clone(),
-                    text: text.into(),
-                }) {
-                    return Some(text.into());
-                }
-            }
+        if let Some(holder) = self.foreign_holder_by_rule(response) {
+            return Some(holder);
         }
-        let mut asked_for = Vec::new();
-        for reference in references(self.call)
-            .into_iter()
-            .filter(|reference| !reference.is_scoped)
-        {
-            asked_for.push(Holder {
-                kind: reference.word,
-                text: reference.text.into(),
-            });
-        }
+        let asked_for = self.objects_asked_for();
         let foreign = asked_for.iter().find(|holder| !self.may_read(holder));
         if !asked_for.is_empty() && foreign.is_none() {
             return None;
         }
-        let nearest = self.named_secret(answer, None)?;
+        let nearest = self.named_secret(response, None)?;
         Some(foreign.map_or(nearest, |holder| holder.text.clone()))
+    }
+
+    /// The first holder of a secret, as `secrets.yaml` finds them, that the case may not read.
+    fn foreign_holder_by_rule(&self, response: &Value) -> Option<String> {
+        let name = self.call.operation.call();
+        for rule in RULES.iter().filter(|rule| rule.calls.contains(&name)) {
+            let exchange = json!({ "request": self.call.params, "answer": response });
+            let holders = Query::compile(&rule.holders)
+                .expect("a valid expression")
+                .pick(&exchange);
+            for text in leaves(&holders) {
+                let holder = Holder {
+                    kind: rule.kind.clone(),
+                    text: text.into(),
+                };
+                if !self.may_read(&holder) {
+                    return Some(holder.text);
+                }
+            }
+        }
+        None
+    }
+
+    /// The objects that the read's parameters name, without those that are inside another.
+    fn objects_asked_for(&self) -> Vec<Holder> {
+        let mut objects = Vec::new();
+        for reference in references(self.call) {
+            if !reference.is_scoped {
+                objects.push(Holder {
+                    kind: reference.word,
+                    text: reference.text.into(),
+                });
+            }
+        }
+        objects
     }
 
     fn may_read(&self, Holder { kind, text }: &Holder) -> bool {
@@ -135,8 +151,10 @@ impl SecretSearch<'_> {
             .map(|holder| holder.text.as_str())
             .or(above);
         for (name, member) in members(value) {
+            if stem(name) == "tag" {
+                continue;
+            }
             let found = match member {
-                _ if stem(name) == "tag" => None,
                 // Cloud Control gives an object as JSON text.
                 Value::String(text) if name == "Properties" => {
                     self.named_secret(&serde_json::from_str(text).unwrap_or_default(), nearest)

@@ -13,12 +13,21 @@ pub struct Entry {
     pub intent: Intent,
     /// `None` for a write that the user let through with no way to undo it.
     pub object_type: Option<Arc<ObjectType>>,
-    pub made: Option<(Vec<ObjectId>, Vec<String>)>,
+    /// What the write's response said that it made. `None` if no response was journalled.
+    pub made: Option<Made>,
+    /// The token under which Cloud Control accepted the write.
     pub token: Option<String>,
     /// AWS has accepted a delete of the object.
     pub is_deleting: bool,
 }
 
+pub struct Made {
+    pub objects: Vec<ObjectId>,
+    /// The names and ids of what no catalog entry describes.
+    pub others: Vec<String>,
+}
+
+/// Which of a journal's writes a sweep is for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope<'a> {
     All,
@@ -29,60 +38,90 @@ pub enum Scope<'a> {
 
 /// The creates that were neither refused nor seen to be undone, oldest first.
 pub(super) fn open(records: Vec<Record>, scope: Scope<'_>) -> Vec<Entry> {
-    let (mut entries, mut kept, mut types) = (BTreeMap::new(), HashSet::new(), Catalog::default());
-    let mut damaged = HashSet::new();
+    let mut replay = Replay::default();
     for record in records {
+        replay.apply(record);
+    }
+    let mut entries = Vec::from_iter(replay.entries.into_values());
+    entries.retain(|entry| {
+        let is_kept = replay.kept_cases.contains(&entry.intent.case);
+        match scope {
+            Scope::All => true,
+            Scope::NotKept => !is_kept,
+            Scope::Case(case) => entry.intent.case == case && !is_kept,
+        }
+    });
+    entries
+}
+
+/// What a journal's records have said so far.
+#[derive(Default)]
+struct Replay {
+    /// The open creates, by the ids of their writes.
+    entries: BTreeMap<u64, Entry>,
+    kept_cases: HashSet<String>,
+    types: Catalog,
+    /// The types whose latest catalog entry cannot be read.
+    damaged_types: HashSet<String>,
+}
+
+impl Replay {
+    fn apply(&mut self, record: Record) {
         match record {
-            // An entry that cannot be read leaves its objects listed, and must not keep the others from being swept.
-            Record::Type { name, entry } => match catalog::restore(&mut types, &name, &entry) {
-                Ok(()) => drop(damaged.remove(&name)),
-                Err(_) => drop(damaged.insert(name)),
-            },
-            Record::Write(intent) if intent.creates => {
-                let known = |name: &str| {
-                    types
-                        .get(name)
-                        .cloned()
-                        .unwrap_or_else(|| cloud_control::object_type(name).into())
-                };
-                let object_type = intent
-                    .type_name
-                    .as_deref()
-                    .filter(|name| !damaged.contains(*name))
-                    .map(known);
-                entries.insert(
-                    intent.id,
-                    Entry {
-                        intent: *intent,
-                        object_type,
-                        ..Entry::default()
-                    },
-                );
+            Record::Type { name, entry } => {
+                // An entry that cannot be read leaves its objects listed, and must not keep the others from being swept.
+                if catalog::restore(&mut self.types, &name, &entry).is_ok() {
+                    self.damaged_types.remove(&name);
+                } else {
+                    self.damaged_types.insert(name);
+                }
             }
+            Record::Write(intent) if intent.creates => {
+                let entry = Entry {
+                    object_type: self.type_of(&intent),
+                    intent: *intent,
+                    ..Entry::default()
+                };
+                self.entries.insert(entry.intent.id, entry);
+            }
+            Record::Write(_) => {}
             Record::Done {
                 write,
                 objects,
                 others,
             } => {
-                entries
-                    .entry(write)
-                    .and_modify(|it| it.made = Some((objects, others)));
+                if let Some(entry) = self.entries.get_mut(&write) {
+                    entry.made = Some(Made { objects, others });
+                }
             }
             Record::Accepted { write, token } => {
-                entries.entry(write).and_modify(|it| it.token = Some(token));
+                if let Some(entry) = self.entries.get_mut(&write) {
+                    entry.token = Some(token);
+                }
             }
             Record::Deleting { write } => {
-                entries.entry(write).and_modify(|it| it.is_deleting = true);
+                if let Some(entry) = self.entries.get_mut(&write) {
+                    entry.is_deleting = true;
+                }
             }
-            Record::Refused { write } | Record::Gone { write } => drop(entries.remove(&write)),
-            Record::Kept { case } => drop(kept.insert(case)),
-            Record::Write(_) => {}
+            Record::Refused { write } | Record::Gone { write } => {
+                self.entries.remove(&write);
+            }
+            Record::Kept { case } => {
+                self.kept_cases.insert(case);
+            }
         }
     }
-    let is_in_scope = |entry: &Entry| match scope {
-        Scope::All => true,
-        Scope::NotKept => !kept.contains(&entry.intent.case),
-        Scope::Case(case) => entry.intent.case == case && !kept.contains(case),
-    };
-    entries.into_values().filter(is_in_scope).collect()
+
+    /// The type of what a write makes. A name that the journal has no entry for is a CloudFormation type.
+    fn type_of(&self, intent: &Intent) -> Option<Arc<ObjectType>> {
+        let name = intent.type_name.as_deref()?;
+        if self.damaged_types.contains(name) {
+            return None;
+        }
+        match self.types.get(name) {
+            Some(object_type) => Some(object_type.clone()),
+            None => Some(cloud_control::object_type(name).into()),
+        }
+    }
 }

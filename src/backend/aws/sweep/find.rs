@@ -1,10 +1,12 @@
-//! Finds the objects that one write made, with or without its answer.
+//! Finds the objects that one write made, with or without its response.
 
 use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::entry::Entry;
+use crate::backend::aws::journal::Intent;
 use crate::backend::aws::tag;
+use crate::backend::json::members;
 use crate::backend::reader::Reader;
 use crate::catalog::{ObjectType, Read};
 use crate::model::ObjectId;
@@ -31,38 +33,35 @@ pub async fn objects(
     kind: &ObjectType,
     run: &str,
 ) -> Result<Vec<ObjectId>> {
-    let (intent, mut own) = (&entry.intent, Vec::new());
-    let answered = answered(reader, entry, kind).await?;
+    let mut candidates = from_response(reader, entry, kind).await;
     // Only the tag and the time tell the run's object from one that has taken its name in the meantime.
-    let is_sure = !answered.is_empty() && !entry.is_deleting;
-    let candidates = if answered.is_empty() {
-        unanswered(reader, entry, kind, run).await?
-    } else {
-        answered
-    };
-    if matches!(kind.read, Read::Never) {
-        return Ok(if entry.is_deleting {
-            Vec::new()
-        } else {
-            candidates
-        });
+    let needs_tag = entry.intent.tagged && (candidates.is_empty() || entry.is_deleting);
+    if candidates.is_empty() {
+        candidates = from_intent(reader, &entry.intent, kind, run).await?;
     }
+    if matches!(kind.read, Read::Never) {
+        if entry.is_deleting {
+            candidates.clear();
+        }
+        return Ok(candidates);
+    }
+
+    let mut own = Vec::new();
     for object in candidates {
         let Some(found) = reader.fetch(kind, &object).await? else {
             continue;
         };
-        if intent.has_fixed_name
-            && (intent.free.is_some() || intent.search.is_some())
-            && !intent.is_part
-        {
-            let age = created_at(&found).map_or(0, |at| intent.at as i64 - at);
-            let is_tagged = intent.tagged && !is_sure;
-            if age < -TIME_SLACK
-                || is_tagged && tag_of(reader, kind, &object, &found).await?.as_deref() != Some(run)
-            {
+        if may_share_name(&entry.intent) {
+            let age_at_write = created_at(&found).map_or(0, |time| entry.intent.at as i64 - time);
+            let is_newer_than_write = age_at_write < -TIME_SLACK;
+            if is_newer_than_write {
                 continue;
             }
-            if age > TIME_SLACK && entry.made.is_none() && !is_tagged {
+            if needs_tag {
+                if tag_of(reader, kind, &object, &found).await?.as_deref() != Some(run) {
+                    continue;
+                }
+            } else if age_at_write > TIME_SLACK && entry.made.is_none() {
                 bail!("{object} is older than the write");
             }
         }
@@ -71,119 +70,118 @@ pub async fn objects(
     Ok(own)
 }
 
-async fn answered(reader: &Reader, entry: &Entry, kind: &ObjectType) -> Result<Vec<ObjectId>> {
-    let region = &entry.intent.region;
-    Ok(match (&entry.made, &entry.token) {
-        (Some((objects, _)), _) => objects.clone(),
-        // Cloud Control forgets a request after a week, and one that failed may still have made its object.
-        (None, Some(token)) => {
-            let id = reader
-                .created_by_request(region, token)
-                .await
-                .unwrap_or_default();
-            id.iter()
-                .map(|id| kind.id(kind.key_of(id), region))
-                .collect()
-        }
-        (None, None) => Vec::new(),
-    })
+/// Whether a write's object is found by a name that someone else's object could have too.
+fn may_share_name(intent: &Intent) -> bool {
+    intent.has_fixed_name && (intent.free.is_some() || intent.search.is_some()) && !intent.is_part
 }
 
-async fn unanswered(
+/// The objects that the write's response named, or that Cloud Control names for the write's token.
+async fn from_response(reader: &Reader, entry: &Entry, kind: &ObjectType) -> Vec<ObjectId> {
+    if let Some(made) = &entry.made {
+        return made.objects.clone();
+    }
+    let Some(token) = &entry.token else {
+        return Vec::new();
+    };
+    let region = &entry.intent.region;
+    // Cloud Control forgets a request after a week, and one that failed may still have made its object.
+    match reader.created_by_request(region, token).await {
+        Ok(Some(id)) => vec![kind.id(kind.key_of(&id), region)],
+        Ok(None) | Err(_) => Vec::new(),
+    }
+}
+
+/// The objects that a write may have made, going only by what was journalled before it was sent.
+async fn from_intent(
     reader: &Reader,
-    Entry { intent, .. }: &Entry,
+    intent: &Intent,
     kind: &ObjectType,
     run: &str,
 ) -> Result<Vec<ObjectId>> {
-    let keys = match (
-        &intent.free,
-        &intent.search,
-        intent.mark.as_ref().zip(kind.cloudformation_type()),
-    ) {
-        (Some(object), ..) => return Ok(vec![object.clone()]),
-        (_, Some(search), _) => reader.search(search).await?,
-        (_, _, Some((mark, name))) => reader
-            .controlled_with(name, mark)
-            .await?
-            .iter()
-            .map(|id| kind.key_of(id))
-            .collect(),
-        _ if intent.tagged => return tagged(reader, kind, run).await,
-        _ => bail!("it has neither a name nor a tag to be found by"),
-    };
-    Ok(keys
-        .into_iter()
-        .map(|key| kind.id(key, &intent.region))
-        .collect())
+    let with_key = |key| kind.id(key, &intent.region);
+    if let Some(object) = &intent.free {
+        return Ok(vec![object.clone()]);
+    }
+    if let Some(search) = &intent.search {
+        let keys = reader.search(search).await?;
+        return Ok(keys.into_iter().map(with_key).collect());
+    }
+    if let Some(mark) = &intent.mark
+        && let Some(type_name) = kind.cloudformation_type()
+    {
+        let ids = reader.controlled_with(type_name, mark).await?;
+        return Ok(ids.iter().map(|id| with_key(kind.key_of(id))).collect());
+    }
+    if intent.tagged {
+        return tagged(reader, kind, run).await;
+    }
+    bail!("it has neither a name nor a tag to be found by")
 }
 
 /// The objects of a type that have the run's tag.
 pub(super) async fn tagged(reader: &Reader, kind: &ObjectType, run: &str) -> Result<Vec<ObjectId>> {
-    let Some(tagging) = kind
-        .tagging
-        .as_ref()
-        .filter(|_| !matches!(kind.read, Read::Control(_)))
-    else {
+    let Some(tagging) = &kind.tagging else {
         return Ok(Vec::new());
     };
+    if matches!(kind.read, Read::Control(_)) {
+        return Ok(Vec::new());
+    }
+    let no_object = kind.id(Vec::new(), &reader.region);
     let mut found = Vec::new();
-    for key in reader
-        .list(&tagging.list, kind, &kind.id(Vec::new(), &reader.region))
-        .await?
-    {
+    for key in reader.list(&tagging.list, kind, &no_object).await? {
         let object = kind.id(vec![plain_text(&key)], &reader.region);
-        // Others' objects may be closed to this role, or in another region. One that the run made is neither.
-        let tag = async {
-            let Some(read) = reader.fetch(kind, &object).await? else {
-                return Ok(None);
-            };
-            tag_of(reader, kind, &object, &read).await
-        };
-        match tag.await {
-            Ok(value) => found.extend((value.as_deref() == Some(run)).then_some(object)),
-            Err(error)
-                if OUT_OF_REACH
-                    .iter()
-                    .any(|word| format!("{error:#}").contains(word)) => {}
+        match has_tag(reader, kind, &object, run).await {
+            Ok(true) => found.push(object),
+            Ok(false) => {}
+            // Others' objects may be closed to this role, or in another region. One that the run made is neither.
+            Err(error) if is_out_of_reach(&error) => {}
             Err(error) => return Err(error),
         }
     }
     Ok(found)
 }
 
+/// Whether an object exists and has the run's tag.
+async fn has_tag(reader: &Reader, kind: &ObjectType, object: &ObjectId, run: &str) -> Result<bool> {
+    let Some(read) = reader.fetch(kind, object).await? else {
+        return Ok(false);
+    };
+    Ok(tag_of(reader, kind, object, &read).await?.as_deref() == Some(run))
+}
+
+fn is_out_of_reach(error: &anyhow::Error) -> bool {
+    let text = format!("{error:#}");
+    OUT_OF_REACH.iter().any(|word| text.contains(word))
+}
+
+/// The value of a run's tag on an object. `read` is what the object's own read gave, which may lack its tags.
 async fn tag_of(
     reader: &Reader,
     kind: &ObjectType,
     id: &ObjectId,
     read: &Value,
 ) -> Result<Option<String>> {
-    let tags = match kind
-        .tagging
-        .as_ref()
-        .and_then(|tagging| tagging.read.as_ref())
+    if let Some(tagging) = &kind.tagging
+        && let Some(fetch) = &tagging.read
     {
-        Some(fetch) => &reader
+        let tags = reader
             .fetch_with(fetch, kind, id)
             .await?
-            .unwrap_or_default(),
-        None => read,
-    };
-    Ok(tag::of(tags).map(str::to_owned))
+            .unwrap_or_default();
+        return Ok(tag::of(&tags).map(str::to_owned));
+    }
+    Ok(tag::of(read).map(str::to_owned))
 }
 
 /// When the object was created, in seconds since 1970, if it has such an attribute.
 fn created_at(object: &Value) -> Option<i64> {
     let is_creation = |name: &str| name.to_lowercase().starts_with("creat") && !name.contains("By");
-    let text = plain_text(
-        object
-            .as_object()?
-            .iter()
-            .find(|(name, _)| is_creation(name))?
-            .1,
-    );
+    let (_, time) = members(object).find(|(name, _)| is_creation(name))?;
+    let text = plain_text(time);
     if let Ok(number) = text.parse::<f64>() {
         // Some services count milliseconds.
-        return Some(if number > 1e11 { number / 1e3 } else { number } as i64);
+        let seconds = if number > 1e11 { number / 1e3 } else { number };
+        return Some(seconds as i64);
     }
     let time = humantime::parse_rfc3339_weak(&text).ok()?;
     Some(time.duration_since(std::time::UNIX_EPOCH).ok()?.as_secs() as i64)

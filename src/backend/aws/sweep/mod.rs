@@ -3,6 +3,7 @@
 mod entry;
 mod find;
 mod plan;
+mod survey;
 mod words;
 
 pub(super) use self::entry::{Entry, Scope};

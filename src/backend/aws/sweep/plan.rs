@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::entry::{self, Entry, Scope};
+use super::entry::{Entry, Scope};
 use super::find;
+use super::survey::{Surveyed, pause, reader, survey};
 use super::words::{described, removal, unproved};
-use crate::backend::aws::identity::{Aws, Identity, Role};
+use crate::backend::aws::identity::Aws;
 use crate::backend::aws::journal::{Journal, Record};
 use crate::backend::reader::Reader;
 use crate::catalog::{self, ObjectType, Read};
@@ -17,11 +18,10 @@ use crate::clock::Clock;
 use crate::model::ObjectId;
 use crate::support::spoken;
 
-/// Deletes are tried again with doubling pauses, for what is late or waits on another object.
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const LONGEST_PAUSE_BETWEEN_DELETES: Duration = Duration::from_secs(15);
 /// A new permission may be late too, but a denial that has lasted this long will last.
 const LONGEST_DENIAL: Duration = Duration::from_secs(30);
+/// Parts of the text of an error that denies a delete.
 const DENIALS: [&str; 4] = ["Denied", "Forbidden", "Unauthorized", "AuthorizationError"];
 
 /// What a sweep has found. Each line says what an object is, with its id.
@@ -35,13 +35,15 @@ pub struct Sweep {
     clock: Arc<Clock>,
 }
 
+/// An object to delete.
 struct Target {
     object_type: Arc<ObjectType>,
     object: ObjectId,
-    reader: Arc<Reader>,
-    /// Its delete has been accepted, and another's object may by now have its name. So it is only waited for.
+    reader: Reader,
+    /// The object's delete has been accepted, and another's object may by now have its name. So it is only waited for.
     is_only_watched: bool,
     is_part: bool,
+    /// Why the last try did not delete the object.
     error: String,
 }
 
@@ -51,16 +53,10 @@ pub async fn at_end_of_run(
     journal: &Journal,
     patience: Duration,
 ) -> Result<Vec<String>> {
-    let mut left = Sweep::within(aws, journal, Scope::NotKept)
-        .await
-        .delete(Some(journal), patience)
-        .await
-        .1;
-    if journal
-        .records()
-        .iter()
-        .any(|record| matches!(record, Record::Kept { .. }))
-    {
+    let sweep = Sweep::within(aws, journal, Scope::NotKept).await;
+    let (_, mut left) = sweep.delete(Some(journal), patience).await;
+    let is_kept = |record: &Record| matches!(record, Record::Kept { .. });
+    if journal.records().iter().any(is_kept) {
         let sweep = Sweep::of_journal(aws, journal).await;
         left = [sweep.proved(), sweep.doubts].concat();
     }
@@ -75,77 +71,37 @@ impl Sweep {
         Self::within(aws, journal, Scope::All).await
     }
 
+    /// Finds what is left of those writes of a journal that are in a scope.
     pub async fn within(aws: &Arc<Aws>, journal: &Journal, scope: Scope<'_>) -> Self {
+        let creates = survey(aws, journal, scope).await;
+        let standing_cases: HashSet<_> = creates
+            .iter()
+            .filter(|create| create.is_standing())
+            .map(|create| create.entry.intent.case.clone())
+            .collect();
         let mut sweep = Self {
             clock: aws.clock.clone(),
             ..Self::default()
         };
-        let mut entries = entry::open(journal.records(), scope);
-        // A write with no answer may still be under way, and the run's tag is on other cases' objects too.
-        let is_one_case = matches!(scope, Scope::Case(_));
-        entries.retain(|it| !is_one_case || it.made.is_some() || it.token.is_some());
-        let mut found: Vec<Option<Result<Vec<ObjectId>>>> = entries.iter().map(|_| None).collect();
-        for round in 0.. {
-            for (entry, found) in entries
-                .iter()
-                .zip(&mut found)
-                .filter(|(_, found)| found.is_none())
-            {
-                let Some(kind) = &entry.object_type else {
-                    continue;
-                };
-                let objects = find::objects(
-                    &reader(aws, entry.intent.role.clone(), &entry.intent.region),
-                    entry,
-                    kind,
-                    &journal.header.tag,
-                )
-                .await;
-                // An object that a read misses may still exist. So it is read again, for as long as its create may be late.
-                let may_be_late = aws.rehearsal().is_none()
-                    && (round == 0 || aws.now() < entry.intent.at + kind.lag.as_secs());
-                let is_unsure = match &objects {
-                    Ok(objects) => objects.is_empty() && !entry.is_deleting && may_be_late,
-                    Err(_) => round == 0,
-                };
-                *found = (!is_unsure || entry.intent.is_part).then_some(objects);
+        for Surveyed { entry, found } in creates {
+            let Some(kind) = &entry.object_type else {
+                sweep.doubts.push(unproved(&entry));
+                continue;
+            };
+            let Some(found) = found else {
+                continue;
+            };
+            // A part matters only while its parent is there, and the parent is named if it stays.
+            let may_have_parent = standing_cases.contains(&entry.intent.case);
+            if entry.intent.is_part && (found.is_err() || !may_have_parent) {
+                sweep.accounted.push((entry.intent.id, Vec::new()));
+                continue;
             }
-            if is_one_case && round > 0
-                || entries
-                    .iter()
-                    .zip(&found)
-                    .all(|(entry, found)| found.is_some() || entry.object_type.is_none())
-            {
-                break;
-            }
-            sweep.clock.sleep(pause(round).min(FIRST_PAUSE * 8)).await;
-        }
-        let is_standing = |(entry, found): &(&Entry, &Option<Result<Vec<ObjectId>>>)| {
-            !entry.intent.is_part
-                && !entry.is_deleting
-                && matches!(found, Some(Ok(objects)) if !objects.is_empty())
-        };
-        let standing: Vec<_> = entries
-            .iter()
-            .zip(&found)
-            .filter(is_standing)
-            .map(|(entry, _)| &entry.intent.case)
-            .collect();
-        for (entry, found) in entries.iter().zip(found) {
-            match (found, &entry.object_type) {
-                // A part matters only while its parent is there, and the parent is named if it stays.
-                (Some(found), _)
-                    if entry.intent.is_part
-                        && (found.is_err() || !standing.contains(&&entry.intent.case)) =>
-                {
-                    sweep.accounted.push((entry.intent.id, Vec::new()));
-                }
-                (Some(Ok(objects)), Some(kind)) => sweep.add_entry(aws, entry, kind, objects),
-                (Some(Err(error)), _) => {
-                    sweep.doubts.push(format!("{}: {error:#}", unproved(entry)))
-                }
-                (_, None) => sweep.doubts.push(unproved(entry)),
-                (None, Some(_)) => {}
+            match found {
+                Ok(objects) => sweep.add_entry(aws, &entry, kind, objects),
+                Err(error) => sweep
+                    .doubts
+                    .push(format!("{}: {error:#}", unproved(&entry))),
             }
         }
         sweep
@@ -186,34 +142,33 @@ impl Sweep {
         Ok(sweep)
     }
 
+    /// Adds the objects of one write as targets. An object that several writes made is one target.
     fn add_entry(
         &mut self,
         aws: &Arc<Aws>,
-        Entry {
-            intent,
-            is_deleting,
-            ..
-        }: &Entry,
+        entry: &Entry,
         kind: &Arc<ObjectType>,
         objects: Vec<ObjectId>,
     ) {
-        let is_only_watched = *is_deleting && intent.has_fixed_name;
-        for object in objects.iter().cloned() {
-            match self
+        let intent = &entry.intent;
+        let is_only_watched = entry.is_deleting && intent.has_fixed_name;
+        for object in &objects {
+            let known = self
                 .targets
                 .iter_mut()
-                .find(|target| target.object == object)
-            {
-                Some(target) => target.is_only_watched &= is_only_watched,
-                None => self.targets.push(Target {
-                    object_type: kind.clone(),
-                    object,
-                    reader: reader(aws, intent.role.clone(), &intent.region),
-                    is_only_watched,
-                    is_part: intent.is_part,
-                    error: String::new(),
-                }),
+                .find(|target| target.object == *object);
+            if let Some(target) = known {
+                target.is_only_watched &= is_only_watched;
+                continue;
             }
+            self.targets.push(Target {
+                object_type: kind.clone(),
+                object: object.clone(),
+                reader: reader(aws, intent.role.clone(), &intent.region),
+                is_only_watched,
+                is_part: intent.is_part,
+                error: String::new(),
+            });
         }
         self.accounted.push((intent.id, objects));
     }
@@ -227,69 +182,76 @@ impl Sweep {
             .collect()
     }
 
-    /// Newest first, since what was made later may depend on what came before. Returns what was deleted, and
-    /// what is left. An object counts as deleted only once it is seen to be gone.
+    /// Deletes the targets, newest first, since what was made later may depend on what came before. Returns what was
+    /// deleted, and what is left. An object counts as deleted only once it is seen to be gone.
     pub async fn delete(
-        self,
+        mut self,
         journal: Option<&Journal>,
         patience: Duration,
     ) -> (Vec<String>, Vec<String>) {
-        let (mut left, mut deleted) = (Vec::from_iter(self.targets.into_iter().rev()), Vec::new());
+        self.targets.reverse();
+        let mut deleted = Vec::new();
         let mut waited = Duration::ZERO;
         for round in 0.. {
-            let count = left.len();
-            for mut target in std::mem::take(&mut left) {
-                match target.try_delete().await {
-                    true => deleted.push(described(&target.object)),
-                    false => left.push(target),
-                }
-            }
-            if left.iter().all(|target| target.is_part) {
-                left.clear();
-            }
-            let is_denied = |target: &Target| {
-                target.is_part || DENIALS.iter().any(|word| target.error.contains(word))
-            };
-            if left.is_empty()
-                || waited >= patience
-                || waited >= LONGEST_DENIAL && left.iter().all(is_denied)
-            {
+            let gone = self.try_each_delete().await;
+            let has_progressed = !gone.is_empty();
+            deleted.extend(gone);
+            // Parts go with their parents, so once only parts are left, nothing is.
+            if self.targets.iter().all(|target| target.is_part) {
+                self.targets.clear();
                 break;
             }
-            if left.len() == count {
-                self.clock.sleep(pause(round)).await;
-                waited += pause(round);
+            let is_denied_for_good = waited >= LONGEST_DENIAL
+                && self
+                    .targets
+                    .iter()
+                    .all(|target| target.is_part || target.is_denied());
+            if waited >= patience || is_denied_for_good {
+                break;
+            }
+            if !has_progressed {
+                let pause = pause(round, LONGEST_PAUSE_BETWEEN_DELETES);
+                self.clock.sleep(pause).await;
+                waited += pause;
             }
         }
-        let is_left = |object: &ObjectId| left.iter().any(|target| target.object == *object);
-        for (write, _) in self
-            .accounted
-            .iter()
-            .filter(|(_, objects)| !objects.iter().any(is_left))
-        {
-            journal.inspect(|journal| journal.note(Record::Gone { write: *write }));
+        if let Some(journal) = journal {
+            self.note_gone(journal);
         }
-        let lines = left
-            .iter()
-            .filter(|target| target.can_be_read())
-            .map(|target| {
-                let Target {
-                    object_type,
-                    object,
-                    reader,
-                    error,
-                    ..
-                } = target;
-                let command = removal(object_type, object, &reader.region)
-                    .map(|it| format!("; to remove it: {it}"))
-                    .unwrap_or_default();
-                format!(
-                    "{}: the sweep gave up after {}, since {error}{command}",
-                    described(object),
-                    spoken(waited.as_secs_f64())
-                )
-            });
-        (deleted, lines.chain(self.doubts).collect())
+        let mut left = Vec::new();
+        for target in &self.targets {
+            if target.can_be_read() {
+                left.push(target.why_left(waited));
+            }
+        }
+        left.extend(self.doubts);
+        (deleted, left)
+    }
+
+    /// Tries once to delete each target. Those that are gone are taken off the list, and described.
+    async fn try_each_delete(&mut self) -> Vec<String> {
+        let mut gone = Vec::new();
+        for mut target in std::mem::take(&mut self.targets) {
+            if target.try_delete().await {
+                gone.push(described(&target.object));
+            } else {
+                self.targets.push(target);
+            }
+        }
+        gone
+    }
+
+    /// Journals the end of each write of which no target is left.
+    fn note_gone(&self, journal: &Journal) {
+        for (write, objects) in &self.accounted {
+            let is_left = self
+                .targets
+                .iter()
+                .any(|target| objects.contains(&target.object));
+            if !is_left {
+                journal.note(Record::Gone { write: *write });
+            }
+        }
     }
 }
 
@@ -298,42 +260,42 @@ impl Target {
         !matches!(self.object_type.read, Read::Never)
     }
 
-    /// Says whether the object is gone.
+    fn is_denied(&self) -> bool {
+        DENIALS.iter().any(|word| self.error.contains(word))
+    }
+
+    /// Deletes the object unless it is only watched, and says whether it is gone.
     async fn try_delete(&mut self) -> bool {
-        let Self {
-            object_type,
-            object,
-            reader,
-            ..
-        } = &*self;
-        let tried = if self.is_only_watched {
+        let delete = if self.is_only_watched {
             Ok(())
         } else {
-            reader.delete(object_type, object).await
+            self.reader.delete(&self.object_type, &self.object).await
         };
-        let found = if self.can_be_read() {
-            reader.fetch(object_type, object).await
+        let exists = if self.can_be_read() {
+            let found = self.reader.fetch(&self.object_type, &self.object).await;
+            found.map(|object| object.is_some())
         } else {
-            Ok(tried.is_err().then(Default::default))
+            Ok(delete.is_err())
         };
-        self.error = match (found, tried) {
-            (Ok(None), _) => return true,
+        self.error = match (exists, delete) {
+            (Ok(false), _) => return true,
             (_, Err(error)) | (Err(error), _) => format!("{error:#}"),
-            (Ok(Some(_)), Ok(())) => "it is still there after its delete".into(),
+            (Ok(true), Ok(())) => "it is still there after its delete".into(),
         };
         false
     }
-}
 
-fn pause(round: u32) -> Duration {
-    LONGEST_PAUSE.min(FIRST_PAUSE * 2u32.pow(round.min(8)))
-}
-
-fn reader(aws: &Arc<Aws>, role: Option<Role>, region: &str) -> Arc<Reader> {
-    Identity {
-        aws: aws.clone(),
-        role,
+    /// The line for an object that the sweep gave up on, with the command that would delete it.
+    fn why_left(&self, waited: Duration) -> String {
+        let mut line = format!(
+            "{}: the sweep gave up after {}, since {}",
+            described(&self.object),
+            spoken(waited.as_secs_f64()),
+            self.error
+        );
+        if let Some(command) = removal(&self.object_type, &self.object, &self.reader.region) {
+            line += &format!("; to remove it: {command}");
+        }
+        line
     }
-    .reader(region)
-    .into()
 }

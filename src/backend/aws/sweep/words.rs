@@ -17,16 +17,20 @@ const COMMANDS: [(&str, &str); 3] = [
 
 /// What the journal alone says may be left, with no call to AWS.
 pub fn unswept(journal: &Journal) -> Vec<String> {
-    let lines = |entry: Entry| match (&entry.made, &entry.intent.free) {
-        (Some((objects, _)), _) if !objects.is_empty() => objects.iter().map(described).collect(),
-        (None, Some(object)) => vec![described(object)],
-        _ => vec![unproved(&entry)],
-    };
-    entry::open(journal.records(), Scope::All)
-        .into_iter()
-        .filter(|it| !it.is_deleting)
-        .flat_map(lines)
-        .collect()
+    let mut lines = Vec::new();
+    for entry in entry::open(journal.records(), Scope::All) {
+        if entry.is_deleting {
+            continue;
+        }
+        match (&entry.made, &entry.intent.free) {
+            (Some(made), _) if !made.objects.is_empty() => {
+                lines.extend(made.objects.iter().map(described))
+            }
+            (None, Some(object)) => lines.push(described(object)),
+            _ => lines.push(unproved(&entry)),
+        }
+    }
+    lines
 }
 
 /// The command of the AWS CLI that deletes the object.
@@ -50,36 +54,29 @@ pub(super) fn removal(kind: &ObjectType, object: &ObjectId, region: &str) -> Opt
     Some(format!("aws {command} --region {region}"))
 }
 
+/// An object's type and key, with its region if it has one.
 pub(super) fn described(object: &ObjectId) -> String {
-    object.region.as_ref().map_or_else(
-        || object.to_string(),
-        |region| format!("{object} in {region}"),
-    )
+    match &object.region {
+        Some(region) => format!("{object} in {region}"),
+        None => object.to_string(),
+    }
 }
 
+/// Describes what a write made by the write itself, for when its objects cannot be read or proved to be the run's.
 pub(super) fn unproved(Entry { intent, made, .. }: &Entry) -> String {
-    let ids = match made {
-        Some((objects, others)) => objects
-            .iter()
-            .map(|it| it.key.join(" "))
-            .chain(others.clone())
-            .collect(),
-        None => intent.names.clone(),
+    let (verb, ids) = match made {
+        Some(made) => {
+            let keys = made.objects.iter().map(|object| object.key.join(" "));
+            ("made", keys.chain(made.others.clone()).collect())
+        }
+        None => ("may have made", intent.names.clone()),
     };
-    let when =
-        humantime::format_rfc3339_seconds(std::time::UNIX_EPOCH + Duration::from_secs(intent.at));
-    let verb = if made.is_some() {
-        "made"
+    let time = std::time::UNIX_EPOCH + Duration::from_secs(intent.at);
+    let time = humantime::format_rfc3339_seconds(time);
+    let line = format!("what {} {verb} in {} at {time}", intent.call, intent.region);
+    if ids.is_empty() {
+        line
     } else {
-        "may have made"
-    };
-    let ids = if ids.is_empty() {
-        String::new()
-    } else {
-        format!(" ({})", ids.join(", "))
-    };
-    format!(
-        "what {} {verb} in {} at {when}{ids}",
-        intent.call, intent.region
-    )
+        format!("{line} ({})", ids.join(", "))
+    }
 }

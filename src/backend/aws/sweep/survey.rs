@@ -1,0 +1,101 @@
+//! Reads what is left of a journal's creates, until each reading can be trusted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::entry::{self, Entry, Scope};
+use super::find;
+use crate::backend::aws::identity::{Aws, Identity, Role};
+use crate::backend::aws::journal::Journal;
+use crate::backend::reader::Reader;
+use crate::model::ObjectId;
+
+/// Reads and deletes are tried again with doubling pauses, for what is late or waits on another object.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE_BETWEEN_READS: Duration = Duration::from_secs(4);
+
+/// A create, with what was found of it.
+pub(super) struct Surveyed {
+    pub entry: Entry,
+    /// The objects that still exist. This is `None` while no reading can be trusted, and for a write with no type.
+    pub found: Option<Result<Vec<ObjectId>>>,
+}
+
+/// Looks for the objects of each open create in a scope, oldest first.
+pub(super) async fn survey(aws: &Arc<Aws>, journal: &Journal, scope: Scope<'_>) -> Vec<Surveyed> {
+    let is_one_case = matches!(scope, Scope::Case(_));
+    let mut creates = Vec::new();
+    for entry in entry::open(journal.records(), scope) {
+        // A write with no response may still be under way, and the run's tag is on other cases' objects too.
+        if is_one_case && entry.made.is_none() && entry.token.is_none() {
+            continue;
+        }
+        creates.push(Surveyed { entry, found: None });
+    }
+    for round in 0.. {
+        for create in &mut creates {
+            if create.found.is_none() {
+                create.found = look_for(&create.entry, aws, &journal.header.tag, round).await;
+            }
+        }
+        // A case's own sweep reads only twice, and leaves the rest to the run's.
+        if (is_one_case && round > 0) || creates.iter().all(Surveyed::is_settled) {
+            break;
+        }
+        aws.clock
+            .sleep(pause(round, LONGEST_PAUSE_BETWEEN_READS))
+            .await;
+    }
+    creates
+}
+
+/// Reads once what a write has made. Returns `None` if that has to be read again, or the write has no type.
+async fn look_for(
+    entry: &Entry,
+    aws: &Arc<Aws>,
+    run: &str,
+    round: u32,
+) -> Option<Result<Vec<ObjectId>>> {
+    let kind = entry.object_type.as_ref()?;
+    let intent = &entry.intent;
+    let reader = reader(aws, intent.role.clone(), &intent.region);
+    let found = find::objects(&reader, entry, kind, run).await;
+    // An object that a read misses may still exist. So it is read again, for as long as its create may be late.
+    let may_be_late =
+        aws.rehearsal().is_none() && (round == 0 || aws.now() < intent.at + kind.lag.as_secs());
+    let is_unsure = match &found {
+        Ok(objects) => objects.is_empty() && !entry.is_deleting && may_be_late,
+        Err(_) => round == 0,
+    };
+    if is_unsure && !intent.is_part {
+        return None;
+    }
+    Some(found)
+}
+
+impl Surveyed {
+    fn is_settled(&self) -> bool {
+        self.found.is_some() || self.entry.object_type.is_none()
+    }
+
+    /// Whether the write made an object that is no part of another, is still there, and is not being deleted.
+    pub fn is_standing(&self) -> bool {
+        let exists = matches!(&self.found, Some(Ok(objects)) if !objects.is_empty());
+        exists && !self.entry.intent.is_part && !self.entry.is_deleting
+    }
+}
+
+/// The pause after a round of calls, of which the first is round 0.
+pub(super) fn pause(round: u32, longest: Duration) -> Duration {
+    longest.min(FIRST_PAUSE * 2u32.pow(round.min(8)))
+}
+
+pub(super) fn reader(aws: &Arc<Aws>, role: Option<Role>, region: &str) -> Reader {
+    let identity = Identity {
+        aws: aws.clone(),
+        role,
+    };
+    identity.reader(region)
+}
