@@ -9,6 +9,8 @@ use crate::api::{self, Api, Reply};
 use crate::backend::{Backend, CaseSettings, EmulatorPool, Endpoint, Lag, Moto, Sandbox};
 use crate::catalog::Catalog;
 use crate::history::CaseInfo;
+use crate::learn::{Trace, TracedCall};
+use crate::model::{Action, Resource};
 use crate::proxy::Traffic;
 use crate::record::Recorder;
 use crate::support::Reaper;
@@ -92,7 +94,7 @@ pub async fn call(traffic: &Traffic, call: &str, params: Value) -> Value {
 /// A fault-free run, written call by call against the emulator.
 pub struct TraceBuilder {
     pub traffic: Arc<Traffic>,
-    pub trace: crate::run::Trace,
+    pub trace: Trace,
 }
 
 impl TraceBuilder {
@@ -101,7 +103,7 @@ impl TraceBuilder {
         let account = traffic.account.id.clone();
         Self {
             traffic,
-            trace: crate::run::Trace {
+            trace: Trace {
                 prefix: prefix.into(),
                 account,
                 region: "us-east-1".into(),
@@ -113,20 +115,24 @@ impl TraceBuilder {
     /// Makes a call for the resource at `address`, or for none if that is empty. Each action is one step.
     pub async fn call(
         &mut self,
-        action: crate::model::Action,
+        action: Action,
         address: &str,
         name: &str,
         params: Value,
     ) -> Value {
         let output = call(&self.traffic, name, params).await;
-        let step = self
-            .trace
-            .calls
-            .last()
-            .map_or(0, |last| last.step + usize::from(last.action != action));
+        let step = match self.trace.calls.last() {
+            None => 0,
+            Some(last) if last.action == action => last.step,
+            Some(last) => last.step + 1,
+        };
         let seen = self.traffic.seen().last().unwrap().clone();
-        let resource = (!address.is_empty()).then(|| address.to_owned());
-        self.trace.calls.push(crate::run::TracedCall {
+        let resource = if address.is_empty() {
+            None
+        } else {
+            Some(address.to_owned())
+        };
+        self.trace.calls.push(TracedCall {
             seen,
             action,
             step,
@@ -136,9 +142,10 @@ impl TraceBuilder {
         output
     }
 
+    /// Adds a state of the resource at `address`.
     pub fn save(&mut self, address: &str, attributes: Value) {
         let type_name = address.split('.').next().unwrap().to_owned();
-        let resource = crate::model::Resource {
+        let resource = Resource {
             address: address.into(),
             type_name,
             managed: true,
@@ -161,8 +168,8 @@ pub fn services() -> Vec<String> {
     let folders = std::fs::read_dir(models_folder())
         .unwrap()
         .flatten()
-        .filter(|it| it.path().is_dir());
+        .filter(|entry| entry.path().is_dir());
     folders
-        .map(|it| it.file_name().to_string_lossy().into_owned())
+        .map(|folder| folder.file_name().to_string_lossy().into_owned())
         .collect()
 }

@@ -24,11 +24,13 @@ pub fn holders(type_name: &str) -> Vec<String> {
     let service = parts.next().unwrap_or_default();
     let noun: Vec<_> = parts.flat_map(str::chars).collect();
     let mut awscc = format!("{AWSCC}{}", service.to_lowercase());
-    for (at, letter) in noun.iter().enumerate() {
-        let ends_acronym = noun.get(at + 1).is_some_and(char::is_ascii_lowercase);
-        if at == 0
-            || letter.is_ascii_uppercase() && (!noun[at - 1].is_ascii_uppercase() || ends_acronym)
-        {
+    for (index, letter) in noun.iter().enumerate() {
+        // In `VPCEndpoint`, the last capital of the run starts a word too.
+        let ends_acronym = noun.get(index + 1).is_some_and(char::is_ascii_lowercase);
+        let starts_word = index == 0
+            || (letter.is_ascii_uppercase()
+                && (!noun[index - 1].is_ascii_uppercase() || ends_acronym));
+        if starts_word {
             awscc.push('_');
         }
         awscc.push(letter.to_ascii_lowercase());
@@ -81,9 +83,10 @@ pub fn object_type(type_name: &str) -> ObjectType {
 
 /// The CloudFormation type that a call to Cloud Control is about.
 pub fn type_named_by(call: &Call) -> Option<&str> {
-    call.params["TypeName"]
-        .as_str()
-        .filter(|_| call.operation.service() == "cloudcontrol")
+    if call.operation.service() != "cloudcontrol" {
+        return None;
+    }
+    call.params["TypeName"].as_str()
 }
 
 #[cfg(test)]

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 use serde_json::Value;
 
 use crate::api::{ApiError, is_not_found};
@@ -34,7 +33,7 @@ pub struct ObjectType {
     pub contents: Vec<Content>,
     /// The calls that make the object ready for its delete, such as one that disables it.
     pub prepare: Vec<Request>,
-    /// The read whose answer fills `{{ value.PATH }}` in `prepare` and `delete`, as with an ETag.
+    /// The read whose response fills `{{ value.PATH }}` in `prepare` and `delete`, as with an ETag.
     pub revision: Option<Fetch>,
     /// Listings of the ids of what the cloud makes together with the object.
     pub companions: Vec<Fetch>,
@@ -80,7 +79,7 @@ pub struct Property {
     pub required: bool,
     /// Whether a value is generated when the caller gives none, as for a name.
     pub generated: bool,
-    /// Its name in the call that creates the object. With none, it is set afterwards.
+    /// The property's name in the call that creates the object. With none, it is set afterwards.
     pub param: Option<String>,
     /// `at` finds the value in the object, or `read` fetches it. With neither, the property is write-only.
     pub at: Option<Query>,
@@ -145,7 +144,7 @@ pub enum Read {
     Call(Box<Fetch>),
     /// The object is read through Cloud Control, as this CloudFormation type.
     Control(String),
-    /// No call reads it. It is a part that goes with its parent.
+    /// No call reads the object. It is a part that goes with its parent.
     Never,
 }
 
@@ -157,29 +156,30 @@ pub struct Fetch {
 }
 
 impl Fetch {
-    /// `at` may hold the key's parts in its quoted strings, to find one item in a list.
+    /// Picks the object out of a response. `at` may hold the key's parts in its quoted strings, to find one item in a
+    /// list. `parts` are the names of those parts.
     pub fn pick(&self, output: &Value, parts: &[String], key: &[String]) -> Value {
-        let Some(at) = &self.at else {
+        let Some(query) = &self.at else {
             return output.clone();
         };
-        if !at.as_str().contains("{{") {
-            return at.pick(output);
+        if !query.as_str().contains("{{") {
+            return query.pick(output);
         }
-        let part = |name: &str| {
-            Some(
-                key.get(parts.iter().position(|part| part == name)?)?
-                    .replace('\'', "\\'")
-                    .into(),
-            )
+        let escaped_part = |name: &str| {
+            let index = parts.iter().position(|part| part == name)?;
+            Some(key.get(index)?.replace('\'', "\\'").into())
         };
-        let filled = template::fill(&at.as_str().into(), &part).unwrap_or_default();
-        Query::compile(&plain_text(&filled))
-            .map(|at| at.pick(output))
-            .unwrap_or_default()
+        let filled = template::fill(&query.as_str().into(), &escaped_part).unwrap_or_default();
+        pick_by_text(&plain_text(&filled), output)
     }
 
+    /// Whether an error of this read says that the object does not exist.
     pub fn means_absent(&self, error: &ApiError) -> bool {
-        self.missing.contains(&error.code) || self.missing.is_empty() && is_not_found(error)
+        if self.missing.is_empty() {
+            is_not_found(error)
+        } else {
+            self.missing.contains(&error.code)
+        }
     }
 }
 
@@ -195,7 +195,11 @@ impl ObjectType {
         ObjectId {
             type_name: self.name.clone(),
             key,
-            region: (!self.global).then(|| region.to_owned()),
+            region: if self.global {
+                None
+            } else {
+                Some(region.to_owned())
+            },
         }
     }
 
@@ -217,41 +221,59 @@ impl ObjectType {
             .collect()
     }
 
+    /// The parameters of a request, for the object with this key.
     pub fn params(&self, request: &Request, key: &[String]) -> Value {
         self.params_with(request, key, &Value::Null)
     }
 
-    /// `value` fills `{{ value }}`, and its members `{{ value.NAME }}`.
+    /// The parameters of a request, in which `value` also fills `{{ value }}`, and its members `{{ value.NAME }}`.
     pub fn params_with(&self, request: &Request, key: &[String], value: &Value) -> Value {
-        let look_up = |name: &str| match self.parts.iter().position(|part| part == name) {
-            Some(index) => Some(key.get(index)?.as_str().into()),
-            None => match name.split_once('.') {
-                Some((_, path)) => Some(value.get(path).cloned().unwrap_or_else(|| {
-                    Query::compile(path)
-                        .map(|it| it.pick(value))
-                        .unwrap_or_default()
-                })),
-                None => Some(value.clone()),
-            },
-        };
+        let look_up = |placeholder: &str| self.look_up(placeholder, key, value);
         template::fill(&request.params, &look_up).unwrap_or_default()
+    }
+
+    fn look_up(&self, placeholder: &str, key: &[String], value: &Value) -> Option<Value> {
+        if let Some(index) = self.parts.iter().position(|part| part == placeholder) {
+            return Some(key.get(index)?.as_str().into());
+        }
+        let Some((_, path)) = placeholder.split_once('.') else {
+            return Some(value.clone());
+        };
+        match value.get(path) {
+            Some(member) => Some(member.clone()),
+            None => Some(pick_by_text(path, value)),
+        }
+    }
+}
+
+/// What an expression picks from a value. One that does not compile picks nothing.
+fn pick_by_text(expression: &str, from: &Value) -> Value {
+    match Query::compile(expression) {
+        Ok(query) => query.pick(from),
+        Err(_) => Value::Null,
     }
 }
 
 /// Every key that the queries pick: a part that is a list gives one for each item, and an empty part none.
 pub fn keys(parts: &[Query], from: &Value) -> Vec<Vec<String>> {
-    parts.iter().fold(vec![Vec::new()], |keys, part| {
+    let mut keys = vec![Vec::new()];
+    for part in parts {
         let choices = match part.pick(from) {
             Value::Array(items) => items,
-            one => vec![one],
+            single => vec![single],
         };
-        let choices = choices
-            .iter()
-            .filter(|choice| !choice.is_null() && **choice != "")
-            .map(plain_text);
-        choices
-            .cartesian_product(&keys)
-            .map(|(choice, key)| [&key[..], &[choice]].concat())
-            .collect()
-    })
+        let mut longer_keys = Vec::new();
+        for choice in choices {
+            if choice.is_null() || choice == "" {
+                continue;
+            }
+            for key in &keys {
+                let mut longer = key.clone();
+                longer.push(plain_text(&choice));
+                longer_keys.push(longer);
+            }
+        }
+        keys = longer_keys;
+    }
+    keys
 }

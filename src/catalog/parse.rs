@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::object_type::{
@@ -17,26 +18,21 @@ use crate::support::{Problem, Query, template};
 
 /// Reads the built-in catalog. Only a test checks it against the models, so a run need not load them all.
 pub fn built_in() -> Result<Catalog, Problem> {
-    static READ: LazyLock<Result<Catalog, Problem>> = LazyLock::new(|| {
-        let mut catalog = Catalog::default();
-        read(
-            &mut catalog,
-            &yaml::parse("catalog.yaml", Catalog::BUILT_IN)?,
-            None,
-        )?;
-        Ok(catalog)
-    });
+    static READ: LazyLock<Result<Catalog, Problem>> =
+        LazyLock::new(|| shipped("catalog.yaml", Catalog::BUILT_IN));
     READ.clone()
+}
+
+/// Reads a file of entries that is part of stackquake.
+fn shipped(file_name: &str, text: &str) -> Result<Catalog, Problem> {
+    let mut catalog = Catalog::default();
+    read(&mut catalog, &yaml::parse(file_name, text)?, None)?;
+    Ok(catalog)
 }
 
 /// The entries by which writes to a real account are undone: those of `undo.yaml`, and then those of `known`.
 pub fn for_undoing(known: &Catalog) -> Result<Catalog, Problem> {
-    let mut catalog = Catalog::default();
-    read(
-        &mut catalog,
-        &yaml::parse("undo.yaml", Catalog::FOR_UNDOING)?,
-        None,
-    )?;
+    let mut catalog = shipped("undo.yaml", Catalog::FOR_UNDOING)?;
     for object_type in known.types() {
         if catalog.get(&object_type.name).is_none() {
             catalog.insert(object_type.clone());
@@ -51,25 +47,22 @@ pub fn restore(
     name: &str,
     source: &serde_json::Value,
 ) -> Result<(), Problem> {
-    catalog.insert(object_type(
-        name,
-        &yaml::parse(name, &source.to_string())?,
-        None,
-    )?);
+    let node = yaml::parse(name, &source.to_string())?;
+    catalog.insert(object_type(name, &node, None)?);
     Ok(())
 }
 
+/// Adds a suite's entries, and checks their calls against the API.
 pub fn extend(catalog: &mut Catalog, node: &Node, api: &dyn Api) -> Result<(), Problem> {
     read(catalog, node, Some(api))
 }
 
+/// Adds the entries of a map. Their calls are checked only if there is an `api`.
 fn read(catalog: &mut Catalog, node: &Node, api: Option<&dyn Api>) -> Result<(), Problem> {
-    for (name, entry) in node
-        .entries()?
-        .iter()
-        .filter(|(name, _)| !name.key().starts_with("x-"))
-    {
-        catalog.insert(object_type(name.key(), entry, api)?);
+    for (name, entry) in node.entries()? {
+        if !name.key().starts_with("x-") {
+            catalog.insert(object_type(name.key(), entry, api)?);
+        }
     }
     Ok(())
 }
@@ -77,13 +70,7 @@ fn read(catalog: &mut Catalog, node: &Node, api: Option<&dyn Api>) -> Result<(),
 fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectType, Problem> {
     let fields = schema::fields(node, "a catalog entry", "type")?;
     let mut parts = Vec::new();
-    let created = fields
-        .get("created")
-        .into_iter()
-        .flat_map(Node::one_or_many);
-    let created: Vec<_> = created
-        .map(|node| creation(node, &mut parts, api))
-        .try_collect()?;
+    let created = read_each(&fields, "created", |node| creation(node, &mut parts, api))?;
     if created.is_empty()
         && (fields.get("created").is_some() || fields.get("cloudformation").is_some())
     {
@@ -91,65 +78,83 @@ fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectT
             .problem("`created` names no call")
             .hint("add `{ call: ..., key: { ... } }`"));
     }
-    let by_name = created
-        .iter()
-        .take(1)
-        .flat_map(|first| &first.key)
-        .all(|part| part.as_str().starts_with("request."));
-    let mut holders = BTreeMap::new();
-    for (resource_type, node) in fields.need("resources")?.entries()? {
-        let fields = schema::fields(node, "a resource", "holder")?;
-        let owns = fields.read("owns", Node::boolean)?.unwrap_or(true);
-        let key = key(fields.need("key")?, &mut parts)?;
-        holders.insert(
-            resource_type.key().to_owned(),
-            Holder {
-                key,
-                owns,
-                retained: fields.read("retained", Node::boolean)?.unwrap_or(false),
-            },
-        );
-    }
-    let values = fields
-        .read("values", Node::entries)?
-        .unwrap_or_default()
-        .iter();
-    let values = values.map(|(name, path)| Ok((name.string()?, Query::read(path)?)));
-
+    let is_key_chosen = created
+        .first()
+        .is_none_or(|first| is_from_request(&first.key));
+    let holders = holders(fields.need("resources")?, &mut parts)?;
+    let value_nodes = fields.read("values", Node::entries)?.unwrap_or_default();
     let read = match fields.get("read") {
         None if holders.is_empty() => Read::Never,
         _ => reading(fields.need("read")?, &parts, api)?,
     };
-    let each = |key| fields.get(key).into_iter().flat_map(Node::one_or_many);
+    // These are the placeholders that `prepare` and `delete` may have.
     let mut names = parts.clone();
-    names.extend(fields.get("revision").map(|_| "value.NAME".into()));
+    if fields.get("revision").is_some() {
+        names.push("value.NAME".into());
+    }
     Ok(ObjectType {
         name: name.to_owned(),
         global: fields.read("global", Node::boolean)?.unwrap_or(false),
-        named: fields.read("named", Node::boolean)?.unwrap_or(by_name),
+        named: fields
+            .read("named", Node::boolean)?
+            .unwrap_or(is_key_chosen),
         handlers: fields.read("cloudformation", |node| {
             handlers(node, &read, &parts, api).map(Into::into)
         })?,
         read,
         delete: fields.read("delete", |node| write_call(node, "`delete`", &names, api))?,
-        prepare: each("prepare")
-            .map(|node| write_call(node, "`prepare`", &names, api))
-            .try_collect()?,
+        prepare: read_each(&fields, "prepare", |node| {
+            write_call(node, "`prepare`", &names, api)
+        })?,
         revision: fields.read("revision", |node| fetch(node, &parts, api))?,
-        companions: each("companions")
-            .map(|node| fetch(node, &parts, api))
-            .try_collect()?,
+        companions: read_each(&fields, "companions", |node| fetch(node, &parts, api))?,
         lag: fields.read("lag", Node::duration)?.unwrap_or(USUAL_LAG),
-        values: values.collect::<Result<_, Problem>>()?,
-        contents: each("contents")
-            .map(|node| content(node, &parts, api))
-            .try_collect()?,
+        values: values(value_nodes)?,
+        contents: read_each(&fields, "contents", |node| content(node, &parts, api))?,
         tagging: fields.read("tagging", |node| tagging(node, &parts, api))?,
         source: node.json(),
         parts,
         created,
         holders,
     })
+}
+
+/// Reads a field that may be missing, or hold one item or a list of them.
+fn read_each<T>(
+    fields: &Fields<'_>,
+    key: &str,
+    read_item: impl FnMut(&Node) -> Result<T, Problem>,
+) -> Result<Vec<T>, Problem> {
+    let items = fields.get(key).into_iter().flat_map(Node::one_or_many);
+    items.map(read_item).try_collect()
+}
+
+/// Whether every part of a key is picked from the request of the create.
+fn is_from_request(key: &[Query]) -> bool {
+    key.iter().all(|part| part.as_str().starts_with("request."))
+}
+
+/// Reads an entry's `resources`.
+fn holders(node: &Node, parts: &mut Vec<String>) -> Result<BTreeMap<String, Holder>, Problem> {
+    let mut holders = BTreeMap::new();
+    for (resource_type, node) in node.entries()? {
+        let fields = schema::fields(node, "a resource", "holder")?;
+        let holder = Holder {
+            owns: fields.read("owns", Node::boolean)?.unwrap_or(true),
+            key: key(fields.need("key")?, parts)?,
+            retained: fields.read("retained", Node::boolean)?.unwrap_or(false),
+        };
+        holders.insert(resource_type.key().to_owned(), holder);
+    }
+    Ok(holders)
+}
+
+fn values(entries: &[(Node, Node)]) -> Result<Vec<(String, Query)>, Problem> {
+    let mut values = Vec::new();
+    for (attribute, path) in entries {
+        values.push((attribute.string()?, Query::read(path)?));
+    }
+    Ok(values)
 }
 
 fn content(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Content, Problem> {
@@ -174,14 +179,12 @@ fn tagging(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Taggi
     })
 }
 
-/// The first key that is read names the parts; every later one must give the same.
+/// Reads a key. The first key of an entry names its parts, and every later one must give the same.
 fn key(node: &Node, parts: &mut Vec<String>) -> Result<Vec<Query>, Problem> {
     if parts.is_empty() {
-        parts.extend(
-            node.entries()?
-                .iter()
-                .map(|(name, _)| name.key().to_owned()),
-        );
+        for (name, _) in node.entries()? {
+            parts.push(name.key().to_owned());
+        }
     }
     if parts.is_empty() {
         return Err(node
@@ -201,30 +204,15 @@ fn creation(
     api: Option<&dyn Api>,
 ) -> Result<Creation, Problem> {
     let fields = schema::fields(node, "`created`", "created")?;
-    let (call, key_node) = (fields.need("call")?, fields.need("key")?);
+    let call = fields.need("call")?;
+    let key_node = fields.need("key")?;
     let key = key(key_node, parts)?;
-    let by_request = key.iter().all(|part| part.as_str().starts_with("request."));
-    let foreseen = fields
-        .read("foreseen", |node| self::key(node, parts))?
-        .or_else(|| by_request.then(|| key.clone()));
+    let mut foreseen = fields.read("foreseen", |node| self::key(node, parts))?;
+    if foreseen.is_none() && is_from_request(&key) {
+        foreseen = Some(key.clone());
+    }
     if let Some(api) = api {
-        let operation = [names::operation(call, api)?];
-        for (_, part) in key_node.entries()? {
-            let query = Query::read(part)?;
-            match &query.leading_path()[..] {
-                ["request", path @ ..] => {
-                    names::check_path(part, &operation, Direction::Input, path)?
-                }
-                ["answer", path @ ..] => {
-                    names::check_path(part, &operation, Direction::Output, path)?
-                }
-                [] => {}
-                _ => {
-                    let problem = part.problem("this picks nothing");
-                    return Err(problem.hint("start with `request.` or `answer.`"));
-                }
-            }
-        }
+        check_key(key_node, call, api)?;
     }
     let found = fields.read("found", |node| fetch(node, &["request.NAME".into()], api))?;
     let call = call.text()?;
@@ -236,6 +224,25 @@ fn creation(
     })
 }
 
+/// Checks that each part of a key picks a member that the create's request or response has.
+fn check_key(key: &Node, call: &Node, api: &dyn Api) -> Result<(), Problem> {
+    let operation = [names::operation(call, api)?];
+    for (_, part) in key.entries()? {
+        let query = Query::read(part)?;
+        match &query.leading_path()[..] {
+            ["request", path @ ..] => names::check_path(part, &operation, Direction::Input, path)?,
+            ["answer", path @ ..] => names::check_path(part, &operation, Direction::Output, path)?,
+            [] => {}
+            _ => {
+                let problem = part.problem("this picks nothing");
+                return Err(problem.hint("start with `request.` or `answer.`"));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Reads an entry's `read`: the name of a built-in reader, a CloudFormation type, or a call.
 fn reading(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Read, Problem> {
     if !node.is_map() {
         return node.variant("built-in reader").map(Read::Iam);
@@ -249,7 +256,7 @@ fn reading(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Read,
 fn fetch(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Fetch, Problem> {
     let fields = schema::fields(node, "`read`", "read")?;
     fields.read("at", |node| template::check(node, parts))?;
-    let at = fields.read("at", Query::read)?;
+    let query = fields.read("at", Query::read)?;
     if let Some(api) = api {
         let call = fields.need("call")?;
         let operation = [names::operation(call, api)?];
@@ -258,14 +265,16 @@ fn fetch(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Fetch, 
                 .problem("this call is not a read")
                 .hint("name a Get, List or Describe"));
         }
-        if let (Some(at), Some(node)) = (&at, fields.get("at")) {
-            names::check_path(node, &operation, Direction::Output, &at.leading_path())?;
+        if let Some(query) = &query
+            && let Some(node) = fields.get("at")
+        {
+            names::check_path(node, &operation, Direction::Output, &query.leading_path())?;
         }
     }
     let missing = fields.read("missing", Node::strings)?.unwrap_or_default();
     Ok(Fetch {
         request: request(&fields, parts, api)?,
-        at,
+        at: query,
         missing,
     })
 }
@@ -307,7 +316,7 @@ fn type_name(node: &Node) -> Result<String, Problem> {
     }
 }
 
-/// `own` is how the entry itself reads its object.
+/// Reads an entry's `cloudformation`. `own` is how the entry itself reads its object.
 fn handlers(
     node: &Node,
     own: &Read,
@@ -320,9 +329,10 @@ fn handlers(
             .problem("handlers need a key of one part")
             .hint("remove `cloudformation`"));
     }
-    let each = fields.need("properties")?.entries()?.iter();
-    let properties = each.map(|(name, node)| Ok((name.string()?, property(node, parts, api)?)));
-    let properties: indexmap::IndexMap<_, _> = properties.collect::<Result<_, Problem>>()?;
+    let mut properties = IndexMap::new();
+    for (name, node) in fields.need("properties")?.entries()? {
+        properties.insert(name.string()?, property(node, parts, api)?);
+    }
     let names: Vec<_> = properties
         .keys()
         .map(|name| (name.as_str(), name.clone()))

@@ -1,4 +1,4 @@
-//! How to find what one call has made, with no need of its answer.
+//! How to find what one call has made, with no need of its response.
 
 use std::cell::RefCell;
 
@@ -17,34 +17,34 @@ pub struct Search {
     /// Picks a list of keys, each of them a list of its parts.
     pub at: String,
     pub missing: Vec<String>,
-    /// The values of the request that it goes by.
+    /// The values of the request that the listing goes by.
     #[serde(skip)]
     pub marks: Vec<String>,
-    /// The keys that it gave before the call was sent.
+    /// The keys that the listing gave before the call was sent.
     pub before: Vec<Vec<String>>,
 }
 
 impl Search {
-    /// `None` if the request lacks a value that the listing needs.
+    /// Fills a `found` listing from a create's request. Returns `None` if the request lacks a value that it needs.
     pub fn new(found: &Fetch, request: &Value) -> Option<Self> {
         let marks = RefCell::new(Vec::new());
-        let value = |name: &str| {
-            let value = Query::compile(name.strip_prefix("request.")?)
-                .ok()?
-                .pick(request);
-            (!value.is_null())
-                .then(|| marks.borrow_mut().push(plain_text(&value)))
-                .map(|()| value)
+        let look_up = |placeholder: &str| {
+            let value = in_request(placeholder, request)?;
+            marks.borrow_mut().push(plain_text(&value));
+            Some(value)
         };
-        let quoted = |name: &str| Some(plain_text(&value(name)?).replace('\'', "\\'").into());
-        let params = template::fill(&found.request.params, &value).ok()?;
-        let at = plain_text(&template::fill(&found.at.as_ref()?.as_str().into(), &quoted).ok()?);
-        let (call, missing) = (found.request.call.clone(), found.missing.clone());
+        let look_up_escaped = |placeholder: &str| {
+            let text = plain_text(&look_up(placeholder)?);
+            Some(text.replace('\'', "\\'").into())
+        };
+        let params = template::fill(&found.request.params, &look_up).ok()?;
+        let expression = Value::from(found.at.as_ref()?.as_str());
+        let expression = template::fill(&expression, &look_up_escaped).ok()?;
         Some(Self {
-            call,
+            call: found.request.call.clone(),
             params,
-            at,
-            missing,
+            at: plain_text(&expression),
+            missing: found.missing.clone(),
             marks: marks.into_inner(),
             before: Vec::new(),
         })
@@ -52,21 +52,28 @@ impl Search {
 
     /// The keys in one page of the listing.
     pub fn keys(&self, output: &Value) -> Vec<Vec<String>> {
-        let key = |parts: &Value| {
-            parts
-                .as_array()?
-                .iter()
-                .map(|it| (!it.is_null()).then(|| plain_text(it)))
-                .collect()
+        let Ok(query) = Query::compile(&self.at) else {
+            return Vec::new();
         };
-        let picked = Query::compile(&self.at)
-            .map(|at| at.pick(output))
-            .unwrap_or_default();
-        picked
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(key)
-            .collect()
+        let Value::Array(keys) = query.pick(output) else {
+            return Vec::new();
+        };
+        keys.iter().filter_map(whole_key).collect()
     }
+}
+
+/// The value of a placeholder such as `request.Name`, if the request has one.
+fn in_request(placeholder: &str, request: &Value) -> Option<Value> {
+    let path = placeholder.strip_prefix("request.")?;
+    let value = Query::compile(path).ok()?.pick(request);
+    if value.is_null() { None } else { Some(value) }
+}
+
+/// The parts of a key as texts, unless one is missing.
+fn whole_key(parts: &Value) -> Option<Vec<String>> {
+    let parts = parts.as_array()?;
+    if parts.iter().any(Value::is_null) {
+        return None;
+    }
+    Some(parts.iter().map(plain_text).collect())
 }
