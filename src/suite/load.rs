@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Map, Value};
+use walkdir::{DirEntry, WalkDir};
 
 use super::model::Suite;
 use super::reader::{FORMAT, Reader, Sources, check_format, folder_of};
@@ -12,16 +13,16 @@ use super::{case, contract, program};
 use crate::api;
 use crate::catalog::{self, Catalog};
 use crate::model::schema;
-use crate::support::yaml::{self, Fields, Node};
+use crate::support::yaml::{self, Fields, Listing, Node};
 use crate::support::{Problem, Problems};
-use crate::target;
-use crate::target::Target;
+use crate::target::{self, Target};
 
 pub fn load(paths: &[PathBuf], sources: Sources<'_>) -> Result<Vec<Arc<Suite>>, Problems> {
     on_large_stack(|| read_all(paths, sources))
 }
 
-/// Parsers recurse, and a program's expressions can be deep. Only the pages in use cost memory.
+/// Runs `read` on a thread with a large stack, since parsers recurse and a program's expressions can be deep. Only the
+/// pages in use cost memory.
 fn on_large_stack<T: Send>(
     read: impl FnOnce() -> Result<T, Problems> + Send,
 ) -> Result<T, Problems> {
@@ -39,7 +40,7 @@ pub struct Built {
     pub accepted: Vec<Result<(), Problem>>,
 }
 
-/// Makes a suite from values, one case at a time. The caller is to write its text to `path`.
+/// Makes a suite from values, and leaves out each case that has a mistake. The caller is to write its text to `path`.
 pub fn build(
     path: &Path,
     catalog: &Value,
@@ -48,51 +49,72 @@ pub fn build(
     targets: &[Arc<Target>],
 ) -> Result<Built, Problems> {
     on_large_stack(|| {
-        let (name, api) = (
-            path.display().to_string(),
-            api::naming(sources.api.clone(), targets),
-        );
-        let reader = Reader::new(
-            path,
-            Sources {
-                api: &api,
-                ..sources
-            },
-            targets,
-        );
-        let own = Some(target::file::written(targets)).filter(|own| !own.is_null());
-        let own = own
-            .map(|own| format!("targets: {}\n", yaml::flow(&own)))
-            .unwrap_or_default();
-        let mut text = format!(
-            "format: {FORMAT}\n{own}catalog: {}\ncases:\n",
-            yaml::flow(catalog)
-        );
-        let head = yaml::parse(&name, &text)?;
-        let fields = schema::fields(&head, "a suite", "suite")?;
-        let mut suite = read_head(path, &fields, &reader, &catalog::built_in()?)?;
-        let add = |case: &Value| {
-            let line = format!("  - {}\n", yaml::flow(case));
-            // Blank lines stand for the text so far, so that the case's places are those of the file.
-            let list = yaml::parse(&name, &("\n".repeat(text.lines().count()) + &line))?;
-            add_case(&mut suite, &list.one_or_many()[0], &reader).map(|()| text += &line)
+        let api = api::naming(sources.api.clone(), targets);
+        let sources = Sources {
+            api: &api,
+            ..sources
         };
+        let reader = Reader::new(path, sources, targets);
+        let head = head_of(catalog, targets);
+        let built = read_values(path, &head, &cases.iter().collect_vec(), &reader)?;
+        if built.accepted.iter().all(Result::is_ok) {
+            return Ok(built);
+        }
+
+        // Leaving a case out moves the later ones up in the text, so the others are read again to get their places.
+        let mut kept = Vec::new();
+        for (case, accepted) in cases.iter().zip(&built.accepted) {
+            if accepted.is_ok() {
+                kept.push(case);
+            }
+        }
+        reader.case_names.borrow_mut().clear();
         Ok(Built {
-            accepted: cases.iter().map(add).collect(),
-            suite,
-            text,
+            accepted: built.accepted,
+            ..read_values(path, &head, &kept, &reader)?
         })
     })
 }
 
+/// The keys of a built suite that come before its cases.
+fn head_of(catalog: &Value, targets: &[Arc<Target>]) -> Map<String, Value> {
+    let mut head = Map::new();
+    head.insert("format".into(), FORMAT.into());
+    let targets = target::file::written(targets);
+    if !targets.is_null() {
+        head.insert("targets".into(), targets);
+    }
+    head.insert("catalog".into(), catalog.clone());
+    head
+}
+
+/// Reads a suite from values. The text has a line for every case, even one that has a mistake.
+fn read_values(
+    path: &Path,
+    head: &Map<String, Value>,
+    cases: &[&Value],
+    reader: &Reader<'_>,
+) -> Result<Built, Problems> {
+    let listing = Listing::new(&path.display().to_string(), head, "cases", cases);
+    let fields = schema::fields(&listing.head, "a suite", "suite")?;
+    let mut suite = read_head(path, &fields, reader, &catalog::built_in()?)?;
+    let mut accepted = Vec::new();
+    for case in &listing.items {
+        accepted.push(add_case(&mut suite, case, reader));
+    }
+    Ok(Built {
+        suite,
+        text: listing.text,
+        accepted,
+    })
+}
+
 fn read_all(paths: &[PathBuf], sources: Sources<'_>) -> Result<Vec<Arc<Suite>>, Problems> {
-    let (mut suites, mut problems) = (Vec::new(), Vec::new());
+    let mut suites = Vec::new();
+    let mut problems = Vec::new();
     let built_in = catalog::built_in()?;
     for path in discover(paths)? {
-        match yaml::read(&path)
-            .map_err(Into::into)
-            .and_then(|root| read(&path, &root, sources, &built_in))
-        {
+        match read_file(&path, sources, &built_in) {
             Ok(suite) => suites.push(suite),
             Err(Problems(found)) => problems.extend(found),
         }
@@ -102,6 +124,7 @@ fn read_all(paths: &[PathBuf], sources: Sources<'_>) -> Result<Vec<Arc<Suite>>, 
     if !problems.is_empty() {
         return Err(Problems(problems));
     }
+    // Suites whose files have the same stem go by their paths.
     let names: Vec<_> = suites.iter().map(|suite| suite.name.clone()).collect();
     for suite in &mut suites {
         if names.iter().filter(|name| **name == suite.name).count() > 1 {
@@ -126,62 +149,76 @@ pub fn parse(text: &str) -> Result<Suite, Problems> {
     )
 }
 
-/// A folder stands for the YAML files under it, except hidden ones, contracts and those in a program's folder.
+/// The suite files that the paths stand for, each once.
 fn discover(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Problem> {
-    let has_extension = |path: &Path, wanted: &[&str]| {
-        path.extension().is_some_and(|found| {
-            wanted
-                .iter()
-                .any(|wanted| found.eq_ignore_ascii_case(wanted))
-        })
-    };
-    let is_program = |folder: &Path| {
-        let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        files.any(|file| {
-            has_extension(&file.path(), &["tf", "tofu"]) || file.file_name() == "Pulumi.yaml"
-        })
-    };
     let mut files = Vec::new();
     for path in paths {
-        if !path.is_dir() {
+        if path.is_dir() {
+            files.extend(suites_under(path)?);
+        } else {
             files.push(path.clone());
-            continue;
-        }
-        let before = files.len();
-        let walk = walkdir::WalkDir::new(path)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter();
-        for entry in walk.filter_entry(|entry| {
-            let hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-            entry.depth() == 0
-                || !(hidden || entry.file_type().is_dir() && is_program(entry.path()))
-        }) {
-            let entry = entry.map_err(|error| {
-                Problem::new(format!("cannot read {}: {error}", path.display()))
-            })?;
-            let is_contract = entry
-                .file_name()
-                .as_encoded_bytes()
-                .ends_with(contract::ENDING.as_bytes());
-            if entry.file_type().is_file()
-                && !is_contract
-                && has_extension(entry.path(), &["yaml", "yml"])
-            {
-                files.push(entry.into_path());
-            }
-        }
-        if files.len() == before {
-            return Err(
-                Problem::new(format!("there is no suite under {}", path.display()))
-                    .hint("a suite is a file that ends in .yaml or .yml"),
-            );
         }
     }
-    Ok(files
-        .into_iter()
-        .unique_by(|file| file.canonicalize().unwrap_or_else(|_| file.clone()))
-        .collect())
+    let identity = |file: &PathBuf| file.canonicalize().unwrap_or_else(|_| file.clone());
+    Ok(files.into_iter().unique_by(identity).collect())
+}
+
+/// The YAML files under a folder, except hidden ones, contracts and those in a program's folder.
+fn suites_under(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(is_searched) {
+        let entry = entry
+            .map_err(|error| Problem::new(format!("cannot read {}: {error}", folder.display())))?;
+        if is_suite(&entry) {
+            files.push(entry.into_path());
+        }
+    }
+    if files.is_empty() {
+        let problem = Problem::new(format!("there is no suite under {}", folder.display()));
+        return Err(problem.hint("a suite is a file that ends in .yaml or .yml"));
+    }
+    Ok(files)
+}
+
+fn is_searched(entry: &DirEntry) -> bool {
+    // The user named the top folder, so it is searched whatever it is.
+    if entry.depth() == 0 {
+        return true;
+    }
+    if entry.file_name().as_encoded_bytes().starts_with(b".") {
+        return false;
+    }
+    !entry.file_type().is_dir() || !holds_program(entry.path())
+}
+
+fn is_suite(entry: &DirEntry) -> bool {
+    let name = entry.file_name().as_encoded_bytes();
+    entry.file_type().is_file()
+        && !name.ends_with(contract::ENDING.as_bytes())
+        && has_extension(entry.path(), &["yaml", "yml"])
+}
+
+fn holds_program(folder: &Path) -> bool {
+    let Ok(files) = std::fs::read_dir(folder) else {
+        return false;
+    };
+    files.flatten().any(|file| {
+        has_extension(&file.path(), &["tf", "tofu"]) || file.file_name() == "Pulumi.yaml"
+    })
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    let Some(own) = path.extension() else {
+        return false;
+    };
+    extensions
+        .iter()
+        .any(|extension| own.eq_ignore_ascii_case(extension))
+}
+
+fn read_file(path: &Path, sources: Sources<'_>, built_in: &Catalog) -> Result<Suite, Problems> {
+    read(path, &yaml::read(path)?, sources, built_in)
 }
 
 fn read(
@@ -194,14 +231,11 @@ fn read(
     let fields = schema::fields(root, "a suite", "suite")?;
     let targets = target::file::read(fields.get("targets"), folder_of(path))?;
     let api = api::naming(sources.api.clone(), &targets);
-    let reader = Reader::new(
-        path,
-        Sources {
-            api: &api,
-            ..sources
-        },
-        &targets,
-    );
+    let sources = Sources {
+        api: &api,
+        ..sources
+    };
+    let reader = Reader::new(path, sources, &targets);
     let cases = fields.need("cases")?;
     if cases.list()?.is_empty() {
         let problem = cases.problem("the suite has no case");
@@ -210,17 +244,19 @@ fn read(
             .into());
     }
     let mut suite = read_head(path, &fields, &reader, built_in)?;
-    let expanded = cases
-        .list()?
-        .iter()
-        .map(|node| contract::expand(node, &reader));
-    let (nodes, mut problems): (Vec<_>, Vec<_>) = expanded.partition_result();
-    problems.extend(
-        nodes
-            .iter()
-            .flatten()
-            .filter_map(|node| add_case(&mut suite, node, &reader).err()),
-    );
+    let mut nodes = Vec::new();
+    let mut problems = Vec::new();
+    for node in cases.list()? {
+        match contract::expand(node, &reader) {
+            Ok(expanded) => nodes.extend(expanded),
+            Err(problem) => problems.push(problem),
+        }
+    }
+    for node in &nodes {
+        if let Err(problem) = add_case(&mut suite, node, &reader) {
+            problems.push(problem);
+        }
+    }
     if problems.is_empty() {
         Ok(suite)
     } else {
@@ -238,7 +274,7 @@ fn add_case(suite: &mut Suite, node: &Node, reader: &Reader<'_>) -> Result<(), P
     Ok(())
 }
 
-/// The suite without its cases.
+/// Reads all of a suite but its cases.
 fn read_head(
     path: &Path,
     keys: &Fields<'_>,
