@@ -1,16 +1,18 @@
 //! Runs on the `--against` build just what is needed to tell what is new: each finding's reproduction, and whatever the
 //! build under test could not run. The budget does not bound these runs, since an open comparison would decide nothing.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::{join_all, try_join_all};
-use itertools::Itertools;
 use serde_json::Map;
 
-use super::narrow::Tried;
+use super::plan::PlannedTrial;
 use super::planned::Planned;
+use super::scenario::Scenario;
+use super::scope::TRIALS_SUITE;
+use super::tried::{Tried, findings_worth_comparing};
 use crate::check::{Finding, Verdict};
 use crate::history::TrialKind;
 use crate::results::{CaseResult, OldRuns, Unit, Why};
@@ -24,16 +26,33 @@ pub(super) struct Comparer<'a> {
     pub against: &'a Arc<Against>,
 }
 
+/// A program that the build under test could not run with no fault.
+struct Unusable {
+    name: String,
+    /// The program's index in the exploration.
+    program: usize,
+    why: Why,
+}
+
 /// What came of running an unusable program on the old build.
-struct Outcome {
+struct ProgramComparison {
     old: CaseResult,
+    /// The old build has the same gap, so the gap is not new.
     is_shared: bool,
     /// The trial that demands that the program applies, if that gave a finding.
     failure: Option<Tried>,
 }
 
+/// A distinct finding to look for on the old build, and the jobs that gave it on the build under test.
+struct Sought<'a> {
+    finding: &'a Finding,
+    jobs: Vec<&'a Job>,
+}
+
 impl Comparer<'_> {
-    /// Returns the runs on the old build. `untried` are the trials that are among the gaps. A program that runs only on
+    /// Makes every comparison, and returns the runs on the old build.
+    ///
+    /// `untried` are the trials that are among the gaps. A program that runs only on
     /// the old build gets a trial that says so, which joins `tried`.
     pub async fn compare(
         &self,
@@ -54,48 +73,49 @@ impl Comparer<'_> {
         planned: &mut Planned<'_>,
         tried: &mut Vec<Tried>,
     ) -> Result<Vec<CaseResult>> {
-        let indices: HashMap<_, _> = planned
-            .programs
-            .iter()
-            .enumerate()
-            .map(|(at, (scope, _))| (scope.program_name(), at))
-            .collect();
-        let mut unusable = Vec::new();
-        for gap in planned
-            .report
-            .gaps
-            .iter()
-            .filter(|gap| gap.unit == Unit::Program && gap.why.is_lasting())
-        {
-            match indices.get(&gap.name) {
-                Some(at) => unusable.push((gap.name.clone(), *at, gap.why)),
-                // The program was turned away before any provider was started.
-                None => drop(planned.report.shared_gaps.insert(gap.name.clone())),
-            }
+        let mut indices = HashMap::new();
+        for (index, (scope, _)) in planned.programs.iter().enumerate() {
+            indices.insert(scope.program_name(), index);
         }
-        let outcomes = unusable
+        let mut unusable = Vec::new();
+        for gap in &planned.report.gaps {
+            if gap.unit != Unit::Program || !gap.why.is_lasting() {
+                continue;
+            }
+            let Some(&program) = indices.get(&gap.name) else {
+                // The program was turned away before any provider was started, so no build could run it.
+                planned.report.shared_gaps.insert(gap.name.clone());
+                continue;
+            };
+            unusable.push(Unusable {
+                name: gap.name.clone(),
+                program,
+                why: gap.why,
+            });
+        }
+
+        let comparisons = unusable
             .iter()
-            .map(|(_, at, why)| self.compare_program(planned, *at, *why));
-        let outcomes = try_join_all(outcomes).await?;
+            .map(|program| self.compare_program(planned, program));
+        let comparisons = try_join_all(comparisons).await?;
         let mut cases = Vec::new();
-        for (
-            (name, ..),
-            Outcome {
-                old,
-                is_shared,
-                failure,
-            },
-        ) in unusable.into_iter().zip(outcomes)
-        {
-            cases.push(old);
-            planned.report.shared_gaps.extend(is_shared.then_some(name));
-            tried.extend(failure);
+        for (program, comparison) in unusable.into_iter().zip(comparisons) {
+            cases.push(comparison.old);
+            if comparison.is_shared {
+                planned.report.shared_gaps.insert(program.name);
+            }
+            tried.extend(comparison.failure);
         }
         Ok(cases)
     }
 
-    async fn compare_program(&self, planned: &Planned<'_>, at: usize, why: Why) -> Result<Outcome> {
-        let (scope, plan) = &planned.programs[at];
+    async fn compare_program(
+        &self,
+        planned: &Planned<'_>,
+        unusable: &Unusable,
+    ) -> Result<ProgramComparison> {
+        let Unusable { program, why, .. } = *unusable;
+        let (scope, plan) = &planned.programs[program];
         let job = scope.fault_free_jobs(None, &Map::new())?.remove(0);
         let (old, trace) = self.harness.clone().trace(self.on_old_build(job)).await;
         let has_same_gap = match why {
@@ -104,25 +124,33 @@ impl Comparer<'_> {
         };
         // Where the provider is at fault, its finding must be compared, even if the old build lacks the type.
         if has_same_gap && why != Why::ProviderFails {
-            return Ok(Outcome {
+            return Ok(ProgramComparison {
                 old,
                 is_shared: true,
                 failure: None,
             });
         }
-        let mut trial = scope.must_apply(at);
-        let job = scope
-            .trial_jobs(plan, "trials.yaml", std::slice::from_ref(&trial))?
-            .remove(0)?
-            .unbounded();
+
+        let mut trial = PlannedTrial {
+            name: scope.named("create/no-fault"),
+            scenario: Scenario::MustApply,
+            program,
+            ..PlannedTrial::default()
+        };
+        let job = scope.trial_job(plan, TRIALS_SUITE, &trial)?.unbounded();
         trial.job = Some(job.clone());
         let result = self.harness.clone().run(job).await;
         let has_finding = result.has_sound_findings() && !result.judgement.findings.is_empty();
         let is_shared = has_same_gap && (has_finding || old.why_untried() == Some(why));
-        Ok(Outcome {
+        let failure = if has_finding {
+            Some((trial, result))
+        } else {
+            None
+        };
+        Ok(ProgramComparison {
             old,
             is_shared,
-            failure: has_finding.then_some((trial, result)),
+            failure,
         })
     }
 
@@ -133,54 +161,25 @@ impl Comparer<'_> {
         tried: &[Tried],
         old: &mut Vec<CaseResult>,
     ) -> Result<()> {
-        let mut ran = tried
-            .iter()
-            .filter_map(|(trial, case)| Some((trial.job.clone()?, case)))
-            .collect_vec();
-        let fault_free: HashMap<_, _> = planned
-            .cases
-            .iter()
-            .map(|case| (&case.name, case))
-            .collect();
-        for (scope, _) in &planned.programs {
-            for job in scope.fault_free_jobs(None, &Map::new())? {
-                ran.extend(fault_free.get(&job.case.name).map(|case| (job, *case)));
-            }
-        }
-
-        let mut distinct = BTreeMap::<_, (&Finding, Vec<&Job>)>::new();
-        for (job, case) in ran.iter().filter(|(_, case)| case.has_sound_findings()) {
-            for finding in case
-                .judgement
-                .findings
-                .iter()
-                .filter(|finding| finding.can_be_new())
-            {
-                let key = (
-                    &finding.signature,
-                    finding.signature.is_vague().then_some(&case.name),
-                );
-                distinct
-                    .entry(key)
-                    .or_insert((finding, Vec::new()))
-                    .1
-                    .push(job);
-            }
-        }
+        let ran = jobs_and_results(planned, tried)?;
+        let sought = distinct_findings(&ran);
         for attempt in 0..ATTEMPTS {
             let so_far = OldRuns::new(old);
-            let open = distinct
-                .values()
-                .filter(|(finding, jobs)| !so_far.have(&jobs[0].id(), finding));
+            let mut started = HashSet::new();
             let mut runs = Vec::new();
-            for job in open
-                .map(|(_, jobs)| jobs[attempt % jobs.len()])
-                .unique_by(|job| job.id())
-            {
+            for Sought { finding, jobs } in &sought {
+                if so_far.have(&jobs[0].id(), finding) {
+                    continue;
+                }
+                let mut job = jobs[attempt % jobs.len()].clone();
+                if !started.insert(job.id()) {
+                    continue;
+                }
                 // Each run keeps a history of its own, since any of them may be the one that shows a finding.
-                let earlier = so_far.of(&job.id()).len();
-                let mut job = job.clone();
-                job.mode.repeat = (earlier > 0).then_some(earlier as u16 + 1);
+                job.mode.repeat = match so_far.of(&job.id()).len() {
+                    0 => None,
+                    earlier => Some(earlier as u16 + 1),
+                };
                 runs.push(self.run(job));
             }
             let results = join_all(runs).await;
@@ -195,55 +194,51 @@ impl Comparer<'_> {
         planned: &mut Planned<'_>,
         tried: &[Tried],
     ) -> Vec<CaseResult> {
-        let mut open = Vec::new();
-        for (trial, case) in tried
-            .iter()
-            .filter(|(_, case)| case.judgement.verdict == Verdict::Inconclusive)
-        {
-            open.extend(
-                trial
-                    .job
-                    .clone()
-                    .zip(case.why_untried().filter(|why| why.is_lasting())),
-            );
+        let mut runs = Vec::new();
+        let mut reasons = Vec::new();
+        for (trial, case) in tried {
+            if case.judgement.verdict == Verdict::Inconclusive
+                && let Some(job) = &trial.job
+                && let Some(why) = case.why_untried()
+                && why.is_lasting()
+            {
+                runs.push(self.run(job.clone()));
+                reasons.push(why);
+            }
         }
-        let old = join_all(open.iter().map(|(job, _)| self.run(job.clone()))).await;
-        for ((_, why), case) in open.iter().zip(&old) {
-            planned
-                .report
-                .shared_gaps
-                .extend(shares_gap(case, *why).then(|| case.name.clone()));
+        let old = join_all(runs).await;
+        for (case, why) in old.iter().zip(reasons) {
+            if shares_gap(case, why) {
+                planned.report.shared_gaps.insert(case.name.clone());
+            }
         }
         old
     }
 
-    /// A clean refusal is right, unless the old build took the same update, upgrade or import. An odd value may well be
-    /// refused only by the new build, so `value` trials are left out.
+    /// Runs the trials that the build under test refused. A clean refusal is right, unless the old build took the same
+    /// update, upgrade or import. An odd value may well be refused only by the new build, so `value` trials are left out.
     async fn compare_refused(
         &self,
         planned: &mut Planned<'_>,
         untried: &[Tried],
     ) -> Vec<CaseResult> {
-        let refused = untried.iter().filter(|(trial, case)| {
-            case.outline.refusal.is_some()
-                && matches!(
-                    trial.trial.kind(),
-                    TrialKind::Change | TrialKind::Upgrade | TrialKind::Import
-                )
-        });
-        let old = join_all(
-            refused
-                .filter_map(|(trial, _)| trial.job.clone())
-                .map(|job| self.run(job)),
-        )
-        .await;
+        let compared_kinds = [TrialKind::Change, TrialKind::Upgrade, TrialKind::Import];
+        let mut runs = Vec::new();
+        for (trial, case) in untried {
+            if case.outline.refusal.is_some()
+                && compared_kinds.contains(&trial.kind())
+                && let Some(job) = &trial.job
+            {
+                runs.push(self.run(job.clone()));
+            }
+        }
+        let old = join_all(runs).await;
+
         let by_name: HashMap<_, _> = old.iter().map(|case| (&case.name, case)).collect();
-        for gap in planned
-            .report
-            .gaps
-            .iter_mut()
-            .filter(|gap| gap.unit == Unit::Trial)
-        {
+        for gap in &mut planned.report.gaps {
+            if gap.unit != Unit::Trial {
+                continue;
+            }
             let Some(case) = by_name.get(&gap.name) else {
                 continue;
             };
@@ -252,7 +247,9 @@ impl Comparer<'_> {
                 && case.judgement.findings.is_empty()
             {
                 gap.why = Why::NewlyRefused;
-            } else if let Some(why) = case.why_untried().filter(|why| !why.is_lasting()) {
+            } else if let Some(why) = case.why_untried()
+                && !why.is_lasting()
+            {
                 gap.why = why;
             }
         }
@@ -270,8 +267,57 @@ impl Comparer<'_> {
     }
 }
 
+/// Each job that ran on the build under test, with its result: first the trials, and then the fault-free runs.
+fn jobs_and_results<'a>(
+    planned: &'a Planned<'_>,
+    tried: &'a [Tried],
+) -> Result<Vec<(Job, &'a CaseResult)>> {
+    let mut ran = Vec::new();
+    for (trial, case) in tried {
+        if let Some(job) = &trial.job {
+            ran.push((job.clone(), case));
+        }
+    }
+    let fault_free: HashMap<_, _> = planned
+        .cases
+        .iter()
+        .map(|case| (&case.name, case))
+        .collect();
+    for (scope, _) in &planned.programs {
+        for job in scope.fault_free_jobs(None, &Map::new())? {
+            if let Some(case) = fault_free.get(&job.case.name) {
+                ran.push((job, *case));
+            }
+        }
+    }
+    Ok(ran)
+}
+
+/// Groups the findings that are worth comparing by signature.
+fn distinct_findings<'a>(ran: &'a [(Job, &'a CaseResult)]) -> Vec<Sought<'a>> {
+    let mut distinct = BTreeMap::new();
+    for (job, case) in ran {
+        for finding in findings_worth_comparing(case) {
+            // Unrelated failures can share a vague signature, so such a finding is looked for in each case that has it.
+            let only_in = if finding.signature.is_vague() {
+                Some(&case.name)
+            } else {
+                None
+            };
+            let sought = distinct
+                .entry((&finding.signature, only_in))
+                .or_insert(Sought {
+                    finding,
+                    jobs: Vec::new(),
+                });
+            sought.jobs.push(job);
+        }
+    }
+    distinct.into_values().collect()
+}
+
 /// Whether a run on the old build has the gap that the new build has, or lacks what it would take to meet that gap.
 fn shares_gap(old: &CaseResult, why: Why) -> bool {
     old.why_untried() == Some(why)
-        || old.lacks_feature() && old.why_untried().is_none_or(Why::is_lasting)
+        || (old.lacks_feature() && old.why_untried().is_none_or(Why::is_lasting))
 }

@@ -1,15 +1,17 @@
-//! A trial of several variations at once, and the steps that any choice of them leads to.
+//! A trial of several variations at once, which can be narrowed down to fewer.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::explorer::merged;
-use crate::history::Invention;
+use crate::history::{Invention, TrialKind};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Batch {
+    pub kind: TrialKind,
+    /// The word in the trial's name that says what is done, such as `left-out`.
+    pub action: String,
     /// The resource's address in the program that the trial runs.
     pub resource: String,
     pub script: Script,
@@ -21,23 +23,44 @@ pub(super) struct Batch {
 /// What is done with the variations.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Script {
-    /// The resource is made as they have it before, and updated to what they have after.
+    /// The resource is created with each variation's `before`, and updated to its `after`.
     Update,
-    /// The same, with these old providers for the first apply.
+    /// The resource is created and updated as for `Update`, but these old providers create it.
     Upgrade(Value),
-    /// The resource is made as they have it after.
+    /// The resource is created with each variation's `after`.
     Create,
-    /// A plan meets this fault, with their labels under this key of it.
-    Answer {
-        rule: Value,
-        key: String,
-        expect: String,
+    /// During a plan, the response to a read is changed at each variation's label.
+    Response {
+        read: Read,
+        change: ResponseChange,
+        /// Nothing shows that the API may vary its response in this way.
+        is_speculative: bool,
     },
+}
+
+/// A read that a refresh makes.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Read {
+    pub call: String,
+    /// The parameters that single the read out. Null matches any.
+    pub filter: Value,
+}
+
+/// A way to vary a response. Its name is a part of the trial's name.
+#[derive(Clone, Copy, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub(super) enum ResponseChange {
+    /// The items of a list come in another order.
+    Reordered,
+    /// A document is written in another way that means the same.
+    Respelt,
+    /// An optional member is absent.
+    LeftOut,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Variation {
-    /// The path of an argument, or of a member of an answer.
+    /// The path of an argument, or of a member of a response.
     pub label: String,
     /// The blocks that the argument needs around it.
     pub context: Edit,
@@ -57,17 +80,18 @@ pub(super) struct Edit {
 }
 
 impl Variation {
-    /// The resource's own attribute or block that it is in.
+    /// The top-level attribute or block of the resource that the variation is in.
     pub fn attribute(&self) -> &str {
         self.label.split('.').next().unwrap_or_default()
     }
 }
 
 impl Batch {
+    /// The last part of the trial's name.
     pub fn label(&self) -> String {
         self.variations
             .iter()
-            .map(|it| it.label.replace('/', "-"))
+            .map(|variation| variation.label.replace('/', "-"))
             .join("+")
     }
 
@@ -78,80 +102,10 @@ impl Batch {
             .collect()
     }
 
-    /// The keys of the case.
-    pub fn keys(&self) -> Value {
-        let all = |part: fn(&Variation) -> &Edit| self.variations.iter().map(part);
-        let (context, before, after) = (
-            all(|it| &it.context),
-            all(|it| &it.before),
-            all(|it| &it.after),
-        );
-        let (first, change) = (
-            self.edit(context.clone().chain(before)),
-            self.edit(after.clone()),
-        );
-        let faults = json!({ "faults": self.failing.as_ref().map(|call| [json!({ "call": call, "do": "deny", "times": "all" })]) });
-        let step = |verb: &str, keys: &[&Value]| json!({ verb: merged(&[keys, &[&json!({ "expect": "clean" })]].concat()) });
-        let steps = match &self.script {
-            Script::Update => {
-                let compare = json!({ "compare": self.failing.is_none().then_some(true) });
-                // Only a plan shows whether the resource is stable as it is first made.
-                let plan =
-                    (first["edit"].is_object() && self.failing.is_none()).then(|| json!("plan"));
-                [step("apply", &[&first])]
-                    .into_iter()
-                    .chain(plan)
-                    .chain([step("apply", &[&change, &faults, &compare])])
-                    .collect()
-            }
-            Script::Upgrade(old) => {
-                let (new, trusting) = (candidates(old), json!({ "refresh": false }));
-                vec![
-                    step("apply", &[&json!({ "providers": old }), &first]),
-                    step("plan", &[&json!({ "providers": new }), &change, &trusting]),
-                    step("apply", &[&trusting, &faults]),
-                    json!("plan"),
-                ]
-            }
-            Script::Create => vec![
-                step("apply", &[&self.edit(context.chain(after))]),
-                json!("plan"),
-            ],
-            Script::Answer { rule, key, expect } => {
-                let paths =
-                    json!({ key: self.variations.iter().map(|it| &it.label).collect_vec() });
-                vec![
-                    "apply".into(),
-                    json!({ "plan": { "faults": [merged(&[rule, &paths])], "expect": expect } }),
-                ]
-            }
-        };
-        // After a failed update, settling shows whether the next one puts things right.
-        json!({ "parallelism": 1, "steps": steps, "settle": self.failing.is_none().then_some(false) })
+    pub fn is_speculative(&self) -> bool {
+        match self.script {
+            Script::Response { is_speculative, .. } => is_speculative,
+            _ => false,
+        }
     }
-
-    /// All of the edits as one key of a step. Its value is null if they change nothing.
-    fn edit<'a>(&self, edits: impl Iterator<Item = &'a Edit> + Clone) -> Value {
-        let remove = edits
-            .clone()
-            .flat_map(|it| &it.remove)
-            .unique()
-            .collect_vec();
-        let set: IndexMap<_, _> = edits.clone().flat_map(|it| &it.set).collect();
-        let add = edits.flat_map(|it| &it.add).unique().join("");
-        let mut keys = merged(&[
-            &json!({ "resource": self.resource, "remove": remove, "set": set, "add": add }),
-        ]);
-        keys.retain(|_, value| ![json!([]), json!({}), json!("")].contains(value));
-        json!({ "edit": (keys.len() > 1).then_some(keys) })
-    }
-}
-
-/// The `providers` of a step that goes from these old builds to those under test.
-pub(super) fn candidates(old: &Value) -> Value {
-    old.as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, _)| (name, "candidate"))
-        .collect()
 }

@@ -21,28 +21,28 @@ pub struct Symptom {
     /// The index of its case.
     pub case: usize,
     pub finding: Finding,
+    /// How many more such findings there are.
     pub others: usize,
 }
 
 impl Symptom {
     pub fn between(good: &[CaseResult], bad: &[CaseResult]) -> Result<Self> {
-        let can_compare = |at: &usize| {
-            good[*at].is_conclusive() && bad[*at].judgement.verdict != Verdict::Inconclusive
-        };
-        let cases = (0..good.len().min(bad.len())).filter(can_compare);
-        let findings = cases.flat_map(|at| {
-            bad[at]
-                .judgement
-                .findings
-                .iter()
-                .map(move |finding| (at, finding))
-        });
-        let mut all = findings.filter(|(at, finding)| !has(&good[*at], finding));
-        if let Some((case, finding)) = all.next() {
+        let mut new_findings = Vec::new();
+        for (index, (good_case, bad_case)) in good.iter().zip(bad).enumerate() {
+            if !good_case.is_conclusive() || bad_case.judgement.verdict == Verdict::Inconclusive {
+                continue;
+            }
+            for finding in &bad_case.judgement.findings {
+                if !has_finding(good_case, finding) {
+                    new_findings.push((index, finding));
+                }
+            }
+        }
+        if let Some(&(case, finding)) = new_findings.first() {
             return Ok(Self {
                 case,
                 finding: finding.clone(),
-                others: all.count(),
+                others: new_findings.len() - 1,
             });
         }
         if let Some(case) = good.iter().chain(bad).find(|case| !case.is_conclusive()) {
@@ -56,30 +56,36 @@ impl Symptom {
         bail!(problem.hint("are the two the right way round?"))
     }
 
-    /// `None` if the case cannot tell.
+    /// Whether a case has the finding. Returns `None` if the case cannot tell.
     pub fn shows_in(&self, case: &CaseResult) -> Option<bool> {
-        let shows = case.judgement.verdict != Verdict::Inconclusive && has(case, &self.finding);
-        (shows || case.is_conclusive()).then_some(shows)
+        if case.judgement.verdict != Verdict::Inconclusive && has_finding(case, &self.finding) {
+            Some(true)
+        } else if case.is_conclusive() {
+            Some(false)
+        } else {
+            None
+        }
     }
 }
 
-fn has(case: &CaseResult, finding: &Finding) -> bool {
+/// Whether a case has this finding, or a worse form of it.
+fn has_finding(case: &CaseResult, finding: &Finding) -> bool {
     case.judgement
         .findings
         .iter()
         .any(|other| other.signature.covers(&finding.signature))
 }
 
-/// `versions` run from the older end to the newer. `is_like_newer` gives `None` for one to skip.
+/// Finds the boundary by halving. `versions` run from the older end to the newer, and `is_like_newer` gives `None` for a
+/// version that is to be skipped.
 pub async fn search(
     versions: &[Version],
     mut is_like_newer: impl AsyncFnMut(&Version) -> Result<Option<bool>>,
 ) -> Result<Boundary> {
-    let (mut last, mut first, mut skipped) = (0, versions.len() - 1, Vec::new());
-    while let Some(next) = (last + 1..first)
-        .filter(|at| !skipped.contains(at))
-        .min_by_key(|at| (2 * at).abs_diff(last + first))
-    {
+    let mut last = 0;
+    let mut first = versions.len() - 1;
+    let mut skipped = Vec::new();
+    while let Some(next) = nearest_to_middle(last, first, &skipped) {
         match is_like_newer(&versions[next]).await? {
             Some(true) => first = next,
             Some(false) => last = next,
@@ -94,6 +100,13 @@ pub async fn search(
     })
 }
 
+/// Of the indices between `low` and `high` that are not skipped, the one nearest to the middle.
+fn nearest_to_middle(low: usize, high: usize, skipped: &[usize]) -> Option<usize> {
+    (low + 1..high)
+        .filter(|index| !skipped.contains(index))
+        .min_by_key(|index| (2 * index).abs_diff(low + high))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,8 +116,8 @@ mod tests {
         let version = |minor: u32| format!("1.{minor}.0").parse::<Version>().unwrap();
         let all: Vec<_> = (0..20).map(version).collect();
         let with_gap = async |gap| {
-            search(&all, async |it| {
-                Ok((*it != version(gap)).then(|| *it >= version(13)))
+            search(&all, async |release| {
+                Ok((*release != version(gap)).then(|| *release >= version(13)))
             })
             .await
             .unwrap()

@@ -6,7 +6,7 @@ use crate::model::Partition;
 use crate::results::Budget;
 
 /// The share of a budget in which the fault-free runs of many programs start.
-pub(super) const STUDIES_SHARE: f64 = 0.5;
+pub(super) const FAULT_FREE_SHARE: f64 = 0.5;
 /// The share of what the fault-free runs leave of a budget in which trials start. The rest is for confirming findings.
 pub(super) const TRIALS_SHARE: f64 = 0.8;
 /// Advice that falls short costs a second run, and advice that is generous costs little.
@@ -26,28 +26,33 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    /// `partition` is the run's own shard. Shards help only if there are at least as many programs as they.
+    /// The budget, or the number of shards, that would have been enough. `partition` is the run's own shard.
     pub fn advice(&self, given: Duration, programs: usize, partition: Option<Partition>) -> Budget {
-        let needed = if self.planned_types == 0 {
-            self.planning + USUAL_PER_TYPE.mul_f64(self.all_types.max(1) as f64)
-        } else {
-            let whole = self.planning + self.first_trials.div_f64(TRIALS_SHARE);
-            let whole = if programs > 1 {
-                whole.max(self.planning.div_f64(STUDIES_SHARE))
-            } else {
-                whole
-            };
-            whole.mul_f64((self.all_types as f64 / self.planned_types as f64).max(1.0))
-        };
-        let enough = needed.max(given).mul_f64(MARGIN).as_secs_f64();
-        let times = (enough / given.as_secs_f64()).ceil();
-        let shards =
-            (times <= programs as f64).then(|| times as u64 * partition.map_or(1, |own| own.count));
+        let enough = self.needed(programs).max(given).mul_f64(MARGIN);
+        let times = (enough.as_secs_f64() / given.as_secs_f64()).ceil();
+        // Shards help only if there are at least as many programs as shards.
+        let mut enough_shards = None;
+        if times <= programs as f64 {
+            enough_shards = Some(times as u64 * partition.map_or(1, |own| own.count));
+        }
         Budget {
             seconds: given.as_secs_f64(),
-            enough_seconds: enough,
-            enough_shards: shards,
+            enough_seconds: enough.as_secs_f64(),
+            enough_shards,
         }
+    }
+
+    /// The budget in which every type would get its fault-free runs and a trial of each kind.
+    fn needed(&self, programs: usize) -> Duration {
+        if self.planned_types == 0 {
+            return self.planning + USUAL_PER_TYPE.mul_f64(self.all_types.max(1) as f64);
+        }
+        let mut for_planned_types = self.planning + self.first_trials.div_f64(TRIALS_SHARE);
+        if programs > 1 {
+            for_planned_types = for_planned_types.max(self.planning.div_f64(FAULT_FREE_SHARE));
+        }
+        let scale = self.all_types as f64 / self.planned_types as f64;
+        for_planned_types.mul_f64(scale.max(1.0))
     }
 }
 

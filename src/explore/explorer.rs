@@ -50,22 +50,11 @@ impl Explorer<'_> {
         (self.show)(Progress::Message(text));
     }
 
-    /// When this share of what is left of the budget will have passed.
+    /// The time at which this share of what is left of the budget will have passed.
     pub(super) fn after_share(&self, share: f64) -> Option<Instant> {
         let now = Instant::now();
-        self.deadline
-            .map(|end| end.min(now + end.saturating_duration_since(now).mul_f64(share)))
+        let end = self.deadline?;
+        let left = end.saturating_duration_since(now);
+        Some(end.min(now + left.mul_f64(share)))
     }
-}
-
-/// The members of all the objects that are not null. Of members with one name, the last gives the value.
-pub(super) fn merged(objects: &[&Value]) -> Map<String, Value> {
-    let mut all = Map::from_iter(
-        objects
-            .iter()
-            .filter_map(|object| object.as_object().cloned())
-            .flatten(),
-    );
-    all.retain(|_, value| !value.is_null());
-    all
 }

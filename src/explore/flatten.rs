@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::values::FaultFreeRuns;
 use crate::model::address::hcl_escaped;
@@ -22,215 +22,208 @@ struct Source<'a> {
     value: &'a str,
     resource: &'a Resource,
     attribute: &'a str,
-    /// It counts also where it is only a part of a text.
+    /// The value counts also where it is only a part of a text.
     may_be_inside: bool,
 }
 
-/// The program, and for each resource its address in it and in the whole. `None` if arguments are missing or secret.
+impl Source<'_> {
+    fn is_inside(&self, text: &str) -> bool {
+        self.may_be_inside && text.contains(self.value)
+    }
+}
+
+/// Returns the small program, and for each resource its address there and in the whole program. Returns `None` if
+/// arguments are missing or secret.
 pub(super) fn flatten(
     runs: FaultFreeRuns<'_>,
     focus: &Resource,
 ) -> Option<(String, Vec<(String, String)>)> {
-    let (provider, mut writer) = (provider_of(&focus.type_name), Writer::new(runs, focus));
-    let settings = runs
-        .0
-        .arguments
-        .get(provider)
-        .filter(|it| !it.is_withheld)?;
-    let settings = Some(writer.body(settings, &[], 1)?).filter(|it| !it.is_empty());
+    let provider = provider_of(&focus.type_name);
+    let mut writer = Writer::new(runs, focus);
+    let settings = writer.body(writer.arguments_of(provider)?, &[], 1)?;
     writer.resource(focus)?;
-    let account = writer
-        .blocks
-        .iter()
-        .chain(&settings)
-        .any(|it| it.contains(ACCOUNT))
-        .then(|| ACCOUNT_BLOCK.into());
-    let settings = settings.map(|body| block("", &format!("provider \"{provider}\""), &body));
-    Some((
-        settings
-            .into_iter()
-            .chain(account)
-            .chain(writer.blocks)
-            .join(""),
-        writer.addresses,
-    ))
+    let resources = writer.blocks.concat();
+
+    let mut text = String::new();
+    if !settings.is_empty() {
+        text += &block("", &format!("provider \"{provider}\""), &settings);
+    }
+    if settings.contains(ACCOUNT) || resources.contains(ACCOUNT) {
+        text += ACCOUNT_BLOCK;
+    }
+    text += &resources;
+    Some((text, writer.addresses))
 }
 
-/// One value as an expression for a resource of the program as it is. `None` if it holds a secret.
+/// Writes one value as an expression for a resource of the program as it is. Returns `None` if it holds a secret.
 pub(super) fn expression(
     runs: FaultFreeRuns<'_>,
     focus: &Resource,
     value: &Value,
 ) -> Option<String> {
     let mut writer = Writer::new(runs, focus);
-    writer.addresses = writer
-        .all
-        .iter()
-        .map(|it| (it.address.clone(), it.address.clone()))
-        .collect();
-    let sources = writer.sources_of(focus);
+    // Every resource counts as written already, under its own address.
+    for resource in &writer.resources {
+        let address = &resource.address;
+        writer.addresses.push((address.clone(), address.clone()));
+    }
+    let sources = writer.sources_for(focus);
     let text = match variant::document(value) {
         Some(document) => format!("jsonencode({})", writer.value(&document, &sources)?),
         None => writer.value(value, &sources)?,
     };
-    (!runs.0.is_secret(&text) && !leaves(value).iter().any(|text| runs.0.is_secret(text)))
-        .then_some(text)
+    if runs.0.is_secret(&text) || leaves(value).iter().any(|leaf| runs.0.is_secret(leaf)) {
+        return None;
+    }
+    Some(text)
 }
 
 struct Writer<'a> {
     runs: FaultFreeRuns<'a>,
-    all: Vec<&'a Resource>,
+    /// The resources that may be written.
+    resources: Vec<&'a Resource>,
+    /// For each resource that has been started, its new address and its address in the whole program.
     addresses: Vec<(String, String)>,
+    /// The text of each resource that has been written.
     blocks: Vec<String>,
 }
 
 impl<'a> Writer<'a> {
     fn new(runs: FaultFreeRuns<'a>, focus: &Resource) -> Self {
         // What another provider made is written as the value that it had.
-        let is_own = |it: &&Resource| {
-            it.managed && provider_of(&it.type_name) == provider_of(&focus.type_name)
-        };
-        let all = runs
-            .0
-            .resources
-            .iter()
-            .filter(is_own)
-            .unique_by(|it| &it.address)
+        let provider = provider_of(&focus.type_name);
+        let all = runs.0.resources.iter();
+        let resources = all
+            .filter(|resource| resource.managed && provider_of(&resource.type_name) == provider)
+            .unique_by(|resource| &resource.address)
             .collect_vec();
         Self {
             runs,
-            all,
+            resources,
             addresses: Vec::new(),
             blocks: Vec::new(),
         }
     }
 
-    /// The values of all that a resource depends on, the longest first.
-    fn sources_of(&self, resource: &Resource) -> Vec<Source<'a>> {
-        let sources = self
-            .all
-            .iter()
-            .filter(|other| resource.depends_on(other))
-            .flat_map(|it| self.sources(it));
-        let sources = sources.sorted_by_key(|it| (it.attribute != "id", it.attribute != "arn"));
+    /// The arguments of a resource or a provider, unless they are missing or secret.
+    fn arguments_of(&self, name: &str) -> Option<&'a Arguments> {
+        let arguments = self.runs.0.arguments.get(name)?;
+        if arguments.is_withheld {
+            return None;
+        }
+        Some(arguments)
+    }
+
+    fn dependencies_of(&self, resource: &Resource) -> Vec<&'a Resource> {
+        let mut dependencies = self.resources.clone();
+        dependencies.retain(|other| resource.depends_on(other));
+        dependencies
+    }
+
+    /// The values that a resource's arguments may have taken from its dependencies, the longest first.
+    fn sources_for(&self, resource: &Resource) -> Vec<Source<'a>> {
+        let mut sources = Vec::new();
+        for dependency in self.dependencies_of(resource) {
+            sources.extend(self.sources_in(dependency));
+        }
+        // Of several attributes with one value, an `id` is preferred, and then an `arn`.
+        sources.sort_by_key(|source| (source.attribute != "id", source.attribute != "arn"));
         sources
-            .unique_by(|it| it.value)
-            .sorted_by_key(|it| Reverse(it.value.len()))
+            .into_iter()
+            .unique_by(|source| source.value)
+            .sorted_by_key(|source| Reverse(source.value.len()))
             .collect()
+    }
+
+    /// A resource's handles, and whatever else of it differs from run to run.
+    fn sources_in(&self, resource: &'a Resource) -> Vec<Source<'a>> {
+        let mut sources = Vec::new();
+        for (attribute, value) in resource.attributes.as_object().into_iter().flatten() {
+            let value = value.as_str().unwrap_or_default();
+            if value.is_empty() {
+                continue;
+            }
+            let is_distinctive = attribute == "arn" || self.runs.varies(resource, attribute);
+            let may_be_inside = is_distinctive && value.len() >= SHORTEST_INSIDE;
+            if may_be_inside || attribute == "id" || attribute == "name" {
+                sources.push(Source {
+                    value,
+                    resource,
+                    attribute,
+                    may_be_inside,
+                });
+            }
+        }
+        sources
     }
 
     /// Writes a resource after those that it needs, unless it has been written, and gives its new address.
     fn resource(&mut self, resource: &Resource) -> Option<String> {
-        if let Some((own, _)) = self
-            .addresses
-            .iter()
-            .find(|(_, whole)| *whole == resource.address)
-        {
-            return Some(own.clone());
+        let mut started = self.addresses.iter();
+        if let Some((address, _)) = started.find(|(_, whole)| *whole == resource.address) {
+            return Some(address.clone());
         }
-        let name = Address::parse(&resource.address)?.resource.name;
-        let mut free = (1..).map(|nth| {
-            if nth == 1 {
-                format!("{}.{name}", resource.type_name)
-            } else {
-                format!("{}.{name}_{nth}", resource.type_name)
-            }
-        });
-        let own = free.find(|it| self.addresses.iter().all(|(taken, _)| taken != it))?;
-        self.addresses.push((own.clone(), resource.address.clone()));
+        let address = self.free_address(resource)?;
+        self.addresses
+            .push((address.clone(), resource.address.clone()));
 
-        let needed = self
-            .all
-            .iter()
-            .copied()
-            .filter(|other| resource.depends_on(other))
-            .collect_vec();
-        let sources = self.sources_of(resource);
-        let mut body = self.body(
-            self.runs
-                .0
-                .arguments
-                .get(&resource.address)
-                .filter(|it| !it.is_withheld)?,
-            &sources,
-            1,
-        )?;
-        // What it only waits for is in no argument.
-        let mut awaited = Vec::new();
-        for other in needed
-            .iter()
-            .sorted_by_key(|it| Reverse(it.dependencies.as_ref().map(Vec::len)))
-        {
-            let block = block_of(&other.address);
-            if self
-                .addresses
-                .iter()
-                .all(|(_, whole)| block_of(whole) != block)
-            {
-                awaited.push(self.resource(other)?);
-            }
-        }
+        let sources = self.sources_for(resource);
+        let mut body = self.body(self.arguments_of(&resource.address)?, &sources, 1)?;
+        let awaited = self.remaining_dependencies(resource)?;
         if !awaited.is_empty() {
             body += &format!("  depends_on = [{}]\n", awaited.join(", "));
         }
-        let labels = own.replacen('.', "\" \"", 1);
-        self.blocks
-            .push(block("", &format!("resource \"{labels}\""), &body));
-        Some(own)
+        let labels = address.replacen('.', "\" \"", 1);
+        let head = format!("resource \"{labels}\"");
+        self.blocks.push(block("", &head, &body));
+        Some(address)
     }
 
-    /// A resource's handles, and whatever else of it differs from run to run.
-    fn sources(&self, resource: &'a Resource) -> Vec<Source<'a>> {
-        let source = |(attribute, value): (&'a String, &'a Value)| {
-            let value = value.as_str().filter(|it| !it.is_empty())?;
-            let varies = self.runs.varies(resource, attribute);
-            let may_be_inside = (varies || attribute == "arn") && value.len() >= SHORTEST_INSIDE;
-            (may_be_inside || ["id", "name"].contains(&attribute.as_str())).then_some(Source {
-                value,
-                resource,
-                attribute,
-                may_be_inside,
-            })
-        };
-        resource
-            .attributes
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter_map(source)
-            .collect()
+    /// A top-level address for a resource, from its own type and name, with a number if that is taken.
+    fn free_address(&self, resource: &Resource) -> Option<String> {
+        let name = Address::parse(&resource.address)?.resource.name;
+        let mut address = format!("{}.{name}", resource.type_name);
+        let mut number = 1;
+        while self.addresses.iter().any(|(taken, _)| *taken == address) {
+            number += 1;
+            address = format!("{}.{name}_{number}", resource.type_name);
+        }
+        Some(address)
     }
 
+    /// Writes one instance of each block that a resource depends on and that has not been written, and gives their new
+    /// addresses. The resource only waits for these, so none of its arguments refers to them.
+    fn remaining_dependencies(&mut self, resource: &Resource) -> Option<Vec<String>> {
+        let mut dependencies = self.dependencies_of(resource);
+        dependencies.sort_by_key(|other| Reverse(other.dependencies.as_ref().map(Vec::len)));
+        let mut awaited = Vec::new();
+        for dependency in dependencies {
+            let block = block_of(&dependency.address);
+            let mut started = self.addresses.iter();
+            let is_written = started.any(|(_, whole)| block_of(whole) == block);
+            if !is_written {
+                awaited.push(self.resource(dependency)?);
+            }
+        }
+        Some(awaited)
+    }
+
+    /// The lines inside a block that is nested `depth` deep.
     fn body(
         &mut self,
         arguments: &Arguments,
         sources: &[Source<'a>],
         depth: usize,
     ) -> Option<String> {
-        let (margin, mut body) = ("  ".repeat(depth), String::new());
+        let margin = "  ".repeat(depth);
+        let mut body = String::new();
         for (name, value) in &arguments.attributes {
-            // A name or a tag that is the same as another resource's is no reference to it.
-            let is_label = name == "name" || name == "tags" || name == "description";
-            let sources = if is_label
-                && !leaves(value).iter().any(|text| {
-                    sources
-                        .iter()
-                        .any(|it| it.may_be_inside && text.contains(it.value))
-                }) {
-                &[]
-            } else {
+            let sources = if may_refer(name, value, sources) {
                 sources
+            } else {
+                &[]
             };
-            let written = match (self.value(value, sources)?, value) {
-                (line, Value::Array(items)) if line.len() > WIDTH && items.len() > 1 => {
-                    let lines: Option<String> = items
-                        .iter()
-                        .map(|it| Some(format!("{margin}  {},\n", self.value(it, sources)?)))
-                        .collect();
-                    format!("[\n{}{margin}]", lines?)
-                }
-                (line, _) => line,
-            };
+            let written = self.attribute_value(value, sources, &margin)?;
             body += &format!("{margin}{name} = {written}\n");
         }
         for (name, inner) in &arguments.blocks {
@@ -239,84 +232,109 @@ impl<'a> Writer<'a> {
         Some(body)
     }
 
-    fn value(&mut self, value: &Value, sources: &[Source<'a>]) -> Option<String> {
-        Some(match value {
-            Value::String(text) => match sources.iter().find(|it| it.value == text) {
-                Some(source) => self.reference(source)?,
-                None => format!("\"{}\"", self.template(text, sources)?),
-            },
-            Value::Array(items) => format!(
-                "[{}]",
-                items
-                    .iter()
-                    .map(|it| self.value(it, sources))
-                    .collect::<Option<Vec<_>>>()?
-                    .join(", ")
-            ),
-            Value::Object(members) if !members.is_empty() => {
-                let member = |(name, value): (&String, &Value)| {
-                    let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
-                        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-                    let name = if is_word && name != "for" {
-                        name.clone()
-                    } else {
-                        format!("\"{}\"", self.template(name, sources)?)
-                    };
-                    Some(format!("{name} = {}", self.value(value, sources)?))
-                };
-                format!(
-                    "{{ {} }}",
-                    members
-                        .iter()
-                        .map(member)
-                        .collect::<Option<Vec<_>>>()?
-                        .join(", ")
-                )
+    /// Writes a value on one line, but for a long list, which gets a line for each item.
+    fn attribute_value(
+        &mut self,
+        value: &Value,
+        sources: &[Source<'a>],
+        margin: &str,
+    ) -> Option<String> {
+        let line = self.value(value, sources)?;
+        if let Value::Array(items) = value
+            && items.len() > 1
+            && line.len() > WIDTH
+        {
+            let mut lines = String::new();
+            for item in items {
+                lines += &format!("{margin}  {},\n", self.value(item, sources)?);
             }
-            other => other.to_string(),
-        })
+            return Some(format!("[\n{lines}{margin}]"));
+        }
+        Some(line)
     }
 
+    /// Writes a value on one line, with a reference for each text that one of the sources holds.
+    fn value(&mut self, value: &Value, sources: &[Source<'a>]) -> Option<String> {
+        match value {
+            Value::String(text) => match sources.iter().find(|source| source.value == text) {
+                Some(source) => self.reference(source),
+                None => self.quoted(text, sources),
+            },
+            Value::Array(items) => {
+                let mut written = Vec::new();
+                for item in items {
+                    written.push(self.value(item, sources)?);
+                }
+                Some(format!("[{}]", written.join(", ")))
+            }
+            Value::Object(members) if !members.is_empty() => self.object(members, sources),
+            other => Some(other.to_string()),
+        }
+    }
+
+    fn object(&mut self, members: &Map<String, Value>, sources: &[Source<'a>]) -> Option<String> {
+        let mut written = Vec::new();
+        for (name, value) in members {
+            let key = if is_bare_key(name) {
+                name.clone()
+            } else {
+                self.quoted(name, sources)?
+            };
+            written.push(format!("{key} = {}", self.value(value, sources)?));
+        }
+        Some(format!("{{ {} }}", written.join(", ")))
+    }
+
+    /// Writes the source's resource if need be, and gives the expression that refers to its attribute.
     fn reference(&mut self, source: &Source<'a>) -> Option<String> {
-        Some(format!(
-            "{}.{}",
-            self.resource(source.resource)?,
-            source.attribute
-        ))
+        let address = self.resource(source.resource)?;
+        Some(format!("{address}.{}", source.attribute))
     }
 
-    /// The inside of a quoted text.
+    fn quoted(&mut self, text: &str, sources: &[Source<'a>]) -> Option<String> {
+        Some(format!("\"{}\"", self.template(text, sources)?))
+    }
+
+    /// The inside of a quoted text, with an interpolation for each source, prefix and account in it.
     fn template(&mut self, text: &str, sources: &[Source<'a>]) -> Option<String> {
         let trace = self.runs.0;
-        let (value, expression) = match sources
-            .iter()
-            .find(|it| it.may_be_inside && text.contains(it.value))
-        {
+        let (value, expression) = match sources.iter().find(|source| source.is_inside(text)) {
             Some(source) => (source.value, self.reference(source)?),
             None if text.contains(&trace.prefix) => (trace.prefix.as_str(), "var.prefix".into()),
             None if text.contains(&trace.account) => (trace.account.as_str(), ACCOUNT.into()),
             None => return Some(hcl_escaped(text)),
         };
-        let pieces = text
-            .split(value)
-            .map(|piece| self.template(piece, sources))
-            .collect::<Option<Vec<_>>>()?;
-        // A dollar sign would turn the reference after it into text.
-        let guarded = |piece: &String| {
-            piece
-                .strip_suffix('$')
-                .map_or(piece.clone(), |rest| format!("{rest}${{\"$\"}}"))
-        };
-        Some(
-            pieces
-                .iter()
-                .map(guarded)
-                .join(&format!("${{{expression}}}")),
-        )
+        let mut pieces = Vec::new();
+        for piece in text.split(value) {
+            let mut written = self.template(piece, sources)?;
+            // A dollar sign at the end would turn the reference after it into text.
+            if written.ends_with('$') {
+                written += r#"{"$"}"#;
+            }
+            pieces.push(written);
+        }
+        Some(pieces.join(&format!("${{{expression}}}")))
     }
 }
 
-/// A block of one plain argument takes one line.
+/// Whether an argument may refer to one of the sources. A name, a tag or a description that is merely the same as another
+/// resource's is no reference to it, so these count only if they hold a distinctive value.
+fn may_refer(name: &str, value: &Value, sources: &[Source<'_>]) -> bool {
+    if !["name", "tags", "description"].contains(&name) {
+        return true;
+    }
+    let holds_source = |text: &&str| sources.iter().any(|source| source.is_inside(text));
+    leaves(value).iter().any(holds_source)
+}
+
+/// Whether a key of an object needs no quotes. A leading `for` would start a `for` expression.
+fn is_bare_key(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        && name != "for"
+}
+
+/// Writes a block around its body. A block of one plain argument takes one line.
 fn block(margin: &str, head: &str, body: &str) -> String {
     match body.lines().collect_vec()[..] {
         [] => format!("{margin}{head} {{}}\n"),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use serde_json::Value;
+use walkdir::{DirEntry, WalkDir};
 use wildmatch::WildMatch;
 
 use crate::model::{EngineKind, Partition};
@@ -33,12 +34,11 @@ pub struct Gathered {
     pub(super) found: Vec<Found>,
     /// The programs that could not be read, each with the reason.
     pub(super) unreadable: Vec<(String, anyhow::Error)>,
-
     /// The programs of a tree that are for other shares. Every share gets the same flags, which may be for them.
     others: Vec<Subject>,
     /// The constants of all the programs, which each one's trials may borrow.
     pub(super) literals: Vec<(String, Value)>,
-    /// The user named one program's own folder. It then has no name, and its trials are what is shared out.
+    /// The user named one program's own folder. That program has no name, and its trials are what is shared out.
     pub is_single: bool,
 }
 
@@ -64,16 +64,14 @@ pub fn is_one_program(folders: &[PathBuf]) -> bool {
 
 impl Search<'_> {
     pub fn gather(&self) -> Result<Gathered> {
-        let all = self.programs()?;
-        let open = all
-            .found
-            .iter()
-            .map(|it| &it.subject.program)
-            .filter(|it| !it.may_make_secrets());
-        Ok(Gathered {
-            literals: open.flat_map(|it| it.literals()).collect(),
-            ..all
-        })
+        let mut gathered = self.programs()?;
+        for found in &gathered.found {
+            let program = &found.subject.program;
+            if !program.may_make_secrets() {
+                gathered.literals.extend(program.literals());
+            }
+        }
+        Ok(gathered)
     }
 
     fn programs(&self) -> Result<Gathered> {
@@ -90,21 +88,16 @@ impl Search<'_> {
                 ..all
             });
         }
-        for folder in self
-            .folders
-            .iter()
-            .unique_by(|folder| folder.canonicalize().ok())
-        {
+        let folders = self.folders.iter();
+        for folder in folders.unique_by(|folder| folder.canonicalize().ok()) {
             if !folder.is_dir() {
-                bail!(Problem::new(format!(
-                    "there is no folder {}",
-                    folder.display()
-                )));
+                let message = format!("there is no folder {}", folder.display());
+                bail!(Problem::new(message));
             }
             if ProviderTests::is_checkout(folder) {
-                self.add_tests(folder, &mut all)?
+                self.add_tests(folder, &mut all)?;
             } else {
-                self.add_tree(folder, &mut all)
+                self.add_tree(folder, &mut all);
             }
         }
         if all.found.is_empty() && all.unreadable.is_empty() {
@@ -122,63 +115,41 @@ impl Search<'_> {
                 .any(|glob| WildMatch::new(glob).matches(name))
     }
 
+    /// Whether a program matches the globs and is in this share.
     fn takes(&self, name: &str) -> bool {
         self.matches(name) && self.partition.is_none_or(|share| share.holds(name))
     }
 
-    /// Every folder that holds a program, but for those that another one calls as a module.
+    /// Adds every folder under `top` that holds a program, but for those that another program calls as a module.
     fn add_tree(&self, top: &Path, all: &mut Gathered) {
-        let out = self.out.path().canonicalize().ok();
-        let is_wanted = |entry: &walkdir::DirEntry| {
-            let is_hidden = entry.file_name().to_str().is_some_and(|name| {
-                name.starts_with('.') || ["node_modules", "venv"].contains(&name)
-            });
-            entry.depth() == 0
-                || entry.file_type().is_dir()
-                    && !is_hidden
-                    && entry.path().canonicalize().ok() != out
-        };
-        let mut folders = walkdir::WalkDir::new(top)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_wanted)
-            .flatten()
-            .map(walkdir::DirEntry::into_path);
-        let folders = if Subject::is_in(top) {
-            Vec::from_iter(folders.next())
-        } else {
-            folders.filter(|it| Subject::is_in(it)).collect()
-        };
-        let fetcher = if Subject::is_in(top) {
-            self.fetcher
-        } else {
-            &Offline
-        };
         // Every share reads every program, so that all agree on which are modules.
-        let opened = folders
-            .into_iter()
-            .map(|folder| {
-                (
-                    Subject::open(&folder, self.engine, fetcher, self.targets),
-                    folder,
-                )
-            })
-            .collect_vec();
-        let programs = opened
-            .iter()
-            .filter_map(|(subject, _)| Some(&subject.as_ref().ok()?.program));
-        let called: HashSet<_> = programs
-            .flat_map(|it| it.modules.iter().filter(|module| **module != it.root))
-            .filter_map(|it| it.canonicalize().ok())
-            .collect();
-        for (subject, folder) in opened
-            .into_iter()
-            .filter(|(_, it)| !it.canonicalize().is_ok_and(|it| called.contains(&it)))
-        {
+        let mut opened = Vec::new();
+        if Subject::is_in(top) {
+            let subject = Subject::open(top, self.engine, self.fetcher, self.targets);
+            opened.push((top.to_owned(), subject));
+        } else {
+            for folder in self.program_folders_under(top) {
+                let subject = Subject::open(&folder, self.engine, &Offline, self.targets);
+                opened.push((folder, subject));
+            }
+        }
+        let readable = opened.iter().flat_map(|(_, subject)| subject);
+        let modules = called_modules(readable);
+
+        for (folder, subject) in opened {
+            let path = folder.canonicalize();
+            if path.is_ok_and(|path| modules.contains(&path)) {
+                continue;
+            }
             let name = self.name_of(top, &folder, all);
+            if !self.matches(&name) {
+                continue;
+            }
+            if !self.takes(&name) {
+                all.others.extend(subject);
+                continue;
+            }
             match subject {
-                _ if !self.matches(&name) => {}
-                _ if !self.takes(&name) => all.others.extend(subject),
                 Ok(subject) => all.found.push(Found {
                     name,
                     subject,
@@ -189,41 +160,52 @@ impl Search<'_> {
         }
     }
 
-    /// The way to a program from its tree, or as the user wrote it if there are several trees.
-    fn name_of(&self, top: &Path, folder: &Path, all: &Gathered) -> String {
-        let path = folder
-            .strip_prefix(top)
-            .ok()
-            .filter(|_| self.folders.len() == 1)
-            .unwrap_or(folder);
-        let parts = path.components().filter_map(|part| {
-            if let Component::Normal(name) = part {
-                Some(name.to_string_lossy())
-            } else {
-                None
-            }
-        });
-        let name = Some(parts.format("/").to_string())
-            .filter(|name| !name.is_empty())
-            .unwrap_or_else(|| "program".into());
-        if self.folders.len() > 1 && all.found.iter().any(|other| other.name == name) {
-            format!("{name}-{}", all.found.len())
-        } else {
-            name
-        }
+    /// The folders that hold a program. Hidden folders, those of installed packages and `--out` are not searched.
+    fn program_folders_under(&self, top: &Path) -> Vec<PathBuf> {
+        let out = self.out.path().canonicalize().ok();
+        let is_searched = |entry: &DirEntry| {
+            entry.file_type().is_dir()
+                && !is_hidden_or_packages(entry)
+                && entry.path().canonicalize().ok() != out
+        };
+        let walk = WalkDir::new(top).sort_by_file_name().into_iter();
+        let entries = walk.filter_entry(|entry| entry.depth() == 0 || is_searched(entry));
+        let folders = entries.flatten().map(DirEntry::into_path);
+        folders.filter(|folder| Subject::is_in(folder)).collect()
     }
 
+    /// Names a program by its path from its tree, or by its path as the user wrote it if there are several trees.
+    fn name_of(&self, top: &Path, folder: &Path, all: &Gathered) -> String {
+        let has_one_tree = self.folders.len() == 1;
+        let path = match folder.strip_prefix(top) {
+            Ok(from_top) if has_one_tree => from_top,
+            _ => folder,
+        };
+        let mut parts = Vec::new();
+        for component in path.components() {
+            if let Component::Normal(part) = component {
+                parts.push(part.to_string_lossy());
+            }
+        }
+        let name = if parts.is_empty() {
+            "program".to_owned()
+        } else {
+            parts.join("/")
+        };
+        if !has_one_tree && all.found.iter().any(|other| other.name == name) {
+            return format!("{name}-{}", all.found.len());
+        }
+        name
+    }
+
+    /// Adds the programs of a provider's own acceptance tests, each written to a folder under `--out`.
     fn add_tests(&self, checkout: &Path, all: &mut Gathered) -> Result<()> {
         let ProviderTests { programs, unread } = ProviderTests::read(checkout)?;
         for (name, text) in programs.into_iter().filter(|(name, _)| self.takes(name)) {
             let folder = Path::new(PROGRAMS).join(&name).join("program");
             self.out.write(folder.join("main.tf"), text.as_bytes())?;
-            match Subject::open(
-                &self.out.path().join(folder),
-                self.engine,
-                &Offline,
-                self.targets,
-            ) {
+            let folder = self.out.path().join(folder);
+            match Subject::open(&folder, self.engine, &Offline, self.targets) {
                 Ok(mut subject) => {
                     Arc::make_mut(&mut subject.program).is_published = true;
                     all.found.push(Found {
@@ -242,4 +224,22 @@ impl Search<'_> {
         }
         Ok(())
     }
+}
+
+fn is_hidden_or_packages(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_str().unwrap_or_default();
+    name.starts_with('.') || ["node_modules", "venv"].contains(&name)
+}
+
+/// The canonical paths of the folders that the programs call as modules.
+fn called_modules<'a>(subjects: impl Iterator<Item = &'a Subject>) -> HashSet<PathBuf> {
+    let mut called = HashSet::new();
+    for Subject { program, .. } in subjects {
+        for module in &program.modules {
+            if *module != program.root {
+                called.extend(module.canonicalize().ok());
+            }
+        }
+    }
+    called
 }

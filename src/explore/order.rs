@@ -8,43 +8,60 @@ use itertools::Itertools;
 
 use super::batch::Batch;
 use super::plan::PlannedTrial;
-use crate::check::type_at;
 use crate::support::counted;
 
-/// Every type gets one trial of each kind first. Then it gets its likeliest trials before any gets its less likely ones. A trial that a type has already had,
-/// in another block or program, comes after all that are new.
-pub(super) fn spread<T>(trials: &mut [(PlannedTrial, T)]) {
-    let mut seen = HashMap::new();
-    // A small program is the quickest to run, and gives the smallest reproduction.
-    trials.sort_by_key(|(one, _)| one.part.as_ref().map_or(0, |part| part.text.len()));
-    let mut repeats = HashMap::new();
-    for (one, _) in &*trials {
-        let trial = &one.trial;
-        let times = seen
-            .entry((
-                trial.resource.as_deref().map(type_at),
-                trial.phase.clone(),
-                trial.call.clone(),
-                trial.fault.clone(),
-                one.batch.as_ref().map(Batch::label),
-                one.rank,
-            ))
-            .or_insert(0);
-        repeats.insert(one.name.clone(), *times);
-        *times += 1;
+/// What two trials have in common if one only repeats the other, in another block or program.
+#[derive(PartialEq, Eq, Hash)]
+struct RepeatKey {
+    resource_type: Option<String>,
+    phase: String,
+    call: String,
+    fault: String,
+    batch_label: Option<String>,
+    rank: u32,
+}
+
+impl RepeatKey {
+    fn of(planned: &PlannedTrial) -> Self {
+        let record = planned.scenario.record();
+        Self {
+            resource_type: planned.resource_type(),
+            phase: record.phase,
+            call: record.call,
+            fault: record.fault,
+            batch_label: planned.scenario.batch().map(Batch::label),
+            rank: planned.rank,
+        }
     }
-    trials.sort_by_key(|(one, _)| (repeats[&one.name], one.rank));
-    let firsts: HashSet<_> = first_of_each_kind(trials.iter().map(|(one, _)| one))
-        .map(|one| one.name.clone())
+}
+
+/// Sorts the trials so that a short budget is spread over the types. Every type gets one trial of each kind first, and
+/// then its likeliest trials before any type gets its less likely ones. A trial that a type has already had, in another
+/// block or program, comes after all that are new.
+pub(super) fn spread<T>(trials: &mut [(PlannedTrial, T)]) {
+    // A small program is the quickest to run, and gives the smallest reproduction.
+    trials.sort_by_key(|(planned, _)| planned.part.as_ref().map_or(0, |part| part.text.len()));
+
+    let mut counts = HashMap::new();
+    let mut repeats_by_name = HashMap::new();
+    for (planned, _) in &*trials {
+        let count = counts.entry(RepeatKey::of(planned)).or_insert(0);
+        repeats_by_name.insert(planned.name.clone(), *count);
+        *count += 1;
+    }
+    trials.sort_by_key(|(planned, _)| (repeats_by_name[&planned.name], planned.rank));
+
+    let firsts: HashSet<_> = first_of_each_kind(trials.iter().map(|(planned, _)| planned))
+        .map(|planned| planned.name.clone())
         .collect();
-    trials.sort_by_key(|(one, _)| !firsts.contains(&one.name));
+    trials.sort_by_key(|(planned, _)| !firsts.contains(&planned.name));
 }
 
 /// The trials without which a run cannot pass: the first of each kind, for each type.
 pub(super) fn first_of_each_kind<'a>(
     trials: impl Iterator<Item = &'a PlannedTrial>,
 ) -> impl Iterator<Item = &'a PlannedTrial> {
-    trials.unique_by(|one| (one.trial.resource.as_deref().map(type_at), one.trial.kind()))
+    trials.unique_by(|planned| (planned.resource_type(), planned.kind()))
 }
 
 /// Says how long the trials will take, and how many of them can start before `deadline`.
@@ -53,25 +70,21 @@ pub(super) fn estimate<'a>(
     at_once: usize,
     deadline: Option<Instant>,
 ) -> String {
-    let ends = trials.scan(0.0, |total, one| {
-        *total += one.seconds / at_once as f64;
-        Some(Duration::from_secs_f64(*total))
-    });
-    let ends = ends.collect_vec();
+    let mut seconds = 0.0;
+    let mut ends = Vec::new();
+    for planned in trials {
+        seconds += planned.seconds / at_once as f64;
+        ends.push(Duration::from_secs_f64(seconds));
+    }
     let total = Duration::from_secs(ends.last().map_or(0, Duration::as_secs) + 1);
-    let left = deadline
-        .map(|end| end.saturating_duration_since(Instant::now()))
-        .filter(|left| *left < total);
-    let fitting = left.map(|left| {
-        format!(
-            "; about {} will fit in the budget",
-            ends.partition_point(|end| *end <= left)
-        )
-    });
-    format!(
-        "{}, in about {}{}",
-        counted(ends.len(), "trial"),
-        format_duration(total),
-        fitting.unwrap_or_default()
-    )
+    let count = counted(ends.len(), "trial");
+    let mut text = format!("{count}, in about {}", format_duration(total));
+    if let Some(deadline) = deadline {
+        let left = deadline.saturating_duration_since(Instant::now());
+        if left < total {
+            let fitting = ends.partition_point(|end| *end <= left);
+            text += &format!("; about {fitting} will fit in the budget");
+        }
+    }
+    text
 }

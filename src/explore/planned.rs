@@ -1,4 +1,4 @@
-//! Studies all the programs of an exploration, and gathers their plans.
+//! Plans all the programs of an exploration, and gathers their plans.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,27 +6,27 @@ use std::time::Instant;
 
 use anyhow::Result;
 use futures::stream::{self, StreamExt};
-
 use itertools::Itertools;
 
-use super::budget::STUDIES_SHARE;
+use super::budget::FAULT_FREE_SHARE;
 use super::explorer::{Explorer, Progress};
+use super::gather::Found;
 use super::plan::PlannedTrial;
+use super::planning::{PlanStatus, PlannedProgram};
 use super::saved_plan::Plan;
-use super::scope::Scope;
-use super::study::{Outcome, Study};
+use super::scope::{Scope, TRIALS_SUITE};
 use crate::check::{Finding, type_at};
 use crate::history::{Reproduction, TrialKind};
 use crate::model::EngineKind;
 use crate::results::{CaseResult, Discovery, Exploration, ExploredProgram, Gap, Unit, Why};
 use crate::run::{Harness, Job};
-
 use crate::support::{Problem, Problems};
 use crate::toolchain::ToolError;
 
 /// An exploration whose trials are planned, and not yet run.
+#[derive(Default)]
 pub(super) struct Planned<'a> {
-    /// The programs that have run with no fault. One that did not run cleanly, or only just in time, has no trials.
+    /// The programs that have run with no fault. A program that did not run cleanly, or only just in time, has no trials.
     pub programs: Vec<(Scope<'a>, Plan)>,
     /// The fault-free runs.
     pub cases: Vec<CaseResult>,
@@ -34,57 +34,37 @@ pub(super) struct Planned<'a> {
 }
 
 impl Explorer<'_> {
-    /// Studies each program. One that cannot be run stops the exploration only if it is alone, or all lack a tool.
+    /// Plans each program. A program that cannot be run stops the exploration only if it is alone, or all lack a tool.
     pub(super) async fn plan<'a>(&'a self, harness: &'a Arc<Harness>) -> Result<Planned<'a>> {
-        let mut planned = Planned {
-            programs: Vec::new(),
-
-            cases: Vec::new(),
-            report: Exploration {
-                gaps: Vec::from_iter(self.inapplicable(harness)),
-                ..Exploration::default()
-            },
-        };
+        let mut planned = Planned::default();
+        planned.report.gaps.extend(self.inapplicable(harness));
         let mut errors = Vec::new();
-        for (scope, study) in self.study_all(harness).await {
-            let types = scope.subject().program.resource_types.clone();
+        for (scope, program) in self.plan_each_program(harness).await {
             planned.report.programs.push(ExploredProgram {
                 name: scope.program_name(),
-                types,
+                types: scope.subject().program.resource_types.clone(),
                 resources: Vec::new(),
             });
-            match study {
-                Ok(study) => planned.add(scope, study),
+            match program {
+                Ok(program) => planned.add(scope, program),
                 Err(error) => {
                     planned.leave_out(scope, why_refused(scope, &error), &first_line(&error));
                     errors.push(error);
                 }
             }
         }
-        let is_of_run = |error: &anyhow::Error| self.programs.is_single || error.is::<ToolError>();
-        if errors.len() == self.programs.found.len() && errors.first().is_some_and(is_of_run) {
-            return Err(errors.remove(0));
+        if errors.len() == self.programs.found.len()
+            && let Some(first) = errors.into_iter().next()
+            && (self.programs.is_single || first.is::<ToolError>())
+        {
+            return Err(first);
         }
         for (name, error) in &self.programs.unreadable {
-            planned.report.programs.push(ExploredProgram {
-                name: name.clone(),
-                ..ExploredProgram::default()
-            });
-            let gap = Gap::new(Unit::Program, name, Why::Unreadable).because(first_line(error));
-            planned.report.gaps.push(Gap {
-                program: Some(name.clone()),
-                ..gap
-            });
+            planned.add_unreadable(name, error);
         }
-        let builds = planned
-            .cases
-            .iter()
-            .flat_map(|case| &case.binaries)
-            .filter(|it| it.name == "aws" && !self.programs.is_single);
-        let types = builds
-            .unique_by(|it| &it.tool.sha256)
-            .flat_map(|it| harness.shared.resource_types(&it.tool.sha256));
-        planned.report.provider_types = types.collect();
+        if !self.programs.is_single {
+            planned.note_provider_types(harness);
+        }
         Ok(planned)
     }
 
@@ -95,125 +75,139 @@ impl Explorer<'_> {
             .iter()
             .filter(|kind| matches!(kind, TrialKind::Change | TrialKind::Value))
             .join(" and ");
-        let why = match () {
-            () if kinds.is_empty() => return None,
-            () if harness.shared.options.cloud.is_real() => {
-                "they make values up, which is safe only in the sandbox"
-            }
-            () if self
-                .programs
-                .subjects()
-                .any(|it| it.engine == EngineKind::Pulumi) =>
-            {
-                "they need a Terraform program"
-            }
-            () => return None,
+        if kinds.is_empty() {
+            return None;
+        }
+        let mut subjects = self.programs.subjects();
+        let why = if harness.shared.options.cloud.is_real() {
+            "they make values up, which is safe only in the sandbox"
+        } else if subjects.any(|subject| subject.engine == EngineKind::Pulumi) {
+            "they need a Terraform program"
+        } else {
+            return None;
         };
         Some(Gap::new(Unit::Omission, format!("{kinds} trials"), Why::Unplannable).because(why))
     }
 
-    /// The programs that have a type which no earlier one has go first.
-    async fn study_all<'a>(&'a self, harness: &'a Arc<Harness>) -> Vec<(Scope<'a>, Result<Study>)> {
-        let (mut types, is_single) = (HashSet::new(), self.programs.is_single);
-        let small_first = self
-            .programs
-            .found
-            .iter()
-            .sorted_by_key(|it| it.subject.program.resource_types.len());
-        let (new, others): (Vec<_>, Vec<_>) = small_first.partition(|it| {
-            it.subject
-                .program
-                .resource_types
-                .iter()
-                .filter(|name| types.insert(*name))
-                .count()
-                > 0
-        });
-        let last_start = self.after_share(STUDIES_SHARE).filter(|_| !is_single);
+    /// Plans several programs at a time, and returns them sorted by name.
+    async fn plan_each_program<'a>(
+        &'a self,
+        harness: &'a Arc<Harness>,
+    ) -> Vec<(Scope<'a>, Result<PlannedProgram>)> {
+        let last_start = if self.programs.is_single {
+            None
+        } else {
+            self.after_share(FAULT_FREE_SHARE)
+        };
         (self.show)(Progress::Planned(self.programs.found.len()));
-        let study = async |found| {
+        let plan_program = async |found| {
             let scope = Scope {
                 explorer: self,
                 harness,
                 found,
             };
-            let is_late =
-                harness.is_stopping() || last_start.is_some_and(|last| last < Instant::now());
-            let study = if is_late && !scope.has_plan() {
-                Ok(Study {
-                    cases: Vec::new(),
-                    outcome: Outcome::OverBudget(Plan::default()),
-                })
-            } else {
-                scope.study().await
-            };
+            let program = plan_if_in_time(scope, last_start).await;
             (self.show)(Progress::Done);
-            (scope, study)
+            (scope, program)
         };
-        let studies: Vec<_> = stream::iter(new.into_iter().chain(others))
-            .map(study)
+        let mut programs: Vec<_> = stream::iter(new_types_first(&self.programs.found))
+            .map(plan_program)
             .buffer_unordered(2 * harness.at_once())
             .collect()
             .await;
-        studies
-            .into_iter()
-            .sorted_by_key(|(scope, _)| &scope.found.name)
-            .collect()
+        programs.sort_by_key(|(scope, _)| &scope.found.name);
+        programs
     }
 }
 
+/// Orders programs from the fewest types to the most, and then moves those that add a type to the front.
+fn new_types_first(programs: &[Found]) -> Vec<&Found> {
+    let smallest_first = programs
+        .iter()
+        .sorted_by_key(|found| found.subject.program.resource_types.len());
+    let mut types = HashSet::new();
+    let mut with_new_type = Vec::new();
+    let mut others = Vec::new();
+    for found in smallest_first {
+        let known = types.len();
+        types.extend(&found.subject.program.resource_types);
+        if types.len() > known {
+            with_new_type.push(found);
+        } else {
+            others.push(found);
+        }
+    }
+    [with_new_type, others].concat()
+}
+
+/// After `last_start` or an interrupt, only a program with a saved plan is planned.
+async fn plan_if_in_time(scope: Scope<'_>, last_start: Option<Instant>) -> Result<PlannedProgram> {
+    let is_late =
+        scope.harness.is_stopping() || last_start.is_some_and(|last| last < Instant::now());
+    if is_late && !scope.has_saved_plan() {
+        return Ok(PlannedProgram {
+            cases: Vec::new(),
+            plan: Plan::default(),
+            status: PlanStatus::OverBudget,
+        });
+    }
+    scope.plan_program().await
+}
+
 impl<'a> Planned<'a> {
-    fn add(&mut self, scope: Scope<'a>, Study { mut cases, outcome }: Study) {
-        match outcome {
-            Outcome::OverBudget(plan) => {
+    fn add(&mut self, scope: Scope<'a>, program: PlannedProgram) {
+        let PlannedProgram {
+            mut cases,
+            plan,
+            status,
+        } = program;
+        // What the fault-free runs found is reported and compared, even if the budget ended before trials were planned.
+        self.announce_findings(scope, &cases, &plan);
+        match status {
+            PlanStatus::OverBudget => {
                 let why = if scope.harness.is_stopping() {
                     Why::Interrupted
                 } else {
                     Why::OverBudget
                 };
                 self.leave_out(scope, why, why.text());
-                // What the fault-free runs found before the budget ended is still reported, and compared.
-                if !cases.is_empty() {
-                    self.announce(scope, &cases, plan.secrecy.is_about);
-                    self.programs.push((scope, plan));
+                if cases.is_empty() {
+                    return;
                 }
             }
-            Outcome::Unusable(why, plan) => {
-                self.announce(scope, &cases, plan.secrecy.is_about);
-                let reason = cases.iter().flat_map(|case| &case.judgement.reasons).next();
-                self.leave_out(
-                    scope,
-                    why,
-                    &reason.map_or_else(|| why.text().into(), ToString::to_string),
-                );
-
-                self.programs.push((scope, plan));
+            PlanStatus::Unusable(why) => {
+                let detail = match cases.iter().find_map(|case| case.judgement.reasons.first()) {
+                    Some(reason) => reason.to_string(),
+                    None => why.text().into(),
+                };
+                self.leave_out(scope, why, &detail);
             }
-            Outcome::Planned(plan) => {
-                self.announce(scope, &cases, plan.secrecy.is_about);
-                if !plan.learnt.is_empty() {
-                    scope.say(format!(
-                        "learnt how to check {}",
-                        plan.learnt.keys().join(", ")
-                    ));
-                }
-                self.report.learnt.extend(plan.learnt.keys().cloned());
-                cases.iter_mut().for_each(|case| {
-                    case.judgement
-                        .unchecked
-                        .retain(|it| !plan.learnt.contains_key(&type_at(it)))
-                });
+            PlanStatus::Complete => {
+                self.add_learnt_types(scope, &plan, &mut cases);
                 self.add_resources(scope, &plan, &cases[0].judgement.unchecked);
                 for line in &plan.left_out {
                     let (name, detail) = line.split_once(": ").unwrap_or((line, ""));
-                    self.report
-                        .gaps
-                        .push(Gap::new(Unit::Omission, name, Why::Unplannable).because(detail));
+                    let gap = Gap::new(Unit::Omission, name, Why::Unplannable);
+                    self.report.gaps.push(gap.because(detail));
                 }
-                self.programs.push((scope, plan));
             }
         }
+        self.programs.push((scope, plan));
         self.cases.append(&mut cases);
+    }
+
+    /// Reports the types that the fault-free runs learnt. Their resources no longer count as unchecked.
+    fn add_learnt_types(&mut self, scope: Scope<'_>, plan: &Plan, cases: &mut [CaseResult]) {
+        if plan.learnt.is_empty() {
+            return;
+        }
+        let names = plan.learnt.keys().join(", ");
+        scope.say(format!("learnt how to check {names}"));
+        self.report.learnt.extend(plan.learnt.keys().cloned());
+        for case in cases {
+            let unchecked = &mut case.judgement.unchecked;
+            unchecked.retain(|address| !plan.learnt.contains_key(&type_at(address)));
+        }
     }
 
     /// Lists the resources of the program that was added last, and why some get no verdict of their own.
@@ -222,24 +216,47 @@ impl<'a> Planned<'a> {
             if let Some(program) = self.report.programs.last_mut() {
                 program.resources.push(address.clone());
             }
-            let Some(why) = why.or(unchecked.contains(address).then_some(Why::Unseen)) else {
-                continue;
+            let why = match why {
+                Some(why) => *why,
+                None if unchecked.contains(address) => Why::Unseen,
+                None => continue,
             };
-            let gap = Gap::new(Unit::Resource, scope.named(address), why);
             self.report.gaps.push(Gap {
                 program: Some(scope.program_name()),
                 resource: Some(address.clone()),
-                ..gap
+                ..Gap::new(Unit::Resource, scope.named(address), why)
             });
         }
     }
 
+    fn add_unreadable(&mut self, name: &str, error: &anyhow::Error) {
+        self.report.programs.push(ExploredProgram {
+            name: name.to_owned(),
+            ..ExploredProgram::default()
+        });
+        self.report.gaps.push(Gap {
+            program: Some(name.to_owned()),
+            ..Gap::new(Unit::Program, name, Why::Unreadable).because(first_line(error))
+        });
+    }
+
+    /// Notes every resource type that the builds of the AWS provider have.
+    fn note_provider_types(&mut self, harness: &Harness) {
+        let binaries = self.cases.iter().flat_map(|case| &case.binaries);
+        let builds = binaries
+            .filter(|binary| binary.name == "aws")
+            .map(|binary| &binary.tool.sha256);
+        self.report.provider_types = builds
+            .unique()
+            .flat_map(|build| harness.shared.resource_types(build))
+            .collect();
+    }
+
     /// Notes a program that gets no trial.
     fn leave_out(&mut self, scope: Scope<'_>, why: Why, detail: &str) {
-        let gap = Gap::new(Unit::Program, scope.program_name(), why).because(detail);
         self.report.gaps.push(Gap {
             program: Some(scope.program_name()),
-            ..gap
+            ..Gap::new(Unit::Program, scope.program_name(), why).because(detail)
         });
         for type_name in &scope.subject().program.resource_types {
             self.report
@@ -250,64 +267,66 @@ impl<'a> Planned<'a> {
     }
 
     /// Tells the user of each distinct finding that comes with no fault at all.
-    fn announce(&mut self, scope: Scope<'_>, cases: &[CaseResult], has_secrets: bool) {
-        for finding @ Finding { kind, blame, .. } in cases
-            .iter()
-            .filter(|case| case.has_sound_findings())
-            .flat_map(|case| &case.judgement.findings)
-        {
-            if !self
-                .report
-                .findings
-                .iter()
-                .any(|known| known.finding.signature == finding.signature)
-            {
-                let lead = format!("with no fault there is already a finding, {kind}");
-                scope.say(format!(
-                    "{lead}, which no fault will be blamed for (blame: {blame})"
-                ));
-                let (finding, trials) = (finding.clone(), vec![cases[0].name.clone()]);
-                let reproduction = if has_secrets {
-                    Reproduction::default()
-                } else {
-                    cases[0].reproduction.clone()
-                };
-                self.report.findings.push(Discovery {
-                    finding,
-                    trials,
-                    confirmed: None,
-                    repro: None,
-                    reproduction,
-                });
+    fn announce_findings(&mut self, scope: Scope<'_>, cases: &[CaseResult], plan: &Plan) {
+        let sound = cases.iter().filter(|case| case.has_sound_findings());
+        for finding in sound.flat_map(|case| &case.judgement.findings) {
+            let mut known = self.report.findings.iter();
+            if known.any(|known| known.finding.signature == finding.signature) {
+                continue;
             }
+            let Finding { kind, blame, .. } = finding;
+            let lead = format!("with no fault there is already a finding, {kind}");
+            scope.say(format!(
+                "{lead}, which no fault will be blamed for (blame: {blame})"
+            ));
+            let reproduction = if plan.secrecy.sources_may_hold_secret {
+                Reproduction::default()
+            } else {
+                cases[0].reproduction.clone()
+            };
+            self.report.findings.push(Discovery {
+                finding: finding.clone(),
+                trials: vec![cases[0].name.clone()],
+                confirmed: None,
+                repro: None,
+                reproduction,
+            });
         }
     }
 
-    /// Writes each program's trials to its folder, and gives each its job. One that the API models refuse is not planned.
-    pub fn with_jobs(&mut self, all: Vec<PlannedTrial>) -> Result<Vec<(PlannedTrial, Job)>> {
+    /// Takes the trials out of all the plans, and notes on each which program it is of.
+    pub fn take_trials(&mut self) -> Vec<PlannedTrial> {
         let mut trials = Vec::new();
-        for (at, own) in all
+        for (index, (_, plan)) in self.programs.iter_mut().enumerate() {
+            for mut planned in std::mem::take(&mut plan.trials) {
+                planned.program = index;
+                trials.push(planned);
+            }
+        }
+        trials
+    }
+
+    /// Writes each program's trials to its folder, and gives each trial its job. A trial that the API models refuse
+    /// becomes a gap instead.
+    pub fn with_jobs(&mut self, trials: Vec<PlannedTrial>) -> Result<Vec<(PlannedTrial, Job)>> {
+        let by_program = trials
             .into_iter()
-            .into_group_map_by(|one| one.program)
-            .into_iter()
-            .sorted_by_key(|(at, _)| *at)
-        {
-            let (scope, plan) = &self.programs[at];
-            for (job, one) in scope
-                .trial_jobs(plan, "trials.yaml", &own)?
-                .into_iter()
-                .zip(own)
-            {
+            .into_group_map_by(|planned| planned.program);
+        let mut accepted = Vec::new();
+        for (index, own) in by_program.into_iter().sorted_by_key(|(index, _)| *index) {
+            let (scope, plan) = &self.programs[index];
+            let jobs = scope.trial_jobs(plan, TRIALS_SUITE, &own)?;
+            for (planned, job) in own.into_iter().zip(jobs) {
                 match job {
-                    Ok(job) => trials.push((one, job)),
+                    Ok(job) => accepted.push((planned, job)),
                     Err(problem) => {
-                        let gap = Gap::new(Unit::Omission, one.name, Why::Unplannable);
+                        let gap = Gap::new(Unit::Omission, planned.name, Why::Unplannable);
                         self.report.gaps.push(gap.because(problem.message));
                     }
                 }
             }
         }
-        Ok(trials)
+        Ok(accepted)
     }
 }
 
@@ -330,9 +349,6 @@ fn why_refused(scope: Scope<'_>, error: &anyhow::Error) -> Why {
 }
 
 fn first_line(error: &anyhow::Error) -> String {
-    format!("{error:#}")
-        .lines()
-        .next()
-        .unwrap_or_default()
-        .into()
+    let text = format!("{error:#}");
+    text.lines().next().unwrap_or_default().into()
 }

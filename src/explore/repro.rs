@@ -1,24 +1,24 @@
 //! From trials to distinct findings. Each is cut down to a small suite, which is run again to confirm it.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::future::try_join_all;
 use itertools::Itertools;
-use serde_json::{Map, Value, json};
 
 use super::explorer::Explorer;
 use super::plan::PlannedTrial;
+use super::repro_suite::ReproSuite;
 use super::saved_plan::Plan;
 use super::scope::Scope;
+use super::tried::Tried;
 use crate::check::{Blame, Finding, Reason, Verdict};
-use crate::history::FindingKind::*;
+use crate::history::FindingKind::{Alias, Crash, GaveUp, Orphan};
 use crate::history::Reproduction;
-use crate::program::{Subject, Swap};
+use crate::program::Program;
 use crate::results::{CaseResult, Discovery, OldRuns, REPROS};
-use crate::support::{counted, has_word, yaml};
-use crate::target;
+use crate::suite;
+use crate::support::counted;
 use crate::vocabulary::operation_name;
 
 /// One finding, the first trial that gave it, and the names of all that did.
@@ -30,22 +30,20 @@ pub(super) struct Group<'a> {
 }
 
 /// The distinct findings, the provider's first and then by harm.
-pub(super) fn group(tried: &[(PlannedTrial, CaseResult)]) -> Vec<Group<'_>> {
+pub(super) fn group(tried: &[Tried]) -> Vec<Group<'_>> {
     let mut groups: Vec<Group<'_>> = Vec::new();
-    for (planned, result) in tried
-        .iter()
-        .filter(|(_, it)| it.judgement.verdict != Verdict::Inconclusive)
-    {
-        for finding in result
-            .judgement
-            .findings
-            .iter()
-            .filter(|finding| finding.blame != Blame::Sandbox)
-        {
-            match groups
+    for (planned, result) in tried {
+        if result.judgement.verdict == Verdict::Inconclusive {
+            continue;
+        }
+        for finding in &result.judgement.findings {
+            if finding.blame == Blame::Sandbox {
+                continue;
+            }
+            let known = groups
                 .iter_mut()
-                .find(|group| group.finding.signature == finding.signature)
-            {
+                .find(|group| group.finding.signature == finding.signature);
+            match known {
                 Some(group) if group.trials.last() == Some(&planned.name) => {}
                 Some(group) => group.trials.push(planned.name.clone()),
                 None => groups.push(Group {
@@ -65,7 +63,7 @@ pub(super) fn group(tried: &[(PlannedTrial, CaseResult)]) -> Vec<Group<'_>> {
 pub(super) async fn write_repros(
     explorer: &Explorer<'_>,
     programs: &[(Scope<'_>, Plan)],
-    tried: &[(PlannedTrial, CaseResult)],
+    tried: &[Tried],
     old: &[CaseResult],
 ) -> Result<Vec<Discovery>> {
     let groups = group(tried);
@@ -77,283 +75,141 @@ pub(super) async fn write_repros(
         } else {
             "cutting down"
         };
-        explorer.say(format!(
-            "{what} {}",
-            counted(groups.len(), "distinct finding")
-        ));
+        let findings = counted(groups.len(), "distinct finding");
+        explorer.say(format!("{what} {findings}"));
     }
-    let each = groups.iter().enumerate().map(|(index, group)| {
-        let cause = group
-            .finding
-            .fault
-            .as_ref()
-            .map_or(&*group.planned.trial.phase, |cause| {
-                operation_name(&cause.call)
-            });
-        let cause = cause
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .join("-");
-        let file = Path::new(REPROS).join(format!(
-            "{:02}-{}-{cause}.yaml",
-            index + 1,
-            group.finding.kind
-        ));
+
+    let mut discoveries = Vec::new();
+    for (index, group) in groups.iter().enumerate() {
         let (scope, plan) = &programs[group.planned.program];
+        let suite = ReproSuite {
+            scope: *scope,
+            plan,
+            finding: group.finding,
+            planned: group.planned,
+            result: group.result,
+            file: file_of(index + 1, group),
+        };
         // An isolated run is slow, so it is kept for the findings that can fail the exploration.
         let can_fail = match explorer.against {
             Some(_) => group.finding.can_be_new() && !old.have(&group.result.id(), group.finding),
             None => group.finding.is_providers_bug(),
         };
-        Repro {
-            scope: *scope,
-            plan,
-            group,
-            file,
-        }
-        .make(explorer.confirms && can_fail)
-    });
-    try_join_all(each).await
+        let confirms = explorer.confirms && can_fail;
+        discoveries.push(reproduce(suite, &group.trials, confirms));
+    }
+    try_join_all(discoveries).await
 }
 
-struct Repro<'a> {
-    scope: Scope<'a>,
-    plan: &'a Plan,
-    group: &'a Group<'a>,
-    /// The suite's path, from `--out`.
-    file: PathBuf,
+/// The path of a finding's suite from `--out`, such as `repro/01-orphan-CreateRole.yaml`.
+fn file_of(number: usize, group: &Group<'_>) -> PathBuf {
+    let cause = match &group.finding.fault {
+        Some(fault) => operation_name(&fault.call).to_owned(),
+        None => group.planned.scenario.record().phase,
+    };
+    let cause = cause
+        .split(|letter: char| !letter.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .join("-");
+    let kind = group.finding.kind;
+    Path::new(REPROS).join(format!("{number:02}-{kind}-{cause}.yaml"))
 }
 
-impl Repro<'_> {
-    async fn make(self, confirms: bool) -> Result<Discovery> {
-        let Group {
-            finding,
-            planned,
-            trials,
-            ..
-        } = self.group;
-        let program = self.swap().program(&self.scope.subject().program);
-        let affected = finding.consequences.iter().map(|effect| &effect.resource);
-        let resources = affected
-            .chain([&finding.resource, &planned.trial.resource])
-            .flatten();
-        let keep = resources
-            .chain(&planned.state_paths)
-            .map(String::as_str)
-            .collect_vec();
-        let can_cut = planned.part.is_none()
-            && !keep.is_empty()
-            && !planned.is_update
-            && program
-                .as_text(Some(&keep))
-                .is_none_or(|cut| Some(cut) != program.as_text(None));
-        let is_cut = can_cut && self.shows(Some(&keep), false).await? == Some(true);
-        let keep = is_cut.then_some(&keep[..]);
-        let confirmed = if confirms {
-            self.shows(keep, true).await?
-        } else {
-            None
-        };
-        let suite = self.write(keep, true)?;
-        let program = planned
-            .part
-            .as_ref()
-            .map(|it| it.text.clone())
-            .or_else(|| program.as_text(keep))
-            .filter(|_| !self.plan.secrecy.is_about);
-        let reproduction = Reproduction {
-            suite: Some(suite).filter(|_| program.is_some()),
-            program,
-        };
-        let repro = Some(self.file.clone());
-        Ok(Discovery {
-            finding: Finding::clone(finding),
-            trials: trials.clone(),
-            confirmed,
-            repro,
-            reproduction,
-        })
+/// Cuts the program down if the finding still shows without the rest, confirms the finding if asked to, and leaves its
+/// suite written. `trials` are the names of the trials that gave it.
+async fn reproduce(suite: ReproSuite<'_>, trials: &[String], confirms: bool) -> Result<Discovery> {
+    let planned = suite.planned;
+    let program = suite.swap().program(&suite.scope.subject().program);
+    let involved = involved_addresses(suite.finding, planned);
+    let mut keep = None;
+    if can_cut(planned, &program, &involved)
+        && shows_finding(&suite, Some(&involved), false).await? == Some(true)
+    {
+        keep = Some(&involved[..]);
     }
+    let confirmed = if confirms {
+        shows_finding(&suite, keep, true).await?
+    } else {
+        None
+    };
 
-    /// Whether `run` on the file that the user will get gives the finding; `None` if the run cannot tell.
-    async fn shows(&self, keep: Option<&[&str]>, isolated: bool) -> Result<Option<bool>> {
-        let wanted = self.group.finding;
-        // Settling is most of the cost of an isolated run, so it is left out where it is not needed.
-        let shows_at_once = matches!(wanted.kind, Orphan | Alias | Crash | GaveUp);
-        self.write(
-            keep,
-            !shows_at_once
-                || wanted
-                    .timeline
-                    .iter()
-                    .any(|key_event| key_event.is_settling),
-        )?;
-        let Ok(suites) = crate::suite::load(
-            &[self.scope.explorer.out.path().join(&self.file)],
-            self.scope.harness.shared.sources(),
-        ) else {
-            return Ok(None);
-        };
-        let mut job = self.scope.jobs(&suites[0]).remove(0);
-        job.mode.isolated = isolated;
-        job.mode.is_private = true;
-        if isolated && self.scope.explorer.against.is_some() {
-            // The comparison may have used up the budget, and a release must not be stopped by what happened only once.
-            job = job.unbounded();
-        }
-        let judgement = self.scope.harness.clone().run(job).await.judgement;
-
-        let shows = judgement.verdict == Verdict::Fail
-            && judgement.findings.iter().any(|it| it.reproduces(wanted));
-        Ok((shows || !judgement.reasons.iter().any(Reason::is_doubt)).then_some(shows))
+    let suite_text = suite.write(keep, true)?;
+    let program_text = match &planned.part {
+        Some(part) => Some(part.text.clone()),
+        None => program.as_text(keep),
+    };
+    let mut reproduction = Reproduction::default();
+    if program_text.is_some() && !suite.plan.secrecy.sources_may_hold_secret {
+        reproduction.suite = Some(suite_text);
+        reproduction.program = program_text;
     }
+    Ok(Discovery {
+        finding: suite.finding.clone(),
+        trials: trials.to_vec(),
+        confirmed,
+        repro: Some(suite.file),
+        reproduction,
+    })
+}
 
-    /// Returns the text of the suite.
-    fn write(&self, keep: Option<&[&str]>, settles: bool) -> Result<String> {
-        let (
-            subject,
-            Group {
-                finding,
-                planned,
-                result,
-                ..
-            },
-        ) = (self.scope.subject(), self.group);
-        let mut keys = planned.keys.clone();
-        let steps = keys["steps"].as_array_mut().into_iter().flatten();
-        for step in steps.filter_map(|step| step.as_object_mut()?.values_mut().next()) {
-            if finding.kind == GaveUp && step["faults"].is_array() {
-                step["expect"] = "success".into();
-            }
-            if let Some(update) = self
-                .scope
-                .explorer
-                .update
-                .filter(|_| step[subject.key()].is_object())
-            {
-                step[subject.key()] = self.program(update, None, "update")?;
-            }
-        }
-        self.scope.mask_update(&mut keys);
-        if !settles {
-            keys["settle"] = false.into();
-        }
-        let program = match &planned.part {
-            Some(part) => part.text.as_str().into(),
-            None => self.program(subject, keep, "program")?,
-        };
-        let is_used = |name: &str| match &planned.part {
-            Some(part) => {
-                has_word(&part.text, &format!("var.{name}"))
-                    || part.text.contains(&format!("variable \"{name}\""))
-            }
-            None => {
-                name.contains(':')
-                    || self
-                        .scope
-                        .subjects()
-                        .any(|it| it.program.variables().any(|own| own == name))
-            }
-        };
-        let vars = self
-            .scope
-            .harness
-            .shared
-            .options
-            .vars
-            .clone()
-            .into_iter()
-            .filter(|(name, _)| is_used(name));
-        // A secret that has no made-up value is not written, so the suite asks for it again.
-        let (secret, mut plain): (Map<_, _>, Map<_, _>) =
-            vars.partition(|(name, _)| self.plan.secrecy.vars.contains(name));
-        self.swap().apply(&mut plain);
-        let tried = [&planned.trial.call, &planned.trial.phase]
-            .into_iter()
-            .find(|it| !it.is_empty())
-            .cloned()
-            .unwrap_or_default();
-        let about = format!("{}: {tried}, {}", finding.kind, planned.trial.fault);
-        let mut case = self.scope.case(&planned.name, program, &keys);
-        let requires = Value::from_iter(secret.keys().cloned());
-        for (key, value) in [
-            ("about", about.into()),
-            ("vars", plain.into()),
-            ("requires", requires),
-        ] {
-            if value != json!({}) && value != json!([]) {
-                case.shift_insert(1, key.into(), value);
-            }
-        }
-        let text = serde_json::to_string(&case)?;
-        // After an upgrade, the build under test is the last that was used.
-        let builds = result
-            .binaries
-            .iter()
-            .filter(|it| result.providers.contains_key(&it.name));
-        let mut providers: BTreeMap<_, _> = builds.map(|it| (&it.name, &it.tool.version)).collect();
-        let mut catalog = self.plan.learnt.clone();
-        catalog.retain(|name, _| case[subject.key()].is_object() || has_word(&text, name));
-        providers.retain(|name, _| name.contains("aws") || text.contains(*name));
-        let steps = case.shift_remove("steps").unwrap_or_default();
-        let steps = steps
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|step| format!("      - {}\n", yaml::flow(step)))
-            .join("");
-        let mut suite = json!({ "format": 1, "providers": providers, "targets": target::file::written(&subject.program.targets), "cases": [case] });
-        suite
-            .as_object_mut()
-            .into_iter()
-            .for_each(|own| own.retain(|_, value| *value != json!({}) && !value.is_null()));
-        // Each step and each learnt type takes one line, so that the program is most of what there is to read.
-        let types = catalog
-            .iter()
-            .map(|(name, entry)| format!("  {name}: {}\n", yaml::flow(entry)))
-            .join("");
-        let text = yaml::block(&suite, 0)
-            + "    steps:\n"
-            + &steps
-            + if types.is_empty() { "" } else { "catalog:\n" }
-            + &types;
-        self.scope
-            .explorer
-            .out
-            .write(&self.file, text.as_bytes())
-            .map(|()| text)
+/// The resources that a finding or its trial names, and the attributes that the trial takes from state.
+fn involved_addresses<'a>(finding: &'a Finding, planned: &'a PlannedTrial) -> Vec<&'a str> {
+    let mut addresses = Vec::new();
+    for consequence in &finding.consequences {
+        addresses.extend(consequence.resource.as_deref());
     }
+    addresses.extend(finding.resource.as_deref());
+    addresses.extend(planned.resource.as_deref());
+    addresses.extend(planned.scenario.state_paths().iter().map(String::as_str));
+    addresses
+}
 
-    fn swap(&self) -> Swap {
-        if self.plan.secrecy.is_swapped {
-            self.scope.swap()
-        } else {
-            Swap::default()
-        }
+/// Whether cutting the program down to `keep` may give a smaller one on which the trial can run.
+fn can_cut(planned: &PlannedTrial, program: &Program, keep: &[&str]) -> bool {
+    if planned.part.is_some() || keep.is_empty() || planned.scenario.is_fault_in_update() {
+        return false;
     }
+    let cut = program.as_text(Some(keep));
+    cut.is_none() || cut != program.as_text(None)
+}
 
-    /// The program as inline text if it can be, and else as a folder beside the suite.
-    fn program(
-        &self,
-        Subject { program, .. }: &Subject,
-        keep: Option<&[&str]>,
-        role: &str,
-    ) -> Result<Value> {
-        // A program that holds a secret is not copied.
-        if self.plan.secrecy.in_files {
-            return Ok(json!({ "dir": program.root }));
-        }
-        let program = self.swap().program(program).without_stray_files();
-        if let Some(text) = program.as_text(keep) {
-            return Ok(text.into());
-        }
-        let scratch = tempfile::tempdir()?;
-        let root = program
-            .write_cut(keep, scratch.path())
-            .context("cannot copy the program")?;
-        let base = self.file.with_extension(role);
-        self.scope.explorer.out.remove(&base)?;
-        self.scope.explorer.out.copy_tree(scratch.path(), &base)?;
-        Ok(json!({ "dir": base.strip_prefix(REPROS)?.join(root.strip_prefix(scratch.path())?) }))
+/// Whether `run` on the file that the user will get gives the finding. Returns `None` if the run cannot tell.
+async fn shows_finding(
+    repro: &ReproSuite<'_>,
+    keep: Option<&[&str]>,
+    isolated: bool,
+) -> Result<Option<bool>> {
+    let scope = repro.scope;
+    repro.write(keep, needs_settling(repro.finding))?;
+    let path = scope.explorer.out.path().join(&repro.file);
+    let Ok(suites) = suite::load(&[path], scope.harness.shared.sources()) else {
+        return Ok(None);
+    };
+    let mut job = scope.jobs(&suites[0]).remove(0);
+    job.mode.isolated = isolated;
+    job.mode.is_private = true;
+    if isolated && scope.explorer.against.is_some() {
+        // The comparison may have used up the budget, and a release must not be stopped by what happened only once.
+        job = job.unbounded();
     }
+    let judgement = scope.harness.clone().run(job).await.judgement;
+
+    // Signatures alone cannot decide this, since a suite reports as a failed expectation what a trial calls `gave-up`.
+    let mut findings = judgement.findings.iter();
+    if judgement.verdict == Verdict::Fail
+        && findings.any(|finding| finding.reproduces(repro.finding))
+    {
+        return Ok(Some(true));
+    }
+    if judgement.reasons.iter().any(Reason::is_doubt) {
+        return Ok(None);
+    }
+    Ok(Some(false))
+}
+
+/// Whether a finding may show only once the case has settled. Settling is most of the cost of an isolated run, so it is
+/// left out where it is not needed.
+fn needs_settling(finding: &Finding) -> bool {
+    let shows_at_once = matches!(finding.kind, Orphan | Alias | Crash | GaveUp);
+    !shows_at_once || finding.timeline.iter().any(|event| event.is_settling)
 }

@@ -1,4 +1,4 @@
-//! All that a program's fault-free runs lead to. It is kept, so that a resumed run need not make them again.
+//! All that a program's fault-free runs lead to. The plan is saved, so that a resumed run need not make them again.
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,36 +16,42 @@ const FORMAT: u32 = 1;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Plan {
-    /// A hash of all that it depends on but the builds, which the fault-free runs' histories name.
+    /// A hash of all that the plan depends on but the builds, which the fault-free runs' histories name.
     pub digest: String,
+    /// The catalog entries of the types that the fault-free runs learnt.
     pub learnt: Map<String, Value>,
     pub trials: Vec<PlannedTrial>,
     /// The trials that cannot be made, each with the reason.
     pub left_out: Vec<String>,
     /// The address of each resource, with the reason if no trial is aimed at it.
     pub resources: Vec<(String, Option<Why>)>,
+    /// How many calls a fault-free run makes.
     pub calls: usize,
-    /// The limit on a trial's command by the case's clock, and in real time.
+    /// The limit on a trial's command by the case's clock.
     pub timeout: Duration,
+    /// The limit on a trial's command in real time, if the case's clock is virtual.
     pub watchdog: Option<Duration>,
     pub secrecy: Secrecy,
 }
 
 impl Plan {
-    /// `None` for a file that is missing, damaged, or of other inputs.
+    /// Returns `None` for a file that is missing, damaged, or of other inputs. The digest covers stackquake's own build,
+    /// so a plan in another build's layout is never used.
     pub fn load(file: &Path, digest: &str) -> Option<Self> {
-        let stored: Stored<Self> = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
-        Some(stored.plan).filter(|plan| stored.format == FORMAT && plan.digest == digest)
+        let bytes = std::fs::read(file).ok()?;
+        let stored: Stored<Self> = serde_json::from_slice(&bytes).ok()?;
+        if stored.format != FORMAT || stored.plan.digest != digest {
+            return None;
+        }
+        Some(stored.plan)
     }
 
     pub fn save(&self, out: &OwnedFolder, file: &Path) -> anyhow::Result<()> {
-        out.write(
-            file,
-            &serde_json::to_vec(&Stored {
-                format: FORMAT,
-                plan: self,
-            })?,
-        )
+        let stored = Stored {
+            format: FORMAT,
+            plan: self,
+        };
+        out.write(file, &serde_json::to_vec(&stored)?)
     }
 }
 

@@ -3,18 +3,22 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use humantime::format_duration;
 use serde_json::{Map, Value, json};
 
-use super::explorer::{Explorer, merged};
+use super::explorer::Explorer;
 use super::gather::{Found, PROGRAMS};
-use super::plan::PlannedTrial;
+use super::plan::{Part, PlannedTrial};
 use super::saved_plan::Plan;
-use crate::program::{Subject, Swap};
+use super::steps::{StepOptions, case_keys, merged};
+use crate::program::{Program, Subject, Swap};
 use crate::run::{Harness, Job, Mode};
 use crate::suite::{self, Built, Suite};
 use crate::support::{Problem, yaml};
+
+/// The file that has a program's planned trials.
+pub(super) const TRIALS_SUITE: &str = "trials.yaml";
 
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
@@ -40,21 +44,16 @@ impl<'a> Scope<'a> {
         self.explorer.out.path().join(self.file_in_out(name))
     }
 
-    /// The program's name in the ledger. One that is explored alone goes by the name of its folder.
+    /// The program's name in the ledger. A program that is explored alone goes by the name of its folder.
     pub fn program_name(&self) -> String {
         if !self.explorer.programs.is_single {
             return self.found.name.clone();
         }
-        self.subject()
-            .program
-            .root
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned()
+        let folder = self.subject().program.root.file_name().unwrap_or_default();
+        folder.to_string_lossy().into_owned()
     }
 
-    /// Among many programs, a name starts with that of its program.
+    /// The full name of one of the program's cases or resources. Among many programs, it starts with the program's name.
     pub fn named(&self, name: &str) -> String {
         if self.explorer.programs.is_single {
             name.into()
@@ -63,7 +62,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// What is worth saying of one program would drown a run of many.
+    /// Shows a message if this is the only program. What is worth saying of one program would drown a run of many.
     pub fn say(&self, text: String) {
         if self.explorer.programs.is_single {
             self.explorer.say(text);
@@ -76,29 +75,60 @@ impl<'a> Scope<'a> {
 
     /// The keys of the step that updates the program, if there is an update.
     pub fn update_step(&self) -> Option<Value> {
-        let Explorer {
-            update,
-            update_vars,
-            ..
-        } = self.explorer;
-        let program = update.map(|update| (update.key(), json!({ "dir": update.folder })));
-        let vars = (!update_vars.is_empty()).then(|| ("vars", update_vars.clone().into()));
-        Some(program.into_iter().chain(vars).collect::<Value>()).filter(|keys| *keys != json!({}))
+        self.update_keys(None, self.explorer.update_vars.clone())
+    }
+
+    /// The keys of the update's step for a case that is written to a file, with a made-up value for each sensitive
+    /// variable. If `program` is given, it stands for the update's own folder.
+    pub fn masked_update_step(&self, program: Option<Value>) -> Option<Value> {
+        let mut vars = self.explorer.update_vars.clone();
+        for (name, value) in &mut vars {
+            if self.is_sensitive(name) {
+                let made_up = self.swap().wholly_made_up(name, value);
+                *value = made_up.unwrap_or_else(|| "a-changed-secret".into());
+            }
+        }
+        self.update_keys(program, vars)
+    }
+
+    fn update_keys(&self, program: Option<Value>, vars: Map<String, Value>) -> Option<Value> {
+        let mut keys = Map::new();
+        if let Some(update) = self.explorer.update {
+            let program = program.unwrap_or_else(|| json!({ "dir": update.folder }));
+            keys.insert(update.key().into(), program);
+        }
+        if !vars.is_empty() {
+            keys.insert("vars".into(), vars.into());
+        }
+        if keys.is_empty() {
+            return None;
+        }
+        Some(keys.into())
     }
 
     /// The `providers` of an upgrade's first step, if the program uses the provider that there is an old build of.
     pub fn old_providers(&self) -> Option<Value> {
         let (name, build) = self.explorer.from.as_ref()?;
-        self.subject()
-            .program
-            .providers()
-            .keys()
-            .any(|it| it.is_named(name))
-            .then(|| json!({ name: build }))
+        let providers = self.subject().program.providers();
+        if !providers.keys().any(|provider| provider.is_named(name)) {
+            return None;
+        }
+        Some(json!({ name: build }))
     }
 
+    /// The program, and the one that it is updated to, if any.
     pub fn subjects(&self) -> impl Iterator<Item = &'a Subject> {
         [self.subject()].into_iter().chain(self.explorer.update)
+    }
+
+    pub fn programs(&self) -> Vec<&'a Arc<Program>> {
+        self.subjects().map(|subject| &subject.program).collect()
+    }
+
+    /// Whether the program's cases run in real time, and not on the virtual clock.
+    pub fn is_real_time(&self) -> bool {
+        let has_targets = |subject: &Subject| !subject.program.targets.is_empty();
+        self.harness.shared.timekeeper.is_none() || self.subjects().any(has_targets)
     }
 
     /// Whether either program marks a variable as sensitive.
@@ -109,53 +139,32 @@ impl<'a> Scope<'a> {
 
     /// The made-up values for the sensitive inputs of both programs.
     pub fn swap(&self) -> Swap {
-        let programs: Vec<_> = self.subjects().map(|subject| &subject.program).collect();
-        Swap::new(
-            &programs,
-            &[
-                &self.harness.shared.options.vars,
-                &self.explorer.update_vars,
-            ],
-        )
+        let vars = &self.harness.shared.options.vars;
+        Swap::new(&self.programs(), &[vars, &self.explorer.update_vars])
     }
 
-    /// Gives each sensitive variable of an update a made-up value, in a case that is to be written to a file.
-    pub fn mask_update(&self, case: &mut Value) {
-        let steps = case
-            .get_mut("steps")
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .flatten();
-        for vars in steps.filter_map(|step| step.get_mut("apply")?.get_mut("vars")?.as_object_mut())
-        {
-            for (name, value) in vars.iter_mut().filter(|(name, _)| self.is_sensitive(name)) {
-                *value = self
-                    .swap()
-                    .wholly_made_up(name, value)
-                    .unwrap_or_else(|| "a-changed-secret".into());
-            }
-        }
+    /// A whole case, from the keys that its scenario decides.
+    pub fn case(&self, name: &str, program: Value, keys: &Value) -> Map<String, Value> {
+        let subject = self.subject();
+        let head = json!({
+            "name": name,
+            "engines": [subject.engine.name()],
+            "region": self.region(),
+            subject.key(): program,
+        });
+        merged(&[&head, keys])
     }
 
-    /// A whole case, from the keys that are its own.
-    pub fn case(&self, name: &str, program: Value, own: &Value) -> Map<String, Value> {
-        let (engine, key) = (self.subject().engine.name(), self.subject().key());
-        merged(&[
-            &json!({ "name": name, "engines": [engine], "region": self.region(), key: program }),
-            own,
-        ])
+    /// A case that runs the text of a part of the program, or with no part the program in its own folder.
+    pub fn case_of(&self, name: &str, part: Option<&Part>, keys: &Value) -> Value {
+        let program = match part {
+            Some(part) => part.text.as_str().into(),
+            None => json!({ "dir": self.subject().folder }),
+        };
+        self.case(name, program, keys).into()
     }
 
-    /// A case that runs the text of a part of the program, or with none the program in its own folder.
-    pub fn case_of(&self, name: &str, part: Option<&str>, keys: &Value) -> Value {
-        self.case(
-            name,
-            part.map_or_else(|| json!({ "dir": self.subject().folder }), Into::into),
-            keys,
-        )
-        .into()
-    }
-
+    /// Makes a suite of the cases, with `types` as its catalog.
     pub fn build(&self, file: &str, types: &Map<String, Value>, cases: &[Value]) -> Result<Built> {
         Ok(suite::build(
             &self.file(file),
@@ -166,30 +175,28 @@ impl<'a> Scope<'a> {
         )?)
     }
 
-    /// Also writes the suite to `--out`, for the `rerun` commands.
+    /// Makes a suite of the cases, and writes it to `--out` for the `rerun` commands. `masked` are the same cases with no
+    /// secret, and take their places in the file.
     pub fn build_and_write(
         &self,
         file: &str,
         types: &Map<String, Value>,
         cases: &[Value],
+        masked: &[Value],
     ) -> Result<Built> {
         // A program that is written inline starts from its suite's folder.
-        self.file(file)
-            .parent()
-            .map(std::fs::create_dir_all)
-            .transpose()?;
-        let (built, mut masked) = (self.build(file, types, cases)?, cases.to_vec());
-        masked.iter_mut().for_each(|case| self.mask_update(case));
-        let changed = cases
-            .iter()
-            .zip(&masked)
-            .filter(|(case, masked)| case != masked);
-        let text = changed.fold(built.text.clone(), |text, (case, masked)| {
-            text.replace(&yaml::flow(case), &yaml::flow(masked))
-        });
-        self.explorer
-            .out
-            .write(self.file_in_out(file), text.as_bytes())?;
+        if let Some(folder) = self.file(file).parent() {
+            std::fs::create_dir_all(folder)?;
+        }
+        let built = self.build(file, types, cases)?;
+        let mut text = built.text.clone();
+        for (case, masked) in cases.iter().zip(masked) {
+            if case != masked {
+                text = text.replace(&yaml::flow(case), &yaml::flow(masked));
+            }
+        }
+        let path = self.file_in_out(file);
+        self.explorer.out.write(path, text.as_bytes())?;
         Ok(built)
     }
 
@@ -200,34 +207,56 @@ impl<'a> Scope<'a> {
         file: &str,
         trials: &[PlannedTrial],
     ) -> Result<Vec<Result<Job, Problem>>> {
-        let case = |one: &PlannedTrial| {
-            let mut case = self.case_of(
-                &one.name,
-                one.part.as_ref().map(|it| it.text.as_str()),
-                &one.keys,
-            );
-            case["timeout"] = format_duration(plan.timeout).to_string().into();
-            case
+        let masking = StepOptions {
+            update: self.masked_update_step(None),
+            ..StepOptions::default()
         };
-        let built =
-            self.build_and_write(file, &plan.learnt, &Vec::from_iter(trials.iter().map(case)))?;
-        let mut jobs = self.jobs(&built.suite.into()).into_iter();
-        let job = |(one, accepted): (&PlannedTrial, Result<(), Problem>)| {
-            let mut job = accepted
-                .and_then(|()| jobs.next().ok_or_else(|| Problem::new("it has no case")))?;
-            (job.mode.trial, job.mode.watchdog) = (Some(one.trial.clone()), plan.watchdog);
-            job.mode.failed_rehearsal = !one.trial.usual.is_empty();
-            job.mode.addresses = one
-                .part
-                .as_ref()
-                .map(|it| it.addresses.clone())
-                .unwrap_or_default();
-            Ok(job)
-        };
-        Ok(trials.iter().zip(built.accepted).map(job).collect())
+        let cases = self.trial_cases(plan, trials, &StepOptions::default());
+        let masked = self.trial_cases(plan, trials, &masking);
+        let built = self.build_and_write(file, &plan.learnt, &cases, &masked)?;
+
+        let mut accepted_jobs = self.jobs(&built.suite.into()).into_iter();
+        let mut jobs = Vec::new();
+        for (planned, accepted) in trials.iter().zip(built.accepted) {
+            if let Err(problem) = accepted {
+                jobs.push(Err(problem));
+                continue;
+            }
+            let mut job = accepted_jobs.next().context("a trial has no case")?;
+            job.mode.trial = Some(planned.record());
+            job.mode.watchdog = plan.watchdog;
+            job.mode.failed_rehearsal = !planned.control.findings.is_empty();
+            if let Some(part) = &planned.part {
+                job.mode.addresses = part.addresses.clone();
+            }
+            jobs.push(Ok(job));
+        }
+        Ok(jobs)
     }
 
-    /// The budget bounds each of them.
+    /// Writes one trial to a `file` of its own, and gives its job.
+    pub fn trial_job(&self, plan: &Plan, file: &str, planned: &PlannedTrial) -> Result<Job> {
+        let mut jobs = self.trial_jobs(plan, file, std::slice::from_ref(planned))?;
+        Ok(jobs.remove(0)?)
+    }
+
+    fn trial_cases(
+        &self,
+        plan: &Plan,
+        trials: &[PlannedTrial],
+        options: &StepOptions,
+    ) -> Vec<Value> {
+        let mut cases = Vec::new();
+        for planned in trials {
+            let keys = case_keys(&planned.scenario, options);
+            let mut case = self.case_of(&planned.name, planned.part.as_ref(), &keys);
+            case["timeout"] = format_duration(plan.timeout).to_string().into();
+            cases.push(case);
+        }
+        cases
+    }
+
+    /// A job for each case of a suite, bounded by the budget.
     pub fn jobs(&self, suite: &Arc<Suite>) -> Vec<Job> {
         let deadline = self.explorer.deadline;
         let mode = Mode {

@@ -12,9 +12,9 @@ use crate::run::Trace;
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Secrecy {
     /// The sources may spell out a secret, so no report quotes them.
-    pub is_about: bool,
+    pub sources_may_hold_secret: bool,
     /// A file of the program, or of its update, holds a secret that was not swapped.
-    pub in_files: bool,
+    pub files_hold_secret: bool,
     /// The variables whose values hold such a secret.
     pub vars: Vec<String>,
     /// The fault-free runs had made-up values for the sensitive inputs, so a reproduction can have them too.
@@ -23,7 +23,7 @@ pub(super) struct Secrecy {
 }
 
 impl Secrecy {
-    /// `trace` is of a fault-free run of the programs with `vars`, and `swap` is theirs.
+    /// `trace` is of a fault-free run of the programs with `vars`. `swap` has the made-up values for their sensitive inputs.
     pub fn of(
         trace: &Trace,
         programs: &[&Arc<Program>],
@@ -54,8 +54,8 @@ impl Secrecy {
         };
         let secret_vars = vars.iter().filter(|(name, value)| is_secret(name, value));
         Self {
-            is_about: any_text(&|text| !secrets.may_quote(text)),
-            in_files: any_text(&|text| secrets.is_real_one_in(text)),
+            sources_may_hold_secret: any_text(&|text| !secrets.may_quote(text)),
+            files_hold_secret: any_text(&|text| secrets.is_real_one_in(text)),
             vars: secret_vars.map(|(name, _)| name.clone()).collect(),
             is_swapped,
         }

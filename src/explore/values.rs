@@ -7,21 +7,26 @@ use crate::model::address::state_placeholder;
 use crate::run::{Trace, TracedCall};
 use crate::support::leaves;
 
-/// Two fault-free runs of one program.
+/// The length from which a value is too long to put in a rule's filter.
+const TOO_LONG_FOR_FILTER: usize = 200;
+
+/// Two fault-free runs of one program. Trials are planned from the first, and the second shows which values vary.
 #[derive(Clone, Copy)]
 pub(super) struct FaultFreeRuns<'a>(pub &'a Trace, pub &'a Trace);
 
 impl FaultFreeRuns<'_> {
     /// The parameters that single a call out on any run, before its resource is in state. Null if none does.
     pub fn filter(&self, call: &TracedCall) -> Value {
-        let identifier = |(path, value): (String, &str)| {
+        let mut filter = Map::new();
+        for (path, value) in call.seen.call.operation.identifiers(call.params()) {
             let text = with_placeholders(self.0, value);
-            let is_usable =
-                !self.0.is_secret(value) && text.len() < 200 && !text.contains(['*', '?', '"']);
-            (is_usable && self.recurs(call, &text, with_placeholders)).then(|| (path, text.into()))
-        };
-        let identifiers = call.seen.call.operation.identifiers(call.params());
-        let filter = Map::from_iter(identifiers.into_iter().filter_map(identifier));
+            let is_usable = !self.0.is_secret(value)
+                && text.len() < TOO_LONG_FOR_FILTER
+                && !text.contains(['*', '?', '"']);
+            if is_usable && self.recurs(call, &text, with_placeholders) {
+                filter.insert(path, text.into());
+            }
+        }
         if filter.is_empty() {
             Value::Null
         } else {
@@ -44,24 +49,41 @@ impl FaultFreeRuns<'_> {
                 .collect(),
             Value::Object(members) => members
                 .iter()
-                .map(|(name, it)| Some((name, self.replay(call, it, paths)?)))
+                .map(|(name, member)| Some((name, self.replay(call, member, paths)?)))
                 .collect(),
-            Value::String(text)
-                if !self.0.is_secret(text)
-                    && self.recurs(call, &with_placeholders(self.0, text), with_placeholders) =>
-            {
-                Some(with_placeholders(self.0, text).into())
-            }
-            Value::String(text) => {
-                paths.extend(
-                    holder(self.0, text).map(|(address, name)| format!("{address}.{name}")),
-                );
-                let written = from_state(self.0, text);
-                (self.recurs(call, &written, from_state) && !self.0.is_secret(&written))
-                    .then(|| written.into())
-            }
+            Value::String(text) => self.replay_text(call, text, paths).map(Value::from),
             other => Some(other.clone()),
         }
+    }
+
+    /// Writes a text as itself if it is the same on every run, and else as the attribute of the state that holds it.
+    fn replay_text(
+        &self,
+        call: &TracedCall,
+        text: &str,
+        paths: &mut Vec<String>,
+    ) -> Option<String> {
+        let literal = with_placeholders(self.0, text);
+        if !self.0.is_secret(text) && self.recurs(call, &literal, with_placeholders) {
+            return Some(literal);
+        }
+        if let Some((address, name)) = holder(self.0, text) {
+            paths.push(format!("{address}.{name}"));
+        }
+        let written = from_state(self.0, text);
+        if self.recurs(call, &written, from_state) && !self.0.is_secret(&written) {
+            return Some(written);
+        }
+        None
+    }
+
+    /// A call's region, if that is not the case's own. A provider block may name another.
+    pub fn other_region(&self, call: &TracedCall) -> Option<String> {
+        let region = &call.seen.call.region;
+        if *region == self.0.region {
+            return None;
+        }
+        Some(region.clone())
     }
 
     /// A value with the first run's own names as placeholders, so that it holds on any run.
@@ -77,42 +99,41 @@ impl FaultFreeRuns<'_> {
 
     /// A text of the state as a suite can write it. `None` for a secret.
     pub fn written(&self, text: &str) -> Option<String> {
-        (!self.0.is_secret(text)).then(|| from_state(self.0, text))
+        if self.0.is_secret(text) {
+            return None;
+        }
+        Some(from_state(self.0, text))
     }
 
-    /// Whether an attribute of the first run's resource is another in the second, by more than the run's own names.
+    /// Whether an attribute of a resource differs between the two runs, by more than the runs' own names.
     pub fn varies(&self, resource: &Resource, attribute: &str) -> bool {
-        let of = |trace: &Trace| {
-            let same = trace
-                .resources
-                .iter()
-                .find(|it| it.address == resource.address)?;
-            Some(with_placeholders(
-                trace,
-                same.attributes[attribute].as_str()?,
-            ))
+        let value_in = |trace: &Trace| {
+            let mut resources = trace.resources.iter();
+            let same = resources.find(|other| other.address == resource.address)?;
+            let text = same.attributes[attribute].as_str()?;
+            Some(with_placeholders(trace, text))
         };
-        of(self.0) != of(self.1)
+        value_in(self.0) != value_in(self.1)
     }
 
     /// Whether the other run gave the same operation a value that `write` turns into the same text.
     fn recurs(&self, call: &TracedCall, text: &str, write: fn(&Trace, &str) -> String) -> bool {
-        let same = self
-            .1
-            .calls
-            .iter()
-            .filter(|other| other.name() == call.name());
-        same.flat_map(|other| leaves(other.params()))
-            .any(|other| write(self.1, other) == text)
+        let second = self.1;
+        let same_operation = |other: &&TracedCall| other.name() == call.name();
+        let calls = second.calls.iter().filter(same_operation);
+        let mut values = calls.flat_map(|other| leaves(other.params()));
+        values.any(|value| write(second, value) == text)
     }
 }
 
+/// A text as a suite writes it, with placeholders for the run's prefix and account.
 fn with_placeholders(trace: &Trace, text: &str) -> String {
     text.replace("{{", r"\{{")
         .replace(&trace.prefix, "{{ prefix }}")
         .replace(&trace.account, "{{ account }}")
 }
 
+/// A text as the placeholder of the attribute that holds it, if any does.
 fn from_state(trace: &Trace, text: &str) -> String {
     match holder(trace, text) {
         Some((address, name)) => state_placeholder(address, name),
@@ -122,11 +143,13 @@ fn from_state(trace: &Trace, text: &str) -> String {
 
 /// The resource and the attribute that hold a value. An object's own `id` is preferred to one that merely refers to it.
 fn holder<'a>(trace: &'a Trace, text: &str) -> Option<(&'a str, &'a str)> {
-    let holders = trace.resources.iter().flat_map(|it| {
-        it.attributes_with(text)
-            .map(|name| (name != "id", &it.address, name))
-    });
+    let mut holders = Vec::new();
+    for resource in &trace.resources {
+        for name in resource.attributes_with(text) {
+            holders.push((resource.address.as_str(), name.as_str()));
+        }
+    }
     holders
-        .min()
-        .map(|(_, address, name)| (address.as_str(), name.as_str()))
+        .into_iter()
+        .min_by_key(|&holder| (holder.1 != "id", holder))
 }

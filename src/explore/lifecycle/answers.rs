@@ -1,117 +1,154 @@
-//! The `answer` trials: each read of a refresh is answered in another way that its API allows.
+//! The `answer` trials: each read of a refresh gets another response that its API allows.
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::focus::Focus;
 use crate::api::{Direction, Operation};
-use crate::explore::batch::{Script, Variation};
-use crate::explore::explorer::merged;
+use crate::explore::batch::{Read, ResponseChange, Script, Variation};
 use crate::explore::plan::PlannedTrial;
+use crate::explore::scenario::Scenario;
 use crate::history::TrialKind;
 use crate::model::{Edit, variant};
 use crate::run::TracedCall;
 use crate::support::{leaves, members};
-use crate::vocabulary::operation_name;
-use crate::vocabulary::stem;
-use crate::vocabulary::verb_and_noun;
+use crate::vocabulary::{operation_name, stem, verb_and_noun};
 
 const RANK: u32 = 3;
+const SPECULATIVE_RANK: u32 = 3 * RANK;
 /// An API with these for the items of a list keeps them as a set, in no order that a caller chose.
 const ADDING_VERBS: [&str; 6] = ["Add", "Attach", "Associate", "Authorize", "Register", "Tag"];
 
+/// A member of a response, with the names on the way to it.
+type Member<'a> = (Vec<&'a str>, &'a Value);
+
+/// The members of a response that one trial changes, all in the same way.
+struct Selection {
+    change: ResponseChange,
+    /// Nothing shows that the API may vary its response in this way.
+    is_speculative: bool,
+    /// The members' dotted paths.
+    paths: Vec<String>,
+}
+
+impl Selection {
+    fn new(change: ResponseChange, is_speculative: bool) -> Self {
+        Self {
+            change,
+            is_speculative,
+            paths: Vec::new(),
+        }
+    }
+
+    fn add(&mut self, path: &[&str]) {
+        self.paths.push(path.join("."));
+    }
+}
+
 pub(super) fn trials(focus: &Focus<'_>) -> Vec<PlannedTrial> {
+    let can_be_written = |key: &&str| is_plain(key) && !focus.runs.0.is_secret(key);
     let mut trials = Vec::new();
-    for read in focus.reads() {
-        let Some(answer) = read.seen.output() else {
+    for call in focus.reads() {
+        let Some(response) = call.seen.output() else {
             continue;
         };
-        let (operation, all) = (&read.seen.call.operation, members(answer));
-        let all = all
-            .iter()
-            .filter(|(path, _)| {
-                path.iter()
-                    .all(|key| is_plain(key) && !focus.runs.0.is_secret(key))
-            })
-            .collect_vec();
-        let rule = |name: &str| json!({ "call": read.name(), "do": name, "where": focus.runs.filter(read), "times": "all" });
-        let mut add = |what: &str,
-                       (fault, key, expect): (&str, &str, &str),
-                       is_sure: bool,
-                       paths: Vec<&Vec<&str>>| {
-            let variations = paths
-                .iter()
-                .map(|it| it.join("."))
-                .unique()
-                .map(|label| Variation {
-                    label,
-                    ..Variation::default()
-                });
-            let script = Script::Answer {
-                rule: rule(fault),
-                key: key.into(),
-                expect: expect.into(),
-            };
-            let what = format!("{}/{what}", operation_name(&read.name()));
-            let mut one = focus.batch(
-                TrialKind::Answer,
-                &what,
-                if is_sure { RANK } else { 3 * RANK },
-                script,
-                variations.collect(),
-            );
-            (one.trial.call, one.trial.speculative) = (read.name(), !is_sure);
-            trials.extend((!paths.is_empty()).then_some(one));
+        let read = Read {
+            call: call.name(),
+            filter: focus.runs.filter(call),
         };
+        let mut members = members(response);
+        members.retain(|(path, _)| path.iter().all(can_be_written));
 
-        let lists = all
-            .iter()
-            .filter(|(_, it)| it.as_array().is_some_and(|items| !items.iter().all_equal()));
-        let siblings = focus.operations_of(operation.service());
-        let (sets, others): (Vec<_>, _) = lists
-            .map(|(path, _)| path)
-            .partition(|path| is_unordered(operation, &siblings, path));
-        add("reordered", ("reorder", "at", "stable"), true, sets);
-        add("reordered", ("reorder", "at", "stable"), false, others);
-
-        let documents = all
-            .iter()
-            .filter_map(|(path, it)| Some((path, variant::is_policy(&variant::document(it)?))));
-        for is_policy in [true, false] {
-            let paths = documents
-                .clone()
-                .filter(|(_, own)| *own == is_policy)
-                .map(|(path, _)| path)
-                .collect();
-            add("respelt", ("respell", "at", "stable"), is_policy, paths);
+        let mut selections = lists_to_reorder(focus, &call.seen.call.operation, &members);
+        selections.extend(documents_to_respell(&members));
+        selections.extend(members_to_leave_out(focus, call, &members));
+        for selection in selections {
+            if !selection.paths.is_empty() {
+                trials.push(batch_trial(focus, &read, selection));
+            }
         }
-
-        // A member that is left out takes those inside it along, so each depth has a trial of its own.
-        let optional = all
-            .iter()
-            .filter(|(path, value)| may_be_absent(focus, read, path, value))
-            .map(|(path, _)| path);
-        for (_, paths) in optional
-            .into_group_map_by(|path| path.len())
-            .into_iter()
-            .sorted()
-        {
-            add("left-out", ("edit", "remove", "clean"), true, paths);
-        }
-
-        if may_be_paged(read, answer) {
-            let keys = json!({ "steps": ["apply", { "plan": { "faults": [merged(&[&rule("page")])], "expect": "stable" } }], "settle": false });
-            let mut one = focus.trial(
-                TrialKind::Answer,
-                &format!("{}/empty-page", operation_name(&read.name())),
-                RANK,
-                keys,
-            );
-            one.trial.call = read.name();
-            trials.push(one);
+        if may_be_paged(call, response) {
+            let what = format!("{}/empty-page", operation_name(&read.call));
+            trials.push(focus.trial(&what, RANK, Scenario::EmptyPage(read)));
         }
     }
     trials
+}
+
+fn batch_trial(focus: &Focus<'_>, read: &Read, selection: Selection) -> PlannedTrial {
+    let what = format!("{}/{}", operation_name(&read.call), selection.change);
+    let rank = if selection.is_speculative {
+        SPECULATIVE_RANK
+    } else {
+        RANK
+    };
+    let script = Script::Response {
+        read: read.clone(),
+        change: selection.change,
+        is_speculative: selection.is_speculative,
+    };
+    let labels = selection.paths.into_iter().unique();
+    let variations = labels.map(|label| Variation {
+        label,
+        ..Variation::default()
+    });
+    focus.batch(TrialKind::Answer, &what, rank, script, variations.collect())
+}
+
+/// The lists whose items differ: first those that are known to have no order, and then the others.
+fn lists_to_reorder(focus: &Focus<'_>, read: &Operation, members: &[Member<'_>]) -> Vec<Selection> {
+    let siblings = focus.operations_of(read.service());
+    let mut sets = Selection::new(ResponseChange::Reordered, false);
+    let mut others = Selection::new(ResponseChange::Reordered, true);
+    for (path, value) in members {
+        let Some(items) = value.as_array() else {
+            continue;
+        };
+        if items.iter().all_equal() {
+            continue;
+        }
+        if is_unordered(read, &siblings, path) {
+            sets.add(path);
+        } else {
+            others.add(path);
+        }
+    }
+    vec![sets, others]
+}
+
+/// The texts that are JSON documents: first the policies, which the cloud is known to respell, and then the others.
+fn documents_to_respell(members: &[Member<'_>]) -> Vec<Selection> {
+    let mut policies = Selection::new(ResponseChange::Respelt, false);
+    let mut others = Selection::new(ResponseChange::Respelt, true);
+    for (path, value) in members {
+        match variant::document(value) {
+            Some(document) if variant::is_policy(&document) => policies.add(path),
+            Some(_) => others.add(path),
+            None => {}
+        }
+    }
+    vec![policies, others]
+}
+
+/// The members that may be absent, by depth. A member that is left out takes those inside it along, so each depth has a
+/// trial of its own.
+fn members_to_leave_out(
+    focus: &Focus<'_>,
+    read: &TracedCall,
+    members: &[Member<'_>],
+) -> Vec<Selection> {
+    let mut by_depth = BTreeMap::new();
+    for (path, value) in members {
+        if may_be_absent(focus, read, path, value) {
+            by_depth
+                .entry(path.len())
+                .or_insert_with(|| Selection::new(ResponseChange::LeftOut, false))
+                .add(path);
+        }
+    }
+    by_depth.into_values().collect()
 }
 
 /// Whether a key can be a part of a dotted path.
@@ -119,72 +156,95 @@ fn is_plain(key: &str) -> bool {
     key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
-/// Tags, the results of a listing, and what is added one item at a time come in no particular order.
+/// Whether the list at `path` comes in no particular order. That holds for tags, for the results of a listing, and for
+/// what one of the service's operations adds one item at a time.
 fn is_unordered(read: &Operation, siblings: &[Operation], path: &[&str]) -> bool {
     let name = path.last().copied().unwrap_or_default();
     let item = stem(name.trim_end_matches("List").trim_end_matches("Set"));
-    let adds_it = |other: &Operation| {
-        let (verb, noun) = verb_and_noun(other.name());
-        let added = noun
-            .split_once("To")
-            .or(noun.split_once("With"))
-            .map_or(noun, |(added, _)| added);
-        ADDING_VERBS.contains(&verb) && stem(added) == item
-    };
-    item == "tag"
-        || read
-            .paging()
-            .is_some_and(|paging| path.len() == 1 && paging.results.iter().any(|it| it == name))
-        || siblings.iter().any(adds_it)
+    if item == "tag" {
+        return true;
+    }
+    if path.len() == 1
+        && let Some(paging) = read.paging()
+        && paging.results.iter().any(|results| results == name)
+    {
+        return true;
+    }
+    siblings.iter().any(|other| adds_item(other, &item))
 }
 
-/// Models mark nearly every member optional, ids too. So only a setting that was never made is taken to be.
+/// Whether an operation adds an item with this stem to a collection, as `AddRoleToInstanceProfile` adds a role.
+fn adds_item(operation: &Operation, item: &str) -> bool {
+    let (verb, noun) = verb_and_noun(operation.name());
+    let added = match noun.split_once("To").or(noun.split_once("With")) {
+        Some((added, _)) => added,
+        None => noun,
+    };
+    ADDING_VERBS.contains(&verb) && stem(added) == item
+}
+
+/// Whether the real API may leave this member out of its response. Models mark nearly every member optional, ids too, so
+/// only a setting that the resource never made is taken to be optional.
 fn may_be_absent(focus: &Focus<'_>, read: &TracedCall, path: &[&str], value: &Value) -> bool {
-    let (operation, writes, name) = (
-        &read.seen.call.operation,
-        focus.writes(),
-        path.last().copied().unwrap_or_default(),
-    );
+    let name = path.last().copied().unwrap_or_default();
+    let writes = focus.writes();
+    let is_setting = writes.iter().any(|write| {
+        let operation = &write.seen.call.operation;
+        operation.check_path(Direction::Input, &[name]).is_ok()
+    });
+    if !is_setting {
+        return false;
+    }
+
     let sent = writes
         .iter()
         .flat_map(|write| members(write.params()))
         .collect_vec();
-    let was_sent = sent
-        .iter()
-        .any(|(own, _)| own.last().is_some_and(|own| stem(own) == stem(name)));
-    let holds_sent = leaves(value).iter().any(|text| {
-        sent.iter().any(|(_, own)| own == text) || leaves(read.params()).contains(text)
-    });
-    let is_setting = writes.iter().any(|it| {
-        it.seen
-            .call
-            .operation
-            .check_path(Direction::Input, &[name])
-            .is_ok()
-    });
-    let edit = Edit {
-        set: Vec::new(),
-        remove: vec![path.iter().map(|it| it.to_string()).collect()],
+    let mut sent_names = sent.iter().filter_map(|(sent_path, _)| sent_path.last());
+    if sent_names.any(|sent_name| stem(sent_name) == stem(name)) {
+        return false;
+    }
+    let came_from_provider = |text: &&str| {
+        sent.iter().any(|(_, sent_value)| sent_value == text)
+            || leaves(read.params()).contains(text)
     };
-    let is_optional =
-        |answer: &Value| operation.misfits(&edit.apply(answer)) == operation.misfits(answer);
-    is_setting && !was_sent && !holds_sent && read.seen.output().is_some_and(is_optional)
+    if leaves(value).iter().any(came_from_provider) {
+        return false;
+    }
+    is_optional_in_model(read, path)
 }
 
-/// A read that names the very objects that it wants gets them in one page.
-fn may_be_paged(read: &TracedCall, answer: &Value) -> bool {
-    let operation = &read.seen.call.operation;
-    let has_results = |name: &String| {
-        answer[name]
-            .as_array()
-            .is_some_and(|items| !items.is_empty())
+/// Whether the response fits the API's model as well without the member at `path` as with it.
+fn is_optional_in_model(read: &TracedCall, path: &[&str]) -> bool {
+    let Some(response) = read.seen.output() else {
+        return false;
     };
-    let params = || read.params().as_object().into_iter().flatten();
-    let is_search = |name: &String| name.contains("Filter") || name.contains("Prefix");
-    let names_objects = params().any(|(name, value)| value.is_array() && !is_search(name));
-    (operation.verb_and_noun().0 == "List" || params().any(|(name, _)| is_search(name)))
-        && !names_objects
-        && operation
-            .paging()
-            .is_some_and(|it| it.results.iter().any(has_results))
+    let removal = Edit {
+        set: Vec::new(),
+        remove: vec![path.iter().map(|name| name.to_string()).collect()],
+    };
+    let operation = &read.seen.call.operation;
+    operation.misfits(&removal.apply(response)) == operation.misfits(response)
+}
+
+/// Whether a read is a listing or a search that found something, and so may have had an empty page first.
+fn may_be_paged(read: &TracedCall, response: &Value) -> bool {
+    let operation = &read.seen.call.operation;
+    let mut is_search = operation.verb_and_noun().0 == "List";
+    for (name, value) in read.params().as_object().into_iter().flatten() {
+        if name.contains("Filter") || name.contains("Prefix") {
+            is_search = true;
+        } else if value.is_array() {
+            // A read that names the very objects that it wants gets them in one page.
+            return false;
+        }
+    }
+    let Some(paging) = operation.paging() else {
+        return false;
+    };
+    let has_items = |name: &String| {
+        let items = response[name].as_array();
+        items.is_some_and(|items| !items.is_empty())
+    };
+    is_search && paging.results.iter().any(has_items)
 }

@@ -3,16 +3,14 @@
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::config;
 use super::focus::Focus;
-use super::inventions;
 use super::samples::neighbours;
+use super::{config, inventions};
 use crate::api::{Direction, Operation};
-use crate::explore::explorer::merged;
 use crate::explore::plan::PlannedTrial;
+use crate::explore::scenario::{OutOfBandCall, Scenario, ValueChange, ValueDrift};
 use crate::history::{Invention, TrialKind};
-use crate::model::canonical;
-use crate::model::{Action, Edit, variant};
+use crate::model::{Action, Edit, canonical, variant};
 use crate::run::TracedCall;
 use crate::support::{leaves, members};
 use crate::vocabulary::{Verb, stem};
@@ -20,205 +18,283 @@ use crate::vocabulary::{Verb, stem};
 const RANK: u32 = 5;
 const MOST_VALUES: usize = 12;
 
-/// The resource's own delete is made out of band, and the engine is not let find that out before it destroys.
+/// A trial that makes the resource's own delete out of band, and then destroys the program without a refresh.
 pub(super) fn unrefreshed_destroy(focus: &Focus<'_>) -> Option<PlannedTrial> {
-    let is_own = |one: &&PlannedTrial| {
-        one.trial.kind() == TrialKind::Drift
-            && one.trial.resource.as_ref() == Some(&focus.resource.address)
+    let is_own_drift = |planned: &&PlannedTrial| {
+        planned.kind() == TrialKind::Drift
+            && planned.resource.as_ref() == Some(&focus.resource.address)
     };
-    let mut one = focus.planner.planned.iter().rfind(is_own)?.clone();
-    for keys in one
-        .fallbacks
-        .iter_mut()
-        .map(|(keys, _)| keys)
-        .chain([&mut one.keys])
-    {
-        keys["steps"]
-            .as_array_mut()?
-            .push(json!({ "destroy": { "refresh": false } }));
+    let mut planned = focus.planner.planned.iter().rfind(is_own_drift)?.clone();
+    for scenario in planned.fallbacks.iter_mut().chain([&mut planned.scenario]) {
+        if let Scenario::Drift(drift) = scenario {
+            drift.then_destroy = true;
+        }
     }
-    Some(PlannedTrial {
-        name: format!("{}/then-destroy", one.name),
-        rank: RANK,
-        ..one
-    })
+    planned.name += "/then-destroy";
+    planned.rank = RANK;
+    Some(planned)
 }
 
+/// One of the writes that created the resource, with those of its parameters that can be sent again on any run.
+struct Write<'a> {
+    call: &'a TracedCall,
+    params: Map<String, Value>,
+}
+
+/// A call that sets one parameter of the object to the value that it already has.
+struct Update<'a> {
+    operation: Operation,
+    /// The operation's own name for the parameter.
+    parameter: &'a str,
+    params: Value,
+}
+
+/// The trials that change or clear, out of band, one value that the program gave the resource.
 pub(super) fn values(focus: &Focus<'_>) -> Vec<PlannedTrial> {
-    let (mut trials, mut state_paths) = (Vec::new(), Vec::new());
-    let mut replayed = |call: &TracedCall| -> Map<String, Value> {
-        let params = call.seen.call.params_without_token();
-        let each = params.as_object().into_iter().flatten();
-        each.filter_map(|(name, value)| {
-            Some((
-                name.clone(),
-                focus.runs.replay(call, value, &mut state_paths)?,
-            ))
-        })
-        .collect()
-    };
-    // Reads and deletes have the parameters that say which object is meant.
-    let keyed = focus.reads().into_iter().chain(
-        focus
-            .calls(Action::Destroy)
-            .into_iter()
-            .filter(|it| it.seen.changed_cloud()),
-    );
-    let keys: Map<_, _> = keyed
-        .flat_map(&mut replayed)
-        .filter(|(_, value)| value.is_string())
-        .collect();
-    let writes = focus
-        .writes()
-        .into_iter()
-        .map(|write| (write, replayed(write)))
-        .collect_vec();
-    for (write, sent) in &writes {
-        let tied = members(write.params())
-            .into_iter()
-            .filter(|(path, value)| !keys.contains_key(path[0]) && is_tied(focus, path, value));
-        for (path, _) in tied.unique_by(|(path, _)| path.clone()) {
-            let Some((operation, member, params)) = update(focus, write, path[0], sent, &keys)
-            else {
+    let mut state_paths = Vec::new();
+    let identifiers = identifying_params(focus, &mut state_paths);
+    let mut writes = Vec::new();
+    for call in focus.writes() {
+        let params = replayable_params(focus, call, &mut state_paths);
+        writes.push(Write { call, params });
+    }
+
+    let mut trials = Vec::new();
+    for write in &writes {
+        let mut settings = members(write.call.params());
+        settings.retain(|(path, value)| {
+            !identifiers.contains_key(path[0]) && is_programs_setting(focus, path, value)
+        });
+        for path in settings.into_iter().map(|(path, _)| path).unique() {
+            let Some(update) = find_update(focus, write, path[0], &identifiers) else {
                 continue;
             };
-            let path = [&[member], &path[1..]].concat();
-            let Some((_, old)) = members(&params).into_iter().find(|(own, _)| *own == path) else {
-                continue;
-            };
-            let limits = operation.limits(path[path.len() - 1]).unwrap_or_default();
-            let changed = neighbours(old, &limits)
-                .into_iter()
-                .find(|it| limits.allow(it));
-            let is_free_text = old.as_str().is_some_and(|it| it.parse::<f64>().is_err())
-                && variant::document(old).is_none();
-            let cleared = Some(json!("")).filter(|it| {
-                is_free_text && path.len() == 1 && !operation.requires(path[0]) && limits.allow(it)
-            });
-            for (what, value) in [("changed", changed), ("cleared", cleared)]
-                .into_iter()
-                .filter_map(|(what, it)| Some((what, it?)))
-            {
-                let names: Vec<String> = path.iter().map(|name| name.to_string()).collect();
-                let is_vouched_for = inventions::is_vouched_for(&names, &value, &limits);
-                let invented = (!is_vouched_for).then(|| Invention {
-                    path: names,
-                    value: value.clone(),
-                });
-                let edit = Edit {
-                    set: vec![(path.iter().map(|it| it.to_string()).collect(), value)],
-                    remove: Vec::new(),
-                };
-                let region = Some(&write.seen.call.region).filter(|it| **it != focus.runs.0.region);
-                let call = json!({ "call": operation.call(), "region": region, "params": edit.apply(&params) });
-                let steps = json!({ "steps": ["apply", { "cloud": merged(&[&call]) }] });
-                let mut one = focus.trial(
-                    TrialKind::Drift,
-                    &format!("{}/{}/{what}", operation.name(), path.join(".")),
-                    RANK,
-                    steps,
-                );
-                (one.trial.call, one.trial.is_made_up, one.state_paths) =
-                    (operation.call(), true, state_paths.clone());
-                one.trial.invented.extend(invented);
-                trials.push(one);
-            }
+            let path = [&[update.parameter], &path[1..]].concat();
+            trials.extend(value_trials(focus, write, &update, &path, &state_paths));
         }
     }
     trials
         .into_iter()
-        .unique_by(|one| one.name.clone())
+        .unique_by(|planned| planned.name.clone())
         .take(MOST_VALUES)
         .collect()
 }
 
-/// Whether the program gave this value, a read returns it, and it names no object.
-fn is_tied(focus: &Focus<'_>, path: &[&str], value: &Value) -> bool {
-    let (resource, name, wanted) = (focus.resource, stem(path[path.len() - 1]), canonical(value));
-    let given = focus
-        .runs
-        .0
-        .arguments
-        .get(&resource.address)
-        .map_or_else(|| resource.attributes.clone(), config::of);
-    let is_distinctive = value
-        .as_str()
-        .is_some_and(|it| it.parse::<f64>().is_err() && it.parse::<bool>().is_err());
-    let has = |message: &Value, by_name: bool| {
-        members(message).iter().any(|(own, it)| {
-            canonical(&variant::document(it).map_or((*it).clone(), |it| it.to_string().into()))
-                == wanted
-                && (!by_name || stem(own[own.len() - 1]).contains(&name))
-        })
-    };
-    let is_handle = leaves(value)
-        .iter()
-        .any(|text| resource.attributes["id"] == *text || focus.handles_of_others().contains(text));
-    !(value.is_array()
-        || value.is_object()
-        || wanted.is_null()
-        || is_handle
-        || name.ends_with("key")
-        || path
-            .iter()
-            .any(|key| key.contains(['.', '/']) || focus.runs.0.is_secret(key)))
-        && has(&given, !is_distinctive)
-        && focus
-            .reads()
-            .iter()
-            .filter_map(|read| read.seen.output())
-            .any(|answer| has(answer, true))
+/// The parameters that say which object is meant, which are the texts that the resource's reads and deletes take.
+fn identifying_params(focus: &Focus<'_>, state_paths: &mut Vec<String>) -> Map<String, Value> {
+    let mut deletes = focus.calls(Action::Destroy);
+    deletes.retain(|call| call.seen.changed_cloud());
+    let mut identifiers = Map::new();
+    for call in focus.reads().into_iter().chain(deletes) {
+        for (name, value) in replayable_params(focus, call, state_paths) {
+            if value.is_string() {
+                identifiers.insert(name, value);
+            }
+        }
+    }
+    identifiers
 }
 
-/// An operation that sets this parameter of the object, its own name for that, and its parameters as they stand.
-fn update<'m>(
+/// Those parameters of a call that can be sent again on any run. The attributes that they take from state are added to
+/// `state_paths`.
+fn replayable_params(
     focus: &Focus<'_>,
-    write: &TracedCall,
-    member: &'m str,
-    sent: &Map<String, Value>,
-    keys: &Map<String, Value>,
-) -> Option<(Operation, &'m str, Value)> {
-    let own = &write.seen.call.operation;
-    let is_update = |it: &Operation| match stem(member) == "tag" {
-        true => it.name().contains("Tag") && !it.is_read() && !it.is_removing(),
-        false => {
-            matches!(it.verb(), Verb::Update | Verb::Put | Verb::Set)
-                && it.noun_stem().contains(&own.noun_stem())
+    call: &TracedCall,
+    state_paths: &mut Vec<String>,
+) -> Map<String, Value> {
+    let params = call.seen.call.params_without_token();
+    let mut replayable = Map::new();
+    for (name, value) in params.as_object().into_iter().flatten() {
+        if let Some(written) = focus.runs.replay(call, value, state_paths) {
+            replayable.insert(name.clone(), written);
         }
+    }
+    replayable
+}
+
+/// The trials that give the member at `path` of an update's parameters another value, and an empty one.
+fn value_trials(
+    focus: &Focus<'_>,
+    write: &Write<'_>,
+    update: &Update<'_>,
+    path: &[&str],
+    state_paths: &[String],
+) -> Vec<PlannedTrial> {
+    let operation = &update.operation;
+    let mut members = members(&update.params).into_iter();
+    let Some((_, old)) = members.find(|(own, _)| own == path) else {
+        return Vec::new();
     };
-    let writers = focus
-        .reads()
-        .into_iter()
-        .filter_map(|read| read.seen.call.operation.writer());
-    let candidates = focus
-        .operations_of(own.service())
-        .into_iter()
-        .chain(writers)
-        .filter(is_update);
-    let mut candidates = candidates.sorted_by_key(|it| {
-        (
-            it.name() != own.name(),
-            !it.noun_stem().contains(&own.noun_stem()),
-            it.name().len(),
-        )
-    });
-    candidates.find_map(|operation| {
-        let takes = |name: &str| operation.check_path(Direction::Input, &[name]).is_ok();
-        // `UpdateAssumeRolePolicy` calls `AssumeRolePolicyDocument` by the part of that name that its own lacks.
-        let mut splits = member
-            .char_indices()
-            .filter(|(at, letter)| *at == 0 || letter.is_uppercase())
-            .map(|(at, _)| member.split_at(at));
-        let (_, name) =
-            splits.find(|(start, rest)| operation.name().contains(start) && takes(rest))?;
-        let mut params: Value = keys
-            .iter()
-            .chain(sent)
-            .filter(|(name, _)| takes(name))
-            .map(|(name, it)| (name, it.clone()))
-            .collect();
-        params[name] = sent.get(member)?.clone();
-        let fits = keys.keys().any(|name| takes(name)) && operation.check_params(&params).is_ok();
-        fits.then_some((operation, name, params))
-    })
+    let limits = operation.limits(path[path.len() - 1]).unwrap_or_default();
+
+    let mut new_values = Vec::new();
+    let mut others = neighbours(old, &limits).into_iter();
+    if let Some(other) = others.find(|other| limits.allow(other)) {
+        new_values.push((ValueChange::Changed, other));
+    }
+    let is_optional = path.len() == 1 && !operation.requires(path[0]);
+    if is_optional && is_plain_text(old) && limits.allow(&json!("")) {
+        new_values.push((ValueChange::Cleared, json!("")));
+    }
+
+    let names: Vec<String> = path.iter().map(|name| name.to_string()).collect();
+    let mut trials = Vec::new();
+    for (change, value) in new_values {
+        let mut invented = None;
+        if !inventions::is_vouched_for(&names, &value, &limits) {
+            invented = Some(Invention {
+                path: names.clone(),
+                value: value.clone(),
+            });
+        }
+        let edit = Edit {
+            set: vec![(names.clone(), value)],
+            remove: Vec::new(),
+        };
+        let drift = ValueDrift {
+            update: OutOfBandCall {
+                call: operation.call(),
+                region: focus.runs.other_region(write.call),
+                params: edit.apply(&update.params),
+            },
+            change,
+            invented,
+            state_paths: state_paths.to_vec(),
+        };
+        let what = format!("{}/{}/{change}", operation.name(), path.join("."));
+        trials.push(focus.trial(&what, RANK, Scenario::ValueDrift(drift)));
+    }
+    trials
+}
+
+/// Whether a value is a text that is neither a number nor a JSON document.
+fn is_plain_text(value: &Value) -> bool {
+    let is_no_number = |text: &str| text.parse::<f64>().is_err();
+    value.as_str().is_some_and(is_no_number) && variant::document(value).is_none()
+}
+
+/// Whether a parameter is a scalar that the program gave, that a read returns, and that names no object.
+fn is_programs_setting(focus: &Focus<'_>, path: &[&str], value: &Value) -> bool {
+    let resource = focus.resource;
+    let name = stem(path[path.len() - 1]);
+    let wanted = canonical(value);
+    if value.is_array() || value.is_object() || wanted.is_null() || name.ends_with("key") {
+        return false;
+    }
+    let is_handle = |text: &&str| {
+        resource.attributes["id"] == *text || focus.handles_of_others().contains(text)
+    };
+    if leaves(value).iter().any(is_handle) {
+        return false;
+    }
+    let cannot_be_written = |key: &&str| key.contains(['.', '/']) || focus.runs.0.is_secret(key);
+    if path.iter().any(cannot_be_written) {
+        return false;
+    }
+
+    let given = match focus.runs.0.arguments.get(&resource.address) {
+        Some(arguments) => config::of(arguments),
+        None => resource.attributes.clone(),
+    };
+    // A number or a boolean may equal an unrelated argument by chance, so the argument's name must fit too.
+    let is_distinctive = value
+        .as_str()
+        .is_some_and(|text| text.parse::<f64>().is_err() && text.parse::<bool>().is_err());
+    let argument_name = if is_distinctive { None } else { Some(&*name) };
+    if !holds(&given, &wanted, argument_name) {
+        return false;
+    }
+    let reads = focus.reads();
+    let mut responses = reads.iter().filter_map(|read| read.seen.output());
+    responses.any(|response| holds(response, &wanted, Some(&name)))
+}
+
+/// Whether a message has a member, at any depth, whose canonical value is `wanted`. If `name` is given, the stem of the
+/// member's own name must contain it.
+fn holds(message: &Value, wanted: &Value, name: Option<&str>) -> bool {
+    for (path, value) in members(message) {
+        let value = match variant::document(value) {
+            Some(document) => document.to_string().into(),
+            None => value.clone(),
+        };
+        if canonical(&value) == *wanted
+            && name.is_none_or(|name| stem(path[path.len() - 1]).contains(name))
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// Finds an operation that sets a parameter of `write` on the object that exists, and gives it its parameters.
+fn find_update<'a>(
+    focus: &Focus<'_>,
+    write: &Write<'_>,
+    parameter: &'a str,
+    identifiers: &Map<String, Value>,
+) -> Option<Update<'a>> {
+    let value = write.params.get(parameter)?;
+    for operation in update_candidates(focus, &write.call.seen.call.operation, parameter) {
+        let Some(own_name) = name_in(&operation, parameter) else {
+            continue;
+        };
+        let mut params = json!({});
+        for (name, known) in identifiers.iter().chain(&write.params) {
+            if takes(&operation, name) {
+                params[name] = known.clone();
+            }
+        }
+        params[own_name] = value.clone();
+        let names_object = identifiers.keys().any(|name| takes(&operation, name));
+        if names_object && operation.check_params(&params).is_ok() {
+            return Some(Update {
+                operation,
+                parameter: own_name,
+                params,
+            });
+        }
+    }
+    None
+}
+
+/// The operations that may update a parameter of `write`, the likeliest first.
+fn update_candidates(focus: &Focus<'_>, write: &Operation, parameter: &str) -> Vec<Operation> {
+    let mut candidates = focus.operations_of(write.service());
+    for read in focus.reads() {
+        candidates.extend(read.seen.call.operation.writer());
+    }
+    let has_same_noun = |other: &Operation| other.noun_stem().contains(&write.noun_stem());
+    if stem(parameter) == "tag" {
+        candidates.retain(|other| {
+            other.name().contains("Tag") && !other.is_read() && !other.is_removing()
+        });
+    } else {
+        candidates.retain(|other| {
+            matches!(other.verb(), Verb::Update | Verb::Put | Verb::Set) && has_same_noun(other)
+        });
+    }
+    // Each sort is stable, so the last decides first.
+    candidates.sort_by_key(|other| other.name().len());
+    candidates.sort_by_key(|other| !has_same_noun(other));
+    candidates.sort_by_key(|other| other.name() != write.name());
+    candidates
+}
+
+/// An operation's own name for another's parameter. It may lack leading words that the operation's name has:
+/// `UpdateAssumeRolePolicy` takes `AssumeRolePolicyDocument` as `PolicyDocument`.
+fn name_in<'a>(operation: &Operation, parameter: &'a str) -> Option<&'a str> {
+    for (index, letter) in parameter.char_indices() {
+        if index > 0 && !letter.is_uppercase() {
+            continue;
+        }
+        let (start, rest) = parameter.split_at(index);
+        if operation.name().contains(start) && takes(operation, rest) {
+            return Some(rest);
+        }
+    }
+    None
+}
+
+fn takes(operation: &Operation, parameter: &str) -> bool {
+    operation.check_path(Direction::Input, &[parameter]).is_ok()
 }

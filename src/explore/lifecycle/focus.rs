@@ -1,14 +1,15 @@
 //! One resource whose lifecycle is to be tried, and what the fault-free runs showed of it.
 
 use itertools::Itertools;
-use serde_json::Value;
 
 use crate::api::Operation;
 use crate::explore::batch::{Batch, Script, Variation};
-use crate::explore::plan::{PlannedTrial, Planner};
+use crate::explore::plan::PlannedTrial;
+use crate::explore::planner::Planner;
+use crate::explore::scenario::Scenario;
 use crate::explore::scope::Scope;
 use crate::explore::values::FaultFreeRuns;
-use crate::history::{Trial, TrialKind};
+use crate::history::TrialKind;
 use crate::model::{Action, Resource};
 use crate::run::{Job, TracedCall};
 
@@ -19,7 +20,7 @@ pub struct Focus<'a> {
     pub job: &'a Job,
     pub runs: FaultFreeRuns<'a>,
     pub resource: &'a Resource,
-    /// It has the trials of the same runs that inject faults.
+    /// The planner has the fault, drift and race trials of the same runs.
     pub planner: &'a Planner<'a>,
 }
 
@@ -32,22 +33,19 @@ impl<'a> Focus<'a> {
         self.runs.0.calls.iter().filter(is_own).collect()
     }
 
-    /// The distinct reads by which a refresh got its answers.
+    /// The distinct reads of a refresh that succeeded.
     pub(super) fn reads(&self) -> Vec<&'a TracedCall> {
-        let reads = self
-            .calls(Action::Refresh)
-            .into_iter()
-            .filter(|it| it.seen.call.operation.is_read() && it.seen.output().is_some());
-        reads.unique_by(|it| it.name()).collect()
+        let mut reads = self.calls(Action::Refresh);
+        reads.retain(|call| call.seen.call.operation.is_read() && call.seen.output().is_some());
+        reads.into_iter().unique_by(|call| call.name()).collect()
     }
 
-    /// The writes that made it.
+    /// The writes that created the resource.
     pub(super) fn writes(&self) -> Vec<&'a TracedCall> {
-        let first = self.runs.0.calls.first().map(|call| call.step);
-        self.calls(Action::Apply)
-            .into_iter()
-            .filter(|it| it.seen.changed_cloud() && Some(it.step) == first)
-            .collect()
+        let first_step = self.runs.0.calls.first().map(|call| call.step);
+        let mut writes = self.calls(Action::Apply);
+        writes.retain(|call| call.seen.changed_cloud() && Some(call.step) == first_step);
+        writes
     }
 
     pub(super) fn operations_of(&self, service: &str) -> Vec<Operation> {
@@ -59,64 +57,52 @@ impl<'a> Focus<'a> {
             .unwrap_or_default()
     }
 
-    /// The operations that made it, and then the others that write what is named like it.
+    /// The operations that created the resource, and then the other writes whose nouns contain that of the first.
     pub(super) fn related_writes(&self) -> Vec<Operation> {
-        let own = self
-            .writes()
+        let mut operations = Vec::new();
+        for write in self.writes() {
+            operations.push(write.seen.call.operation.clone());
+        }
+        if let Some(first) = operations.first() {
+            let mut others = self.operations_of(first.service());
+            others
+                .retain(|other| !other.is_read() && other.noun_stem().contains(&first.noun_stem()));
+            operations.extend(others);
+        }
+        operations
             .into_iter()
-            .map(|it| it.seen.call.operation.clone())
-            .collect_vec();
-        let others = own.first().into_iter().flat_map(|first| {
-            self.operations_of(first.service())
-                .into_iter()
-                .filter(|it| !it.is_read() && it.noun_stem().contains(&first.noun_stem()))
-        });
-        own.iter()
-            .cloned()
-            .chain(others)
-            .unique_by(|it| it.call())
+            .unique_by(|operation| operation.call())
             .collect()
     }
 
+    /// The ids and ARNs of the resources that this one depends on, or may depend on where the state does not say.
     pub(super) fn handles_of_others(&self) -> Vec<&'a str> {
-        let is_needed = |it: &&Resource| {
-            self.resource.depends_on(it)
-                || it.dependencies.is_none() && it.address != self.resource.address
-        };
-        let others = self.runs.0.resources.iter().filter(is_needed);
-        others
-            .flat_map(|it| ["id", "arn"].map(|name| it.attributes[name].as_str()))
-            .flatten()
-            .collect()
+        let mut handles = Vec::new();
+        for other in &self.runs.0.resources {
+            let may_be_dependency =
+                other.dependencies.is_none() && other.address != self.resource.address;
+            if self.resource.depends_on(other) || may_be_dependency {
+                handles.extend(other.attributes["id"].as_str());
+                handles.extend(other.attributes["arn"].as_str());
+            }
+        }
+        handles
     }
 
-    /// `what` is the rest of the trial's name, and its last part says what is done.
-    pub(super) fn trial(
-        &self,
-        kind: TrialKind,
-        what: &str,
-        rank: u32,
-        keys: Value,
-    ) -> PlannedTrial {
-        let (address, done) = (
-            &self.resource.address,
-            what.rsplit('/').next().unwrap_or(what),
-        );
-        let trial = Trial {
-            phase: kind.to_string(),
-            resource: Some(address.clone()),
-            fault: done.replace('-', " "),
-            ..Trial::default()
-        };
+    /// A trial of the resource. `what` is the rest of its name, after its kind and the resource's address.
+    pub(super) fn trial(&self, what: &str, rank: u32, scenario: Scenario) -> PlannedTrial {
+        let address = &self.resource.address;
         PlannedTrial {
-            name: format!("{kind}/{address}/{what}"),
-            trial,
-            keys,
+            name: format!("{}/{address}/{what}", scenario.kind()),
+            resource: Some(address.clone()),
+            scenario,
             rank,
             ..PlannedTrial::default()
         }
     }
 
+    /// A trial of several variations at once. The last part of `what` says what is done, and the variations' labels
+    /// follow it in the trial's name.
     pub(super) fn batch(
         &self,
         kind: TrialKind,
@@ -126,17 +112,14 @@ impl<'a> Focus<'a> {
         variations: Vec<Variation>,
     ) -> PlannedTrial {
         let batch = Batch {
+            kind,
+            action: what.rsplit('/').next().unwrap_or(what).into(),
             resource: self.resource.address.clone(),
             script,
             variations,
             failing: None,
         };
-        let mut one = self.trial(kind, what, rank, batch.keys());
-        one.trial.invented = batch.inventions();
-        PlannedTrial {
-            name: format!("{}/{}", one.name, batch.label()),
-            batch: Some(batch),
-            ..one
-        }
+        let what = format!("{what}/{}", batch.label());
+        self.trial(&what, rank, Scenario::Batch(batch))
     }
 }

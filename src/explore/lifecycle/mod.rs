@@ -1,4 +1,4 @@
-//! Plans the trials of a resource's whole life: other arguments, other answers, drift, import and upgrade.
+//! Plans the trials of a resource's whole life: other arguments, other responses, drift, import and upgrade.
 //!
 //! They come from the provider's schema, the API's model and the fault-free runs. Nothing here knows a resource type.
 
@@ -16,37 +16,45 @@ mod states;
 
 pub(super) use self::focus::Focus;
 use super::plan::PlannedTrial;
-use crate::history::TrialKind::{Change, Upgrade, Value};
+use crate::history::TrialKind;
 use crate::model::Language;
 
-/// The trials, and a line for each thing that they leave out.
+/// The resource's trials, and a line for each thing that they leave out.
 pub(super) async fn trials(focus: &Focus<'_>) -> (Vec<PlannedTrial>, Vec<String>) {
-    let (scope, program) = (focus.scope, focus.job.program());
-    let (old, wants) = (scope.old_providers(), |kind| {
-        scope.explorer.kinds.contains(&kind)
-    });
-    let mut trials = [
-        answers::trials(focus),
-        states::imports(focus),
-        Vec::from_iter(drifts::unrefreshed_destroy(focus)),
-    ]
-    .concat();
-    trials.extend(old.iter().flat_map(|old| states::upgrades(focus, old)));
-    // A made-up value could cost money in a real account, or make an object that cannot be deleted.
-    if scope.harness.shared.options.cloud.is_real() {
-        return (trials, Vec::new());
+    let mut trials = answers::trials(focus);
+    trials.extend(states::imports(focus));
+    trials.extend(drifts::unrefreshed_destroy(focus));
+    if let Some(old_providers) = focus.scope.old_providers() {
+        trials.extend(states::upgrades(focus, &old_providers));
     }
-    if !program.has_word("ignore_changes") {
+
+    // The other trials make values up. In a real account that could cost money, or make an object that cannot be deleted.
+    let mut left_out = Vec::new();
+    if focus.scope.harness.shared.options.cloud.is_real() {
+        return (trials, left_out);
+    }
+    if !focus.job.program().has_word("ignore_changes") {
         trials.extend(drifts::values(focus));
     }
-    if program.language != Language::Terraform
-        || !(wants(Change) || wants(Value) || wants(Upgrade) && old.is_some())
-    {
-        return (trials, Vec::new());
+    if varies_arguments(focus) {
+        match arguments::trials(focus).await {
+            Ok((of_arguments, omission)) => {
+                trials.extend(of_arguments);
+                left_out.extend(omission);
+            }
+            Err(error) => left_out.push(format!("its arguments: {error:#}")),
+        }
     }
-    let (own, left_out) = arguments::trials(focus)
-        .await
-        .unwrap_or_else(|error| (Vec::new(), Some(format!("its arguments: {error:#}"))));
-    trials.extend(own);
-    (trials, left_out.into_iter().collect())
+    (trials, left_out)
+}
+
+/// Whether the program's arguments can be edited, and the user asked for a kind of trial that does so.
+fn varies_arguments(focus: &Focus<'_>) -> bool {
+    if focus.job.program().language != Language::Terraform {
+        return false;
+    }
+    let kinds = focus.scope.explorer.kinds;
+    kinds.contains(&TrialKind::Change)
+        || kinds.contains(&TrialKind::Value)
+        || (kinds.contains(&TrialKind::Upgrade) && focus.scope.old_providers().is_some())
 }

@@ -1,90 +1,61 @@
 //! The trials that hand the provider a state that it did not write: `import` and `upgrade`.
 
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
 use super::focus::Focus;
-use crate::explore::batch::candidates;
-use crate::explore::explorer::merged;
 use crate::explore::plan::PlannedTrial;
-use crate::history::TrialKind;
-use crate::model::address::state_placeholder;
+use crate::explore::scenario::{ImportBy, Scenario};
 
 const RANK: u32 = 2;
 /// The attributes that a resource may be imported by. Each is tried if the one before is refused.
 const HANDLES: [&str; 3] = ["id", "arn", "name"];
 
 pub(super) fn imports(focus: &Focus<'_>) -> Vec<PlannedTrial> {
-    let (address, attributes) = (&focus.resource.address, &focus.resource.attributes);
-    let keys = |by: Value| {
-        let import = merged(&[
-            &json!({ "address": address }),
-            &by,
-            &json!({ "afresh": true, "expect": "clean" }),
-        ]);
-        json!({ "steps": ["apply", { "import": import }, { "plan": { "expect": "stable" } }] })
+    let attributes = &focus.resource.attributes;
+    let import = |by: ImportBy| Scenario::Import {
+        address: focus.resource.address.clone(),
+        by,
     };
     let handles = HANDLES
         .into_iter()
         .filter(|name| attributes[name].is_string())
         .unique_by(|name| attributes[name].as_str());
-    let mut ways = handles.map(|name| {
-        (
-            keys(json!({ "id": state_placeholder(address, name) })),
-            Vec::new(),
-        )
-    });
-    let by_id = ways.next().map(|(keys, _)| PlannedTrial {
-        fallbacks: ways.collect(),
-        ..focus.trial(TrialKind::Import, "by-id", RANK, keys)
-    });
+    let mut by_handle = handles.map(|name| import(ImportBy::Attribute(name.into())));
 
-    let parts = focus.resource.identity.as_object().map(|parts| {
-        parts
-            .iter()
-            .filter(|(_, it)| !it.is_null())
-            .map(|(name, it)| Some((name, focus.runs.written(it.as_str()?)?)))
-            .collect::<Option<Value>>()
-    });
-    let by_identity = parts.flatten().map(|parts| {
-        focus.trial(
-            TrialKind::Import,
-            "by-identity",
-            3 * RANK,
-            keys(json!({ "identity": parts })),
-        )
-    });
-    by_id.into_iter().chain(by_identity).collect()
+    let mut trials = Vec::new();
+    if let Some(first) = by_handle.next() {
+        trials.push(PlannedTrial {
+            fallbacks: by_handle.collect(),
+            ..focus.trial("by-id", RANK, first)
+        });
+    }
+    if let Some(identity) = written_identity(focus) {
+        let scenario = import(ImportBy::Identity(identity));
+        trials.push(focus.trial("by-identity", 3 * RANK, scenario));
+    }
+    trials
 }
 
-pub(super) fn upgrades(focus: &Focus<'_>, old: &Value) -> Vec<PlannedTrial> {
-    let trial = |what: &str, refresh: Value, last: Value| {
-        let plan = merged(&[
-            &json!({ "providers": candidates(old) }),
-            &refresh,
-            &json!({ "expect": "stable" }),
-        ]);
-        // The first plan shows what the old provider cannot settle itself.
-        let first = [
-            json!({ "apply": { "providers": old } }),
-            json!("plan"),
-            json!({ "plan": plan }),
-        ];
-        let steps = first.into_iter().chain([last]).collect_vec();
-        focus.trial(
-            TrialKind::Upgrade,
-            what,
-            RANK,
-            json!({ "steps": steps, "settle": false }),
-        )
+/// The resource's identity as a suite can write it. Returns `None` if it has none, or a part is a secret or no text.
+fn written_identity(focus: &Focus<'_>) -> Option<Value> {
+    let mut parts = Map::new();
+    for (name, value) in focus.resource.identity.as_object()? {
+        if !value.is_null() {
+            let written = focus.runs.written(value.as_str()?)?;
+            parts.insert(name.clone(), written.into());
+        }
+    }
+    Some(parts.into())
+}
+
+pub(super) fn upgrades(focus: &Focus<'_>, old_providers: &Value) -> Vec<PlannedTrial> {
+    let upgrade = |refreshes: bool| Scenario::Upgrade {
+        old_providers: old_providers.clone(),
+        refreshes,
     };
-    let trusting = json!({ "refresh": false });
     vec![
-        trial("plan", json!({}), json!({ "apply": { "expect": "clean" } })),
-        trial(
-            "plan-with-no-refresh",
-            trusting.clone(),
-            json!({ "destroy": trusting }),
-        ),
+        focus.trial("plan", RANK, upgrade(true)),
+        focus.trial("plan-with-no-refresh", RANK, upgrade(false)),
     ]
 }

@@ -2,7 +2,7 @@
 
 use crate::check::Reason;
 use crate::explore::batch::Variation;
-use crate::explore::narrow::parts_of;
+use crate::explore::split::parts_of;
 use crate::results::CaseResult;
 use stackquake_judge::testing::applied;
 

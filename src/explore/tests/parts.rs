@@ -31,7 +31,7 @@ fn network(run: u8) -> Trace {
         );
         let (type_name, dependencies) = (
             crate::check::type_at(address),
-            Some(needs.iter().map(|it| it.to_string()).collect()),
+            Some(needs.iter().map(|need| need.to_string()).collect()),
         );
         trace.resources.push(Resource {
             address: address.into(),
@@ -54,9 +54,9 @@ fn network(run: u8) -> Trace {
         &["module.a.aws_vpc.it"],
         json!({ "vpc_id": vpc }),
     );
-    for at in 0..2 {
+    for index in 0..2 {
         add(
-            &format!("aws_subnet.it[{at}]"),
+            &format!("aws_subnet.it[{index}]"),
             "subnet",
             &["module.a.aws_vpc.it", "aws_gateway.it"],
             json!({ "vpc_id": vpc, "tags": { "a b": note } }),
@@ -98,19 +98,19 @@ fn nothing_is_written_that_needs_a_secret() {
     let mut trace = network(1);
     trace.arguments["aws_gateway.it"].is_withheld = true;
     let written =
-        |at: usize| flatten(FaultFreeRuns(&trace, &trace), &trace.resources[at]).is_some();
+        |index: usize| flatten(FaultFreeRuns(&trace, &trace), &trace.resources[index]).is_some();
     assert_eq!([0, 1, 2].map(written), [true, false, false]);
 }
 
 fn trial(program: &str, type_name: &str, rank: u32) -> (PlannedTrial, ()) {
-    let mut one = PlannedTrial {
+    let mut planned = PlannedTrial {
         name: format!("{program}/{type_name}/{rank}"),
         rank,
         seconds: 10.0,
         ..PlannedTrial::default()
     };
-    one.trial.resource = Some(format!("{type_name}.it"));
-    (one, ())
+    planned.resource = Some(format!("{type_name}.it"));
+    (planned, ())
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn every_type_gets_its_likeliest_trials_first_and_what_a_type_has_had_comes_last
     ];
     spread(&mut trials);
     assert_eq!(
-        trials.map(|(one, ())| one.name),
+        trials.map(|(planned, ())| planned.name),
         ["p/a/0", "q/b/0", "p/a/5", "q/b/5", "q/a/0"]
     );
 }

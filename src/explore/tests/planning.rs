@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::explore::plan::{PlannedTrial, Planner};
+use crate::explore::plan::PlannedTrial;
+use crate::explore::planner::Planner;
 use crate::explore::values::FaultFreeRuns;
 use crate::model::Action::{Apply, Destroy, Refresh};
 use crate::run::Trace;
@@ -104,12 +105,12 @@ async fn a_write_gets_every_fault_with_the_likeliest_first_and_only_a_kill_is_re
     let rule =
         r#"{"call":"iam:CreateUser","do":"drop-response","where":{"UserName":"{{ prefix }}-a"}}"#;
     assert_eq!(
-        lost.keys["steps"].to_string(),
+        lost.keys()["steps"].to_string(),
         format!(r#"[{{"apply":{{"faults":[{rule}]}}}}]"#)
     );
     let killed = named(&trials, "create/aws_iam_user.a/CreateUser/killed");
-    assert_eq!(killed.keys["steps"][1], "recover");
-    assert!(lost.trial.transient && !killed.trial.transient);
+    assert_eq!(killed.keys()["steps"][1], "recover");
+    assert!(lost.record().transient && !killed.record().transient);
 }
 
 #[tokio::test]
@@ -125,7 +126,7 @@ async fn a_read_is_made_stale_only_after_a_write_of_its_own_step() {
 #[tokio::test]
 async fn a_repeated_write_is_tried_once_more_and_no_further() {
     let trials = trials().await;
-    let nth = |name| named(&trials, name).keys["steps"][0]["apply"]["faults"][0]["nth"].clone();
+    let nth = |name| named(&trials, name).keys()["steps"][0]["apply"]["faults"][0]["nth"].clone();
     assert_eq!(nth("create/aws_iam_user.a/TagUser/denied"), Value::Null);
     assert_eq!(nth("create/aws_iam_user.a/TagUser-again/denied"), 2);
     assert_eq!(
@@ -146,7 +147,7 @@ async fn a_refresh_read_goes_to_the_resource_that_made_it_before_or_that_it_name
     assert!(
         trials
             .iter()
-            .all(|planned| planned.trial.call != "iam:ListRoles")
+            .all(|planned| planned.record().call != "iam:ListRoles")
     );
 }
 
@@ -154,14 +155,16 @@ async fn a_refresh_read_goes_to_the_resource_that_made_it_before_or_that_it_name
 async fn only_not_found_misleads_and_neither_it_nor_a_destroy_is_settled() {
     let trials = trials().await;
     let gone = named(&trials, "refresh/aws_iam_user.a/GetUser/not-found");
-    assert!(gone.trial.misled && gone.keys["settle"] == false);
-    assert_eq!(gone.trial.alike, ["aws_iam_user.a", "aws_iam_user.b"]);
+    assert!(gone.record().misled && gone.keys()["settle"] == false);
+    assert_eq!(gone.record().alike, ["aws_iam_user.a", "aws_iam_user.b"]);
     let failing = named(&trials, "refresh/aws_iam_user.a/GetUser/server-error");
     assert!(
-        !failing.trial.misled && failing.keys["settle"].is_null() && failing.keys["retries"] == 2
+        !failing.record().misled
+            && failing.keys()["settle"].is_null()
+            && failing.keys()["retries"] == 2
     );
     assert_eq!(
-        named(&trials, "destroy/aws_iam_user.a/DeleteUser/denied").keys["settle"],
+        named(&trials, "destroy/aws_iam_user.a/DeleteUser/denied").keys()["settle"],
         false
     );
 }
@@ -176,11 +179,30 @@ async fn a_drift_falls_back_on_the_deletes_before_it_and_the_first_write_is_race
     );
     let second = named(&trials, "drift/aws_iam_user.b/DeleteUser");
     assert_eq!(
-        second.keys["steps"][1]["cloud"]["params"],
+        second.keys()["steps"][1]["cloud"]["params"],
         json!({ "UserName": "{{ prefix }}-b" })
     );
     assert_eq!(second.fallbacks.len(), 1);
-    assert_eq!(named(&trials, "race").trial.call, "iam:CreateUser");
+    assert_eq!(named(&trials, "race").record().call, "iam:CreateUser");
+}
+
+#[tokio::test]
+async fn a_drift_skips_dependents_only_while_it_leaves_out_a_related_write() {
+    let mut run = TraceBuilder::new("sq1");
+    let user = json!({ "UserName": "sq1-a" });
+    let tags = json!({ "UserName": "sq1-a", "TagKeys": ["team"] });
+    let calls = [
+        (Apply, ("iam:CreateUser", user.clone())),
+        (Destroy, ("iam:UntagUser", tags)),
+        (Destroy, ("iam:DeleteUser", user)),
+    ];
+    for (action, (call, params)) in calls {
+        run.call(action, "aws_iam_user.a", call, params).await;
+    }
+    let trials = Planner::plan(FaultFreeRuns(&run.trace, &run.trace), None, true).planned;
+    let drift = named(&trials, "drift/aws_iam_user.a/DeleteUser");
+    assert!(drift.record().skips_dependents);
+    assert!(!drift.fallbacks[0].record().skips_dependents);
 }
 
 #[tokio::test]
@@ -193,7 +215,7 @@ async fn a_value_that_varies_filters_nothing_and_is_replayed_from_state() {
     let planner = Planner::plan(FaultFreeRuns(&first, &second), None, true);
     let drift = named(&planner.planned, "drift/aws_vpc.a/DeleteVpc");
     assert_eq!(
-        drift.keys["steps"][1]["cloud"]["params"],
+        drift.keys()["steps"][1]["cloud"]["params"],
         json!({ "VpcId": "{{ state.aws_vpc.a.id }}" })
     );
     assert!(planner.left_out.is_empty());
@@ -224,12 +246,14 @@ async fn in_virtual_time_faults_outlast_the_provider_and_its_retries_are_left_al
         "GetUser-after-CreateUser/stays-stale",
     ] {
         let patient = named(&trials, &format!("create/aws_iam_user.a/{name}"));
-        assert!(!patient.trial.transient && patient.keys["steps"][0]["apply"]["timeout"] == "3h");
+        assert!(
+            !patient.record().transient && patient.keys()["steps"][0]["apply"]["timeout"] == "3h"
+        );
     }
     assert!(
         trials
             .iter()
-            .all(|planned| planned.keys["retries"].is_null())
+            .all(|planned| planned.keys()["retries"].is_null())
     );
 }
 
@@ -248,10 +272,11 @@ async fn where_resources_that_come_in_any_order_share_a_call_the_engine_is_told_
                 .await;
             run.save(address, json!({ "id": made["Vpc"]["VpcId"] }));
             run.trace.resources.last_mut().unwrap().dependencies =
-                Some(needs.iter().map(|it| it.to_string()).collect());
+                Some(needs.iter().map(|need| need.to_string()).collect());
         }
         let planned = Planner::plan(FaultFreeRuns(&run.trace, &run.trace), None, true).planned;
-        let step = &named(&planned, "create/aws_vpc.b/CreateVpc/denied").keys["steps"][0]["apply"];
+        let step =
+            &named(&planned, "create/aws_vpc.b/CreateVpc/denied").keys()["steps"][0]["apply"];
         json!([step["target"], step["faults"][0]["nth"]])
     };
     assert_eq!(vpcs(&[]).await, json!(["aws_vpc.b", null]));

@@ -1,0 +1,73 @@
+//! Runs a program, or a part of it, with no fault.
+
+use anyhow::Result;
+use futures::future::join_all;
+use itertools::Itertools;
+use serde_json::{Map, Value};
+
+use super::plan::Part;
+use super::scope::Scope;
+use super::steps::fault_free_keys;
+use crate::results::{CaseResult, Why};
+use crate::run::{Job, Trace};
+use crate::support::Problems;
+
+const SUITE: &str = "learn.yaml";
+
+impl Scope<'_> {
+    /// The jobs of two fault-free runs of the program or of a part. Comparing the two shows which values vary.
+    pub fn fault_free_jobs(
+        &self,
+        part: Option<&Part>,
+        learnt: &Map<String, Value>,
+    ) -> Result<Vec<Job>> {
+        let cases = |update: Option<Value>| {
+            let keys = fault_free_keys(update);
+            ["no-fault", "no-fault-again"].map(|name| self.case_of(&self.named(name), part, &keys))
+        };
+        let built = if part.is_some() {
+            self.build(SUITE, learnt, &cases(None))?
+        } else if !learnt.is_empty() {
+            self.build(SUITE, learnt, &cases(self.update_step()))?
+        } else {
+            let masked = cases(self.masked_update_step(None));
+            self.build_and_write(SUITE, learnt, &cases(self.update_step()), &masked)?
+        };
+        let problems = built.accepted.into_iter().filter_map(Result::err);
+        let problems = problems.dedup().collect_vec();
+        if !problems.is_empty() {
+            return Err(Problems(problems).into());
+        }
+        let mut jobs = self.jobs(&built.suite.into());
+        for job in &mut jobs {
+            job.mode.is_private = part.is_some() || !learnt.is_empty();
+            if let Some(part) = part {
+                job.mode.addresses = part.addresses.clone();
+            }
+        }
+        Ok(jobs)
+    }
+
+    /// Runs the jobs at once, and gives the result and the calls of each.
+    pub async fn run_fault_free(&self, jobs: Vec<Job>) -> (Vec<CaseResult>, Vec<Trace>) {
+        let runs = jobs.into_iter().map(|job| self.harness.clone().trace(job));
+        join_all(runs).await.into_iter().unzip()
+    }
+
+    /// The results that an earlier run stored for the jobs, if it stored one for each.
+    pub async fn recall_all(&self, jobs: &[Job]) -> Option<Vec<CaseResult>> {
+        let recalled = join_all(jobs.iter().map(|job| self.harness.recall(job))).await;
+        recalled.into_iter().collect()
+    }
+}
+
+/// Why nothing can be learnt from the fault-free runs, if that is so.
+pub(super) fn why_unusable(cases: &[CaseResult], traces: &[Trace]) -> Option<Why> {
+    if let Some(why) = cases.iter().filter_map(CaseResult::why_untried).min() {
+        return Some(why);
+    }
+    if traces.iter().any(|trace| trace.calls.is_empty()) {
+        return Some(Why::NoCalls);
+    }
+    None
+}

@@ -1,0 +1,339 @@
+//! From a program's calls to its fault, drift and race trials.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::fault::{Phase, TrialFault, faults_for};
+use super::plan::PlannedTrial;
+use super::scenario::{Aim, Drift, Injection, OutOfBandCall, Scenario};
+use super::values::FaultFreeRuns;
+use crate::model::Action;
+use crate::run::TracedCall;
+use crate::support::leaves;
+use crate::vocabulary::operation_name;
+
+/// In real time, two retries show that a provider tries again, without its hour of backing off.
+const FEW_RETRIES: u32 = 2;
+const DRIFT_RANK: u32 = 1;
+const RACE_RANK: u32 = 7;
+/// How much higher the rank of a fault is in a destroy than in another command.
+const DESTROY_DELAY: u32 = 3;
+
+pub(super) struct Planner<'a> {
+    runs: FaultFreeRuns<'a>,
+    /// The keys of the step that updates the program.
+    update: Option<Value>,
+    is_real_time: bool,
+    pub planned: Vec<PlannedTrial>,
+    /// The trials that cannot be made: each one's resource, and its name with the reason.
+    pub left_out: Vec<(String, String)>,
+}
+
+/// Where in a run a call is made. Of the calls at one site, only the first gets faults.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Site<'a> {
+    phase: Phase,
+    resource: &'a str,
+    call: String,
+    /// For a read, the resource's last write before it in the same command.
+    after: Option<String>,
+    /// The call is a write that the resource has already made in the same command.
+    is_repeat: bool,
+}
+
+impl Site<'_> {
+    fn trial_name(&self, fault: &TrialFault) -> String {
+        let position = match &self.after {
+            Some(write) => format!("-after-{}", operation_name(write)),
+            None if self.is_repeat => "-again".to_owned(),
+            None => String::new(),
+        };
+        let operation = operation_name(&self.call);
+        let Self {
+            phase, resource, ..
+        } = self;
+        format!("{phase}/{resource}/{operation}{position}/{fault}")
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub fn plan(runs: FaultFreeRuns<'a>, update: Option<Value>, is_real_time: bool) -> Self {
+        let mut planner = Self {
+            runs,
+            update,
+            is_real_time,
+            planned: Vec::new(),
+            left_out: Vec::new(),
+        };
+        planner.faults();
+        planner.drifts();
+        planner.race();
+        planner.planned.sort_by_key(|planned| planned.rank);
+        planner
+    }
+
+    fn calls(&self) -> &'a [TracedCall] {
+        &self.runs.0.calls
+    }
+
+    /// The calls of resources that changed the cloud.
+    fn writes(&self) -> impl Iterator<Item = &'a TracedCall> + use<'a> {
+        self.calls()
+            .iter()
+            .filter(|call| call.seen.changed_cloud() && call.resource.is_some())
+    }
+
+    fn phase(&self, call: &TracedCall) -> Phase {
+        match call.action {
+            Action::Refresh => Phase::Refresh,
+            Action::Destroy => Phase::Destroy,
+            _ if call.step == self.calls()[0].step => Phase::Create,
+            _ => Phase::Update,
+        }
+    }
+
+    /// Plans a trial for each fault that suits each site.
+    fn faults(&mut self) {
+        let mut planned_sites = HashSet::new();
+        for (index, call) in self.calls().iter().enumerate() {
+            let Some(resource) = call.resource.as_deref() else {
+                continue;
+            };
+            let (site, aim) = self.locate(index, resource);
+            let mut faults = faults_for(call, site.phase, site.after.is_some());
+            if self.is_real_time {
+                faults.retain(|fault| !fault.outlasts_provider());
+            }
+            if faults.is_empty() || !planned_sites.insert(site.clone()) {
+                continue;
+            }
+            for fault in faults {
+                self.planned.push(self.fault_trial(&site, &aim, fault));
+            }
+        }
+    }
+
+    /// The site of the call at `index`, which `resource` made, and how a rule can single that call out.
+    fn locate(&self, index: usize, resource: &'a str) -> (Site<'a>, Aim) {
+        let call = &self.calls()[index];
+        let phase = self.phase(call);
+        let is_read = call.seen.call.operation.is_read();
+        let filter = self.runs.filter(call);
+        let looks_alike =
+            |other: &TracedCall| other.name() == call.name() && self.runs.filter(other) == filter;
+
+        // The engine takes resources that do not depend on each other in any order. So where others make the same
+        // call, the engine is told to work on this resource alone.
+        let needs_target = self.calls().iter().any(|other| {
+            other.step == call.step
+                && looks_alike(other)
+                && !self.is_made_under_target(other, resource, phase)
+        });
+        let mut earlier = self.calls()[..index]
+            .iter()
+            .filter(|other| other.step == call.step)
+            .collect_vec();
+        let mut target = None;
+        if needs_target {
+            earlier.retain(|other| self.is_made_under_target(other, resource, phase));
+            target = Some(resource.to_owned());
+        }
+
+        let last_write = earlier
+            .iter()
+            .rfind(|other| other.seen.changed_cloud() && other.resource == call.resource);
+        let after = match last_write {
+            Some(write) if is_read => Some(write.name()),
+            _ => None,
+        };
+
+        // A rule counts from when it is armed, among the calls that it cannot tell from this one.
+        let armed_from = earlier
+            .iter()
+            .position(|other| Some(other.name()) == after)
+            .unwrap_or(0);
+        let mut twins = earlier.split_off(armed_from);
+        twins.retain(|other| looks_alike(other));
+        let nth = match twins.len() {
+            0 => None,
+            count => Some(count + 1),
+        };
+
+        let site = Site {
+            phase,
+            resource,
+            call: call.name(),
+            after: after.clone(),
+            is_repeat: !is_read && twins.iter().any(|twin| twin.resource == call.resource),
+        };
+        let aim = Aim {
+            filter,
+            after,
+            nth,
+            target,
+        };
+        (site, aim)
+    }
+
+    /// Whether a call is still made when the engine is told to work on `target` alone.
+    fn is_made_under_target(&self, call: &TracedCall, target: &str, phase: Phase) -> bool {
+        let resources = &self.runs.0.resources;
+        let find = |address: &str| resources.iter().find(|known| known.address == address);
+        let Some(target) = find(target) else {
+            return true;
+        };
+        let Some(caller) = call.resource.as_deref().and_then(find) else {
+            return true;
+        };
+        target.address == caller.address
+            || target.dependencies.is_none()
+            || (phase != Phase::Destroy && target.depends_on(caller))
+    }
+
+    fn fault_trial(&self, site: &Site<'_>, aim: &Aim, fault: TrialFault) -> PlannedTrial {
+        let name = site.trial_name(&fault);
+        let mut rank = 2 * fault.rank();
+        if site.phase == Phase::Destroy {
+            rank += DESTROY_DELAY;
+        }
+        let mut injection = Injection {
+            phase: site.phase,
+            call: site.call.clone(),
+            fault,
+            aim: aim.clone(),
+            update: None,
+            retries: None,
+            alike: Vec::new(),
+        };
+        if site.phase == Phase::Update {
+            injection.update = self.update.clone();
+        }
+        if self.is_real_time && injection.fault == TrialFault::ServerError {
+            injection.retries = Some(FEW_RETRIES);
+        }
+        if injection.fault.misleads() {
+            injection.alike = self.resources_that_call(&site.call);
+        }
+        PlannedTrial {
+            name,
+            resource: Some(site.resource.to_owned()),
+            scenario: Scenario::Fault(injection),
+            rank,
+            ..PlannedTrial::default()
+        }
+    }
+
+    fn resources_that_call(&self, name: &str) -> Vec<String> {
+        let calls = self.calls().iter().filter(|call| call.name() == name);
+        calls
+            .filter_map(|call| call.resource.clone())
+            .unique()
+            .collect()
+    }
+
+    /// Plans a trial that makes each distinct write of the destroy out of band.
+    fn drifts(&mut self) {
+        let writes = self
+            .writes()
+            .filter(|call| call.action == Action::Destroy)
+            .collect_vec();
+        let mut planned_writes = HashSet::new();
+        for (index, write) in writes.iter().enumerate() {
+            let call = write.name();
+            if !planned_writes.insert((&write.resource, call.clone())) {
+                continue;
+            }
+            let resource = write.resource.clone().unwrap_or_default();
+            let name = format!("drift/{resource}/{}", operation_name(&call));
+            let ways = self.ways_to_delete(write, &writes[..index]);
+            let mut scenarios = ways.into_iter().map(Scenario::Drift);
+            let Some(scenario) = scenarios.next() else {
+                let why = "it takes a value that differs on every run and is in no state";
+                self.left_out.push((resource, format!("{name}: {why}")));
+                continue;
+            };
+            self.planned.push(PlannedTrial {
+                name,
+                resource: Some(resource),
+                scenario,
+                fallbacks: scenarios.collect(),
+                rank: DRIFT_RANK,
+                ..PlannedTrial::default()
+            });
+        }
+    }
+
+    /// The distinct ways to make a write of the destroy out of band: alone, after those earlier writes that share a
+    /// parameter value with it, or after all the earlier writes.
+    fn ways_to_delete(&self, deletion: &TracedCall, earlier: &[&TracedCall]) -> Vec<Drift> {
+        let values = leaves(deletion.params());
+        let is_related = |write: &TracedCall| {
+            leaves(write.params())
+                .iter()
+                .any(|value| values.contains(value))
+        };
+        let mut related = earlier.to_vec();
+        related.retain(|write| is_related(write));
+
+        let mut ways = Vec::new();
+        for first in [&[], &related[..], earlier] {
+            let related_made = first.iter().filter(|write| is_related(write)).count();
+            let skips_dependents = related_made < related.len();
+            ways.extend(self.drift(first, deletion, skips_dependents));
+        }
+        ways.dedup();
+        ways
+    }
+
+    /// Returns `None` if one of the calls cannot be made again on another run.
+    fn drift(
+        &self,
+        earlier: &[&TracedCall],
+        deletion: &TracedCall,
+        skips_dependents: bool,
+    ) -> Option<Drift> {
+        let mut state_paths = Vec::new();
+        let mut earlier_calls = Vec::new();
+        for write in earlier {
+            earlier_calls.push(self.out_of_band(write, &mut state_paths)?);
+        }
+        let deletion = self.out_of_band(deletion, &mut state_paths)?;
+        Some(Drift {
+            earlier: earlier_calls,
+            deletion,
+            state_paths,
+            skips_dependents,
+            then_destroy: false,
+        })
+    }
+
+    fn out_of_band(
+        &self,
+        write: &TracedCall,
+        state_paths: &mut Vec<String>,
+    ) -> Option<OutOfBandCall> {
+        let params = write.seen.call.params_without_token();
+        Some(OutOfBandCall {
+            call: write.name(),
+            region: self.runs.other_region(write),
+            params: self.runs.replay(write, &params, state_paths)?,
+        })
+    }
+
+    /// Plans a trial in which two copies of the program race on its first write.
+    fn race(&mut self) {
+        let Some(first_write) = self.writes().next() else {
+            return;
+        };
+        self.planned.push(PlannedTrial {
+            name: "race".into(),
+            scenario: Scenario::Race {
+                call: first_write.name(),
+            },
+            rank: RACE_RANK,
+            ..PlannedTrial::default()
+        });
+    }
+}

@@ -1,0 +1,429 @@
+//! Plans one program's trials from what its fault-free runs, and those of its parts, show.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures::future::try_join_all;
+use itertools::Itertools;
+use serde_json::{Map, Value};
+
+use super::digest::digest_of;
+use super::fault_free::why_unusable;
+use super::lifecycle::{self, Focus};
+use super::part::{drifts_under, focuses};
+use super::plan::{Control, Part, PlannedTrial};
+use super::planner::Planner;
+use super::saved_plan::{self, Plan};
+use super::scope::Scope;
+use super::secrecy::Secrecy;
+use super::values::FaultFreeRuns;
+use crate::check::{Finding, Verdict};
+use crate::model::{Resource, provider_of};
+use crate::results::{CaseResult, Why};
+use crate::run::{Job, Trace, refuse_missing};
+use crate::suite::DEFAULT_TIMEOUT;
+
+/// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
+const LEAST_REAL_TIME: Duration = Duration::from_secs(150);
+/// The least real time that a command gets on a server on loopback, which has no delays of its own to wait out.
+const LEAST_TIME_ON_SERVER: Duration = Duration::from_secs(45);
+/// A trial's real time as a multiple of a fault-free run's later commands. A trial runs more commands, and some of them
+/// start a provider.
+const TRIAL_TIME_FACTOR: f64 = 2.0;
+
+pub(super) struct PlannedProgram {
+    /// The fault-free runs of the whole program.
+    pub cases: Vec<CaseResult>,
+    pub plan: Plan,
+    pub status: PlanStatus,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum PlanStatus {
+    Complete,
+    /// The program does not run cleanly with no fault, so the plan has no trials.
+    Unusable(Why),
+    /// The budget ran out first, so the plan has no trials.
+    OverBudget,
+}
+
+/// The two fault-free runs of the whole program.
+#[derive(Clone, Copy)]
+struct Whole<'a> {
+    /// The job of the first run.
+    job: &'a Job,
+    cases: &'a [CaseResult],
+    runs: FaultFreeRuns<'a>,
+}
+
+#[derive(Default)]
+struct Trials {
+    planned: Vec<PlannedTrial>,
+    /// What gets no trial, each as `name: reason`.
+    left_out: Vec<String>,
+}
+
+impl Trials {
+    /// Adds the trials of one resource, and the lines that say what they leave out.
+    fn add(&mut self, resource: &Resource, planned: Vec<PlannedTrial>, left_out: Vec<String>) {
+        self.planned.extend(planned);
+        for line in left_out {
+            self.left_out.push(format!("{}: {line}", resource.address));
+        }
+    }
+}
+
+impl Scope<'_> {
+    /// Runs the program with no fault and plans its trials, unless an earlier run has saved a plan that still holds.
+    pub async fn plan_program(&self) -> Result<PlannedProgram> {
+        let mut jobs = self.fault_free_jobs(None, &Map::new())?;
+        let first_job = jobs[0].clone();
+        refuse_missing(&self.harness.shared.options, &first_job)?;
+        self.harness.admit(&first_job).await?;
+        if let Some(plan) = Plan::load(&self.file(saved_plan::FILE), &self.plan_digest())
+            && let Some(cases) = self.recall_all(&jobs).await
+        {
+            return Ok(PlannedProgram {
+                cases,
+                plan,
+                status: PlanStatus::Complete,
+            });
+        }
+
+        let plan_file = self.file_in_out(saved_plan::FILE);
+        self.explorer.out.remove(&plan_file)?;
+        for job in &mut jobs {
+            job.mode.learns = true;
+        }
+        let (cases, traces) = self.run_fault_free(jobs).await;
+        if cases.iter().any(is_skipped) {
+            return Ok(self.without_trials(cases, &traces, PlanStatus::OverBudget));
+        }
+        if let Some(why) = why_unusable(&cases, &traces) {
+            return Ok(self.without_trials(cases, &traces, PlanStatus::Unusable(why)));
+        }
+        let whole = Whole {
+            job: &first_job,
+            cases: &cases,
+            runs: FaultFreeRuns(&traces[0], &traces[1]),
+        };
+        let Some(plan) = self.plan(whole).await? else {
+            return Ok(self.without_trials(cases, &traces, PlanStatus::OverBudget));
+        };
+
+        // The trials of an update hold its variables.
+        let mut update_vars = self.explorer.update_vars.keys();
+        let holds_secret = update_vars.any(|name| self.is_sensitive(name));
+        if !self.harness.is_stopping() && !holds_secret {
+            plan.save(self.explorer.out, &plan_file)?;
+        }
+        Ok(PlannedProgram {
+            cases,
+            plan,
+            status: PlanStatus::Complete,
+        })
+    }
+
+    /// Whether an earlier run may have planned the program's trials, so that planning costs next to nothing.
+    pub fn has_saved_plan(&self) -> bool {
+        self.file(saved_plan::FILE).is_file()
+    }
+
+    /// A program that gets no trials, with those of its fault-free runs that were not skipped.
+    fn without_trials(
+        &self,
+        mut cases: Vec<CaseResult>,
+        traces: &[Trace],
+        status: PlanStatus,
+    ) -> PlannedProgram {
+        let first_ended = cases.iter().position(|case| !is_skipped(case));
+        let plan = Plan {
+            timeout: DEFAULT_TIMEOUT,
+            secrecy: self.secrecy(&traces[first_ended.unwrap_or_default()]),
+            ..Plan::default()
+        };
+        cases.retain(|case| !is_skipped(case));
+        PlannedProgram {
+            cases,
+            plan,
+            status,
+        }
+    }
+
+    /// Plans each resource's trials on its own part of the program if it has one, and else on the whole. Returns `None`
+    /// if the budget ran out first.
+    async fn plan(&self, whole: Whole<'_>) -> Result<Option<Plan>> {
+        let runs = whole.runs;
+        // An entry of the catalog counts only if both runs agree on it.
+        let mut learnt = runs.0.learned.clone();
+        learnt.retain(|name, entry| runs.1.learned.get(name) == Some(entry));
+
+        let focuses = focuses(runs.0);
+        let on_parts = focuses.iter().enumerate().map(|(index, focus)| {
+            let has_race = index == 0;
+            self.trials_on_part(whole, focus, has_race, &learnt)
+        });
+        let on_parts = try_join_all(on_parts).await?;
+        let mut trials = Trials::default();
+        let mut without_part = HashSet::new();
+        for (focus, on_part) in focuses.iter().zip(on_parts) {
+            if let Some(own) = on_part {
+                trials.add(focus, own.planned, own.left_out);
+            } else {
+                without_part.insert(&focus.address);
+            }
+        }
+
+        let mut on_whole = self.trials_on_whole(whole, &focuses, &without_part).await;
+        let mut controls = whole.cases.to_vec();
+        if !on_whole.planned.is_empty() && !learnt.is_empty() {
+            // The control for the trials has their catalog. If the catalog spoils it, the types stay unchecked.
+            let job = self.fault_free_jobs(None, &learnt)?.remove(0);
+            let control = self.harness.clone().run(job).await;
+            if control.is_conclusive() {
+                controls.push(control);
+            } else {
+                learnt.clear();
+            }
+        }
+        set_control(&mut on_whole.planned, &controls, runs);
+        trials.planned.extend(on_whole.planned);
+        trials.left_out.extend(on_whole.left_out);
+
+        let deadline = self.explorer.deadline;
+        if deadline.is_some_and(|end| end < Instant::now()) {
+            return Ok(None);
+        }
+        Ok(Some(self.finish_plan(whole, &focuses, trials, learnt)))
+    }
+
+    /// Gives each trial its full name and its digest, and adds what all the trials share.
+    fn finish_plan(
+        &self,
+        whole: Whole<'_>,
+        focuses: &[&Resource],
+        mut trials: Trials,
+        learnt: Map<String, Value>,
+    ) -> Plan {
+        let inputs = self.inputs_digest();
+        for planned in &mut trials.planned {
+            let keys = planned.keys();
+            let part = planned.part.as_ref().map(|part| &part.text);
+            planned.digest = digest_of(&format!("{inputs} {keys} {learnt:?} {part:?}"));
+            planned.name = self.named(&planned.name);
+        }
+        for line in &mut trials.left_out {
+            *line = self.named(line);
+        }
+
+        let trace = whole.runs.0;
+        let mut watchdog = None;
+        let least_timeout = if !self.is_real_time() {
+            watchdog = Some(time_limit(LEAST_REAL_TIME, whole.cases[0].seconds));
+            DEFAULT_TIMEOUT
+        } else if whole.job.case.is_only_on_servers() {
+            LEAST_TIME_ON_SERVER
+        } else {
+            LEAST_REAL_TIME
+        };
+        Plan {
+            digest: self.plan_digest(),
+            learnt,
+            trials: trials.planned,
+            left_out: trials.left_out,
+            resources: resources(trace, focuses),
+            calls: trace.calls.len(),
+            timeout: time_limit(least_timeout, trace.longest),
+            watchdog,
+            secrecy: self.secrecy(trace),
+        }
+    }
+
+    /// The trials that run the whole program: those of the focuses whose addresses are in `without_part`, and the
+    /// faults in the update of any focus.
+    async fn trials_on_whole(
+        &self,
+        whole: Whole<'_>,
+        focuses: &[&Resource],
+        without_part: &HashSet<&String>,
+    ) -> Trials {
+        let planner = Planner::plan(whole.runs, self.update_step(), self.is_real_time());
+        let focus_at = |address: &String| focuses.iter().find(|focus| focus.address == *address);
+        let mut trials = Trials::default();
+
+        for planned in &planner.planned {
+            let runs_whole = match &planned.resource {
+                Some(address) if without_part.contains(address) => true,
+                Some(address) => {
+                    planned.scenario.is_fault_in_update() && focus_at(address).is_some()
+                }
+                // The race goes with the first focus.
+                None => focuses
+                    .first()
+                    .is_none_or(|first| without_part.contains(&first.address)),
+            };
+            if runs_whole {
+                trials.planned.push(planned.clone());
+            }
+        }
+
+        for resource in focuses {
+            if !without_part.contains(&resource.address) {
+                continue;
+            }
+            let mut of_dependencies = Vec::new();
+            for planned in &planner.planned {
+                // A dependency with no part has its drifts run on the whole program already.
+                if let Some(other) = planned.resource.as_ref().and_then(focus_at)
+                    && resource.depends_on(other)
+                    && !without_part.contains(&other.address)
+                {
+                    of_dependencies.push(planned.clone());
+                }
+            }
+            let drifts = drifts_under(&resource.address, of_dependencies);
+            trials.planned.extend(drifts);
+
+            let focus = Focus {
+                scope: *self,
+                job: whole.job,
+                runs: whole.runs,
+                resource,
+                planner: &planner,
+            };
+            let (planned, left_out) = lifecycle::trials(&focus).await;
+            trials.add(resource, planned, left_out);
+        }
+
+        for (address, line) in planner.left_out {
+            if focus_at(&address).is_some() {
+                trials.left_out.push(line);
+            }
+        }
+        trials
+    }
+
+    /// Runs a resource's part of the program with no fault, and plans the resource's trials on it. Returns `None` if the
+    /// resource has no part of its own, or its part does not behave as it does in the whole.
+    async fn trials_on_part(
+        &self,
+        whole: Whole<'_>,
+        focus: &Resource,
+        has_race: bool,
+        learnt: &Map<String, Value>,
+    ) -> Result<Option<Trials>> {
+        // Another provider's made-up names would be written out as fixed ones, which the cases of one account cannot share.
+        if self.harness.shared.options.cloud.is_real() && needs_other_provider(whole.runs.0, focus)
+        {
+            return Ok(None);
+        }
+        let Some(part) = Part::of(&self.subject().program, whole.runs, focus) else {
+            return Ok(None);
+        };
+        let Ok(jobs) = self.fault_free_jobs(Some(&part), learnt) else {
+            return Ok(None);
+        };
+        let (cases, traces) = self.run_fault_free(jobs.clone()).await;
+        let is_in_whole = |finding: &Finding| {
+            findings(whole.cases).any(|known| known.signature == finding.signature)
+        };
+        if why_unusable(&cases, &traces).is_some() || !findings(&cases).all(is_in_whole) {
+            tracing::debug!(
+                focus.address,
+                reason = cases[0].judgement.reason_text(),
+                "a part does not run as the whole does"
+            );
+            return Ok(None);
+        }
+
+        let runs = FaultFreeRuns(&traces[0], &traces[1]);
+        let is_focus =
+            |resource: &&Resource| part.address_in_whole(&resource.address) == focus.address;
+        let Some(resource) = runs.0.resources.iter().find(is_focus) else {
+            return Ok(None);
+        };
+        let planner = Planner::plan(runs, None, self.is_real_time());
+        let focus_in_part = Focus {
+            scope: *self,
+            job: &jobs[0],
+            runs,
+            resource,
+            planner: &planner,
+        };
+        let (of_lifecycle, left_out) = lifecycle::trials(&focus_in_part).await;
+        let candidates = [planner.planned, of_lifecycle].concat();
+        let mut planned = part.trials(candidates, &focus.address, has_race);
+        set_control(&mut planned, &cases, runs);
+        Ok(Some(Trials { planned, left_out }))
+    }
+
+    fn secrecy(&self, trace: &Trace) -> Secrecy {
+        let vars = &self.harness.shared.options.vars;
+        Secrecy::of(trace, &self.programs(), vars, self.swap())
+    }
+}
+
+/// A limit that leaves room for work which took `usual_seconds` with no fault.
+fn time_limit(least: Duration, usual_seconds: f64) -> Duration {
+    least + Duration::from_secs(3 * usual_seconds as u64)
+}
+
+/// Whether `focus` depends on a managed resource of another provider.
+fn needs_other_provider(trace: &Trace, focus: &Resource) -> bool {
+    trace.resources.iter().any(|other| {
+        other.managed
+            && focus.depends_on(other)
+            && provider_of(&other.type_name) != provider_of(&focus.type_name)
+    })
+}
+
+/// Tells each trial what its program does with no fault, and how long the trial is likely to take.
+fn set_control(trials: &mut [PlannedTrial], cases: &[CaseResult], runs: FaultFreeRuns<'_>) {
+    let mut control = Control {
+        findings: findings(cases)
+            .map(|finding| (finding.kind, finding.resource.clone()))
+            .unique()
+            .collect(),
+        flaws: Vec::new(),
+    };
+    if control.findings.is_empty() {
+        let flaws = cases.iter().flat_map(|case| case.flaws.clone());
+        control.flaws = flaws.unique().collect();
+    }
+    for planned in trials {
+        planned.control = control.clone();
+        planned.seconds = TRIAL_TIME_FACTOR * runs.0.warm_seconds.min(runs.1.warm_seconds);
+    }
+}
+
+fn findings(cases: &[CaseResult]) -> impl Iterator<Item = &Finding> {
+    cases.iter().flat_map(|case| &case.judgement.findings)
+}
+
+fn is_skipped(case: &CaseResult) -> bool {
+    case.judgement.verdict == Verdict::Skipped
+}
+
+/// The address of each resource that the program made, with the reason if it is not among those that get trials.
+fn resources(trace: &Trace, focuses: &[&Resource]) -> Vec<(String, Option<Why>)> {
+    let focuses: HashSet<_> = focuses.iter().map(|focus| &focus.address).collect();
+    let callers: HashSet<_> = trace
+        .calls
+        .iter()
+        .filter_map(|call| call.resource.as_ref())
+        .collect();
+    let managed = trace.resources.iter().filter(|resource| resource.managed);
+    let mut all = Vec::new();
+    for address in managed.map(|resource| &resource.address).unique() {
+        let why = if focuses.contains(address) {
+            None
+        } else if callers.contains(address) {
+            Some(Why::SameBlock)
+        } else {
+            Some(Why::NoCalls)
+        };
+        all.push((address.clone(), why));
+    }
+    all
+}

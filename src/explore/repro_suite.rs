@@ -1,0 +1,188 @@
+//! Writes the suite that the user gets for one finding.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::{Map, Value, json};
+
+use super::plan::PlannedTrial;
+use super::saved_plan::Plan;
+use super::scope::Scope;
+use super::steps::{StepOptions, case_keys, merged};
+use crate::check::Finding;
+use crate::history::FindingKind;
+use crate::program::{Subject, Swap};
+use crate::results::{CaseResult, REPROS};
+use crate::support::{has_word, yaml};
+use crate::target;
+
+pub(super) struct ReproSuite<'a> {
+    pub scope: Scope<'a>,
+    pub plan: &'a Plan,
+    pub finding: &'a Finding,
+    /// The first trial that gave the finding, and its result.
+    pub planned: &'a PlannedTrial,
+    pub result: &'a CaseResult,
+    /// The suite's path, from `--out`.
+    pub file: PathBuf,
+}
+
+impl ReproSuite<'_> {
+    /// Writes the suite and returns its text. With `keep`, the program is cut down to those addresses and what they need.
+    pub fn write(&self, keep: Option<&[&str]>, settles: bool) -> Result<String> {
+        let subject = self.scope.subject();
+        let mut case = self.case(keep, settles)?;
+        let case_text = serde_json::to_string(&case)?;
+
+        // A program in a folder may use any of the learnt types.
+        let is_in_folder = case[subject.key()].is_object();
+        let mut catalog = self.plan.learnt.clone();
+        catalog.retain(|type_name, _| is_in_folder || has_word(&case_text, type_name));
+
+        let steps = case.shift_remove("steps").unwrap_or_default();
+        let mut suite = merged(&[&json!({
+            "format": 1,
+            "providers": self.provider_versions(&case_text),
+            "targets": target::file::written(&subject.program.targets),
+            "cases": [case],
+        })]);
+        suite.retain(|_, value| *value != json!({}));
+
+        let text = suite_text(&suite.into(), &steps, &catalog);
+        self.scope.explorer.out.write(&self.file, text.as_bytes())?;
+        Ok(text)
+    }
+
+    /// The made-up values for the program's sensitive inputs, if the fault-free runs had them too.
+    pub fn swap(&self) -> Swap {
+        if self.plan.secrecy.is_swapped {
+            self.scope.swap()
+        } else {
+            Swap::default()
+        }
+    }
+
+    fn case(&self, keep: Option<&[&str]>, settles: bool) -> Result<Map<String, Value>> {
+        let options = StepOptions {
+            expects_success: self.finding.kind == FindingKind::GaveUp,
+            skips_settling: !settles,
+            update: self.update_step()?,
+        };
+        let keys = case_keys(&self.planned.scenario, &options);
+        let program = match &self.planned.part {
+            Some(part) => part.text.as_str().into(),
+            None => self.program(self.scope.subject(), keep, "program")?,
+        };
+        let mut case = self.scope.case(&self.planned.name, program, &keys);
+
+        // A secret that has no made-up value is not written, so the suite asks for it again.
+        let mut required = Vec::new();
+        let mut vars = Map::new();
+        for (name, value) in &self.scope.harness.shared.options.vars {
+            if !self.uses_variable(name) {
+                continue;
+            }
+            if self.plan.secrecy.vars.contains(name) {
+                required.push(name.clone());
+            } else {
+                vars.insert(name.clone(), value.clone());
+            }
+        }
+        self.swap().apply(&mut vars);
+
+        // Each of these keys goes straight after the name.
+        case.shift_insert(1, "about".into(), self.about().into());
+        if !vars.is_empty() {
+            case.shift_insert(1, "vars".into(), vars.into());
+        }
+        if !required.is_empty() {
+            case.shift_insert(1, "requires".into(), required.into());
+        }
+        Ok(case)
+    }
+
+    /// The keys of the step that updates the program, if the trial has one, with no secret and none of the user's paths.
+    fn update_step(&self) -> Result<Option<Value>> {
+        if !self.planned.scenario.is_fault_in_update() || self.planned.part.is_some() {
+            return Ok(None);
+        }
+        let program = match self.scope.explorer.update {
+            Some(update) => Some(self.program(update, None, "update")?),
+            None => None,
+        };
+        Ok(self.scope.masked_update_step(program))
+    }
+
+    fn about(&self) -> String {
+        let trial = self.planned.scenario.record();
+        let disturbed = if trial.call.is_empty() {
+            trial.phase
+        } else {
+            trial.call
+        };
+        format!("{}: {disturbed}, {}", self.finding.kind, trial.fault)
+    }
+
+    fn uses_variable(&self, name: &str) -> bool {
+        if let Some(part) = &self.planned.part {
+            return has_word(&part.text, &format!("var.{name}"))
+                || part.text.contains(&format!("variable \"{name}\""));
+        }
+        // A name such as `aws:region` is a Pulumi setting, which no program declares.
+        let declares = |subject: &Subject| subject.program.variables().any(|own| own == name);
+        name.contains(':') || self.scope.subjects().any(declares)
+    }
+
+    /// The version of the AWS provider, and of each other provider that the case names.
+    fn provider_versions(&self, case_text: &str) -> BTreeMap<&String, &String> {
+        let mut versions = BTreeMap::new();
+        for binary in &self.result.binaries {
+            let name = &binary.name;
+            let is_needed = name.contains("aws") || case_text.contains(name);
+            if is_needed && self.result.providers.contains_key(name) {
+                // A later build replaces an earlier one, since after an upgrade the last is the build under test.
+                versions.insert(name, &binary.tool.version);
+            }
+        }
+        versions
+    }
+
+    /// The program as inline text if it can be, and else as a folder beside the suite, with `role` as its extension.
+    fn program(&self, subject: &Subject, keep: Option<&[&str]>, role: &str) -> Result<Value> {
+        // A program that holds a secret is not copied.
+        if self.plan.secrecy.files_hold_secret {
+            return Ok(json!({ "dir": subject.program.root }));
+        }
+        let program = self.swap().program(&subject.program).without_stray_files();
+        if let Some(text) = program.as_text(keep) {
+            return Ok(text.into());
+        }
+        let scratch = tempfile::tempdir()?;
+        let root = program
+            .write_cut(keep, scratch.path())
+            .context("cannot copy the program")?;
+        let copy = self.file.with_extension(role);
+        self.scope.explorer.out.remove(&copy)?;
+        self.scope.explorer.out.copy_tree(scratch.path(), &copy)?;
+        let root_in_copy = root.strip_prefix(scratch.path())?;
+        Ok(json!({ "dir": copy.strip_prefix(REPROS)?.join(root_in_copy) }))
+    }
+}
+
+/// Writes a suite whose one case lacks its steps, and then those steps and the catalog. Each step and each learnt type
+/// takes one line, so that the program is most of what there is to read.
+fn suite_text(suite: &Value, steps: &Value, catalog: &Map<String, Value>) -> String {
+    let mut text = yaml::block(suite, 0);
+    text += "    steps:\n";
+    for step in steps.as_array().into_iter().flatten() {
+        text += &format!("      - {}\n", yaml::flow(step));
+    }
+    if !catalog.is_empty() {
+        text += "catalog:\n";
+    }
+    for (type_name, entry) in catalog {
+        text += &format!("  {type_name}: {}\n", yaml::flow(entry));
+    }
+    text
+}

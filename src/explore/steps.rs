@@ -1,0 +1,340 @@
+//! Turns a scenario into the keys of a suite's case.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
+
+use super::batch::{Batch, Edit, Read, ResponseChange, Script, Variation};
+use super::fault::Phase;
+use super::scenario::{Drift, ImportBy, Injection, OutOfBandCall, Scenario};
+use crate::model::address::state_placeholder;
+
+/// The timeout of a command whose fault is meant to use up the provider's own patience, so that this is no hang.
+const PATIENT_TIMEOUT: &str = "3h";
+
+/// How a case that is written for the user differs from the one that the exploration runs.
+#[derive(Default)]
+pub(super) struct StepOptions {
+    /// A step with faults says `expect: success`. A suite has no other way to say that the provider must not give up.
+    pub expects_success: bool,
+    pub skips_settling: bool,
+    /// The keys to use for the step that updates the program, in place of the scenario's own.
+    pub update: Option<Value>,
+}
+
+impl StepOptions {
+    /// The keys to merge last into a step that has faults.
+    fn expectation_under_faults(&self) -> Value {
+        if self.expects_success {
+            json!({ "expect": "success" })
+        } else {
+            json!({})
+        }
+    }
+}
+
+/// The keys of a case that its scenario decides, such as `steps`.
+pub(super) fn case_keys(scenario: &Scenario, options: &StepOptions) -> Value {
+    let mut keys = json!({});
+    if matches!(
+        scenario,
+        Scenario::Fault(_) | Scenario::Batch(_) | Scenario::MustApply
+    ) {
+        keys["parallelism"] = 1.into();
+    }
+    if let Scenario::Fault(injection) = scenario
+        && let Some(retries) = injection.retries
+    {
+        keys["retries"] = retries.into();
+    }
+    keys["steps"] = steps(scenario, options).into();
+    if options.skips_settling || !settles(scenario) {
+        keys["settle"] = false.into();
+    }
+    keys
+}
+
+/// The keys of a case that runs a program with no fault. `update` has the keys of the step that updates it.
+pub(super) fn fault_free_keys(update: Option<Value>) -> Value {
+    let mut steps = vec![json!("apply"), json!("refresh")];
+    if let Some(update) = update {
+        steps.push(json!({ "apply": update }));
+    }
+    json!({ "parallelism": 1, "steps": steps })
+}
+
+/// The members of all the objects, but for those whose value is null. Of members with one name, the first gives the
+/// position and the last gives the value.
+pub(super) fn merged(objects: &[&Value]) -> Map<String, Value> {
+    let mut members = Map::new();
+    for object in objects.iter().filter_map(|object| object.as_object()) {
+        members.extend(object.clone());
+    }
+    members.retain(|_, value| !value.is_null());
+    members
+}
+
+fn settles(scenario: &Scenario) -> bool {
+    match scenario {
+        // Settling would create again what was half destroyed, or what the provider was told is gone.
+        Scenario::Fault(injection) => {
+            injection.phase != Phase::Destroy && !injection.fault.misleads()
+        }
+        // After a failed update, settling shows whether the next one puts things right.
+        Scenario::Batch(batch) => batch.failing.is_some(),
+        // The loser of a race can never converge.
+        Scenario::Race { .. } => false,
+        Scenario::EmptyPage(_) | Scenario::Upgrade { .. } => false,
+        Scenario::Drift(_)
+        | Scenario::ValueDrift(_)
+        | Scenario::Import { .. }
+        | Scenario::MustApply => true,
+    }
+}
+
+fn steps(scenario: &Scenario, options: &StepOptions) -> Vec<Value> {
+    match scenario {
+        Scenario::Fault(injection) => fault_steps(injection, options),
+        Scenario::Drift(drift) => drift_steps(drift),
+        Scenario::ValueDrift(drift) => vec![json!("apply"), cloud_step(&drift.update)],
+        Scenario::Race { call } => race_steps(call, options),
+        Scenario::Batch(batch) => batch_steps(batch, options),
+        Scenario::EmptyPage(read) => response_steps(read, "page", &json!({}), "stable", options),
+        Scenario::Import { address, by } => import_steps(address, by),
+        Scenario::Upgrade {
+            old_providers,
+            refreshes,
+        } => upgrade_steps(old_providers, *refreshes),
+        Scenario::MustApply => vec![step("apply", &[&json!({ "expect": "success" })])],
+    }
+}
+
+/// A step whose keys are those of all the objects, merged.
+fn step(verb: &str, keys: &[&Value]) -> Value {
+    json!({ verb: merged(keys) })
+}
+
+fn fault_steps(injection: &Injection, options: &StepOptions) -> Vec<Value> {
+    let Injection { fault, aim, .. } = injection;
+    let rule = merged(&[
+        &json!({ "call": injection.call }),
+        &fault.rule_keys(),
+        &json!({ "where": aim.filter, "after": aim.after, "nth": aim.nth }),
+    ]);
+    let mut faults = json!({ "faults": [rule], "target": aim.target });
+    if fault.outlasts_provider() {
+        faults["timeout"] = PATIENT_TIMEOUT.into();
+    }
+    let expectation = options.expectation_under_faults();
+    let with_faults = |verb: &str| step(verb, &[&faults, &expectation]);
+
+    let mut steps = match injection.phase {
+        Phase::Create => vec![with_faults("apply")],
+        Phase::Refresh => vec![json!("apply"), with_faults("refresh")],
+        Phase::Update => {
+            let update = match (&injection.update, &options.update) {
+                (None, _) => &Value::Null,
+                (Some(_), Some(replacement)) => replacement,
+                (Some(own), None) => own,
+            };
+            vec![
+                json!("apply"),
+                step("apply", &[update, &faults, &expectation]),
+            ]
+        }
+        // Only the target is created, since whatever depends on it would be destroyed before it.
+        Phase::Destroy if aim.target.is_some() => vec![
+            json!({ "apply": { "target": aim.target } }),
+            with_faults("destroy"),
+        ],
+        Phase::Destroy => vec![json!("apply"), with_faults("destroy")],
+    };
+    if fault.ends_process() {
+        steps.push(json!("recover"));
+    }
+    steps
+}
+
+fn drift_steps(drift: &Drift) -> Vec<Value> {
+    let mut steps = vec![json!("apply")];
+    steps.extend(drift.earlier.iter().map(cloud_step));
+    steps.push(cloud_step(&drift.deletion));
+    if drift.then_destroy {
+        steps.push(json!({ "destroy": { "refresh": false } }));
+    }
+    steps
+}
+
+fn cloud_step(call: &OutOfBandCall) -> Value {
+    let keys = json!({ "call": call.call, "region": call.region, "params": call.params });
+    step("cloud", &[&keys])
+}
+
+fn race_steps(call: &str, options: &StepOptions) -> Vec<Value> {
+    let branches = ["a", "b"].map(|stack| json!({ "apply": { "stack": stack } }));
+    let barrier = json!({ "call": call, "do": "barrier" });
+    let keys = json!({ "branches": branches, "faults": [barrier] });
+    vec![step(
+        "parallel",
+        &[&keys, &options.expectation_under_faults()],
+    )]
+}
+
+/// An apply, and then a plan in which every response to `read` meets the fault named `action`.
+fn response_steps(
+    read: &Read,
+    action: &str,
+    action_keys: &Value,
+    expect: &str,
+    options: &StepOptions,
+) -> Vec<Value> {
+    let rule = json!({ "call": read.call, "do": action, "where": read.filter, "times": "all" });
+    let keys = json!({ "faults": [merged(&[&rule, action_keys])], "expect": expect });
+    vec![
+        json!("apply"),
+        step("plan", &[&keys, &options.expectation_under_faults()]),
+    ]
+}
+
+fn import_steps(address: &str, by: &ImportBy) -> Vec<Value> {
+    let handle = match by {
+        ImportBy::Attribute(name) => json!({ "id": state_placeholder(address, name) }),
+        ImportBy::Identity(parts) => json!({ "identity": parts }),
+    };
+    let address = json!({ "address": address });
+    let afresh = json!({ "afresh": true, "expect": "clean" });
+    vec![
+        json!("apply"),
+        step("import", &[&address, &handle, &afresh]),
+        json!({ "plan": { "expect": "stable" } }),
+    ]
+}
+
+fn upgrade_steps(old_providers: &Value, refreshes: bool) -> Vec<Value> {
+    let upgraded = json!({ "providers": candidates(old_providers) });
+    let stable = json!({ "expect": "stable" });
+    let mut steps = vec![
+        json!({ "apply": { "providers": old_providers } }),
+        // This plan shows what the old provider cannot settle itself.
+        json!("plan"),
+    ];
+    if refreshes {
+        steps.push(step("plan", &[&upgraded, &stable]));
+        steps.push(json!({ "apply": { "expect": "clean" } }));
+    } else {
+        let no_refresh = json!({ "refresh": false });
+        steps.push(step("plan", &[&upgraded, &no_refresh, &stable]));
+        steps.push(step("destroy", &[&no_refresh]));
+    }
+    steps
+}
+
+/// The `providers` of a step that goes from these old builds to those under test.
+fn candidates(old_providers: &Value) -> Value {
+    let builds = old_providers.as_object().into_iter().flatten();
+    builds.map(|(name, _)| (name, "candidate")).collect()
+}
+
+fn batch_steps(batch: &Batch, options: &StepOptions) -> Vec<Value> {
+    let clean = json!({ "expect": "clean" });
+    let edits = |pick: fn(&Variation) -> &Edit| batch.variations.iter().map(pick).collect_vec();
+    let contexts = edits(|variation| &variation.context);
+    let befores = edits(|variation| &variation.before);
+    let afters = edits(|variation| &variation.after);
+    let first_edit = edit_key(&batch.resource, &[&contexts[..], &befores[..]].concat());
+    let second_edit = edit_key(&batch.resource, &afters);
+
+    match &batch.script {
+        Script::Create => {
+            let edit = edit_key(&batch.resource, &[contexts, afters].concat());
+            vec![step("apply", &[&edit, &clean]), json!("plan")]
+        }
+        Script::Update => {
+            let mut steps = vec![step("apply", &[&first_edit, &clean])];
+            if let Some(write) = &batch.failing {
+                steps.push(step("apply", &[&second_edit, &denial(write, options)]));
+                return steps;
+            }
+            // Only a plan shows whether the resource is stable as it is first made.
+            if !first_edit.is_null() {
+                steps.push(json!("plan"));
+            }
+            let compare = json!({ "compare": true });
+            steps.push(step("apply", &[&second_edit, &compare, &clean]));
+            steps
+        }
+        Script::Upgrade(old_providers) => {
+            let old = json!({ "providers": old_providers });
+            let upgraded = json!({ "providers": candidates(old_providers) });
+            let no_refresh = json!({ "refresh": false });
+            let update_keys = match &batch.failing {
+                Some(write) => denial(write, options),
+                None => clean.clone(),
+            };
+            vec![
+                step("apply", &[&old, &first_edit, &clean]),
+                step("plan", &[&upgraded, &second_edit, &no_refresh, &clean]),
+                step("apply", &[&no_refresh, &update_keys]),
+                json!("plan"),
+            ]
+        }
+        Script::Response { read, change, .. } => {
+            changed_response_steps(read, *change, &batch.variations, options)
+        }
+    }
+}
+
+fn changed_response_steps(
+    read: &Read,
+    change: ResponseChange,
+    variations: &[Variation],
+    options: &StepOptions,
+) -> Vec<Value> {
+    let paths = variations
+        .iter()
+        .map(|variation| &variation.label)
+        .collect_vec();
+    match change {
+        ResponseChange::Reordered => {
+            response_steps(read, "reorder", &json!({ "at": paths }), "stable", options)
+        }
+        ResponseChange::Respelt => {
+            response_steps(read, "respell", &json!({ "at": paths }), "stable", options)
+        }
+        ResponseChange::LeftOut => {
+            response_steps(read, "edit", &json!({ "remove": paths }), "clean", options)
+        }
+    }
+}
+
+/// The keys of an update in which one write is denied.
+fn denial(write: &str, options: &StepOptions) -> Value {
+    let rule = json!({ "call": write, "do": "deny", "times": "all" });
+    let keys = json!({ "faults": [rule], "expect": "clean" });
+    merged(&[&keys, &options.expectation_under_faults()]).into()
+}
+
+/// All the edits of a resource as the `edit` key of one step, or null if they change nothing.
+fn edit_key(resource: &str, edits: &[&Edit]) -> Value {
+    let remove = edits
+        .iter()
+        .flat_map(|edit| &edit.remove)
+        .unique()
+        .collect_vec();
+    let set: IndexMap<_, _> = edits.iter().flat_map(|edit| &edit.set).collect();
+    let add = edits.iter().flat_map(|edit| &edit.add).unique().join("");
+    if remove.is_empty() && set.is_empty() && add.is_empty() {
+        return Value::Null;
+    }
+    let mut keys = json!({ "resource": resource });
+    if !remove.is_empty() {
+        keys["remove"] = json!(remove);
+    }
+    if !set.is_empty() {
+        keys["set"] = json!(set);
+    }
+    if !add.is_empty() {
+        keys["add"] = add.into();
+    }
+    json!({ "edit": keys })
+}
