@@ -1,5 +1,6 @@
 //! The flags that several commands share.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -14,7 +15,6 @@ use crate::backend::Permissions;
 use crate::history::{CaseInfo, Entry};
 use crate::model::{EngineKind, Partition, Source};
 use crate::report::terminal;
-
 use crate::run::{Cloud, Options, Selection};
 use crate::support::Problem;
 
@@ -174,7 +174,7 @@ impl SelectArgs {
 }
 
 impl CommonArgs {
-    /// The same flags for a command that is always about a real account.
+    /// Sets `--cloud aws`, for a command that is always about a real account. `what` names the command in an error.
     pub fn on_aws(self, what: &str) -> Result<Self, Problem> {
         if !["local", "aws"].contains(&self.cloud.as_str()) {
             return Err(Problem::new(format!(
@@ -197,14 +197,16 @@ impl CommonArgs {
             keep_on_failure: false,
             ..options.clone()
         };
-        let shown = source
-            .written()
-            .map_or(name.clone(), |build| format!("{name}={build}"));
+        let shown = match source.written() {
+            Some(build) => format!("{name}={build}"),
+            None => name.clone(),
+        };
         baseline.providers.insert(name, source);
         Some((shown, baseline))
     }
 
-    /// The options have no `out` yet: each command claims that folder once its other input is known to be good.
+    /// Turns the flags into options. These have no `out` yet: each command claims that folder once its other input is
+    /// known to be good.
     pub fn options(&self) -> Result<Options, Problem> {
         refuse_repeats(
             "--provider",
@@ -222,12 +224,11 @@ impl CommonArgs {
             url => Cloud::Url(url.to_owned()),
         };
         let mut vars = var_files(&self.var_file)?;
-        let vars_from_files = vars
-            .keys()
-            .filter(|name| self.var.iter().all(|(own, _)| own != *name))
-            .cloned()
-            .collect();
-        vars.extend(self.var.iter().cloned());
+        let mut vars_from_files: BTreeSet<String> = vars.keys().cloned().collect();
+        for (name, value) in &self.var {
+            vars_from_files.remove(name);
+            vars.insert(name.clone(), value.clone());
+        }
         Ok(Options {
             providers: self.provider.iter().cloned().collect(),
             engines: self.select.engine.clone(),
@@ -251,11 +252,15 @@ impl CommonArgs {
     }
 }
 
+/// Prints an event as it happens, for `--verbose`.
 fn watch(case: &CaseInfo, entry: &Entry) {
-    terminal::live(case, entry).inspect(|line| drop(writeln!(std::io::stderr(), "{line}")));
+    if let Some(line) = terminal::live(case, entry) {
+        let _ = writeln!(std::io::stderr(), "{line}");
+    }
 }
 
-/// Taking the last would leave the user believing that both had been tested.
+/// Refuses a flag that gives one name twice. Taking the last would leave the user believing that both builds had been
+/// tested.
 fn refuse_repeats<'a>(flag: &str, names: impl Iterator<Item = &'a str>) -> Result<(), Problem> {
     let Some(name) = names.duplicates().next() else {
         return Ok(());

@@ -16,10 +16,13 @@ use super::tools::ToolsArgs;
 const EXIT_CODES: &str = "Exit codes: 0 every case passed or is known; 1 a case failed; 2 bad input, or nothing \
     selected; 3 inconclusive, too little was tried, or the harness failed; 4 objects were left in a real account.";
 
+/// The end of a command's help: each line as an example of a command line.
 fn examples(lines: &[&str]) -> String {
-    lines.iter().fold("Examples:".to_owned(), |all, line| {
-        format!("{all}\n  stackquake {line}")
-    })
+    let mut text = "Examples:".to_owned();
+    for line in lines {
+        text += &format!("\n  stackquake {line}");
+    }
+    text
 }
 
 fn with_exit_codes(lines: &[&str]) -> String {
@@ -44,13 +47,14 @@ pub(super) enum Command {
         "run suites/reported --out results",
         "run shipped:conformance --provider aws=./terraform-provider-aws --against aws=6.46.0",
         "run suite.yaml --filter lost-answer --repeat 20",
-        "run --rerun-failed results -v", "run suites --cloud aws --dry-run",
+        "run --rerun-failed results -v",
+        "run suites --cloud aws --dry-run",
     ]))]
     Run(Box<RunArgs>),
     /// Find a provider's bugs in programs, with no suite written
     #[command(after_help = with_exit_codes(&[
         "explore ./program --budget 10m",
-"explore ./terraform-provider-aws --programs '*_basic' --partition hash:1/4 --budget 2h",
+        "explore ./terraform-provider-aws --programs '*_basic' --partition hash:1/4 --budget 2h",
         "explore ./program --provider aws=./terraform-provider-aws --against aws=6.46.0",
     ]))]
     Explore(Box<ExploreArgs>),

@@ -13,8 +13,8 @@ use super::report::not_a_run;
 use super::rerun::refuse_other_flags;
 use super::session::{Interrupts, run_all};
 use crate::report::{self, Layout, save_run, terminal, todo};
-use crate::results::{OnAws, Outcome, Results, Wanted};
-use crate::run::{Harness, Installation};
+use crate::results::{CaseResult, OnAws, Outcome, Results, Wanted};
+use crate::run::{Harness, Installation, JobKey};
 use crate::support::Problem;
 
 /// The folder of a run that holds its reruns on AWS.
@@ -29,16 +29,18 @@ pub(super) struct ConfirmArgs {
     common: CommonArgs,
 }
 
+/// Reruns on AWS the cases behind a saved run's findings, and marks each finding in that run with what happened.
 pub(super) async fn run(ConfirmArgs { folder, common }: ConfirmArgs) -> Result<Exit> {
-    let (common, mut interrupts) = (common.on_aws("`confirm`")?, Interrupts::new()?);
+    let common = common.on_aws("`confirm`")?;
+    let mut interrupts = Interrupts::new()?;
     if common.against.is_some() {
         bail!(Problem::new("`confirm` compares no builds").hint("leave --against out"));
     }
     let mut results = crate::saved::run(&folder).map_err(not_a_run)?;
     let run_folder = report::claim(&folder, Layout::Run)?;
     results.apply_baseline();
-    let (mut options, wanted) = (common.options()?, results.reproductions(&folder));
-
+    let mut options = common.options()?;
+    let wanted = results.reproductions(&folder);
     if wanted.is_empty() {
         bail!(Problem::new(format!(
             "{} has no finding to confirm",
@@ -46,36 +48,21 @@ pub(super) async fn run(ConfirmArgs { folder, common }: ConfirmArgs) -> Result<E
         )));
     }
     if results.explore.is_none() {
-        refuse_other_flags(
-            results
-                .cases
-                .iter()
-                .filter(|case| !case.judgement.findings.is_empty()),
-            &options,
-        )?;
-    }
-    let path = |file| std::fs::canonicalize(file).unwrap_or_default();
-    let mut selection = common.select.selection()?;
-    selection.only = Some(
-        wanted
+        let with_findings = results
+            .cases
             .iter()
-            .map(|it| (path(it.file.clone()), it.case.clone(), it.engine.clone()))
-            .collect(),
-    );
-    let out = report::claim(
-        &common.out.clone().unwrap_or_else(|| folder.join(FOLDER)),
-        Layout::Run,
-    )?;
+            .filter(|case| !case.judgement.findings.is_empty());
+        refuse_other_flags(with_findings, &options)?;
+    }
+    let mut selection = common.select.selection()?;
+    selection.only = Some(wanted.iter().map(job_of).collect());
+    let out_path = common.out.clone().unwrap_or_else(|| folder.join(FOLDER));
+    let out = report::claim(&out_path, Layout::Run)?;
     options.out = Some(out.clone());
     let prepare = async {
         let installation = Installation::open().await?;
-        let suites = installation.load(
-            &wanted
-                .iter()
-                .map(|it| it.file.clone())
-                .unique()
-                .collect_vec(),
-        )?;
+        let files = wanted.iter().map(|finding| finding.file.clone());
+        let suites = installation.load(&files.unique().collect_vec())?;
         let jobs = selection.jobs(&suites, &options)?;
         anyhow::Ok((Harness::start(installation, options, &jobs).await?, jobs))
     };
@@ -88,32 +75,51 @@ pub(super) async fn run(ConfirmArgs { folder, common }: ConfirmArgs) -> Result<E
         left,
         ..Results::new(cases)
     };
-    let mark = |it: &Wanted| {
-        let rerun = reruns.cases.iter().find(|case| {
-            (path(case.file.clone().into()), &case.name, &case.engine)
-                == (path(it.file.clone()), &it.case, &it.engine)
-        })?;
-        Some(OnAws::of(&it.finding, rerun))
-    };
-    let marks = wanted.iter().filter_map(mark).collect_vec();
+    let marks = marks_for(&wanted, &reruns.cases);
     say(terminal::visible(&todo::on_aws(&marks)).join("\n"));
     say(format!("\n{}", terminal::summary(&reruns, None)));
-    let is_undecided = marks.iter().any(|mark| mark.outcome == Outcome::Undecided);
-    let exit = match () {
-        () if !reruns.left.is_empty() => Exit::ObjectsLeft,
-        () if marks.iter().any(|mark| mark.outcome == Outcome::Confirmed) => Exit::Failed,
-        () if is_undecided => Exit::Inconclusive,
-        () => Exit::Passed,
-    };
-    results.on_aws.retain(|old| {
-        !marks
-            .iter()
-            .any(|new| (&new.signature, &new.case) == (&old.signature, &old.case))
-    });
+    let exit = exit_code(&reruns, &marks);
+    for mark in &marks {
+        results
+            .on_aws
+            .retain(|old| old.signature != mark.signature || old.case != mark.case);
+    }
     results.on_aws.extend(marks);
     match save_run(&results, &run_folder).and(save_run(&reruns, &out)) {
         Err(error) if exit == Exit::ObjectsLeft => say(format!("error: {error:#}")),
         saved => saved?,
     }
     Ok(exit)
+}
+
+/// The job that reproduces a finding.
+fn job_of(wanted: &Wanted) -> JobKey {
+    JobKey::new(&wanted.file, &wanted.case, &wanted.engine)
+}
+
+/// Says what became of each finding whose case was rerun.
+fn marks_for(findings: &[Wanted], reruns: &[CaseResult]) -> Vec<OnAws> {
+    let mut marks = Vec::new();
+    for wanted in findings {
+        let job = job_of(wanted);
+        let rerun = reruns
+            .iter()
+            .find(|case| JobKey::new(&case.file, &case.name, &case.engine) == job);
+        if let Some(rerun) = rerun {
+            marks.push(OnAws::of(&wanted.finding, rerun));
+        }
+    }
+    marks
+}
+
+fn exit_code(reruns: &Results, marks: &[OnAws]) -> Exit {
+    if !reruns.left.is_empty() {
+        Exit::ObjectsLeft
+    } else if marks.iter().any(|mark| mark.outcome == Outcome::Confirmed) {
+        Exit::Failed
+    } else if marks.iter().any(|mark| mark.outcome == Outcome::Undecided) {
+        Exit::Inconclusive
+    } else {
+        Exit::Passed
+    }
 }

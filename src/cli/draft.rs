@@ -46,6 +46,7 @@ pub(super) struct FromLogArgs {
     out: Option<PathBuf>,
 }
 
+/// Writes a first suite around a program, and the JSON Schema beside it.
 pub(super) async fn init(
     InitArgs {
         folder,
@@ -53,7 +54,8 @@ pub(super) async fn init(
         var_file,
     }: InitArgs,
 ) -> Result<()> {
-    let (given, installation) = (var_files(&var_file)?, Installation::open().await?);
+    let given = var_files(&var_file)?;
+    let installation = Installation::open().await?;
     let subject = Subject::open(&folder, None, &*installation.fetcher, &BUILT_IN)?;
     let schema_file = out.with_file_name(SCHEMA_FILE);
     refuse_foreign(&schema_file, |text| {
@@ -61,21 +63,18 @@ pub(super) async fn init(
             .is_ok_and(|old| old["title"] == SCHEMA["title"])
     })?;
     let path = path_from_suite(&subject, &out)?;
-    let write = match sure_write(&subject, &*installation.models) {
-        None if !subject.program.resource_types.is_empty() && !out.exists() => {
-            rehearsed_write(&subject, &given, installation).await?
-        }
-        sure => sure,
-    };
-    create(
-        &out,
-        &starter(&subject, &path, SCHEMA_FILE, &given, write.as_deref()),
-    )?;
+    let mut write = sure_write(&subject, &*installation.models);
+    if write.is_none() && !subject.program.resource_types.is_empty() && !out.exists() {
+        write = first_write(&subject, &given, installation).await?;
+    }
+    let suite = starter(&subject, &path, SCHEMA_FILE, &given, write.as_deref());
+    create(&out, &suite)?;
     write_whole(&schema_file, format!("{:#}\n", *SCHEMA).as_bytes())
 }
 
-/// Only a run shows which resources a `count` or a module makes. So the program is applied once, in the local sandbox.
-async fn rehearsed_write(
+/// Applies the program once in the local sandbox, and names its first call that changed the cloud. Only a run shows
+/// which resources a `count` or a module makes.
+async fn first_write(
     subject: &Subject,
     given: &Map<String, Value>,
     installation: Installation,
@@ -86,7 +85,8 @@ async fn rehearsed_write(
     eprintln!("applying the program in the local sandbox, to see which calls it makes");
     let mut vars = variables(subject, given);
     vars.extend(given.clone());
-    let (job, mut interrupts) = (Job::applying(subject, vars)?, Interrupts::new()?);
+    let job = Job::applying(subject, vars)?;
+    let mut interrupts = Interrupts::new()?;
     let harness = interrupts
         .unless(Harness::start(installation, Options::default(), &[]))
         .await?;
@@ -100,26 +100,26 @@ async fn rehearsed_write(
             one_line(&result.judgement.reason_text())
         );
     }
-    Ok(trace
-        .calls
-        .iter()
-        .find(|call| call.seen.changed_cloud())
-        .map(TracedCall::name))
+    let write = trace.calls.iter().find(|call| call.seen.changed_cloud());
+    Ok(write.map(TracedCall::name))
 }
 
+/// Drafts a suite that replays what a log shows.
 pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> Result<()> {
     let unreadable = |error| {
         Problem::new(format!("cannot read {}: {error}", log.display()))
             .hint("give the log first, and then the program's folder")
     };
-    let input: Box<dyn Read + Send> = match log == Path::new("-") {
-        true => Box::new(std::io::stdin()),
-        false => Box::new(File::open(&log).map_err(unreadable)?),
+    let input: Box<dyn Read + Send> = if log == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(&log).map_err(unreadable)?)
     };
     let fetcher = Installation::fetcher();
-    let subject = folder
-        .map(|folder| Subject::open(&folder, None, &*fetcher, &BUILT_IN))
-        .transpose()?;
+    let subject = match folder {
+        Some(folder) => Some(Subject::open(&folder, None, &*fetcher, &BUILT_IN)?),
+        None => None,
+    };
     let installation = Installation::open().await?;
     let summary = LogSummary::read(input, &*installation.models).map_err(unreadable)?;
     if summary.is_empty() {
@@ -132,28 +132,26 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
     }
     let origin = match subject {
         Some(subject) => {
-            // Standard output may go anywhere, so it gets the whole path.
-            let path = out.as_ref().map_or(Ok(subject.folder.clone()), |out| {
-                path_from_suite(&subject, out)
-            })?;
+            let path = match &out {
+                Some(out) => path_from_suite(&subject, out)?,
+                // Standard output may go anywhere, so it gets the whole path.
+                None => subject.folder.clone(),
+            };
             Origin::folder(subject, &path)
         }
         None => {
             let schemas = Schemas::load_all(&installation.toolchain.root().join("schemas"));
-            Origin::quoted(
-                &summary,
-                &Marks {
-                    api: &*installation.models,
-                    schemas: &schemas,
-                },
-            )?
+            let marks = Marks {
+                api: &*installation.models,
+                schemas: &schemas,
+            };
+            Origin::quoted(&summary, &marks)?
         }
     };
     let draft = replay(&summary, &origin);
-    draft
-        .unknowns
-        .iter()
-        .for_each(|unknown| eprintln!("note: the log does not say {unknown}"));
+    for unknown in &draft.unknowns {
+        eprintln!("note: the log does not say {unknown}");
+    }
     match out {
         Some(out) => create(&out, &draft.text)?,
         None => say(draft.text.trim_end()),
@@ -161,6 +159,7 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
     Ok(())
 }
 
+/// The path from the suite's folder to the program's. The suite's folder is made if it is not there.
 fn path_from_suite(subject: &Subject, suite: &Path) -> Result<PathBuf> {
     let home = std::path::absolute(suite)?.with_file_name("");
     std::fs::create_dir_all(&home)
@@ -171,6 +170,7 @@ fn path_from_suite(subject: &Subject, suite: &Path) -> Result<PathBuf> {
         .unwrap_or_else(|| ".".into()))
 }
 
+/// Writes a new suite, and never overwrites a file.
 fn create(path: &Path, text: &str) -> Result<(), Problem> {
     File::create_new(path)
         .and_then(|mut file| file.write_all(text.as_bytes()))

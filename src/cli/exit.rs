@@ -24,7 +24,9 @@ impl Exit {
     /// `explore --list` runs no trial, so it is enough that it has found some.
     pub fn of_listing(results: &Results, trials: usize) -> Self {
         let mut doubts = results.doubts(&results.ledger());
-        doubts.retain(|doubt| trials == 0 || !matches!(doubt, Doubt::NothingTried(_)));
+        if trials > 0 {
+            doubts.retain(|doubt| !matches!(doubt, Doubt::NothingTried(_)));
+        }
         Self::with_doubts(results, &doubts)
     }
 

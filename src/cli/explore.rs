@@ -11,9 +11,9 @@ use serde_json::{Map, Value};
 use strum::VariantArray;
 
 use super::args::CommonArgs;
+use super::ending::{compare, conclude, show};
 use super::exit::Exit;
-use super::output::say;
-use super::report::{compare, conclude, show};
+use super::output::{say, say_left};
 use super::session::{Interrupts, progress};
 use super::values::{provider, trial_kind, variable};
 use crate::explore::{Explorer, Progress, Search, is_one_program};
@@ -22,8 +22,8 @@ use crate::model::Source;
 use crate::program::Subject;
 use crate::report::{self, Layout, todo};
 use crate::results::{BASELINE, Results};
-use crate::run::{Against, Harness, Installation, Job, refuse_unused};
-use crate::support::Problem;
+use crate::run::{Against, Harness, Installation, Job, Options, refuse_unused};
+use crate::support::{OwnedFolder, Problem};
 use crate::target;
 
 const DEFAULT_OUT: &str = "stackquake-out";
@@ -67,49 +67,102 @@ pub(super) struct ExploreArgs {
     common: CommonArgs,
 }
 
-pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
-    let (started, mut options, mut interrupts) =
-        (Instant::now(), args.common.options()?, Interrupts::new()?);
+/// All that must be ready before the first trial.
+struct Prepared {
+    harness: Arc<Harness>,
+    /// The digest of stackquake's own binary.
+    own_build: String,
+    private_key: String,
+}
 
+impl ExploreArgs {
+    /// The provider that upgrade trials start with.
+    fn old_provider(&self) -> Option<&(String, Source)> {
+        self.from.as_ref().or(self.common.against.as_ref())
+    }
+
+    /// The kinds of trial to run, in their usual order.
+    fn trial_kinds(&self) -> Result<Vec<TrialKind>, Problem> {
+        if self.old_provider().is_none() && self.trials.contains(&TrialKind::Upgrade) {
+            let problem = Problem::new("upgrade trials need an old provider");
+            return Err(problem.hint("give one, as in --from aws=5.100.0"));
+        }
+        let mut kinds = TrialKind::VARIANTS.to_vec();
+        if !self.trials.is_empty() {
+            kinds.retain(|kind| self.trials.contains(kind));
+        }
+        Ok(kinds)
+    }
+
+    fn claim_out(&self) -> Result<Arc<OwnedFolder>> {
+        let layout = if is_one_program(&self.folders) {
+            Layout::OneProgram
+        } else {
+            Layout::ManyPrograms
+        };
+        let path = self.common.out.as_deref().unwrap_or(DEFAULT_OUT.as_ref());
+        report::claim(path, layout)
+    }
+
+    /// The build of `--against`, with a folder under `out` for its runs.
+    fn against(&self, out: &OwnedFolder) -> Result<Option<Arc<Against>>> {
+        let Some((provider, source)) = self.common.against.clone() else {
+            return Ok(None);
+        };
+        let out = report::claim(&out.path().join(BASELINE), Layout::Run)?;
+        Ok(Some(Arc::new(Against {
+            provider,
+            source,
+            out,
+        })))
+    }
+
+    /// Refuses an old build that no job uses, or that cannot be installed. That would leave every comparison open, so
+    /// it is refused before any trial.
+    async fn check_old_builds(
+        &self,
+        options: &Options,
+        jobs: &[Job],
+        installation: &Installation,
+    ) -> Result<()> {
+        for (name, source) in self.common.against.iter().chain(&self.from) {
+            let mut old = options.clone();
+            old.providers.insert(name.clone(), source.clone());
+            refuse_unused(&old, jobs)?;
+            let mut addresses = jobs.iter().flat_map(|job| job.program().providers().keys());
+            if let Some(address) = addresses.find(|address| address.is_named(name)) {
+                installation.toolchain.provider(address, source).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Gathers the programs, explores them, and reports what was found.
+pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
+    let started = Instant::now();
+    let mut options = args.common.options()?;
+    let mut interrupts = Interrupts::new()?;
     let selection = args.common.select.selection()?;
     if selection.engines.len() > 1 {
         bail!(Problem::new("a program is explored under one engine").hint("make one run for each"));
     }
-    let from = args.from.as_ref().or(args.common.against.as_ref());
-    if from.is_none() && args.trials.contains(&TrialKind::Upgrade) {
-        bail!(
-            Problem::new("upgrade trials need an old provider")
-                .hint("give one, as in --from aws=5.100.0")
-        );
-    }
-    let kinds = TrialKind::VARIANTS
-        .iter()
-        .copied()
-        .filter(|it| args.trials.is_empty() || args.trials.contains(it))
-        .collect_vec();
-    let (fetcher, engine) = (Installation::fetcher(), selection.engines.first().copied());
-    let targets = args
-        .targets
-        .as_deref()
-        .map_or_else(|| Ok(target::file::BUILT_IN.clone()), target::file::open)?;
+    let kinds = args.trial_kinds()?;
+    let fetcher = Installation::fetcher();
+    let targets = match &args.targets {
+        Some(file) => target::file::open(file)?,
+        None => target::file::BUILT_IN.clone(),
+    };
     options.named_targets.clone_from(&targets);
     args.common.output.check()?;
-    let layout = if is_one_program(&args.folders) {
-        Layout::OneProgram
-    } else {
-        Layout::ManyPrograms
-    };
-    let out = report::claim(
-        args.common.out.as_deref().unwrap_or(DEFAULT_OUT.as_ref()),
-        layout,
-    )?;
+    let out = args.claim_out()?;
     options.out = Some(out.clone());
     let programs = Search {
         targets: &targets,
         folders: &args.folders,
         globs: &args.programs,
         partition: selection.partition,
-        engine,
+        engine: selection.engines.first().copied(),
         fetcher: &*fetcher,
         out: &out,
     }
@@ -118,22 +171,11 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         bail!(Problem::new("an update is of one program").hint("name that program's own folder"));
     }
     let engine = programs.subjects().next().map(|subject| subject.engine);
-    let update = args
-        .update
-        .as_ref()
-        .map(|it| Subject::open(it, engine, &*fetcher, &targets))
-        .transpose()?;
-    let against = match args.common.against.clone() {
-        Some((provider, source)) => {
-            let out = report::claim(&out.path().join(BASELINE), Layout::Run)?;
-            Some(Arc::new(Against {
-                provider,
-                source,
-                out,
-            }))
-        }
+    let update = match &args.update {
+        Some(folder) => Some(Subject::open(folder, engine, &*fetcher, &targets)?),
         None => None,
     };
+    let against = args.against(&out)?;
 
     let prepare = async {
         let installation = Installation::sharing(fetcher.clone()).await?;
@@ -144,28 +186,25 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         // One of many programs may lack a provider, and the rest still run.
         let needed = if programs.is_single { &jobs[..] } else { &[] };
         refuse_unused(&options, &jobs)?;
-        for (name, source) in args.common.against.iter().chain(&args.from) {
-            let mut old = options.clone();
-            old.providers.insert(name.clone(), source.clone());
-            refuse_unused(&old, &jobs)?;
-            // An old build that cannot be had would leave every comparison open, so it is refused before any trial.
-            let mut addresses = jobs.iter().flat_map(|job| job.program().providers().keys());
-            if let Some(address) = addresses.find(|address| address.is_named(name)) {
-                installation.toolchain.provider(address, source).await?;
-            }
-        }
+        args.check_old_builds(&options, &jobs, &installation)
+            .await?;
         let own_build = installation
             .toolchain
             .digest_of(&std::env::current_exe()?)
             .await?;
         let private_key = installation.toolchain.private_key();
-        anyhow::Ok((
-            Harness::start(installation, options.clone(), needed).await?,
+        let harness = Harness::start(installation, options.clone(), needed).await?;
+        anyhow::Ok(Prepared {
+            harness,
             own_build,
             private_key,
-        ))
+        })
     };
-    let (harness, own_build, private_key) = interrupts.unless(prepare).await?;
+    let Prepared {
+        harness,
+        own_build,
+        private_key,
+    } = interrupts.unless(prepare).await?;
 
     let bar = progress(0, "runs", &options);
     let tell = |event: Progress| match event {
@@ -181,7 +220,9 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         selection: &selection,
         kinds: &kinds,
         targets: &targets,
-        from: from.and_then(|(name, source)| Some((name.clone(), source.written()?))),
+        from: args
+            .old_provider()
+            .and_then(|(name, source)| Some((name.clone(), source.written()?))),
         against: against.clone(),
         own_build,
         private_key,
@@ -198,7 +239,9 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         say_left(&left);
         let (names, results) = listed?;
         let results = Results { left, ..results };
-        names.iter().for_each(say);
+        for name in &names {
+            say(name);
+        }
         show(&results);
         say(todo::untried_in_plan(&results));
         return Ok(Exit::of_listing(&results, names.len()));
@@ -207,13 +250,18 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     args.common.output.remove_earlier(Some(&out))?;
     let (explored, left) = interrupts.around(&harness, explorer.run(&harness)).await;
     bar.finish_and_clear();
-    let (results, old) = explored.inspect_err(|_| say_left(&left))?;
+    if explored.is_err() {
+        say_left(&left);
+    }
+    let (results, old) = explored?;
     let mut results = Results {
         partition: selection.partition,
         left,
         ..results
     };
-    if let Some((against, (name, _))) = against.zip(args.common.baseline(&options)) {
+    if let Some(against) = against
+        && let Some((name, _)) = args.common.baseline(&options)
+    {
         compare(
             &mut results,
             &name,
@@ -230,10 +278,4 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         out.path(),
         &args.common.output,
     )
-}
-
-fn say_left(objects: &[String]) {
-    objects
-        .iter()
-        .for_each(|object| say(format!("left in the account: {object}")));
 }

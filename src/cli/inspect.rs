@@ -25,10 +25,9 @@ pub(super) async fn validate(paths: &[PathBuf]) -> Result<()> {
 }
 
 pub(super) async fn list(args: &ListArgs) -> Result<()> {
-    let jobs = args.select.selection()?.jobs(
-        &Installation::open().await?.load(&args.suites.paths)?,
-        &Options::default(),
-    )?;
+    let selection = args.select.selection()?;
+    let suites = Installation::open().await?.load(&args.suites.paths)?;
+    let jobs = selection.jobs(&suites, &Options::default())?;
     let width = jobs
         .iter()
         .map(|job| job.id().chars().count())
@@ -45,7 +44,7 @@ pub(super) async fn list(args: &ListArgs) -> Result<()> {
     Ok(())
 }
 
-/// Prints the port and the account's id.
+/// Serves one account of the sandbox until standard input closes. First prints the port and the account's id.
 pub(super) async fn serve_sandbox() -> Result<()> {
     let Installation {
         toolchain,
@@ -68,7 +67,8 @@ pub(super) async fn serve_sandbox() -> Result<()> {
         listener.local_addr()?.port(),
         account.id.as_str()
     ));
-    let (mut input, mut nowhere) = (tokio::io::stdin(), tokio::io::sink());
+    let mut input = tokio::io::stdin();
+    let mut nowhere = tokio::io::sink();
     tokio::select! {
         served = serve_account(listener, account) => served,
         _ = tokio::io::copy(&mut input, &mut nowhere) => Ok(()),

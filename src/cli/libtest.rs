@@ -50,40 +50,37 @@ pub fn test_main(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> ExitCode 
 fn run(arguments: &Arguments, paths: &[PathBuf]) -> Result<ExitCode> {
     let runtime = runtime::build()?;
     let suites = runtime.block_on(Installation::open())?.load(paths)?;
-    // Started by the first test that runs, so that listing starts no emulator.
+    // The harness is started by the first test that runs, so that listing starts no emulator.
     let harness = Arc::new(OnceCell::new());
-    let trial = |job: Job| {
-        let (harness, runtime) = (harness.clone(), runtime.handle().clone());
-        Trial::ignorable_test(job.id(), move || test(&runtime, &harness, job))
-    };
-    let trials = Selection::default()
-        .jobs(&suites, &Options::default())?
-        .into_iter()
-        .map(trial)
-        .collect();
+    let mut trials = Vec::new();
+    for job in Selection::default().jobs(&suites, &Options::default())? {
+        let harness = harness.clone();
+        let runtime = runtime.handle().clone();
+        trials.push(Trial::ignorable_test(job.id(), move || {
+            test(&runtime, &harness, job)
+        }));
+    }
     Ok(libtest_mimic::run(arguments, trials).exit_code())
 }
 
+async fn start_harness() -> Result<Arc<Harness>> {
+    // The arguments are the test runner's, so the setting can only come from the environment.
+    let options = Options {
+        trusts_program: TrustArgs::try_parse_from(["stackquake"])?.trust_program,
+        ..Options::default()
+    };
+    Harness::start(Installation::open().await?, options, &[]).await
+}
+
+/// Runs one job as a test.
 fn test(
     runtime: &Handle,
     harness: &OnceCell<Arc<Harness>>,
     job: Job,
 ) -> Result<Completion, Failed> {
-    let start = || async {
-        // The arguments are the test runner's, so the setting can only come from the environment.
-        let trusts_program = TrustArgs::try_parse_from(["stackquake"])?.trust_program;
-        Harness::start(
-            Installation::open().await?,
-            Options {
-                trusts_program,
-                ..Options::default()
-            },
-            &[],
-        )
-        .await
-    };
     let result = runtime.block_on(async {
-        anyhow::Ok(harness.get_or_try_init(start).await?.clone().run(job).await)
+        let harness = harness.get_or_try_init(start_harness).await?;
+        anyhow::Ok(harness.clone().run(job).await)
     });
     let result = result.map_err(|error| format!("{error:#}"))?;
     match result.judgement.verdict {

@@ -6,6 +6,7 @@ mod commands;
 mod confirm;
 mod draft;
 mod dry_run;
+mod ending;
 mod exit;
 mod explore;
 mod inspect;
@@ -39,21 +40,22 @@ pub fn main() -> ExitCode {
         return exit;
     }
     let cli = Cli::parse();
-    let ran = runtime::build().and_then(|runtime| {
-        let exit = runtime.block_on(dispatch(cli.command));
-        // An interrupted install may still be unpacking, and is safe to abandon.
-        runtime.shutdown_timeout(std::time::Duration::from_secs(1));
-        exit
-    });
-    ran.unwrap_or_else(|error| {
-        let _ = writeln!(
-            std::io::stderr(),
-            "{} {error:#}",
-            console::style("error:").for_stderr().red().bold()
-        );
-        Exit::of_error(&error)
-    })
-    .into()
+    match run_command(cli.command) {
+        Ok(exit) => exit.into(),
+        Err(error) => {
+            let label = console::style("error:").for_stderr().red().bold();
+            let _ = writeln!(std::io::stderr(), "{label} {error:#}");
+            Exit::of_error(&error).into()
+        }
+    }
+}
+
+fn run_command(command: Command) -> Result<Exit> {
+    let runtime = runtime::build()?;
+    let exit = runtime.block_on(dispatch(command));
+    // An interrupted install may still be unpacking, and is safe to abandon.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    exit
 }
 
 async fn dispatch(command: Command) -> Result<Exit> {

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use itertools::Itertools;
 
 use super::report::not_a_run;
 use crate::check::Verdict;
@@ -12,6 +11,7 @@ use crate::results::{CaseResult, Results};
 use crate::run::Options;
 use crate::support::Problem;
 
+/// The cases of the run saved in `folder` that failed or were inconclusive.
 pub(super) fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResult>> {
     let mut saved = crate::saved::run(folder).map_err(not_a_run)?;
     saved.apply_baseline();
@@ -38,15 +38,27 @@ pub(super) fn failed_in(folder: &Path, options: &Options) -> Result<Vec<CaseResu
     Ok(cases)
 }
 
-/// With another build, cloud or variable, a case might pass and so look fixed.
+/// Refuses to rerun a case without a flag that it ran with. With another build, cloud or variable, the case might
+/// pass and so look fixed.
 pub(super) fn refuse_other_flags<'a>(
     cases: impl Iterator<Item = &'a CaseResult>,
     options: &Options,
 ) -> Result<()> {
-    let engine = |name| {
-        let mut engines = options.engines.iter();
-        engines.any(|(engine, source)| engine.name() == name && !matches!(source, Source::Default))
-    };
+    let lacking = lacking_flags(options);
+    for case in cases {
+        if let Some(flag) = lacking.iter().find(|flag| case.flags.contains(flag)) {
+            let problem = Problem::new(format!(
+                "{} ran with {flag}, and this run would not",
+                case.name
+            ));
+            bail!(problem.hint(format!("give it again, as in: {}", case.rerun)));
+        }
+    }
+    Ok(())
+}
+
+/// The flags that can change how a case ends and that this run was not given, as a saved case lists them.
+fn lacking_flags(options: &Options) -> Vec<String> {
     let given = [
         ("--provider", !options.providers.is_empty()),
         ("--cloud", options.cloud.name() != "local"),
@@ -56,22 +68,20 @@ pub(super) fn refuse_other_flags<'a>(
         ("--strict", options.strict),
         ("--real-time", options.real_time),
     ];
-    let given = given.map(|(flag, is_given)| (flag.to_owned(), is_given));
-    let engines = EngineKind::NAMES.map(|(name, _)| (format!("--engine {name}="), engine(name)));
-    let lacking = given
-        .iter()
-        .chain(&engines)
-        .filter(|(_, is_given)| !is_given)
-        .map(|(flag, _)| flag);
-    if let Some((case, flag)) = cases
-        .cartesian_product(lacking)
-        .find(|(it, flag)| it.flags.contains(flag))
-    {
-        let problem = Problem::new(format!(
-            "{} ran with {flag}, and this run would not",
-            case.name
-        ));
-        bail!(problem.hint(format!("give it again, as in: {}", case.rerun)));
+    let mut lacking = Vec::new();
+    for (flag, is_given) in given {
+        if !is_given {
+            lacking.push(flag.to_owned());
+        }
     }
-    Ok(())
+    for (name, kind) in EngineKind::NAMES {
+        let has_build = options
+            .engines
+            .iter()
+            .any(|(engine, source)| *engine == kind && *source != Source::Default);
+        if !has_build {
+            lacking.push(format!("--engine {name}="));
+        }
+    }
+    lacking
 }

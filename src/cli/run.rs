@@ -1,21 +1,22 @@
 //! `run`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use itertools::Itertools;
 
-use super::args::CommonArgs;
+use super::args::{CommonArgs, OutputArgs};
+use super::ending::{compare, conclude, show};
 use super::exit::Exit;
-use super::report::{compare, conclude, show};
 use super::rerun::failed_in;
 use super::session::{Interrupts, run_all};
-
 use crate::report::{self, Layout};
 use crate::results::{BASELINE, CaseResult, Results};
-use crate::run::{Harness, Installation, Job, Mode, Options};
+use crate::run::{Harness, Installation, Job, JobKey, Options, Selection};
+use crate::suite::Suite;
 use crate::support::Problem;
 
 #[derive(Args)]
@@ -36,6 +37,34 @@ pub(super) struct RunArgs {
     common: CommonArgs,
 }
 
+/// Runs the selected jobs: once on the build under test, and once more on the build of `--against`.
+struct Runner<'a> {
+    suites: &'a [Arc<Suite>],
+    selection: &'a Selection,
+    repeat: Option<u16>,
+    output: &'a OutputArgs,
+    interrupts: Interrupts,
+    was_interrupted: bool,
+}
+
+impl Runner<'_> {
+    async fn run(&mut self, options: Options, prints_cases: bool) -> Result<Results> {
+        let jobs = self.selection.jobs(self.suites, &options)?;
+        let start = async { Harness::start(Installation::open().await?, options, &jobs).await };
+        let harness = self.interrupts.unless(start).await?;
+        self.output
+            .remove_earlier(harness.shared.options.out.as_deref())?;
+        let running = run_all(&harness, repeated(jobs, self.repeat), prints_cases);
+        let (cases, left) = self.interrupts.around(&harness, running).await;
+        self.was_interrupted = harness.is_stopping();
+        Ok(Results {
+            partition: self.selection.partition,
+            left,
+            ..Results::new(cases)
+        })
+    }
+}
+
 pub(super) async fn run(
     RunArgs {
         mut paths,
@@ -54,24 +83,19 @@ pub(super) async fn run(
     let mut baseline = common.baseline(&options);
     let mut selection = common.select.selection()?;
     common.output.check()?;
-    let has_file = common.output.baseline.is_some();
     let mut expected_jobs = None;
     if let Some(folder) = rerun_failed {
         let failed = failed_in(&folder, &options)?;
         if paths.is_empty() {
             paths.extend(failed.iter().map(|case| PathBuf::from(&case.file)));
-            expected_jobs = selection
-                .takes_all()
-                .then(|| failed.iter().map(CaseResult::id).unique().count());
+            if selection.takes_all() {
+                expected_jobs = Some(failed.iter().map(CaseResult::id).unique().count());
+            }
         }
-        let key = |it: CaseResult| {
-            (
-                std::fs::canonicalize(&it.file).unwrap_or_default(),
-                it.name,
-                it.engine,
-            )
-        };
-        selection.only = Some(failed.into_iter().map(key).collect());
+        let keys = failed
+            .iter()
+            .map(|case| JobKey::new(&case.file, &case.name, &case.engine));
+        selection.only = Some(keys.collect());
     }
     let prepare = async {
         let installation = Installation::open().await?;
@@ -81,54 +105,41 @@ pub(super) async fn run(
             let problem = Problem::new("a case that failed is no longer in its suite");
             bail!(problem.hint("name the suites, to rerun the rest"));
         }
-        if let Some((_, own)) = &baseline {
-            installation
-                .install(&selection.jobs(&suites, own)?, own)
-                .await?;
+        if let Some((_, old_options)) = &baseline {
+            let old_jobs = selection.jobs(&suites, old_options)?;
+            installation.install(&old_jobs, old_options).await?;
         }
         anyhow::Ok(suites)
     };
     let suites = interrupts.unless(prepare).await?;
     if let Some(out) = &common.out {
         options.out = Some(report::claim(out, Layout::Run)?);
-        if let Some((_, own)) = &mut baseline {
-            own.out = Some(report::claim(&out.join(BASELINE), Layout::Run)?);
+        if let Some((_, old_options)) = &mut baseline {
+            old_options.out = Some(report::claim(&out.join(BASELINE), Layout::Run)?);
         }
     }
-    let mut run_once = async |options: Options, prints_cases| {
-        let jobs = selection.jobs(&suites, &options)?;
-        let start = async { Harness::start(Installation::open().await?, options, &jobs).await };
-        let harness = interrupts.unless(start).await?;
-        common
-            .output
-            .remove_earlier(harness.shared.options.out.as_deref())?;
-        let (cases, left) = interrupts
-            .around(
-                &harness,
-                run_all(&harness, repeated(jobs, repeat), prints_cases),
-            )
-            .await;
-        let mut results = Results::new(cases);
-        (results.partition, results.left) = (selection.partition, left);
-        anyhow::Ok((results, harness.is_stopping()))
+
+    let mut runner = Runner {
+        suites: &suites,
+        selection: &selection,
+        repeat,
+        output: &common.output,
+        interrupts,
+        was_interrupted: false,
     };
-    let (mut results, was_stopped) =
-        run_once(options.clone(), baseline.is_none() && !has_file).await?;
-    if let Some((name, own)) = baseline.clone() {
-        let old = if was_stopped {
+    // A baseline can change a verdict, so with one the cases are printed only at the end.
+    let has_baseline = baseline.is_some() || common.output.baseline.is_some();
+    let mut results = runner.run(options.clone(), !has_baseline).await?;
+    if let Some((name, old_options)) = &baseline {
+        let old = if runner.was_interrupted {
             Err(anyhow!("it was not run"))
         } else {
-            run_once(own.clone(), false).await
+            runner.run(old_options.clone(), false).await
         };
-        compare(
-            &mut results,
-            &name,
-            old.map(|(old, _)| old),
-            own.out.as_deref(),
-        );
+        compare(&mut results, name, old, old_options.out.as_deref());
     }
     common.output.apply_baseline(&mut results);
-    if baseline.is_some() || has_file {
+    if has_baseline {
         show(&results);
     }
     conclude(
@@ -140,17 +151,15 @@ pub(super) async fn run(
     )
 }
 
+/// Makes the numbered copies of each job that `--repeat` asks for.
 fn repeated(jobs: Vec<Job>, times: Option<u16>) -> Vec<Job> {
     let Some(times) = times else { return jobs };
-    let numbered = |(job, nth): (Job, u16)| Job {
-        mode: Mode {
-            repeat: Some(nth),
-            ..job.mode
-        },
-        ..job
-    };
-    jobs.into_iter()
-        .cartesian_product(1..=times)
-        .map(numbered)
-        .collect()
+    let mut copies = Vec::new();
+    for mut job in jobs {
+        for nth in 1..=times {
+            job.mode.repeat = Some(nth);
+            copies.push(job.clone());
+        }
+    }
+    copies
 }

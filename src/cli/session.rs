@@ -15,24 +15,28 @@ use crate::report::terminal;
 use crate::results::CaseResult;
 use crate::run::{Harness, Job, Options};
 
-pub(super) struct Interrupts(Signal, Signal);
+/// Listens for SIGINT and SIGTERM.
+pub(super) struct Interrupts {
+    interrupt: Signal,
+    terminate: Signal,
+}
 
 impl Interrupts {
     pub fn new() -> Result<Self> {
-        Ok(Self(
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-        ))
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+        })
     }
 
     async fn next(&mut self) {
         tokio::select! {
-            _ = self.0.recv() => {}
-            _ = self.1.recv() => {}
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
         }
     }
 
-    /// Runs `work` unless an interrupt comes first. It must leave nothing to clean up.
+    /// Runs `work` unless an interrupt comes first. The work must leave nothing to clean up.
     pub async fn unless<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
             done = work => done,
@@ -47,7 +51,8 @@ impl Interrupts {
         harness: &Harness,
         work: impl Future<Output = T>,
     ) -> (T, Vec<String>) {
-        let (mut work, mut is_stopped) = (std::pin::pin!(work), false);
+        let mut work = std::pin::pin!(work);
+        let mut is_stopped = false;
         let done = tokio::select! {
             done = &mut work => done,
             () = self.next() => {
@@ -67,7 +72,14 @@ impl Interrupts {
             self.next().await;
         };
         let left = tokio::select! {
-            swept = sweeper.sweep() => swept.unwrap_or_else(|error| [sweeper.unswept(), vec![format!("{error:#}")]].concat()),
+            swept = sweeper.sweep() => match swept {
+                Ok(left) => left,
+                Err(error) => {
+                    let mut left = sweeper.unswept();
+                    left.push(format!("{error:#}"));
+                    left
+                }
+            },
             () = second_interrupt => sweeper.unswept(),
         };
         if !left.is_empty() {
@@ -77,6 +89,7 @@ impl Interrupts {
     }
 }
 
+/// A progress bar that counts `noun`. It is hidden under `--verbose`, whose lines would break it.
 pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressBar {
     if options.watcher.is_some() {
         return ProgressBar::hidden();
@@ -91,21 +104,24 @@ pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressB
     bar
 }
 
-/// Prints each case as it ends, if `aloud`, and returns them in the order given.
+/// Runs the jobs, and returns their results in the same order. With `prints_cases`, each is printed as it ends.
 pub(super) async fn run_all(
     harness: &Arc<Harness>,
     jobs: Vec<Job>,
-    aloud: bool,
+    prints_cases: bool,
 ) -> Vec<CaseResult> {
     let bar = progress(jobs.len(), "cases", &harness.shared.options);
     let shown = bar.clone();
-    harness
-        .announce_with(move |text| shown.suspend(|| drop(writeln!(std::io::stderr(), "{text}"))));
-    let run = |(index, job)| harness.clone().run(job).map(move |result| (index, result));
-    let mut running: FuturesUnordered<_> = jobs.into_iter().enumerate().map(run).collect();
+    harness.announce_with(move |text| {
+        let _ = shown.suspend(|| writeln!(std::io::stderr(), "{text}"));
+    });
+    let mut running = FuturesUnordered::new();
+    for (index, job) in jobs.into_iter().enumerate() {
+        running.push(harness.clone().run(job).map(move |result| (index, result)));
+    }
     let mut results = Vec::new();
     while let Some((index, result)) = running.next().await {
-        if aloud {
+        if prints_cases {
             bar.suspend(|| say(terminal::case(&result, console::colors_enabled())));
         }
         bar.inc(1);

@@ -33,6 +33,7 @@ pub(super) struct SweepArgs {
     yes: bool,
 }
 
+/// Counts objects over all the sweeps of one command.
 #[derive(Default)]
 struct Tally {
     deleted: usize,
@@ -40,51 +41,14 @@ struct Tally {
 }
 
 pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
-    let aws = Aws::connect(
-        args.accounts.allow_account.clone(),
-        Installation::open().await?.models,
-    )
-    .await?;
+    let api = Installation::open().await?.models;
+    let aws = Aws::connect(args.accounts.allow_account.clone(), api).await?;
     let mut tally = Tally::default();
     if let Some(tag) = &args.tag {
-        let regions = if args.region.is_empty() {
-            std::slice::from_ref(&aws.region)
-        } else {
-            &args.region
-        };
-        tally
-            .carry_out(Sweep::of_tag(&aws, tag, regions).await?, None, &args)
-            .await;
-        say(format!(
-            "note: this looked only in {}; a bucket or any other object in another region needs --region",
-            regions.join(", ")
-        ));
-        say(
-            "note: the tag finds only the catalog's types that take one, and nothing made through Cloud Control; look for the rest by their names, which hold `sq-`",
-        );
+        sweep_tag(&aws, tag, &args, &mut tally).await?;
     }
     for path in journals(&args)? {
-        // One journal that cannot be read must not keep the others from being swept.
-        match inspect(&aws, &path).await {
-            Ok(Some((sweep, journal))) => {
-                match (
-                    tally.carry_out(sweep, Some(&journal), &args).await,
-                    args.yes,
-                ) {
-                    (true, true) => journal.remove()?,
-                    (false, true) => say(format!(
-                        "when that has been dealt with, delete {}",
-                        path.display()
-                    )),
-                    _ => {}
-                }
-            }
-            Ok(None) => {}
-            Err(error) => {
-                say(format!("left: whatever this journal holds: {error:#}"));
-                tally.left += 1;
-            }
-        }
+        sweep_journal(&aws, &path, &args, &mut tally).await?;
     }
     let advice = if args.yes || tally.left == 0 {
         ""
@@ -103,7 +67,60 @@ pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
     })
 }
 
-/// Finds what a journal's run has left, unless the journal must be skipped. It stays locked until it is dropped.
+/// Sweeps the objects that have a run's tag.
+async fn sweep_tag(aws: &Arc<Aws>, tag: &str, args: &SweepArgs, tally: &mut Tally) -> Result<()> {
+    let regions = if args.region.is_empty() {
+        std::slice::from_ref(&aws.region)
+    } else {
+        &args.region
+    };
+    let sweep = Sweep::of_tag(aws, tag, regions).await?;
+    tally.carry_out(sweep, None, args).await;
+    say(format!(
+        "note: this looked only in {}; a bucket or any other object in another region needs --region",
+        regions.join(", ")
+    ));
+    say(
+        "note: the tag finds only the catalog's types that take one, and nothing made through Cloud Control; \
+         look for the rest by their names, which hold `sq-`",
+    );
+    Ok(())
+}
+
+/// Sweeps what one journal lists, and removes the journal once nothing of it is left.
+async fn sweep_journal(
+    aws: &Arc<Aws>,
+    path: &Path,
+    args: &SweepArgs,
+    tally: &mut Tally,
+) -> Result<()> {
+    let (sweep, journal) = match inspect(aws, path).await {
+        Ok(Some(found)) => found,
+        Ok(None) => return Ok(()),
+        // One journal that cannot be read must not keep the others from being swept.
+        Err(error) => {
+            say(format!("left: whatever this journal holds: {error:#}"));
+            tally.left += 1;
+            return Ok(());
+        }
+    };
+    let is_clean = tally.carry_out(sweep, Some(&journal), args).await;
+    if !args.yes {
+        return Ok(());
+    }
+    if is_clean {
+        journal.remove()?;
+    } else {
+        say(format!(
+            "when that has been dealt with, delete {}",
+            path.display()
+        ));
+    }
+    Ok(())
+}
+
+/// Finds what a journal's run has left, unless the journal must be skipped. The journal stays
+/// locked until it is dropped.
 async fn inspect(aws: &Arc<Aws>, path: &Path) -> Result<Option<(Sweep, Journal)>> {
     let reason = match Journal::open(path)? {
         None => "its run is still going".to_owned(),
@@ -116,6 +133,7 @@ async fn inspect(aws: &Arc<Aws>, path: &Path) -> Result<Option<(Sweep, Journal)>
     Ok(None)
 }
 
+/// The journals that were named. With none and no `--tag`, these are all of the user's.
 fn journals(args: &SweepArgs) -> Result<Vec<PathBuf>> {
     if args.tag.is_some() || !args.journals.is_empty() {
         return Ok(args.journals.clone());
@@ -130,29 +148,32 @@ fn journals(args: &SweepArgs) -> Result<Vec<PathBuf>> {
 }
 
 impl Tally {
-    /// Says whether nothing is left.
+    /// Deletes what the sweep has found, or without `--yes` only lists it. Returns whether nothing is left.
     async fn carry_out(
         &mut self,
         sweep: Sweep,
         journal: Option<&Journal>,
         args: &SweepArgs,
     ) -> bool {
-        let (deleted, proved, left) = match args.yes {
-            true => {
-                let (deleted, left) = sweep.delete(journal, args.accounts.patience).await;
-                (deleted, Vec::new(), left)
-            }
-            false => (Vec::new(), sweep.proved(), sweep.doubts),
-        };
-        for (word, lines) in [
-            ("deleted", &deleted),
-            ("would delete", &proved),
-            ("left", &left),
-        ] {
-            lines.iter().for_each(|line| say(format!("{word}: {line}")));
+        let left_before = self.left;
+        if args.yes {
+            let (deleted, left) = sweep.delete(journal, args.accounts.patience).await;
+            say_each("deleted", &deleted);
+            say_each("left", &left);
+            self.deleted += deleted.len();
+            self.left += left.len();
+        } else {
+            let proved = sweep.proved();
+            say_each("would delete", &proved);
+            say_each("left", &sweep.doubts);
+            self.left += proved.len() + sweep.doubts.len();
         }
-        self.deleted += deleted.len();
-        self.left += proved.len() + left.len();
-        proved.is_empty() && left.is_empty()
+        self.left == left_before
+    }
+}
+
+fn say_each(label: &str, objects: &[String]) {
+    for object in objects {
+        say(format!("{label}: {object}"));
     }
 }

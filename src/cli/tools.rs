@@ -41,6 +41,7 @@ enum Command {
     },
 }
 
+/// A tool as the command line names it: `NAME`, or `NAME=VERSION`.
 #[derive(Clone)]
 struct Selector {
     tool: Tool,
@@ -61,9 +62,10 @@ impl FromStr for Selector {
     type Err = Box<dyn std::error::Error + Send + Sync>;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (name, version) = text
-            .split_once('=')
-            .map_or((text, None), |(name, rest)| (name, Some(rest)));
+        let (name, version) = match text.split_once('=') {
+            Some((name, version)) => (name, Some(version)),
+            None => (text, None),
+        };
         Ok(Self {
             tool: name.parse()?,
             version: version.map(str::parse).transpose()?,
@@ -96,30 +98,28 @@ fn list(toolchain: &Toolchain, out: &mut Vec<String>) -> Result {
         ));
         return Ok(());
     }
-    let names = slots
-        .iter()
-        .map(|slot| slot.tool.to_string().len())
-        .fold(0, usize::max);
-    let versions = slots
-        .iter()
-        .map(|slot| slot.version.to_string().len())
-        .fold(0, usize::max);
+    let mut name_width = 0;
+    let mut version_width = 0;
+    for slot in &slots {
+        name_width = name_width.max(slot.tool.to_string().len());
+        version_width = version_width.max(slot.version.to_string().len());
+    }
     let mut total = 0;
     for slot in &slots {
-        let note = match (slot.is_installed(), slot.is_pinned()) {
-            (false, _) => "  incomplete",
-            (true, true) => "  pinned",
-            (true, false) => "",
+        let note = if !slot.is_installed() {
+            "  incomplete"
+        } else if slot.is_pinned() {
+            "  pinned"
+        } else {
+            ""
         };
         let bytes = slot.size();
         total += bytes;
-        let (name, version, size) = (
-            slot.tool.to_string(),
-            slot.version.to_string(),
-            HumanBytes(bytes).to_string(),
-        );
+        let name = slot.tool.to_string();
+        let version = slot.version.to_string();
+        let size = HumanBytes(bytes).to_string();
         out.push(format!(
-            "{name:names$}  {version:versions$}  {size:>11}{note}"
+            "{name:name_width$}  {version:version_width$}  {size:>11}{note}"
         ));
     }
     out.push(format!("{} in {root}", HumanBytes(total)));
@@ -135,53 +135,62 @@ async fn fetch(toolchain: &Toolchain, mut tools: Vec<Selector>, out: &mut Vec<St
             })
             .collect();
     }
-    let fetch = |Selector { tool, version }| async move {
-        let binary = toolchain
-            .get(&tool, &version.map_or(Source::Default, Source::Version))
-            .await?;
-        let version = binary
-            .version
-            .map(|version| version.to_string())
-            .unwrap_or_default();
-        Ok(format!("{tool} {version}  {}", binary.path.display()))
-    };
     // One bad name does not cancel the downloads beside it.
     let results: Vec<Result<String>> = futures::stream::iter(tools)
-        .map(fetch)
+        .map(|selector| fetch_tool(toolchain, selector))
         .buffer_unordered(FETCHES_AT_ONCE)
         .collect()
         .await;
     out.extend(results.iter().flatten().cloned());
     out.sort();
-    results
-        .into_iter()
-        .find_map(Result::err)
-        .map_or(Ok(()), Err)
+    for result in results {
+        result?;
+    }
+    Ok(())
+}
+
+/// Installs one tool, and returns the line that says where it is.
+async fn fetch_tool(toolchain: &Toolchain, Selector { tool, version }: Selector) -> Result<String> {
+    let source = version.map_or(Source::Default, Source::Version);
+    let binary = toolchain.get(&tool, &source).await?;
+    let version = binary
+        .version
+        .map(|version| version.to_string())
+        .unwrap_or_default();
+    Ok(format!("{tool} {version}  {}", binary.path.display()))
+}
+
+/// Refuses a selector that matches nothing in the cache.
+fn refuse_absent(selector: &Selector, slots: &[Slot]) -> Result {
+    if slots.iter().any(|slot| selector.selects(slot)) {
+        return Ok(());
+    }
+    let problem = match &selector.version {
+        Some(version) => format!("the cache holds no {} {version}", selector.tool),
+        None => format!("the cache holds no {}", selector.tool),
+    };
+    Err(ToolError::bad_input(
+        problem,
+        "`stackquake tools list` shows what it holds",
+    ))
 }
 
 fn prune(toolchain: &Toolchain, all: bool, tools: &[Selector], out: &mut Vec<String>) -> Result {
     let slots = toolchain.slots()?;
-    if let Some(absent) = tools
-        .iter()
-        .find(|selector| !slots.iter().any(|slot| selector.selects(slot)))
-    {
-        let version = absent
-            .version
-            .as_ref()
-            .map(|version| format!(" {version}"))
-            .unwrap_or_default();
-        let problem = format!("the cache holds no {}{version}", absent.tool);
-        return Err(ToolError::bad_input(
-            problem,
-            "`stackquake tools list` shows what it holds",
-        ));
+    for selector in tools {
+        refuse_absent(selector, &slots)?;
     }
-    let unwanted = |slot: &&Slot| match tools {
-        [] => all || !slot.is_pinned() || !slot.is_installed(),
-        _ => tools.iter().any(|selector| selector.selects(slot)),
-    };
-    let (mut freed, mut run_is_live) = (0, false);
-    for slot in slots.iter().filter(unwanted) {
+    let mut freed = 0;
+    let mut run_is_live = false;
+    for slot in &slots {
+        let is_unwanted = if tools.is_empty() {
+            all || !slot.is_pinned() || !slot.is_installed()
+        } else {
+            tools.iter().any(|selector| selector.selects(slot))
+        };
+        if !is_unwanted {
+            continue;
+        }
         match slot.prune()? {
             Pruned::Removed { bytes } => {
                 freed += bytes;

@@ -12,33 +12,35 @@ use crate::program::var_file;
 use crate::suite::provider_choice;
 use crate::support::Problem;
 
+/// Reads `NAME=VERSION` or `NAME=PATH`.
 pub(super) fn provider(text: &str) -> Result<(String, Source), Problem> {
     let usage = || Problem::new("write NAME=VERSION or NAME=PATH, as in aws=6.46.0");
     let (name, value) = text.split_once('=').ok_or_else(usage)?;
     Ok((name.to_owned(), provider_choice(value, Path::new("."))?))
 }
 
+/// Reads `NAME`, `NAME=VERSION` or `NAME=PATH`.
 pub(super) fn engine(text: &str) -> Result<(EngineKind, Source), Problem> {
-    let (name, value) = text
-        .split_once('=')
-        .map_or((text, None), |(name, value)| (name, Some(value)));
-    let name = if name == "tofu" { "opentofu" } else { name };
-    let (_, engine) = EngineKind::NAMES
-        .into_iter()
-        .find(|(known, _)| *known == name)
-        .ok_or_else(|| {
-            let problem = Problem::new(format!("unknown engine `{name}`"));
-            match name.contains('/') {
-                true => problem.hint(format!("name the engine too, as in terraform={name}")),
-                false => problem.suggest(name, &EngineKind::NAMES.map(|(name, _)| name)),
-            }
-        })?;
-    Ok((
-        engine,
-        value.map_or(Ok(Source::Default), |value| {
-            provider_choice(value, Path::new("."))
-        })?,
-    ))
+    match text.split_once('=') {
+        Some((name, build)) => Ok((engine_named(name)?, provider_choice(build, Path::new("."))?)),
+        None => Ok((engine_named(text)?, Source::Default)),
+    }
+}
+
+fn engine_named(name: &str) -> Result<EngineKind, Problem> {
+    if name == "tofu" {
+        return Ok(EngineKind::OpenTofu);
+    }
+    for (known, engine) in EngineKind::NAMES {
+        if known == name {
+            return Ok(engine);
+        }
+    }
+    let problem = Problem::new(format!("unknown engine `{name}`"));
+    if name.contains('/') {
+        return Err(problem.hint(format!("name the engine too, as in terraform={name}")));
+    }
+    Err(problem.suggest(name, &EngineKind::NAMES.map(|(name, _)| name)))
 }
 
 pub(super) fn trial_kind(text: &str) -> Result<TrialKind, Problem> {
@@ -54,36 +56,41 @@ pub(super) fn trial_kind(text: &str) -> Result<TrialKind, Problem> {
 pub(super) fn account(text: &str) -> Result<String, &'static str> {
     let id = text.trim().replace('-', "");
     let is_valid = id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit());
-    is_valid
-        .then_some(id)
-        .ok_or("an account's id has twelve digits")
+    if !is_valid {
+        return Err("an account's id has twelve digits");
+    }
+    Ok(id)
 }
 
 pub(super) fn run_tag(text: &str) -> Result<String, &'static str> {
     let is_plain = text
         .chars()
         .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    let is_valid = is_plain && (1..=128).contains(&text.len());
-    is_valid
-        .then(|| text.to_owned())
-        .ok_or("use up to 128 letters, digits, `-`, `_` and `.`")
+    if !is_plain || !(1..=128).contains(&text.len()) {
+        return Err("use up to 128 letters, digits, `-`, `_` and `.`");
+    }
+    Ok(text.to_owned())
 }
 
+/// Reads a size such as `1500M`, `4G` or `4GiB`, as a number of bytes.
 pub(super) fn size(text: &str) -> Result<u64, &'static str> {
+    const UNITS: [(char, u64); 3] = [('M', 1 << 20), ('G', 1 << 30), ('T', 1 << 40)];
     let text = text.to_uppercase();
     let text = text.trim_end_matches('B').trim_end_matches('I');
-    let scaled = |(unit, shift): (char, u8)| {
-        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * (1u64 << shift) as f64)
-    };
-    let bytes = [('M', 20), ('G', 30), ('T', 40)]
-        .into_iter()
-        .find_map(scaled)
-        .filter(|bytes| *bytes >= 1.0);
-    bytes
-        .map(|bytes| bytes as u64)
-        .ok_or("give a unit, as in 1500M or 4G")
+    for (unit, unit_bytes) in UNITS {
+        if let Some(number) = text.strip_suffix(unit)
+            && let Ok(number) = number.trim().parse::<f64>()
+        {
+            let bytes = number * unit_bytes as f64;
+            if bytes >= 1.0 {
+                return Ok(bytes as u64);
+            }
+        }
+    }
+    Err("give a unit, as in 1500M or 4G")
 }
 
+/// Reads `NAME=VALUE`. A value that is a JSON list or map is taken as one, and any other value is a text.
 pub(super) fn variable(text: &str) -> Result<(String, Value), Problem> {
     let (name, value) = text
         .split_once('=')
@@ -94,11 +101,11 @@ pub(super) fn variable(text: &str) -> Result<(String, Value), Problem> {
     Ok((name.to_owned(), structured.unwrap_or_else(|| value.into())))
 }
 
-/// A later file's value replaces an earlier one's.
+/// Reads files of variables. A later file's value replaces an earlier one's.
 pub(super) fn var_files(files: &[PathBuf]) -> Result<Map<String, Value>, Problem> {
-    files
-        .iter()
-        .map(|file| var_file::read(file))
-        .flatten_ok()
-        .collect()
+    let mut vars = Map::new();
+    for file in files {
+        vars.extend(var_file::read(file)?);
+    }
+    Ok(vars)
 }

@@ -7,118 +7,165 @@ use serde_json::Value;
 
 use super::context::CaseContext;
 use super::placeholders::Placeholders;
-use crate::api::{Call, is_not_found};
-use crate::history::{Event, StepId};
+use crate::api::is_not_found;
+use crate::history::{AttributeValue, Event, StepId};
 use crate::model::filter;
 use crate::suite::{Assertion, Comparison, MAIN_STACK, Subject};
-use crate::support::{nearest, plain_text};
+use crate::support::{Query, nearest, plain_text};
 
+/// The value that an assertion is about.
+struct Actual {
+    /// What the value is, in words, such as "output arn".
+    name: String,
+    /// The value is null if there is no such thing.
+    value: Value,
+}
+
+/// The result of one comparison.
+struct Checked {
+    held: bool,
+    /// The words that follow "must" in the message, such as "be at least 3".
+    requirement: String,
+}
+
+/// Makes each comparison of the assertion, and records whether it held.
 pub(super) async fn evaluate(
     case: &CaseContext<'_>,
     step: StepId,
     assertion: &Assertion,
 ) -> Result<()> {
-    let (mut name, mut actual) = subject(case, step, &assertion.subject).await?;
+    let mut actual = read_subject(case, step, &assertion.subject).await?;
     if let Some(path) = &assertion.path {
-        // `exists: false` on a mistyped attribute would hold for ever.
-        if let (Subject::State { .. }, Some(members), Some(first)) = (
-            &assertion.subject,
-            actual.as_object(),
-            path.leading_path().first(),
-        ) && !members.contains_key(*first)
-        {
-            let near =
-                nearest(first, members.keys()).map(|near| format!("; did you mean `{near}`?"));
-            bail!(
-                "{name} has no attribute `{first}`{}",
-                near.unwrap_or_default()
-            );
+        if matches!(assertion.subject, Subject::State { .. }) {
+            refuse_unknown_attribute(&actual, path)?;
         }
-        (name, actual) = (format!("{} of {name}", path.as_str()), path.pick(&actual));
+        actual = Actual {
+            name: format!("{} of {}", path.as_str(), actual.name),
+            value: path.pick(&actual.value),
+        };
     }
     let (stack, resource) = match &assertion.subject {
         Subject::State { stack, address } => (stack.as_str(), Some(address.clone())),
         Subject::Output { stack, .. } => (stack.as_str(), None),
         Subject::Cloud { .. } | Subject::Calls { .. } => (MAIN_STACK, None),
     };
-    let secrets = &case.traffic.secrets;
-    let attribute_value = |value: &Value| secrets.attribute_value(&as_text(value), value);
-    let found = attribute_value(&actual);
+    let found = comparable(case, &actual.value);
     for (comparison, place) in &assertion.comparisons {
-        let number = plain_text(&actual).parse::<f64>().ok();
-        let (held, expected) = match comparison {
-            Comparison::Equals(value) | Comparison::NotEquals(value) => {
-                let expected = attribute_value(&Placeholders::of(case, stack).value(value)?);
-                let equals = matches!(comparison, Comparison::Equals(_));
-                // What is compared with a secret is very likely one too.
-                let shown = if found.shown.contains("<secret ") {
-                    "the value given"
-                } else {
-                    &expected.shown
-                };
-                let held = (found == expected) == equals && (equals || !actual.is_null());
-                (
-                    held,
-                    format!("{} {shown}", if equals { "be" } else { "differ from" }),
-                )
-            }
-            Comparison::Matches(pattern) => {
-                let pattern = Regex::new(&Placeholders::of(case, stack).text(pattern)?)?;
-                (
-                    !actual.is_null() && pattern.is_match(&plain_text(&actual)),
-                    format!("match /{pattern}/"),
-                )
-            }
-            Comparison::Exists(expected) => (
-                actual.is_null() != *expected,
-                if *expected { "exist" } else { "not exist" }.into(),
-            ),
-            Comparison::AtLeast(least) => (
-                number.is_some_and(|n| n >= *least),
-                format!("be at least {least}"),
-            ),
-            Comparison::AtMost(most) => (
-                number.is_some_and(|n| n <= *most),
-                format!("be at most {most}"),
-            ),
+        let Checked { held, requirement } = check(case, stack, comparison, &actual.value, &found)?;
+        let event = Event::Asserted {
+            held,
+            message: format!("{} is {}, and must {requirement}", actual.name, found.shown),
+            resource: resource.clone(),
+            place: place.clone(),
         };
-        let message = format!("{name} is {}, and must {expected}", found.shown);
-        let place = place.clone();
-        case.record(
-            step,
-            Event::Asserted {
-                held,
-                message,
-                resource: resource.clone(),
-                place,
-            },
-        );
+        case.record(step, event);
     }
     Ok(())
 }
 
-/// What the assertion is about, in words, and its value: null if there is no such thing.
-async fn subject(
+/// Refuses a path that starts with an attribute which the resource lacks. Otherwise `exists: false` on a mistyped
+/// attribute would hold for ever.
+fn refuse_unknown_attribute(resource: &Actual, path: &Query) -> Result<()> {
+    let Some(attributes) = resource.value.as_object() else {
+        return Ok(());
+    };
+    let Some(first) = path.leading_path().first().copied() else {
+        return Ok(());
+    };
+    if attributes.contains_key(first) {
+        return Ok(());
+    }
+    let suggestion = match nearest(first, attributes.keys()) {
+        Some(near) => format!("; did you mean `{near}`?"),
+        None => String::new(),
+    };
+    bail!("{} has no attribute `{first}`{suggestion}", resource.name)
+}
+
+/// Makes one comparison. `found` is the comparable form of `actual`.
+fn check(
     case: &CaseContext<'_>,
-    step: StepId,
-    subject: &Subject,
-) -> Result<(String, Value)> {
+    stack: &str,
+    comparison: &Comparison,
+    actual: &Value,
+    found: &AttributeValue,
+) -> Result<Checked> {
+    let placeholders = Placeholders::of(case, stack);
+    let number = plain_text(actual).parse::<f64>().ok();
+    Ok(match comparison {
+        Comparison::Equals(value) => {
+            let expected = comparable(case, &placeholders.value(value)?);
+            Checked {
+                held: *found == expected,
+                requirement: format!("be {}", safe_to_show(&expected, found)),
+            }
+        }
+        Comparison::NotEquals(value) => {
+            let unwanted = comparable(case, &placeholders.value(value)?);
+            Checked {
+                held: *found != unwanted && !actual.is_null(),
+                requirement: format!("differ from {}", safe_to_show(&unwanted, found)),
+            }
+        }
+        Comparison::Matches(pattern) => {
+            let pattern = Regex::new(&placeholders.text(pattern)?)?;
+            Checked {
+                held: !actual.is_null() && pattern.is_match(&plain_text(actual)),
+                requirement: format!("match /{pattern}/"),
+            }
+        }
+        Comparison::Exists(true) => Checked {
+            held: !actual.is_null(),
+            requirement: "exist".into(),
+        },
+        Comparison::Exists(false) => Checked {
+            held: actual.is_null(),
+            requirement: "not exist".into(),
+        },
+        Comparison::AtLeast(least) => Checked {
+            held: number.is_some_and(|number| number >= *least),
+            requirement: format!("be at least {least}"),
+        },
+        Comparison::AtMost(most) => Checked {
+            held: number.is_some_and(|number| number <= *most),
+            requirement: format!("be at most {most}"),
+        },
+    })
+}
+
+/// Puts a value in a form that can be compared, and shown without its secrets.
+fn comparable(case: &CaseContext<'_>, value: &Value) -> AttributeValue {
+    case.traffic.secrets.attribute_value(&as_text(value), value)
+}
+
+/// Words for the value that the suite gave. A value that is compared with a secret is very likely a secret too.
+fn safe_to_show<'a>(given: &'a AttributeValue, found: &AttributeValue) -> &'a str {
+    if found.shown.contains("<secret ") {
+        "the value given"
+    } else {
+        &given.shown
+    }
+}
+
+/// Reads what an assertion is about from state, from the cloud, or from the case's calls.
+async fn read_subject(case: &CaseContext<'_>, step: StepId, subject: &Subject) -> Result<Actual> {
     Ok(match subject {
         Subject::State { stack, address } => {
             let resources = case.stack(stack, |stack| stack.state.resources.clone())?;
             let resource = resources
                 .into_iter()
                 .find(|resource| resource.address == *address);
-            (
-                address.clone(),
-                resource
-                    .map(|resource| resource.attributes)
-                    .unwrap_or_default(),
-            )
+            Actual {
+                name: address.clone(),
+                value: resource.map_or(Value::Null, |resource| resource.attributes),
+            }
         }
         Subject::Output { stack, name } => {
             let value = case.stack(stack, |stack| stack.state.outputs.get(name).cloned())?;
-            (format!("output {name}"), value.unwrap_or_default())
+            Actual {
+                name: format!("output {name}"),
+                value: value.unwrap_or_default(),
+            }
         }
         Subject::Cloud {
             operation,
@@ -127,17 +174,17 @@ async fn subject(
         } => {
             let region = region.as_ref().unwrap_or(&case.job.case.region);
             let params = Placeholders::of(case, MAIN_STACK).value(params)?;
-            let reply = case
+            let response = case
                 .traffic
                 .out_of_band(step, operation, region, &params)
                 .await?;
-            if reply.output().is_none() && !reply.error().is_some_and(is_not_found) {
-                bail!("{} answered {}", operation.call(), reply.explanation());
+            if response.output().is_none() && !response.error().is_some_and(is_not_found) {
+                bail!("{} answered {}", operation.call(), response.explanation());
             }
-            (
-                format!("the answer to {}", operation.call()),
-                reply.output().cloned().unwrap_or_default(),
-            )
+            Actual {
+                name: format!("the answer to {}", operation.call()),
+                value: response.output().cloned().unwrap_or_default(),
+            }
         }
         Subject::Calls {
             pattern,
@@ -145,24 +192,29 @@ async fn subject(
             last_step_only,
         } => {
             let filter = Placeholders::of(case, MAIN_STACK).value(filter)?;
-            let is_in_scope = |step| {
-                !case.is_setup(step)
-                    && (!last_step_only || case.last_commands.lock().contains(&step))
-            };
-            let matches = |call: &Call| {
-                pattern.matches(&call.operation.call()) && filter::matches(&filter, &call.params)
-            };
-            let calls = case.traffic.seen();
-            let count = calls
-                .iter()
-                .filter(|it| !it.out_of_band && is_in_scope(it.step) && matches(&it.call))
-                .count();
-            (format!("the count of {pattern} calls"), count.into())
+            let mut count: usize = 0;
+            for seen in case.traffic.seen() {
+                if seen.out_of_band || case.is_setup(seen.step) {
+                    continue;
+                }
+                if *last_step_only && !case.last_commands.lock().contains(&seen.step) {
+                    continue;
+                }
+                if pattern.matches(&seen.call.operation.call())
+                    && filter::matches(&filter, &seen.call.params)
+                {
+                    count += 1;
+                }
+            }
+            Actual {
+                name: format!("the count of {pattern} calls"),
+                value: count.into(),
+            }
         }
     })
 }
 
-/// Scalars as their text and maps in order, so that `3600` equals `"3600"`.
+/// Turns scalars into their text and sorts the keys of maps, so that `3600` equals `"3600"`.
 fn as_text(value: &Value) -> Value {
     match value {
         Value::Null => Value::Null,
@@ -170,7 +222,7 @@ fn as_text(value: &Value) -> Value {
         Value::Object(members) => members
             .iter()
             .sorted_by_key(|(key, _)| *key)
-            .map(|(key, it)| (key, as_text(it)))
+            .map(|(key, member)| (key, as_text(member)))
             .collect(),
         scalar => plain_text(scalar).into(),
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::command::Commands;
 use super::context::CaseContext;
@@ -12,14 +12,16 @@ use super::settle::Settler;
 use super::shared::Shared;
 use super::step::StepRunner;
 use super::tools::{JobTools, StackTools};
-use super::{keep, learn, secrecy, trace};
+use super::{keep, secrecy, trace};
 use crate::backend::ServerLease;
 use crate::check::{self, Verdict};
 use crate::history::{Event, Phase};
+use crate::learn;
 use crate::model::Verb;
 use crate::record::Recorder;
 use crate::suite::SETUP_STACK;
 
+/// Runs the case to its end. A failure of the harness is recorded in the history, and is not returned.
 pub(super) async fn run(
     run: &Shared,
     job: &Job,
@@ -27,63 +29,60 @@ pub(super) async fn run(
     servers: Vec<ServerLease>,
     recorder: &Arc<Recorder>,
 ) {
-    let record = |result: Result<()>| {
-        if let Err(error) = result {
-            recorder.record(
-                None,
-                Event::HarnessFailed {
-                    reason: format!("{error:#}"),
-                },
-            );
-        }
-    };
-    secrecy::study_sources(job, run, tools, &recorder.secrets).await;
-    match &CaseContext::open(run, job, servers, recorder).await {
-        Ok(case) => {
-            recorder
-                .secrets
-                .note_name(&format!("{} {}", case.prefix, case.traffic.account.id));
-            *case.traffic.arguments.lock() = job.mode.trace.is_some().then(Vec::new);
-            let commands = &Commands {
-                case,
-                observer: Observer::new(case, tools),
-                tools,
-            };
-            record(run_steps(case, commands).await);
-            recorder.read(|history| secrecy::note_refusals(job, history));
-            let is_kept =
-                run.options.keep_on_failure && recorder.read(check::judge).verdict == Verdict::Fail;
-            if is_kept {
-                record(keep::keep(case));
-            } else if !job.mode.skips_teardown {
-                record(Settler { case, commands }.clean_up().await);
-            }
-            finish_trace(case).await;
-            case.traffic.account.upstream.finish().await;
-            record(
-                case.traffic
-                    .account
-                    .upstream
-                    .failure()
-                    .map_or(Ok(()), |reason| Err(anyhow!(reason))),
-            );
-        }
-        Err(error) => record(Err(anyhow!("{error:#}"))),
+    secrecy::note_secrets_in_sources(job, run, tools, &recorder.secrets).await;
+    match CaseContext::open(run, job, servers, recorder).await {
+        Ok(case) => run_and_tear_down(&case, tools, recorder).await,
+        Err(error) => record_failure(recorder, Err(error)),
     }
     recorder.record(None, Event::CaseEnded);
 }
 
+async fn run_and_tear_down(case: &CaseContext<'_>, tools: &JobTools, recorder: &Recorder) {
+    let account = &case.traffic.account;
+    let names = format!("{} {}", case.prefix, account.id);
+    recorder.secrets.note_name(&names);
+    if case.job.mode.trace.is_some() {
+        *case.traffic.arguments.lock() = Some(Vec::new());
+    }
+    let commands = &Commands {
+        case,
+        observer: Observer::new(case, tools),
+        tools,
+    };
+    record_failure(recorder, run_steps(case, commands).await);
+    recorder.read(|history| secrecy::note_refusals(case.job, history));
+
+    if case.run.options.keep_on_failure && recorder.read(check::judge).verdict == Verdict::Fail {
+        record_failure(recorder, keep::keep(case));
+    } else if !case.job.mode.skips_teardown {
+        record_failure(recorder, Settler { case, commands }.clean_up().await);
+    }
+    finish_trace(case).await;
+    account.upstream.finish().await;
+    if let Some(reason) = account.upstream.failure() {
+        recorder.record(None, Event::HarnessFailed { reason });
+    }
+}
+
+/// If `result` is an error, records it as a failure of the harness.
+fn record_failure(recorder: &Recorder, result: Result<()>) {
+    if let Err(error) = result {
+        let reason = format!("{error:#}");
+        recorder.record(None, Event::HarnessFailed { reason });
+    }
+}
+
+/// Applies the setup program, runs the suite's steps, and settles the case.
 async fn run_steps(case: &CaseContext<'_>, commands: &Commands<'_>) -> Result<()> {
     if let Some((_, setup)) = case.job.setup() {
         let tools = StackTools::new(case.job, &case.run.options, setup);
         commands
             .configure(SETUP_STACK, tools, &Default::default())
             .await?;
-        if !commands
+        let applied = commands
             .run_unfaulted(Phase::Setup, SETUP_STACK, Verb::default())
-            .await?
-            .succeeded()
-        {
+            .await?;
+        if !applied.succeeded() {
             return Ok(());
         }
     }
@@ -102,13 +101,16 @@ async fn run_steps(case: &CaseContext<'_>, commands: &Commands<'_>) -> Result<()
     }
 }
 
-/// This comes after destroy, so that a learnt read can be seen to say that its object is gone.
+/// Fills in the trace of a job that keeps one. This comes after destroy, so that
+/// a learnt read can be seen to say that its object is gone.
 async fn finish_trace(case: &CaseContext<'_>) {
-    let (Some(shared), traffic) = (&case.job.mode.trace, &case.traffic) else {
+    let Some(shared) = &case.job.mode.trace else {
         return;
     };
+    let traffic = &case.traffic;
     let mut trace = std::mem::take(&mut *shared.lock());
-    (trace.prefix, trace.account) = (case.prefix.clone(), traffic.account.id.clone());
+    trace.prefix.clone_from(&case.prefix);
+    trace.account.clone_from(&traffic.account.id);
     trace.region.clone_from(&case.job.case.region);
     trace.secrets = Some(traffic.secrets.clone());
     traffic

@@ -5,6 +5,7 @@ use super::options::Options;
 use crate::model::{EngineKind, Source, Version};
 use crate::toolchain::ToolError;
 
+/// Where the choice of a build came from.
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub(super) enum Chooser {
@@ -30,35 +31,30 @@ impl Chooser {
     }
 }
 
+/// Chooses an engine's build from the first of: `--engine`, the program's constraint, the pinned version.
 pub(super) fn engine_source(kind: EngineKind, job: &Job, options: &Options) -> (Source, Chooser) {
-    let given = options
-        .engines
-        .iter()
-        .find(|(engine, source)| *engine == kind && *source != Source::Default);
-    let constraint = || {
-        job.mode
-            .whole
-            .as_ref()
-            .or(job.case.program.of(kind))?
-            .engine_constraint()
-    };
-    match given {
-        Some((_, source)) => (source.clone(), Chooser::Flag),
-        None => constraint().map_or((Source::Default, Chooser::Default), |it| {
-            (Source::Matching(it), Chooser::Constraint)
-        }),
+    for (engine, source) in &options.engines {
+        if *engine == kind && *source != Source::Default {
+            return (source.clone(), Chooser::Flag);
+        }
+    }
+    let program = job.mode.whole.as_ref().or(job.case.program.of(kind));
+    match program.and_then(|program| program.engine_constraint()) {
+        Some(constraint) => (Source::Matching(constraint), Chooser::Constraint),
+        None => (Source::Default, Chooser::Default),
     }
 }
 
+/// Refuses a version of an engine that is older than the oldest one supported.
 pub(super) fn refuse_old(kind: EngineKind, version: Option<&Version>) -> Result<(), ToolError> {
-    match version
-        .zip(kind.oldest())
-        .filter(|(version, oldest)| *version < oldest)
+    if let Some(version) = version
+        && let Some(oldest) = kind.oldest()
+        && *version < oldest
     {
-        Some((version, oldest)) => Err(ToolError::bad_input(
+        return Err(ToolError::bad_input(
             format!("{kind} {version} is too old"),
             format!("use {oldest} or later"),
-        )),
-        None => Ok(()),
+        ));
     }
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! Runs an engine's commands on a case's stacks.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use serde_json::{Map, Value};
 
@@ -9,11 +11,11 @@ use super::placeholders::Placeholders;
 use super::stack::Stack;
 use super::tools::{JobTools, StackTools};
 use super::{sdk, secrecy, trust};
-use crate::engine::{self, Command, Config, Executed, Host, Recovery};
+use crate::engine::{self, Command, Config, Engine, Executed, Host, Recovery};
 use crate::history::{Change, ChangeKind, Event, Outcome, Phase, StepInfo};
 use crate::model::{Reach, StateEdit, Verb, urn};
 use crate::proxy::{Faults, StepProxy};
-use crate::suite::{Case, SETUP_STACK};
+use crate::suite::SETUP_STACK;
 
 pub(super) struct Commands<'a> {
     pub case: &'a CaseContext<'a>,
@@ -44,6 +46,7 @@ impl Commands<'_> {
         self.run(info, &command, Faults::default()).await
     }
 
+    /// Runs a command as one step, with `faults` on its calls. Then records what state and cloud hold.
     pub async fn run(
         &self,
         mut info: StepInfo,
@@ -84,19 +87,18 @@ impl Commands<'_> {
         outcome.was_confined = !outcome.succeeded()
             && self.case.run.confinement.is_some()
             && trust::shows_denial(&log);
-        if let (Verb::EditState { address, edit }, true) = (&command.verb, outcome.succeeded()) {
-            let forgotten = Change::new(urn::address(address), ChangeKind::Forget);
-            outcome.plan = (*edit == StateEdit::Delete).then(|| vec![forgotten]);
+        if let Verb::EditState { address, edit } = &command.verb
+            && outcome.succeeded()
+        {
+            outcome.plan = plan_of_edit(address, edit);
         }
 
         self.observer
             .read_state(id, &name, info.branch.is_none())
             .await?;
         if let Some(state) = refreshed {
-            self.case.record(
-                id,
-                Event::StateRefreshed(self.observer.snapshot(&name, &state).await?),
-            );
+            let snapshot = self.observer.snapshot(&name, &state).await?;
+            self.case.record(id, Event::StateRefreshed(snapshot));
         }
         self.case
             .traffic
@@ -120,6 +122,7 @@ impl Commands<'_> {
         Ok(outcome)
     }
 
+    /// Has the engine repair what an interrupted command left, such as a lock, and records what it did.
     pub async fn recover(&self, how: &Recovery, info: StepInfo) -> Result<()> {
         let (engine, config) = self.case.stack(&info.stack, |stack| {
             (stack.engine.clone(), stack.config.clone())
@@ -128,9 +131,9 @@ impl Commands<'_> {
         let step_proxy = StepProxy::new(self.case.traffic.clone(), id, Faults::default());
         let done = engine.recover(how, &config, &step_proxy).await;
         step_proxy.close().await;
-        done?
-            .into_iter()
-            .for_each(|what| self.case.record(id, Event::Recovered { what }));
+        for what in done? {
+            self.case.record(id, Event::Recovered { what });
+        }
         self.observer
             .read_state(id, &info.stack, info.branch.is_none())
             .await
@@ -146,37 +149,43 @@ impl Commands<'_> {
         let providers = tools.binaries(&self.case.run.toolchain).await?;
         let python = sdk::python_for(&tools.program, &providers, &self.case.run.toolchain).await?;
         // Nothing is awaited from here on, so no other branch can come between.
-        let earlier = self.case.stack(name, |stack| stack.config.vars.clone());
-        let mut all = earlier.or_else(|_| self.first_vars(name, &tools))?;
-        all.extend(Placeholders::of(self.case, name).vars(vars)?);
-        let (run, job) = (self.case.run, self.case.job);
-        job.mode.swap.apply(&mut all);
-        let program = job.mode.swap.program(&tools.program);
-        let Case {
-            parallelism,
-            retries,
-            ..
-        } = &*job.case;
+        let mut all_vars = match self.case.stack(name, |stack| stack.config.vars.clone()) {
+            Ok(earlier) => earlier,
+            Err(_) => self.first_vars(name, &tools)?,
+        };
+        all_vars.extend(Placeholders::of(self.case, name).vars(vars)?);
+        let job = self.case.job;
+        job.mode.swap.apply(&mut all_vars);
         let config = Config {
-            program,
+            program: job.mode.swap.program(&tools.program),
             providers,
             python,
-            parallelism: *parallelism,
-            retries: *retries,
-            vars: all,
+            parallelism: job.case.parallelism,
+            retries: job.case.retries,
+            vars: all_vars,
         };
         let mut stacks = self.case.stacks.lock();
         if let Some(stack) = stacks.get_mut(name) {
-            (stack.tools, stack.config) = (tools, config.clone());
-            return Ok(config);
+            stack.tools = tools;
+            stack.config = config.clone();
+        } else {
+            let engine = self.open_engine(name, stacks.len())?;
+            stacks.insert(name.to_owned(), Stack::new(engine, tools, config.clone()));
         }
-        let (kind, binary) = match job.setup().filter(|_| name == SETUP_STACK) {
-            Some((kind, _)) => (kind, &self.tools.setup_engine),
-            None => (job.engine, &self.tools.engine),
+        Ok(config)
+    }
+
+    /// Opens the engine of a new stack. `index` is the stack's place among those of the case, and names its folder.
+    fn open_engine(&self, name: &str, index: usize) -> Result<Arc<dyn Engine>> {
+        let CaseContext { run, job, .. } = self.case;
+        let is_setup = name == SETUP_STACK;
+        let (kind, binary) = match job.setup() {
+            Some((kind, _)) if is_setup => (kind, &self.tools.setup_engine),
+            _ => (job.engine, &self.tools.engine),
         };
+        let folder = self.case.folder.path();
         let mut confinement = run.confinement.clone();
         if let Some(confinement) = &mut confinement {
-            let folder = self.case.folder.path();
             trust::widen_for_engine(
                 confinement,
                 kind.language(),
@@ -186,48 +195,62 @@ impl Commands<'_> {
                 folder,
             )?;
         }
+        let bucket = if is_setup {
+            None
+        } else {
+            self.case.state_bucket.clone()
+        };
+        let is_isolated = run.options.isolated || job.mode.isolated;
+        let pool = if is_isolated {
+            None
+        } else {
+            Some(run.pool.clone())
+        };
         let host = Host {
             confinement,
             binary: binary.path.clone(),
             version: binary.version.clone(),
             schemas: run.toolchain.root().join("schemas"),
-            folder: self.case.folder.path().join(stacks.len().to_string()),
+            folder: folder.join(index.to_string()),
             region: job.case.region.clone(),
             environment: job.case.environment(),
-            bucket: self
-                .case
-                .state_bucket
-                .clone()
-                .filter(|_| name != SETUP_STACK),
+            bucket,
             stack: name.to_owned(),
             proxy: run.proxy.clone(),
             reaper: run.reaper.clone(),
-            pool: Some(run.pool.clone()).filter(|_| !run.options.isolated && !job.mode.isolated),
+            pool,
         };
-        stacks.insert(
-            name.to_owned(),
-            Stack::new(engine::open(kind, host)?, tools, config.clone()),
-        );
-        Ok(config)
+        engine::open(kind, host)
     }
 
+    /// The variables that a new stack starts with. From weakest to strongest, they are `prefix` and `stack`, the
+    /// setup's outputs, the case's own variables, and those of the command line.
     fn first_vars(&self, name: &str, tools: &StackTools) -> Result<Map<String, Value>> {
         let mut vars = Map::from_iter([
             ("prefix".into(), self.case.prefix.as_str().into()),
             ("stack".into(), name.into()),
         ]);
-        vars.extend(
-            self.case
-                .stack(SETUP_STACK, |setup| setup.state.outputs.clone())
-                .unwrap_or_default(),
-        );
+        if let Ok(outputs) = self
+            .case
+            .stack(SETUP_STACK, |setup| setup.state.outputs.clone())
+        {
+            vars.extend(outputs);
+        }
         let mut case_vars = self.case.job.case.vars.clone();
-        // The setup program cannot be given what it has yet to output.
-        case_vars.retain(|key, _| {
-            name != SETUP_STACK || tools.program.variables().any(|used| used == key)
-        });
+        if name == SETUP_STACK {
+            // The setup program cannot be given what it has yet to output.
+            case_vars.retain(|key, _| tools.program.variables().any(|used| used == key));
+        }
         vars.extend(Placeholders::of(self.case, name).vars(&case_vars)?);
         vars.extend(self.case.run.options.vars.clone());
         Ok(vars)
     }
+}
+
+/// The changes that a successful edit of state has made. Deleting a resource from state forgets its object.
+fn plan_of_edit(address: &str, edit: &StateEdit) -> Option<Vec<Change>> {
+    if *edit != StateEdit::Delete {
+        return None;
+    }
+    Some(vec![Change::new(urn::address(address), ChangeKind::Forget)])
 }

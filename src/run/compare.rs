@@ -1,7 +1,8 @@
 //! `compare`: runs an update, and then a fresh apply of the same program to hold it against.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
-use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::command::Commands;
@@ -9,7 +10,7 @@ use super::context::CaseContext;
 use crate::api::Call;
 use crate::check;
 use crate::engine::Command;
-use crate::history::{ChangeKind, Expect, Outcome, StepInfo};
+use crate::history::{ChangeKind, Expect, Outcome, StepId, StepInfo};
 use crate::model::{Action, Reach, Verb};
 use crate::proxy::Faults;
 
@@ -21,7 +22,8 @@ pub(super) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// Gives the outcome of the update. The fresh apply is made only if the update may have left something.
+    /// Plans and applies an update, and returns its outcome. The fresh apply is made only if the update may have left
+    /// something.
     pub async fn update(
         &self,
         info: StepInfo,
@@ -34,13 +36,14 @@ impl Comparison<'_> {
             branch: info.branch,
             ..StepInfo::default()
         };
-        let own = StepInfo {
+        let apply_info = StepInfo {
+            action: Action::Apply,
             expect: info.expect.clone(),
             expect_place: info.expect_place.clone(),
             compared: true,
             ..plain.clone()
         };
-        // Only a plan says which values the update is to change. If the update may fail, so may that.
+        // Only a plan says which values the update is to change. If the update may fail, so may the plan.
         let expect = if info.expect.is_failure() {
             Expect::Any
         } else {
@@ -49,20 +52,10 @@ impl Comparison<'_> {
         let planned = self
             .run(StepInfo { expect, ..info }, &command, PLAN)
             .await?;
-        if !planned.succeeded() && !own.expect.is_failure() {
+        if !planned.succeeded() && !apply_info.expect.is_failure() {
             return Ok(planned);
         }
-        let outcome = self
-            .commands
-            .run(
-                StepInfo {
-                    action: Action::Apply,
-                    ..own
-                },
-                &command,
-                faults,
-            )
-            .await?;
+        let outcome = self.commands.run(apply_info, &command, faults).await?;
         let command = Command {
             refresh: true,
             ..command
@@ -71,89 +64,99 @@ impl Comparison<'_> {
             self.read(&plain, &command).await?;
         }
         if self.case.traffic.recorder.read(check::may_have_residue) {
-            let updated = planned
-                .plan
-                .iter()
-                .flatten()
-                .filter(|change| change.kind == ChangeKind::Update);
-            let destroy = Command {
-                reach: Reach {
-                    targets: updated.map(|change| change.address.clone()).collect(),
-                    ..Reach::default()
-                },
-                ..command.clone()
-            };
-            let fresh = StepInfo {
-                fresh: true,
-                expect: Expect::Any,
-                ..plain
-            };
-            if self
-                .run(fresh.clone(), &destroy, Verb::Destroy)
-                .await?
-                .succeeded()
-                && self
-                    .run(fresh.clone(), &command, Verb::default())
-                    .await?
-                    .succeeded()
-            {
-                self.read(&fresh, &command).await?;
-            }
+            self.apply_afresh(plain, &command, &planned).await?;
         }
         Ok(outcome)
     }
 
+    /// Destroys the resources that `planned` updates, creates them again, and reads the new objects.
+    async fn apply_afresh(
+        &self,
+        info: StepInfo,
+        command: &Command,
+        planned: &Outcome,
+    ) -> Result<()> {
+        let mut reach = Reach::default();
+        for change in planned.plan.iter().flatten() {
+            if change.kind == ChangeKind::Update {
+                reach.targets.push(change.address.clone());
+            }
+        }
+        let destroy = Command {
+            reach,
+            ..command.clone()
+        };
+        let fresh = StepInfo {
+            fresh: true,
+            expect: Expect::Any,
+            ..info
+        };
+        let destroyed = self.run(fresh.clone(), &destroy, Verb::Destroy).await?;
+        if !destroyed.succeeded() {
+            return Ok(());
+        }
+        let applied = self.run(fresh.clone(), command, Verb::default()).await?;
+        if !applied.succeeded() {
+            return Ok(());
+        }
+        self.read(&fresh, command).await
+    }
+
+    /// Runs `command` with another verb, and with faults off.
     async fn run(&self, info: StepInfo, command: &Command, verb: Verb) -> Result<Outcome> {
         let info = StepInfo {
             action: verb.action(),
             ..info
         };
-        self.commands
-            .run(
-                info,
-                &Command {
-                    verb,
-                    ..command.clone()
-                },
-                Faults::default(),
-            )
-            .await
+        let command = Command {
+            verb,
+            ..command.clone()
+        };
+        self.commands.run(info, &command, Faults::default()).await
     }
 
     /// Has the provider plan, and then makes its reads again with no provider between.
     async fn read(&self, info: &StepInfo, command: &Command) -> Result<()> {
         self.run(info.clone(), command, PLAN).await?;
-        let (plan, seen) = (
-            self.case.last_commands.lock().start,
-            self.case.traffic.seen(),
-        );
-        let reads = seen
-            .iter()
-            .filter(|it| it.step == plan && it.call.operation.is_read() && it.output().is_some());
-        let reads = reads.map(|it| &it.call).filter(|call| {
-            !self.case.traffic.account.is_state_call(call)
-                && call.operation.check_params(&call.params).is_ok()
-        });
-        let each = reads.flat_map(|call| {
-            [call.params.clone()]
-                .into_iter()
-                .chain(widened(call))
-                .map(move |it| (call, it))
-        });
+        let plan_step = self.case.last_commands.lock().start;
+        let reads = self.reads_to_repeat(plan_step);
         let id = self.case.begin(StepInfo {
             action: Action::Compare,
             ..info.clone()
         });
-        for (call, params) in each
-            .unique_by(|(call, params)| (call.operation.call(), params.to_string()))
-            .collect_vec()
-        {
+        for (call, params) in &reads {
             self.case
                 .traffic
-                .out_of_band(id, &call.operation, &call.region, &params)
+                .out_of_band(id, &call.operation, &call.region, params)
                 .await?;
         }
         Ok(())
+    }
+
+    /// The distinct reads that succeeded in a step, each with the parameters to repeat it with. A read that can be
+    /// widened is listed a second time, with its wider parameters.
+    fn reads_to_repeat(&self, step: StepId) -> Vec<(Call, Value)> {
+        let mut reads = Vec::new();
+        let mut listed = HashSet::new();
+        for seen in self.case.traffic.seen() {
+            let call = &seen.call;
+            if seen.step != step || !call.operation.is_read() || seen.output().is_none() {
+                continue;
+            }
+            if self.case.traffic.account.is_state_call(call)
+                || call.operation.check_params(&call.params).is_err()
+            {
+                continue;
+            }
+            let mut variants = vec![call.params.clone()];
+            variants.extend(widened(call));
+            for params in variants {
+                if listed.insert((call.operation.call(), params.to_string())) {
+                    reads.push((call.clone(), params));
+                }
+            }
+        }
+        reads
     }
 }
 
@@ -161,5 +164,9 @@ impl Comparison<'_> {
 fn widened(call: &Call) -> Option<Value> {
     let mut required: Map<_, _> = call.params.as_object()?.clone();
     required.retain(|name, _| call.operation.requires(name));
-    (call.operation.verb_and_noun().0 == "Get" && !required.is_empty()).then(|| required.into())
+    let (verb, _) = call.operation.verb_and_noun();
+    if verb != "Get" || required.is_empty() {
+        return None;
+    }
+    Some(required.into())
 }

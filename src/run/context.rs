@@ -6,20 +6,19 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tempfile::TempDir;
 
 use super::job::Job;
 use super::shared::Shared;
 use super::stack::Stack;
 use crate::backend::{Bucket, CaseSettings, Lag, ServerLease, with_servers};
-use crate::history::Trial;
-use crate::history::{Event, StepId, StepInfo};
+use crate::history::{Event, StepId, StepInfo, Trial};
 use crate::proxy::{Assumptions, Traffic};
 use crate::record::Recorder;
 use crate::suite::{SETUP_STACK, StateBackend};
-use serde_json::Value;
 
-/// The branches of a `parallel` share this, so what changes is behind locks.
+/// The branches of a `parallel` share the context, so what changes is behind locks.
 pub(super) struct CaseContext<'a> {
     pub run: &'a Shared,
     pub job: &'a Job,
@@ -35,16 +34,15 @@ pub(super) struct CaseContext<'a> {
 }
 
 impl<'a> CaseContext<'a> {
+    /// Gives the case its own prefix, account and folder, and a bucket for its state if it asks for one.
     pub async fn open(
         run: &'a Shared,
         job: &'a Job,
         servers: Vec<ServerLease>,
         recorder: &Arc<Recorder>,
     ) -> Result<Self> {
-        let (prefix, clock) = (
-            format!("sq-{:08x}", rand::random::<u32>()),
-            recorder.clock.clone(),
-        );
+        let prefix = format!("sq-{:08x}", rand::random::<u32>());
+        let clock = recorder.clock.clone();
         let lag: Arc<Lag> = Lag::new(job.case.lag.clone(), clock.clone()).into();
         let settings = CaseSettings {
             prefix: prefix.clone(),
@@ -54,14 +52,11 @@ impl<'a> CaseContext<'a> {
             clock,
         };
         let backend = job.mode.backend.as_ref().unwrap_or(&run.backend).clone();
-        let cloud = match job.case.is_only_on_servers() {
-            true => None,
-            false => Some(
-                backend
-                    .prepare()
-                    .await
-                    .and_then(|()| backend.clone().isolate(settings))?,
-            ),
+        let cloud = if job.case.is_only_on_servers() {
+            None
+        } else {
+            backend.prepare().await?;
+            Some(backend.isolate(settings)?)
         };
         let account = match cloud {
             Some(account) if servers.is_empty() => account,
@@ -76,37 +71,34 @@ impl<'a> CaseContext<'a> {
         };
         let bucket_name = format!("{prefix}-stackquake-state");
         let state_bucket = match job.case.backend {
-            StateBackend::S3 => Some(
-                Bucket::create(account.clone(), &bucket_name, &job.case.region)
-                    .await?
-                    .into(),
-            ),
+            StateBackend::S3 => {
+                let bucket =
+                    Bucket::create(account.clone(), &bucket_name, &job.case.region).await?;
+                Some(Arc::new(bucket))
+            }
             StateBackend::Local => None,
         };
-        let assumptions = job
-            .mode
-            .trial
-            .as_ref()
-            .map(|trial| assumptions_of(trial, &prefix, &account.id));
-        let traffic = Arc::new(
-            Traffic::new(account, recorder.clone()).assuming(assumptions.unwrap_or_default()),
-        );
+        let assumptions = match &job.mode.trial {
+            Some(trial) => assumptions_of(trial, &prefix, &account.id),
+            None => Assumptions::default(),
+        };
+        let traffic = Arc::new(Traffic::new(account, recorder.clone()).assuming(assumptions));
         let folder = TempDir::with_prefix_in("", run.reaper.scratch())
             .context("cannot make the case's folder")?;
-        let (stacks, last_commands, next_step) = Default::default();
         Ok(Self {
             run,
             job,
             traffic,
-            stacks,
-            last_commands,
-            next_step,
+            stacks: Mutex::default(),
+            last_commands: Mutex::default(),
+            next_step: Mutex::default(),
             state_bucket,
             prefix,
             folder,
         })
     }
 
+    /// Calls `with` on a stack, under the lock. Fails if no step has opened that stack.
     pub fn stack<T>(&self, name: &str, with: impl FnOnce(&mut Stack) -> T) -> Result<T> {
         let result = self.stacks.lock().get_mut(name).map(with);
         result.with_context(|| format!("no earlier step has used the stack `{name}`"))
@@ -124,18 +116,19 @@ impl<'a> CaseContext<'a> {
 
     /// Records the start of a step, and gives its id.
     pub fn begin(&self, mut info: StepInfo) -> StepId {
-        // Only the numbers of these lines are ever shown, and their text may hold a password.
-        let places = info
-            .faults
-            .iter_mut()
-            .map(|fault| &mut fault.place)
-            .chain(&mut info.place);
-        places.for_each(|place| place.text.clear());
-        let mut steps = self.next_step.lock();
-        tracing::info!(step = *steps, action = %info.action, stack = info.stack, "step started");
-        self.record(*steps, Event::StepStarted(Box::new(info)));
-        *steps += 1;
-        *steps - 1
+        // Only the line numbers of places in the suite are ever shown, and their text may hold a password.
+        for fault in &mut info.faults {
+            fault.place.text.clear();
+        }
+        if let Some(place) = &mut info.place {
+            place.text.clear();
+        }
+        let mut next_step = self.next_step.lock();
+        let id = *next_step;
+        tracing::info!(step = id, action = %info.action, stack = info.stack, "step started");
+        self.record(id, Event::StepStarted(Box::new(info)));
+        *next_step += 1;
+        id
     }
 
     /// Records who made each call of a step that has ended.
@@ -154,6 +147,7 @@ impl<'a> CaseContext<'a> {
         step == 0 && self.job.case.setup.is_some()
     }
 
+    /// Turns simulated eventual consistency off for the rest of the case.
     pub fn end_lag(&self) {
         if self.traffic.account.lag.end() {
             self.traffic.recorder.record(None, Event::LagPassed);
@@ -161,6 +155,7 @@ impl<'a> CaseContext<'a> {
     }
 }
 
+/// What a trial asks of the proxy, with the case's prefix and account filled into its invented values.
 fn assumptions_of(trial: &Trial, prefix: &str, account: &str) -> Assumptions {
     let mut invented = trial.invented.clone();
     for invention in &mut invented {

@@ -1,33 +1,33 @@
-//! How a job is named in its history, in `--out` and on a command line.
+//! How a job is described in its history, and named under `--out`.
+
+use std::collections::btree_map::Entry;
 
 use itertools::Itertools;
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::job::Job;
-use super::options::{Cloud, Options};
-use super::secrecy;
-use super::tools::{JobTools, candidates, described};
-use crate::backend::Permissions;
-use crate::history::{CaseInfo, Reproduction, flags_among};
-use crate::model::{Constraint, EngineKind, Source};
+use super::options::Options;
+use super::tools::{JobTools, described};
+use super::{rerun, secrecy};
+use crate::history::{CaseInfo, Known, Reproduction, flags_among};
+use crate::model::{EngineKind, Version};
 use crate::support::{shell_word, yaml};
 use crate::target;
+
+/// The keys of a case that its reproduction leaves out, or writes afresh.
+const KEYS_LEFT_OUT: [&str; 5] = ["known", "providers", "tags", "terraform", "pulumi"];
 
 /// Describes the job for its history. `tools` is `None` for a job that is skipped.
 pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> CaseInfo {
     let tested = tools.and_then(|tools| tools.tested_version(job));
-    let known = job.case.known.iter().filter(|entry| {
-        let allows = |all: &Vec<_>| {
-            tested.is_some_and(|it| all.iter().any(|one| Constraint::allows(one, it)))
-        };
-        entry
-            .engines
-            .as_ref()
-            .is_none_or(|engines| engines.contains(&job.engine))
-            && entry.versions.as_ref().is_none_or(allows)
-    });
-    let (rerun, flags) = rerun(job, options);
+    let cloud = if job.case.is_only_on_servers() {
+        CaseInfo::SERVER
+    } else {
+        options.cloud.name()
+    };
+    let arguments = rerun::arguments(job, options);
+    let command_line = arguments.iter().map(|word| shell_word(word)).join(" ");
     let mut info = CaseInfo {
         suite: job.suite.name.clone(),
         file: job.suite.path.display().to_string(),
@@ -35,236 +35,139 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         about: job.case.about.clone(),
         issue: job.case.issue.clone(),
         engine: job.engine.name().into(),
-        engine_binary: tools
-            .map(|tools| described(&tools.engine))
-            .unwrap_or_default(),
-        cloud: if job.case.is_only_on_servers() {
-            CaseInfo::SERVER
-        } else {
-            options.cloud.name()
-        }
-        .into(),
-        known: known.map(|entry| entry.known.clone()).collect(),
-        adapter: job.engine == EngineKind::Pulumi
-            && tools.is_some_and(|tools| {
-                tools
-                    .providers
-                    .iter()
-                    .any(|(address, _)| address.name == "aws")
-            }),
+        cloud: cloud.into(),
+        known: known_findings(job, tested),
         strict: options.strict && job.mode.trace.is_none(),
-        builds: tools.map(|tools| tools.digest(job)).unwrap_or_default(),
         program: job.mode.program.clone(),
         trial: job.mode.trial.clone(),
         repeat: job.mode.repeat,
         failed_rehearsal: job.mode.failed_rehearsal,
-        chosen_by: tools
-            .iter()
-            .flat_map(|tools| &tools.choosers)
-            .map(|(name, it)| (name.clone(), it.to_string()))
-            .collect(),
-        sdks: tools.map(|tools| tools.sdks.clone()).unwrap_or_default(),
-        rerun,
-        flags,
+        rerun: format!("stackquake run {command_line}"),
+        flags: flags_among(&arguments.iter().map(String::as_str).collect_vec()),
         ..CaseInfo::default()
     };
-    let builds = tools
-        .iter()
-        .flat_map(|tools| tools.providers.iter().chain(&tools.setup_providers));
-    for (address, build) in builds {
-        match info.providers.contains_key(&address.name) {
-            true => info
-                .other_builds
-                .push((address.name.clone(), described(build))),
-            false => drop(
-                info.providers
-                    .insert(address.name.clone(), described(build)),
-            ),
+    if let Some(tools) = tools {
+        add_builds(&mut info, job, tools);
+        if job.mode.trial.is_none() {
+            info.reproduction = reproduction(job, options, &info);
         }
-    }
-    if tools.is_some() && job.mode.trial.is_none() {
-        info.reproduction = reproduction(job, options, &info);
     }
     info
 }
 
+/// The case's `known` entries that hold under the job's engine, and for the version of the provider that is tested.
+fn known_findings(job: &Job, tested: Option<&Version>) -> Vec<Known> {
+    let mut known = Vec::new();
+    for entry in &job.case.known {
+        let fits_engine = match &entry.engines {
+            Some(engines) => engines.contains(&job.engine),
+            None => true,
+        };
+        let fits_version = match (&entry.versions, tested) {
+            (Some(constraints), Some(tested)) => constraints
+                .iter()
+                .any(|constraint| constraint.allows(tested)),
+            (Some(_), None) => false,
+            (None, _) => true,
+        };
+        if fits_engine && fits_version {
+            known.push(entry.known.clone());
+        }
+    }
+    known
+}
+
+/// Adds the binaries that the job runs with, and what chose each.
+fn add_builds(info: &mut CaseInfo, job: &Job, tools: &JobTools) {
+    let uses_terraform_aws = tools
+        .providers
+        .iter()
+        .any(|(address, _)| address.name == "aws");
+    info.adapter = job.engine == EngineKind::Pulumi && uses_terraform_aws;
+    info.engine_binary = described(&tools.engine);
+    info.builds = tools.digest(job);
+    info.sdks = tools.sdks.clone();
+    for (name, chooser) in &tools.choosers {
+        info.chosen_by.insert(name.clone(), chooser.to_string());
+    }
+    for (address, build) in tools.providers.iter().chain(&tools.setup_providers) {
+        let name = address.name.clone();
+        match info.providers.entry(name.clone()) {
+            Entry::Vacant(first) => {
+                first.insert(described(build));
+            }
+            Entry::Occupied(_) => info.other_builds.push((name, described(build))),
+        }
+    }
+}
+
+/// The job's program as one text, and a suite of this case alone. There is no suite if the case needs other files.
 fn reproduction(job: &Job, options: &Options, info: &CaseInfo) -> Reproduction {
     let swapped = job.mode.swap.program(job.program());
     let program = swapped
         .as_text(None)
         .or_else(|| swapped.inline_python_text());
-    let mut case = job
-        .case
-        .source
-        .as_ref()
-        .and_then(|node| node.json().as_object().cloned())
-        .unwrap_or_default();
-    case.retain(|key, _| {
-        !["known", "providers", "tags", "terraform", "pulumi"].contains(&key.as_str())
-            && !key.starts_with("x-")
+    let case = case_with_program(job, options, program.as_deref());
+    let names_folder = case.to_string().contains(r#"{"dir":"#);
+    if program.is_none() || names_folder {
+        return Reproduction {
+            program,
+            suite: None,
+        };
+    }
+    let mut providers = Map::new();
+    for (name, tool) in &info.providers {
+        providers.insert(name.clone(), json!(tool.version));
+    }
+    let mut suite = json!({
+        "format": 1,
+        "providers": providers,
+        "targets": target::file::written(&job.case.targets()),
+        "catalog": job.suite.own_types,
+        "cases": [case],
     });
-    secrecy::write_made_up_inputs(job, options, &mut case);
-    case.insert("engines".into(), json!([job.engine.name()]));
-    case.shift_insert(
-        1,
-        job.engine.language().engine().name().into(),
-        json!(program),
-    );
-    let is_whole = program.is_some() && !json!(case).to_string().contains(r#"{"dir":"#);
-    let providers = Map::from_iter(
-        info.providers
-            .iter()
-            .map(|(name, tool)| (name.clone(), json!(tool.version))),
-    );
-    let mut suite = json!({ "format": 1, "providers": providers, "targets": target::file::written(&job.case.targets()), "catalog": job.suite.own_types, "cases": [case] });
-    suite
-        .as_object_mut()
-        .into_iter()
-        .for_each(|keys| keys.retain(|_, value| !value.is_null()));
+    if let Some(keys) = suite.as_object_mut() {
+        keys.retain(|_, value| !value.is_null());
+    }
     Reproduction {
         program,
-        suite: is_whole.then(|| yaml::block(&suite, 0)),
+        suite: Some(yaml::block(&suite, 0)),
     }
 }
 
-/// Readable, and made unique by a hash where the id had to be changed to fit.
+/// The case as its suite wrote it, but for the job's engine alone, with made-up inputs and with `program` inline.
+fn case_with_program(job: &Job, options: &Options, program: Option<&str>) -> Value {
+    let mut case = match job.case.source.as_ref().map(|node| node.json()) {
+        Some(Value::Object(keys)) => keys,
+        _ => Map::new(),
+    };
+    case.retain(|key, _| !KEYS_LEFT_OUT.contains(&key.as_str()) && !key.starts_with("x-"));
+    secrecy::write_made_up_inputs(job, options, &mut case);
+    case.insert("engines".into(), json!([job.engine.name()]));
+    let program_key = job.engine.language().engine().name();
+    case.shift_insert(1, program_key.into(), json!(program));
+    Value::Object(case)
+}
+
+/// Names the job's folder under `--out`. The name is readable, and a hash makes it unique if the id had to be changed.
 pub(super) fn folder_name(job: &Job) -> String {
     let id = job.id();
-    let plain = id.replace("::", ".");
-    let safe = |c: char| {
-        if c.is_ascii_alphanumeric() || "._".contains(c) {
-            c
-        } else {
-            '-'
-        }
-    };
-    let name: String = plain.chars().map(safe).take(120).collect();
-    let is_faithful = name == plain.to_lowercase() && name.matches('.').count() == 2;
-    let name = if is_faithful {
-        name
-    } else {
-        format!("{name}-{}", hex::encode(&Sha256::digest(&id)[..4]))
-    };
-    job.mode
-        .repeat
-        .map_or(name.clone(), |nth| format!("{name}.{nth}"))
+    let dotted = id.replace("::", ".");
+    let mut name: String = dotted.chars().map(safe_in_file_name).take(120).collect();
+    let is_faithful = name == dotted.to_lowercase() && name.matches('.').count() == 2;
+    if !is_faithful {
+        name += &format!("-{}", hex::encode(&Sha256::digest(&id)[..4]));
+    }
+    if let Some(nth) = job.mode.repeat {
+        name += &format!(".{nth}");
+    }
+    name
 }
 
-/// The command that runs this job alone. Variables' values are left out, since they may be secret.
-fn rerun(job: &Job, options: &Options) -> (String, Vec<String>) {
-    let value = |source: &Source| {
-        source
-            .written()
-            .map(|build| format!("={build}"))
-            .unwrap_or_default()
-    };
-    let mut words = vec![
-        job.suite.path.display().to_string(),
-        "--filter".into(),
-        job.case.name.clone(),
-    ];
-    let others = job
-        .suite
-        .cases
-        .iter()
-        .filter(|case| case.name != job.case.name);
-    let mut ids = others.map(|case| format!("{}::{}::{}", job.suite.name, case.name, job.engine));
-    // Looking through all the cases of a large suite, for each of them, would be slow.
-    if job.suite.cases.len() > 100 || ids.any(|id| id.contains(&job.case.name)) {
-        words.push("--exact".into());
+fn safe_in_file_name(letter: char) -> char {
+    if letter.is_ascii_alphanumeric() || "._".contains(letter) {
+        letter
+    } else {
+        '-'
     }
-    let source = options
-        .engines
-        .iter()
-        .find(|(kind, _)| *kind == job.engine)
-        .map(|(_, it)| value(it));
-    if source.is_some()
-        || job
-            .case
-            .engines
-            .as_ref()
-            .map_or(job.case.program.0.len(), Vec::len)
-            > 1
-    {
-        words.extend([
-            "--engine".into(),
-            format!("{}{}", job.engine, source.unwrap_or_default()),
-        ]);
-    }
-    let used = candidates(job, options);
-    for (name, source) in job
-        .candidates(options)
-        .unique_by(|(name, _)| *name)
-        .filter(|(name, _)| used.contains(name))
-    {
-        words.extend(["--provider".into(), format!("{name}{}", value(source))]);
-    }
-    let is_used = |name: &&String| {
-        let is_of_package = job.engine == EngineKind::Pulumi && name.contains(':');
-        is_of_package
-            || job
-                .case
-                .programs()
-                .any(|program| program.variables().any(|used| used == *name))
-    };
-    for file in &options.var_files {
-        words.extend(["--var-file".into(), file.display().to_string()]);
-    }
-    for name in options
-        .vars
-        .keys()
-        .filter(is_used)
-        .filter(|name| !options.vars_from_files.contains(*name))
-    {
-        words.extend(["--var".into(), format!("{name}=...")]);
-    }
-    match &options.cloud {
-        Cloud::Local => {}
-        Cloud::Url(url) => words.extend(["--cloud".into(), url.clone()]),
-        Cloud::Aws(Permissions { accounts, .. }) => {
-            words.extend(
-                ["--cloud", "aws", "--allow-account", &accounts.join(",")].map(String::from),
-            );
-        }
-    }
-    let Options {
-        isolated,
-        strict,
-        no_learning,
-        real_time,
-        ..
-    } = *options;
-    // The suite that this command runs holds the targets of `--targets` as its own.
-    let needs_trust = options.trusts_program
-        || job
-            .case
-            .targets()
-            .iter()
-            .any(|target| target.written.is_some());
-    let switches = [
-        ("--trust-program", needs_trust),
-        ("--isolated", isolated),
-        ("--strict", strict),
-        ("--no-learning", no_learning),
-        ("--real-time", real_time),
-    ];
-    words.extend(
-        switches
-            .iter()
-            .filter(|(_, on)| *on)
-            .map(|(flag, _)| flag.to_string()),
-    );
-
-    let flags = flags_among(&Vec::from_iter(words.iter().map(String::as_str)));
-    (
-        format!(
-            "stackquake run {}",
-            words
-                .iter()
-                .map(|word| shell_word(word))
-                .collect::<Vec<_>>()
-                .join(" ")
-        ),
-        flags,
-    )
 }

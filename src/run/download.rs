@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
@@ -18,7 +18,7 @@ const LONGEST_ERROR: usize = 600;
 
 pub(super) struct Downloader {
     runtime: Handle,
-    /// By the program's digest, so that every case of a run has the same modules.
+    /// Downloads are kept by the program's digest, so that every case of a run has the same modules.
     done: Mutex<HashMap<String, Result<Download, String>>>,
 }
 
@@ -29,32 +29,35 @@ impl Downloader {
             done: Mutex::default(),
         }
     }
+
+    /// Downloads on a new thread, since the caller may be on a thread of the runtime, which cannot wait for a task.
+    fn download_and_wait(&self, program: &Program) -> Result<Download, String> {
+        let joined = std::thread::scope(|scope| {
+            let thread = scope.spawn(|| self.runtime.block_on(download(program)));
+            thread.join()
+        });
+        match joined {
+            Ok(downloaded) => downloaded.map_err(|error| format!("{error:#}")),
+            Err(_panic) => Err("the download failed".to_owned()),
+        }
+    }
 }
 
 impl Fetcher for Downloader {
     fn fetch(&self, program: &Program) -> Result<Download, String> {
-        // The caller may be on a thread of the runtime, which cannot wait for a task.
-        let fetch = || {
-            let done = std::thread::scope(|scope| {
-                scope
-                    .spawn(|| self.runtime.block_on(download(program)))
-                    .join()
-            });
-            done.map_err(|_| "the download failed".to_owned())?
-                .map_err(|error| format!("{error:#}"))
-        };
         self.done
             .lock()
             .entry(program.digest())
-            .or_insert_with(fetch)
+            .or_insert_with(|| self.download_and_wait(program))
             .clone()
     }
 }
 
-/// `get` runs no provider and none of the program. So it has the user's environment, with its proxy and its keys
-/// for private modules.
+/// Runs `terraform get` on a copy of the program. That command runs no provider and none of the program, so it has
+/// the user's environment, with its proxy and its keys for private modules.
 async fn download(program: &Program) -> Result<Download> {
-    let (toolchain, scratch) = (Toolchain::open()?, tempfile::tempdir()?);
+    let toolchain = Toolchain::open()?;
+    let scratch = tempfile::tempdir()?;
     let engine = toolchain
         .engine(EngineKind::Terraform.name(), &Source::Default)
         .await?;
@@ -72,14 +75,13 @@ async fn download(program: &Program) -> Result<Download> {
     let output = tokio::time::timeout(LONGEST_DOWNLOAD, command.output())
         .await
         .context("it took too long")??;
-    let error = one_line(&String::from_utf8_lossy(&output.stderr));
-    ensure!(
-        output.status.success(),
-        "{}",
-        shortened(
-            error.split_once("Error: ").map_or(&error, |(_, rest)| rest),
-            LONGEST_ERROR
-        )
-    );
+    if !output.status.success() {
+        let printed = one_line(&String::from_utf8_lossy(&output.stderr));
+        let error = match printed.split_once("Error: ") {
+            Some((_, rest)) => rest,
+            None => &printed,
+        };
+        bail!("{}", shortened(error, LONGEST_ERROR));
+    }
     Ok(Download::at(&root, Some(scratch)))
 }

@@ -9,34 +9,36 @@ use anyhow::{Context, Result};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Map;
+use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::dry_run::{DryRunResult, DryRunner};
 use super::installation::Installation;
-use super::job::{Job, Mode};
+use super::job::Job;
 use super::options::{Cloud, Options};
 use super::rehearsal::{Rehearsals, Venue};
-use super::schedule::{Limits, Scheduler};
+use super::schedule::{Limits, Permit, Scheduler};
 use super::secrecy::Swapper;
 use super::shared::Shared;
-use super::stage::{Outlook, Stage};
 use super::tools::JobTools;
 use super::trace::Trace;
 use super::{case, describe, rehearsal, trust};
-
+use crate::api::Api;
 use crate::backend::{
     AccountSession, Backend, EmulatorPool, Endpoint, Sandbox, ServerLease, ServerPool,
 };
 use crate::clock::Timekeeper;
-use crate::history::{Event, SkipReason};
+use crate::history::{Event, History, SkipReason};
 use crate::model::provider_of;
 use crate::plugin::{Pool, Validator};
+use crate::program::Fetcher;
 use crate::proxy::{Authority, Proxy};
 use crate::record::Recorder;
 use crate::results::CaseResult;
-
 use crate::support::Reaper;
+use crate::toolchain::Toolchain;
 
 /// An account's rate limits are shared by all its cases.
 const JOBS_ON_AWS: usize = 4;
@@ -48,13 +50,37 @@ type Announcer = Box<dyn Fn(&str) + Send>;
 pub struct Harness {
     pub shared: Shared,
     scheduler: Scheduler,
+    /// A lock for each key under which cases take turns, such as the `exclusive` of a case.
     exclusive: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     stopping: CancellationToken,
     rehearsals: Rehearsals,
     announcer: Mutex<Option<Announcer>>,
     swapper: Swapper,
-    /// For a run in a real account, the local run that rehearses its jobs.
-    stage: Option<(Arc<Harness>, Stage)>,
+    /// Only a run in a real account has this.
+    local_run: Option<LocalRun>,
+}
+
+/// The run on the local sandbox that plays each job before it goes to a real account.
+struct LocalRun {
+    harness: Arc<Harness>,
+    dry_runner: DryRunner,
+}
+
+/// What a run in a real account has in common with its local run.
+struct Services {
+    api: Arc<dyn Api>,
+    fetcher: Arc<dyn Fetcher>,
+    toolchain: Arc<Toolchain>,
+    reaper: Arc<Reaper>,
+    proxy: Arc<Proxy>,
+    servers: Arc<ServerPool>,
+    stopping: CancellationToken,
+}
+
+/// A job's turn to run. Other jobs may take its place when this is dropped.
+struct Turn {
+    _exclusive: Vec<OwnedMutexGuard<()>>,
+    _permit: Permit,
 }
 
 impl Harness {
@@ -64,107 +90,52 @@ impl Harness {
         options: Options,
         jobs: &[Job],
     ) -> Result<Arc<Self>> {
-        let given = if let Cloud::Url(url) = &options.cloud {
-            Some(Endpoint::new(url)?)
-        } else {
-            None
-        };
-        if let Some(endpoint) = &given {
+        let mut given_emulator = None;
+        if let Cloud::Url(url) = &options.cloud {
+            let endpoint = Endpoint::new(url)?;
             endpoint.probe().await?;
+            given_emulator = Some(endpoint);
         }
-        for job in jobs
-            .iter()
-            .filter(|job| job.skip_reason(&options).is_none())
-        {
-            trust::refuse_untrusted(job, &options)?;
+        for job in jobs {
+            if job.skip_reason(&options).is_none() {
+                trust::refuse_untrusted(job, &options)?;
+            }
         }
         installation.install(jobs, &options).await?;
-        let Installation {
-            toolchain,
-            models,
-            fetcher,
-        } = installation;
-        let toolchain = Arc::new(toolchain);
+
+        let api = installation.models;
+        let toolchain = Arc::new(installation.toolchain);
         let reaper = Arc::new(Reaper::start()?);
-        let emulators = match given {
+        let emulators = match given_emulator {
             Some(endpoint) => EmulatorPool::Given(endpoint.into()),
             None => EmulatorPool::local(toolchain.clone(), reaper.clone(), cores().div_ceil(2)),
         };
         let sandbox = Arc::new(Sandbox {
-            api: models.clone(),
+            api: api.clone(),
             emulators,
         });
         if jobs.iter().any(|job| !job.case.is_only_on_servers()) || options.cloud.is_real() {
             sandbox.prepare().await?;
         }
-        let servers = Arc::new(ServerPool::new(
-            toolchain.clone(),
-            reaper.clone(),
-            cores() + 1,
-        ));
-        let proxy = Arc::new(Proxy {
+        let servers = ServerPool::new(toolchain.clone(), reaper.clone(), cores() + 1);
+        let proxy = Proxy {
             authority: Authority::new(reaper.scratch())?,
-            api: models.clone(),
-        });
-        let stopping = CancellationToken::new();
-        let assemble = |options: Options, backend: Arc<dyn Backend>, stage| {
-            let jobs = options
-                .jobs
-                .or(options.cloud.is_real().then_some(JOBS_ON_AWS));
-            let limits = Limits {
-                cores: cores(),
-                jobs,
-                memory: options.memory,
-                isolated: options.isolated,
-            };
-            let confinement = trust::of_run(&options, &toolchain, &proxy);
-            let schemas = toolchain.root().join("schemas");
-            let pool = Arc::new(Pool::new(
-                schemas,
-                proxy.clone(),
-                reaper.clone(),
-                confinement.clone(),
-            ));
-            let scheduler = Scheduler::new(limits, reaper.clone(), pool.clone());
-            let timekeeper = (backend.follows_case_clock() && !options.real_time)
-                .then(timekeeper)
-                .flatten();
-            let (api, fetcher, toolchain, proxy, reaper) = (
-                models.clone(),
-                fetcher.clone(),
-                toolchain.clone(),
-                proxy.clone(),
-                reaper.clone(),
-            );
-            let shared = Shared {
-                options,
-                api,
-                fetcher,
-                backend,
-                timekeeper,
-                toolchain,
-                proxy,
-                pool,
-                servers: servers.clone(),
-                reaper,
-                confinement,
-            };
-            let (exclusive, rehearsals, announcer) = Default::default();
-            Arc::new(Self {
-                shared,
-                scheduler,
-                exclusive,
-                rehearsals,
-                announcer,
-                swapper: Swapper::default(),
-                stage,
-                stopping: stopping.clone(),
-            })
+            api: api.clone(),
+        };
+        let services = Services {
+            api,
+            fetcher: installation.fetcher,
+            toolchain,
+            reaper,
+            proxy: Arc::new(proxy),
+            servers: Arc::new(servers),
+            stopping: CancellationToken::new(),
         };
         let Cloud::Aws(permissions) = &options.cloud else {
-            return Ok(assemble(options, sandbox, None));
+            return Ok(Self::assemble(&services, options, sandbox, None));
         };
-        let local = Options {
+
+        let local_options = Options {
             cloud: Cloud::Local,
             out: None,
             keep_on_failure: false,
@@ -172,28 +143,87 @@ impl Harness {
             strict: false,
             ..options.clone()
         };
-        let stage = (
-            assemble(local, sandbox.clone(), None),
-            Stage::new(sandbox.clone(), permissions.clone(), !options.no_learning),
-        );
-        let backend: Arc<dyn Backend> = match options.dry_run {
-            true => sandbox,
-            false => Arc::new(AccountSession::begin(permissions.clone(), models.clone()).await?),
+        let local_run = LocalRun {
+            harness: Self::assemble(&services, local_options, sandbox.clone(), None),
+            dry_runner: DryRunner::new(sandbox.clone(), permissions.clone(), !options.no_learning),
         };
-        Ok(assemble(options, backend, Some(stage)))
+        let backend: Arc<dyn Backend> = if options.dry_run {
+            sandbox
+        } else {
+            Arc::new(AccountSession::begin(permissions.clone(), services.api.clone()).await?)
+        };
+        Ok(Self::assemble(&services, options, backend, Some(local_run)))
+    }
+
+    /// Builds a harness for one back end, with its own scheduler and its own pool of warm providers.
+    fn assemble(
+        services: &Services,
+        options: Options,
+        backend: Arc<dyn Backend>,
+        local_run: Option<LocalRun>,
+    ) -> Arc<Self> {
+        let jobs = match options.jobs {
+            None if options.cloud.is_real() => Some(JOBS_ON_AWS),
+            given => given,
+        };
+        let limits = Limits {
+            cores: cores(),
+            jobs,
+            memory: options.memory,
+            isolated: options.isolated,
+        };
+        let confinement = trust::of_run(&options, &services.toolchain, &services.proxy);
+        let pool = Arc::new(Pool::new(
+            services.toolchain.root().join("schemas"),
+            services.proxy.clone(),
+            services.reaper.clone(),
+            confinement.clone(),
+        ));
+        let scheduler = Scheduler::new(limits, services.reaper.clone(), pool.clone());
+        let timekeeper = if backend.follows_case_clock() && !options.real_time {
+            timekeeper()
+        } else {
+            None
+        };
+        let shared = Shared {
+            options,
+            api: services.api.clone(),
+            fetcher: services.fetcher.clone(),
+            backend,
+            timekeeper,
+            toolchain: services.toolchain.clone(),
+            proxy: services.proxy.clone(),
+            pool,
+            servers: services.servers.clone(),
+            reaper: services.reaper.clone(),
+            confinement,
+        };
+        Arc::new(Self {
+            shared,
+            scheduler,
+            exclusive: Mutex::default(),
+            stopping: services.stopping.clone(),
+            rehearsals: Rehearsals::default(),
+            announcer: Mutex::default(),
+            swapper: Swapper::default(),
+            local_run,
+        })
     }
 
     /// Installs what a job needs, and refuses one that cannot start.
     pub async fn admit(&self, job: &Job) -> Result<()> {
         trust::refuse_untrusted(job, &self.shared.options)?;
-        JobTools::install(job, &self.shared.options, &self.shared.toolchain)
-            .await
-            .map(drop)
+        self.install(job).await?;
+        Ok(())
+    }
+
+    async fn install(&self, job: &Job) -> Result<JobTools> {
+        JobTools::install(job, &self.shared.options, &self.shared.toolchain).await
     }
 
     /// The build that a job would use for a resource type, ready to be asked about arguments.
     pub async fn validator(&self, job: &Job, type_name: &str) -> Result<Validator> {
-        let tools = JobTools::install(job, &self.shared.options, &self.shared.toolchain).await?;
+        let tools = self.install(job).await?;
         let own = tools
             .providers
             .into_iter()
@@ -223,40 +253,49 @@ impl Harness {
         let venue = Venue {
             local: &local.shared,
             play: &|rehearsal| local.clone().run_traced(rehearsal).boxed(),
-            announce: &|text| self.announcer.lock().iter().for_each(|say| say(text)),
+            announce: &|text| self.announce(text),
         };
         self.rehearsals
             .teach(&mut job, &self.shared.options, &venue)
             .await;
-        let job = self.staged(job).await;
+        let job = self.after_dry_run(job).await;
         self.run_without_learning(job).await
     }
 
     /// The run on the local sandbox. Nothing is ever rehearsed in a real account.
     fn local(self: &Arc<Self>) -> Arc<Self> {
-        self.stage.as_ref().map_or(self, |(local, _)| local).clone()
+        match &self.local_run {
+            Some(local_run) => local_run.harness.clone(),
+            None => self.clone(),
+        }
     }
 
-    /// What the job would do in the run's real account. `None` for one that is skipped, or that is not in such a run.
-    pub async fn forecast(&self, job: &Job) -> Option<Outlook> {
-        let (local, stage) = self.stage.as_ref().filter(|_| {
-            job.skip_reason(&self.shared.options).is_none() && !job.case.is_only_on_servers()
-        })?;
-        Some(
-            stage
-                .outlook(job, &local.shared, &|job| {
-                    local.clone().run_traced(job).boxed()
-                })
-                .await,
-        )
+    /// What the job would do in the run's real account. Returns `None` if the job is skipped, or uses no real account.
+    pub async fn forecast(&self, job: &Job) -> Option<DryRunResult> {
+        let LocalRun {
+            harness,
+            dry_runner,
+        } = self.local_run.as_ref()?;
+        if job.skip_reason(&self.shared.options).is_some() || job.case.is_only_on_servers() {
+            return None;
+        }
+        let play = |job| harness.clone().run_traced(job).boxed();
+        Some(dry_runner.run(job, &harness.shared, &play).await)
     }
 
-    /// The job with the ways to undo its writes, or with the reason why it may make none.
-    async fn staged(&self, mut job: Job) -> Job {
-        if let Some(Outlook { undo, forecast, .. }) = self.forecast(&job).await {
-            (job.mode.undo, job.mode.refusal) = (undo, forecast.refused.first().cloned());
+    /// Gives a job for a real account the ways to undo its writes, or the reason why it may make none.
+    async fn after_dry_run(&self, mut job: Job) -> Job {
+        if let Some(dry_run) = self.forecast(&job).await {
+            job.mode.undo = dry_run.undo;
+            job.mode.refusal = dry_run.forecast.refused.first().cloned();
         }
         job
+    }
+
+    fn announce(&self, text: &str) {
+        if let Some(say) = &*self.announcer.lock() {
+            say(text);
+        }
     }
 
     /// Has `say` told of each rehearsal as it begins.
@@ -267,26 +306,17 @@ impl Harness {
     /// Runs the job, and keeps its calls. What is to be learnt for a real account is learnt on the sandbox.
     pub async fn trace(self: Arc<Self>, mut job: Job) -> (CaseResult, Trace) {
         let mut learnt = Map::new();
-        if self.stage.is_some()
-            && std::mem::take(&mut job.mode.learns)
-            && !rehearsal::has_provisioner(&job)
-        {
-            let mode = Mode {
-                is_private: true,
-                learns: true,
-                ..job.mode.clone()
-            };
-            learnt = self
-                .local()
-                .run_traced(Job {
-                    mode,
-                    ..job.clone()
-                })
-                .await
-                .1
-                .learned;
+        if self.local_run.is_some() && job.mode.learns {
+            job.mode.learns = false;
+            if !rehearsal::has_provisioner(&job) {
+                let mut on_sandbox = job.clone();
+                on_sandbox.mode.is_private = true;
+                on_sandbox.mode.learns = true;
+                let (_, trace) = self.local().run_traced(on_sandbox).await;
+                learnt = trace.learned;
+            }
         }
-        let job = self.staged(job).await;
+        let job = self.after_dry_run(job).await;
         let (result, mut trace) = self.run_traced(job).await;
         trace.learned.append(&mut learnt);
         (result, trace)
@@ -301,11 +331,9 @@ impl Harness {
     /// The conclusive result that an earlier run left under `--out` for this very trial, with these very binaries.
     pub async fn recall(&self, job: &Job) -> Option<CaseResult> {
         let file = history_file(job);
-        let history =
-            crate::saved::history(&job.out(&self.shared.options)?.path().join(&file)).ok()?;
-        let tools = JobTools::install(job, &self.shared.options, &self.shared.toolchain)
-            .await
-            .ok()?;
+        let out = job.out(&self.shared.options)?;
+        let history = crate::saved::history(&out.path().join(&file)).ok()?;
+        let tools = self.install(job).await.ok()?;
         let now = describe::info(job, &self.shared.options, Some(&tools));
         let then = &history.case;
         let has_ended = history
@@ -313,10 +341,12 @@ impl Harness {
             .last()
             .is_some_and(|last| matches!(last.event, Event::CaseEnded));
         let is_same =
-            (&then.trial, &then.builds, &then.cloud) == (&now.trial, &now.builds, &now.cloud);
-        (has_ended && is_same)
-            .then(|| CaseResult::judge(&history, Some(file)))
-            .filter(CaseResult::is_conclusive)
+            then.trial == now.trial && then.builds == now.builds && then.cloud == now.cloud;
+        if !has_ended || !is_same {
+            return None;
+        }
+        let result = CaseResult::judge(&history, Some(file));
+        result.is_conclusive().then_some(result)
     }
 
     async fn run_without_learning(self: Arc<Self>, job: Job) -> CaseResult {
@@ -330,49 +360,53 @@ impl Harness {
             .await
     }
 
+    /// Waits for the job's turn, and plays the job in a task of its own.
     async fn run_in_turn(self: Arc<Self>, job: Job) -> CaseResult {
-        let has_own_prefix = !self.shared.options.vars.contains_key("prefix")
-            && job.program().variables().any(|name| name == "prefix");
-        let fixed = (self.shared.options.cloud.is_real() && !has_own_prefix)
-            .then(|| FIXED_NAMES.to_owned());
-        let lock_of = |key| self.exclusive.lock().entry(key).or_default().clone();
-        let keys: Vec<_> = job
-            .case
-            .exclusive
-            .clone()
-            .into_iter()
-            .chain(fixed)
-            .map(lock_of)
-            .collect();
-        let turn = async {
-            let mut alone = Vec::new();
-            for key in keys {
-                alone.push(key.lock_owned().await);
-            }
-            let servers = self.lease_servers(&job).await;
-            ((alone, self.scheduler.turn().await), servers)
+        let waiting = before(job.mode.deadline, self.wait_for_turn(&job));
+        let (_turn, servers) = match self.stopping.run_until_cancelled(waiting).await {
+            Some(Some((turn, servers))) => (Some(turn), servers),
+            // The run was stopped, or the deadline passed. The job is still played, so that it gets a result.
+            _ => (None, Ok(Vec::new())),
         };
-        let (_turn, servers) = self
-            .stopping
-            .run_until_cancelled(before(job.mode.deadline, turn))
-            .await
-            .flatten()
-            .unzip();
-        let servers = servers.unwrap_or_else(|| Ok(Vec::new()));
         let case = describe::info(&job, &self.shared.options, None);
-        let played =
-            AbortOnDropHandle::new(tokio::spawn(async move { self.play(&job, servers?).await }))
-                .await;
+        let task = tokio::spawn(async move { self.play(&job, servers?).await });
         // One case's trouble, even a panic, must not cost the others their results.
-        played
-            .map_err(Into::into)
-            .flatten()
-            .unwrap_or_else(|error: anyhow::Error| {
-                CaseResult::unrecorded(case, format!("{error:#}"))
-            })
+        match AbortOnDropHandle::new(task).await {
+            Ok(Ok(result)) => result,
+            Ok(Err(error)) => CaseResult::unrecorded(case, format!("{error:#}")),
+            Err(panic) => CaseResult::unrecorded(case, panic.to_string()),
+        }
     }
 
-    /// Every job comes through here before anything of it runs, so this is where one that needs trust is stopped.
+    /// Waits for the job's exclusive keys, then for its servers, and then for room on the machine.
+    async fn wait_for_turn(&self, job: &Job) -> (Turn, Result<Vec<ServerLease>>) {
+        let mut exclusive = Vec::new();
+        for key in self.exclusive_keys(job) {
+            let lock = self.exclusive.lock().entry(key).or_default().clone();
+            exclusive.push(lock.lock_owned().await);
+        }
+        let servers = self.lease_servers(job).await;
+        let turn = Turn {
+            _exclusive: exclusive,
+            _permit: self.scheduler.turn().await,
+        };
+        (turn, servers)
+    }
+
+    /// The keys that no other job may hold while this one runs.
+    fn exclusive_keys(&self, job: &Job) -> Vec<String> {
+        let options = &self.shared.options;
+        let mut keys = Vec::from_iter(job.case.exclusive.clone());
+        let has_own_prefix = !options.vars.contains_key("prefix")
+            && job.program().variables().any(|name| name == "prefix");
+        if options.cloud.is_real() && !has_own_prefix {
+            keys.push(FIXED_NAMES.to_owned());
+        }
+        keys
+    }
+
+    /// Leases the servers of the job's targets. Every job comes through here before anything of it runs, so this is
+    /// also where a job that needs trust is stopped.
     async fn lease_servers(&self, job: &Job) -> Result<Vec<ServerLease>> {
         if job.skip_reason(&self.shared.options).is_some() {
             return Ok(Vec::new());
@@ -381,83 +415,107 @@ impl Harness {
         self.shared.servers.lease(&job.case.targets()).await
     }
 
+    /// Runs the job or records why it does not run, and then judges and saves its history.
     async fn play(&self, job: &Job, servers: Vec<ServerLease>) -> Result<CaseResult> {
-        let skipped = job.skip_reason(&self.shared.options);
-        let over_budget =
-            || CaseResult::over_budget(describe::info(job, &self.shared.options, None));
-        if skipped == Some(SkipReason::OverBudget) {
-            return Ok(over_budget());
-        }
-        let tools = match skipped {
-            None => {
-                Some(JobTools::install(job, &self.shared.options, &self.shared.toolchain).await?)
-            }
+        let options = &self.shared.options;
+        let skip_reason = job.skip_reason(options);
+        let tools = match skip_reason {
+            Some(SkipReason::OverBudget) => return Ok(self.over_budget(job)),
             Some(_) => None,
+            None => Some(self.install(job).await?),
         };
-        let out = job.out(&self.shared.options);
-        let file = history_file(job);
-        if let Some((out, folder)) = out.zip(file.parent()) {
+        if let Some(out) = job.out(options)
+            && let Some(folder) = history_file(job).parent()
+        {
             // The history and the logs that an earlier run left for this case would be taken for this run's.
             out.remove(folder)?;
         }
-        let clock = job
-            .timekeeper(&self.shared)
-            .map(Timekeeper::new_clock)
-            .unwrap_or_default();
-        let mut recorder = Recorder::new(
-            describe::info(job, &self.shared.options, tools.as_ref()),
-            clock,
-        );
-        recorder.watcher = self.shared.options.watcher;
-        let recorder = Arc::new(recorder);
-        if let Some(reason) = skipped {
+        let recorder = self.new_recorder(job, tools.as_ref());
+        if let Some(reason) = skip_reason {
             recorder.record(None, Event::Skipped { reason });
         } else if let Some(reason) = job.mode.refusal.clone() {
             recorder.record(None, Event::NotAdmitted { reason });
             recorder.record(None, Event::CaseEnded);
         } else if let Some(tools) = &tools {
-            if tools.tested_version(job).is_none()
-                && job.case.known.iter().any(|entry| entry.versions.is_some())
-            {
-                let message =
-                    "`known` entries with `versions` do not apply: the provider's version is unknown".into();
-                recorder.record(None, Event::Noted { message });
-            }
+            note_unknown_version(job, tools, &recorder);
             let running = case::run(&self.shared, job, tools, servers, &recorder);
             let running = running.instrument(tracing::info_span!("case", id = job.id()));
-            let cutoff = job
-                .mode
-                .cutoff
-                .filter(|_| !self.shared.options.cloud.is_real());
-            if self
+            // In a real account a case runs to its end, so that it leaves nothing.
+            let cutoff = if options.cloud.is_real() {
+                None
+            } else {
+                job.mode.cutoff
+            };
+            let ended = self
                 .stopping
                 .run_until_cancelled(before(cutoff, running))
-                .await
-                == Some(None)
-            {
-                return Ok(over_budget());
+                .await;
+            let was_cut_off = ended == Some(None);
+            if was_cut_off {
+                return Ok(self.over_budget(job));
             }
         }
+        self.judge_and_save(job, &recorder)
+    }
+
+    fn over_budget(&self, job: &Job) -> CaseResult {
+        CaseResult::over_budget(describe::info(job, &self.shared.options, None))
+    }
+
+    fn new_recorder(&self, job: &Job, tools: Option<&JobTools>) -> Arc<Recorder> {
+        let clock = match job.timekeeper(&self.shared) {
+            Some(timekeeper) => timekeeper.new_clock(),
+            None => Arc::default(),
+        };
+        let mut recorder = Recorder::new(describe::info(job, &self.shared.options, tools), clock);
+        recorder.watcher = self.shared.options.watcher;
+        Arc::new(recorder)
+    }
+
+    /// Ends the recording, judges the history, and saves it if the job keeps its files.
+    fn judge_and_save(&self, job: &Job, recorder: &Recorder) -> Result<CaseResult> {
         let mut record = recorder.finish();
         record.history.rename(&job.mode.addresses)?;
-        let failures = record
-            .history
-            .entries
-            .iter()
-            .filter(|it| matches!(it.event, Event::HarnessFailed { .. }));
-        failures.for_each(|entry| {
-            recorder
-                .watcher
-                .iter()
-                .for_each(|watch| watch(&record.history.case, entry))
-        });
+        self.show_failures(&record.history);
+        let out = job.out(&self.shared.options);
+        let file = history_file(job);
         let mut result = CaseResult::judge(&record.history, out.map(|_| file.clone()));
         if result.judgement.findings.is_empty() || self.is_stopping() {
             // The sources are kept only for a report. A case that did not run through has not shown their secrets.
-            (record.history.case.reproduction, result.reproduction) = Default::default();
+            record.history.case.reproduction = Default::default();
+            result.reproduction = Default::default();
         }
-        out.map(|out| record.save(out, &file)).transpose()?;
+        if let Some(out) = out {
+            record.save(out, &file)?;
+        }
         Ok(result)
+    }
+
+    /// Shows the harness's failures to `--verbose`. They were held back until their secrets had been taken out.
+    fn show_failures(&self, history: &History) {
+        let Some(watch) = self.shared.options.watcher else {
+            return;
+        };
+        for entry in &history.entries {
+            if matches!(entry.event, Event::HarnessFailed { .. }) {
+                watch(&history.case, entry);
+            }
+        }
+    }
+}
+
+/// Leaves a note if the case has `known` entries for certain versions, and the provider's version is not known.
+fn note_unknown_version(job: &Job, tools: &JobTools, recorder: &Recorder) {
+    let names_versions = job.case.known.iter().any(|entry| entry.versions.is_some());
+    if names_versions && tools.tested_version(job).is_none() {
+        let message =
+            "`known` entries with `versions` do not apply: the provider's version is unknown";
+        recorder.record(
+            None,
+            Event::Noted {
+                message: message.into(),
+            },
+        );
     }
 }
 
@@ -465,20 +523,20 @@ fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// Says once, however many runs the process makes, why there can be no virtual time.
+/// Returns the timekeeper. If there can be no virtual time, says why, but only once however many runs there are.
 fn timekeeper() -> Option<&'static Timekeeper> {
     static SAID: Once = Once::new();
-    let say = |error| {
-        SAID.call_once(|| {
-            eprintln!(
-                "note: this run is in real time, since the clock of a provider cannot be moved here: {error}"
-            )
-        })
-    };
-    Timekeeper::get().map_err(say).ok()
+    match Timekeeper::get() {
+        Ok(timekeeper) => Some(timekeeper),
+        Err(error) => {
+            let reason = "the clock of a provider cannot be moved here";
+            SAID.call_once(|| eprintln!("note: this run is in real time, since {reason}: {error}"));
+            None
+        }
+    }
 }
 
-/// `None` if the time comes first.
+/// Runs `work` until `time`, if one is given. Returns `None` if that time comes first.
 async fn before<T>(time: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
     match time {
         Some(time) => tokio::time::timeout_at(time.into(), work).await.ok(),

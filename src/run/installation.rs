@@ -41,23 +41,26 @@ impl Installation {
         })
     }
 
+    /// Installs the engines and providers of all the jobs that are not skipped.
     pub async fn install(&self, jobs: &[Job], options: &Options) -> Result<()> {
         let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
-        let kits: Vec<_> = runnable
+        let installs: Vec<_> = runnable
             .map(|job| JobTools::install(job, options, &self.toolchain))
             .collect();
-        futures::future::try_join_all(kits).await?;
+        futures::future::try_join_all(installs).await?;
         Ok(())
     }
 
+    /// Reads the suites at these paths, which may name shipped suites.
     pub fn load(&self, paths: &[PathBuf]) -> Result<Vec<Arc<Suite>>> {
-        let paths = paths
-            .iter()
-            .map(|path| suite::shipped::locate(path, self.toolchain.root()));
+        let mut located = Vec::new();
+        for path in paths {
+            located.push(suite::shipped::locate(path, self.toolchain.root())?);
+        }
         let sources = Sources {
             api: &self.models,
             fetcher: &*self.fetcher,
         };
-        suite::load(&paths.collect::<Result<Vec<_>>>()?, sources).map_err(Into::into)
+        Ok(suite::load(&located, sources)?)
     }
 }

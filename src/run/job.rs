@@ -37,7 +37,7 @@ pub struct Mode {
     pub trial: Option<Trial>,
     /// The job is skipped if it would start later than this.
     pub deadline: Option<Instant>,
-    /// It is also skipped if it is still running by now. In a real account it ends first, so that it leaves nothing.
+    /// The job is skipped if it is still running at this time. In a real account it runs on, so that it leaves nothing.
     pub cutoff: Option<Instant>,
     /// For a part of a program: the addresses in it, and those that the same resources have in the whole.
     pub addresses: Vec<(String, String)>,
@@ -54,7 +54,7 @@ pub struct Mode {
     /// Whether the job leaves nothing under `--out`.
     pub is_private: bool,
     pub repeat: Option<u16>,
-    /// A rehearsal's own cloud, in the place of the run's.
+    /// The cloud of a dry run, which takes the place of the run's own.
     pub backend: Option<Arc<dyn Backend>>,
     /// The entries by which the job's writes to a real account are undone.
     pub undo: Catalog,
@@ -119,18 +119,19 @@ impl Job {
         })
     }
 
-    /// When a command with this timeout is stopped. With none, it has the case's.
+    /// Says when to stop a command. A command with no timeout of its own has the case's.
     pub(super) fn time_limit(&self, timeout: Option<Duration>) -> TimeLimit {
         let timeout = timeout.unwrap_or(self.case.timeout);
-        self.mode
-            .watchdog
-            .map_or(TimeLimit::of(timeout), |real| TimeLimit {
+        match self.mode.watchdog {
+            Some(real) => TimeLimit {
                 on_clock: timeout + OVERTIME,
                 real,
-            })
+            },
+            None => TimeLimit::of(timeout),
+        }
     }
 
-    /// The timeout of a command that is not stopped by it.
+    /// Under a watchdog, gives the timeout that a command may run past. Otherwise gives `None`.
     pub(super) fn soft_timeout(&self, limit: TimeLimit) -> Option<Seconds> {
         self.mode
             .watchdog
@@ -147,7 +148,11 @@ impl Job {
 
     /// What moves the job's clock, unless it runs in real time, as a real server does.
     pub fn timekeeper(&self, run: &Shared) -> Option<&'static Timekeeper> {
-        run.timekeeper.filter(|_| self.case.targets().is_empty())
+        if self.case.targets().is_empty() {
+            run.timekeeper
+        } else {
+            None
+        }
     }
 
     /// How to start a provider that is only asked about its schema, and so needs none of the program's files.
@@ -178,11 +183,10 @@ impl Job {
         if self.mode.is_private {
             return None;
         }
-        self.mode
-            .against
-            .as_ref()
-            .map(|against| &*against.out)
-            .or(options.out.as_deref())
+        match &self.mode.against {
+            Some(against) => Some(&against.out),
+            None => options.out.as_deref(),
+        }
     }
 
     pub fn id(&self) -> String {
@@ -196,54 +200,66 @@ impl Job {
             .expect("a job's engine has a program")
     }
 
-    /// The setup program and its engine: the job's own, if it has one for that.
+    /// The setup program and the engine that runs it. That is the job's engine, if the setup has a program for it.
     pub(super) fn setup(&self) -> Option<(EngineKind, &Arc<Program>)> {
         let setup = self.case.setup.as_ref()?;
-        let other = || {
-            setup
-                .0
-                .first()
-                .map(|program| (program.language.engine(), program))
-        };
-        setup
-            .of(self.engine)
-            .map(|program| (self.engine, program))
-            .or_else(other)
+        if let Some(program) = setup.of(self.engine) {
+            return Some((self.engine, program));
+        }
+        let program = setup.0.first()?;
+        Some((program.language.engine(), program))
     }
 
-    /// What the case requires and the run lacks.
+    /// Why the job is not to run: its deadline has passed, or the run lacks something that the case requires.
     pub(super) fn skip_reason(&self, options: &Options) -> Option<SkipReason> {
-        if self
-            .mode
-            .deadline
-            .is_some_and(|deadline| deadline < Instant::now())
+        if let Some(deadline) = self.mode.deadline
+            && deadline < Instant::now()
         {
             return Some(SkipReason::OverBudget);
         }
-        let requires = &self.case.requires;
-        let has_provider = |name: &&String| {
-            options
-                .providers
-                .keys()
-                .any(|given| given.rsplit('/').next() == name.rsplit('/').next())
-        };
-        let has_var = |name: &&String| options.vars.contains_key(*name);
-        let providers = requires.providers.iter().filter(|name| !has_provider(name));
-        let vars = requires.vars.iter().filter(|name| !has_var(name));
-        let either = requires
-            .either
-            .iter()
-            .filter(|name| !has_provider(name) && !has_var(name));
-        let cloud = requires.cloud.filter(|cloud| {
-            (*cloud == "aws") != options.cloud.is_real() && self.mode.backend.is_none()
-        });
-        let lacking: Vec<_> = providers
-            .map(|name| format!("--provider {name}=..."))
-            .chain(vars.map(|name| format!("--var {name}=...")))
-            .chain(either.map(|name| format!("`{name}`, from --provider or --var")))
-            .chain(cloud.map(|cloud| format!("--cloud {cloud}")))
-            .collect();
-        (!lacking.is_empty())
-            .then(|| SkipReason::Requires(format!("the case requires {}", lacking.join(" and "))))
+        let lacking = self.lacking_flags(options);
+        if lacking.is_empty() {
+            return None;
+        }
+        let reason = format!("the case requires {}", lacking.join(" and "));
+        Some(SkipReason::Requires(reason))
     }
+
+    /// The flags that the case requires, and that the run was not given.
+    fn lacking_flags(&self, options: &Options) -> Vec<String> {
+        let requires = &self.case.requires;
+        let mut lacking = Vec::new();
+        for name in &requires.providers {
+            if !is_provider_given(options, name) {
+                lacking.push(format!("--provider {name}=..."));
+            }
+        }
+        for name in &requires.vars {
+            if !options.vars.contains_key(name) {
+                lacking.push(format!("--var {name}=..."));
+            }
+        }
+        for name in &requires.either {
+            if !is_provider_given(options, name) && !options.vars.contains_key(name) {
+                lacking.push(format!("`{name}`, from --provider or --var"));
+            }
+        }
+        if let Some(cloud) = requires.cloud {
+            let needs_real_account = cloud == "aws";
+            let is_dry_run = self.mode.backend.is_some();
+            if needs_real_account != options.cloud.is_real() && !is_dry_run {
+                lacking.push(format!("--cloud {cloud}"));
+            }
+        }
+        lacking
+    }
+}
+
+/// Whether `--provider` names this provider. Only the last parts of the addresses are compared.
+fn is_provider_given(options: &Options, address: &str) -> bool {
+    let name = address.rsplit('/').next();
+    options
+        .providers
+        .keys()
+        .any(|given| given.rsplit('/').next() == name)
 }

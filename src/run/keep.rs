@@ -8,7 +8,8 @@ use super::context::CaseContext;
 use crate::backend::state_folder;
 use crate::history::Event;
 
-/// The folder holds state, and so secrets: it goes to a private place, and never under `--out`.
+/// Leaves the case's objects in the cloud, and copies its folder. The folder holds state, and so secrets: the copy
+/// goes to a private place, and never under `--out`.
 pub(super) fn keep(case: &CaseContext<'_>) -> Result<()> {
     case.traffic.account.upstream.keep_objects();
     let kept = state_folder("kept")?.join(&case.prefix);
@@ -17,12 +18,12 @@ pub(super) fn keep(case: &CaseContext<'_>) -> Result<()> {
         .flatten()
     {
         let copy = kept.join(entry.path().strip_prefix(case.folder.path())?);
-        let copied = match entry.file_type() {
-            kind if kind.is_dir() => fs::create_dir_all(&copy),
-            kind if kind.is_file() => fs::copy(entry.path(), &copy).map(drop),
-            _ => Ok(()),
-        };
-        copied.with_context(|| format!("cannot write {}", copy.display()))?;
+        let unwritable = || format!("cannot write {}", copy.display());
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(&copy).with_context(unwritable)?;
+        } else if entry.file_type().is_file() {
+            fs::copy(entry.path(), &copy).with_context(unwritable)?;
+        }
     }
     let message = format!(
         "nothing was destroyed; the programs and states are in {}",

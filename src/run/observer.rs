@@ -10,7 +10,6 @@ use super::tools::JobTools;
 use crate::history::{Event, ObjectReading, Outcome, Snapshot, StepId};
 use crate::model::{ObjectId, State, provider_of};
 use crate::observe::Inventory;
-
 use crate::suite::SETUP_STACK;
 
 /// Providers whose resources have no object in any cloud, so that there is nothing to check.
@@ -34,6 +33,7 @@ pub(super) struct Observer<'a> {
     inventory: tokio::sync::Mutex<Inventory>,
     /// The resources that have already been recorded as unchecked.
     unchecked: Mutex<HashSet<String>>,
+    /// Whether the engine's state says which attributes are sensitive.
     are_secrets_marked: bool,
 }
 
@@ -53,6 +53,7 @@ impl<'a> Observer<'a> {
         }
     }
 
+    /// Deletes the objects directly, and records how each deletion went.
     pub async fn sweep(&self, step: StepId, objects: Vec<ObjectId>) {
         for (object, error) in self.inventory.lock().await.sweep(objects).await {
             self.case.record(step, Event::Swept { object, error });
@@ -65,13 +66,11 @@ impl<'a> Observer<'a> {
         readings
     }
 
-    /// Inside a `parallel` (`is_alone` is false) another branch may be writing the state, so the reading is not recorded.
+    /// Reads a stack's state, keeps it, and records it. Inside a `parallel` (`is_alone` is false) another branch may be
+    /// writing the state, so the reading is not recorded.
     pub async fn read_state(&self, step: StepId, name: &str, is_alone: bool) -> Result<()> {
-        let state = self
-            .case
-            .stack(name, |stack| stack.engine.clone())?
-            .state()
-            .await?;
+        let engine = self.case.stack(name, |stack| stack.engine.clone())?;
+        let state = engine.state().await?;
         let event = match &state {
             Ok(state) => Event::StateRead(self.snapshot(name, state).await?),
             Err(_) if !is_alone => return Ok(()),
@@ -81,7 +80,9 @@ impl<'a> Observer<'a> {
             },
         };
         if is_alone && name != SETUP_STACK {
-            if let (Some(trace), Ok(state)) = (&self.case.job.mode.trace, &state) {
+            if let Some(trace) = &self.case.job.mode.trace
+                && let Ok(state) = &state
+            {
                 trace
                     .lock()
                     .resources
@@ -93,6 +94,7 @@ impl<'a> Observer<'a> {
             .stack(name, |stack| stack.state = state.unwrap_or_default())
     }
 
+    /// Puts a state in the form that the history keeps, after noting the secrets in it.
     pub async fn snapshot(&self, stack: &str, state: &State) -> Result<Snapshot> {
         self.mask_unmarked(stack, state).await?;
         self.case.traffic.secrets.note_state(state);
@@ -116,23 +118,23 @@ impl<'a> Observer<'a> {
         if self.are_secrets_marked || state.resources.is_empty() {
             return Ok(());
         }
-        for binary in self
+        let providers = self
             .case
-            .stack(stack, |stack| stack.config.providers.clone())?
-            .into_values()
-        {
+            .stack(stack, |stack| stack.config.providers.clone())?;
+        for binary in providers.into_values() {
             let secrets = run
                 .pool
                 .secrets_in(state, &job.launch(binary))
                 .await
                 .context("cannot read which of a provider's attributes are sensitive")?;
-            secrets
-                .iter()
-                .for_each(|secret| drop(traffic.secrets.mask(secret)));
+            for secret in &secrets {
+                traffic.secrets.mask(secret);
+            }
         }
         Ok(())
     }
 
+    /// Records, once for each, the resources whose objects the checks cannot see.
     pub async fn name_unchecked(&self, step: StepId, stack: &str, outcome: &Outcome) -> Result<()> {
         let state = self.case.stack(stack, |stack| stack.state.clone())?;
         let inventory = self.inventory.lock().await;
@@ -146,12 +148,8 @@ impl<'a> Observer<'a> {
         for (address, type_name) in in_state.chain(worked_on) {
             let is_unchecked = !is_cloudless(type_name) && !inventory.covers(type_name);
             if is_unchecked && self.unchecked.lock().insert(address.clone()) {
-                self.case.record(
-                    step,
-                    Event::ResourceUnchecked {
-                        address: address.clone(),
-                    },
-                );
+                let address = address.clone();
+                self.case.record(step, Event::ResourceUnchecked { address });
             }
         }
         Ok(())

@@ -26,7 +26,7 @@ impl Cloud {
         matches!(self, Self::Aws(_))
     }
 
-    /// As `--cloud` has it.
+    /// The value of `--cloud` that chooses this cloud.
     pub fn name(&self) -> &str {
         match self {
             Self::Local => "local",
@@ -57,7 +57,7 @@ pub struct Options {
     pub trusts_program: bool,
     /// The targets of `--targets`. The user chose their commands, so these need no trust.
     pub named_targets: Targets,
-    /// Jobs for a real account are only rehearsed.
+    /// Jobs for a real account get only their dry runs, on the local sandbox.
     pub dry_run: bool,
     /// Types that the catalog lacks stay unchecked.
     pub no_learning: bool,

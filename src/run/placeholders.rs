@@ -25,39 +25,41 @@ impl<'a> Placeholders<'a> {
     }
 
     fn look_up(&self, name: &str) -> Option<Value> {
-        let (case, stacks) = (self.case, self.case.stacks.lock());
-        let home = stacks.get(self.stack);
         match name {
-            "prefix" => {
-                let given = home.and_then(|stack| stack.config.vars.get(name)).or(case
-                    .run
-                    .options
-                    .vars
-                    .get(name));
-                Some(
-                    given
-                        .cloned()
-                        .unwrap_or_else(|| case.prefix.as_str().into()),
-                )
-            }
+            "prefix" => Some(self.prefix()),
             "stack" => Some(self.stack.into()),
-            "account" => Some(case.traffic.account.id.as_str().into()),
-            "region" => Some(case.job.case.region.as_str().into()),
-            _ => {
-                let mut stacks = home.into_iter().chain(stacks.values().rev());
-                if let Some(output) = name.strip_prefix("output.") {
-                    return stacks.find_map(|stack| stack.state.outputs.get(output).cloned());
-                }
-                let (address, attribute) = name.strip_prefix("state.")?.rsplit_once('.')?;
-                let address = address::canonical(address);
-                let mut resources = stacks.flat_map(|stack| &stack.state.resources);
-                resources
-                    .find(|resource| resource.address == address)?
-                    .attributes
-                    .get(attribute)
-                    .cloned()
-            }
+            "account" => Some(self.case.traffic.account.id.as_str().into()),
+            "region" => Some(self.case.job.case.region.as_str().into()),
+            _ => self.look_up_in_states(name),
         }
+    }
+
+    /// The stack's variable `prefix`, or else that of the command line, or else the case's own prefix.
+    fn prefix(&self) -> Value {
+        if let Some(stack) = self.case.stacks.lock().get(self.stack)
+            && let Some(prefix) = stack.config.vars.get("prefix")
+        {
+            return prefix.clone();
+        }
+        match self.case.run.options.vars.get("prefix") {
+            Some(prefix) => prefix.clone(),
+            None => self.case.prefix.as_str().into(),
+        }
+    }
+
+    /// Finds `output.NAME` or `state.ADDRESS.ATTRIBUTE` in this stack, or else in the newest stack that has it.
+    fn look_up_in_states(&self, name: &str) -> Option<Value> {
+        let stacks = self.case.stacks.lock();
+        let newest_first = stacks.values().rev();
+        let mut in_order = stacks.get(self.stack).into_iter().chain(newest_first);
+        if let Some(output) = name.strip_prefix("output.") {
+            return in_order.find_map(|stack| stack.state.outputs.get(output).cloned());
+        }
+        let (address, attribute) = name.strip_prefix("state.")?.rsplit_once('.')?;
+        let address = address::canonical(address);
+        let mut resources = in_order.flat_map(|stack| &stack.state.resources);
+        let resource = resources.find(|resource| resource.address == address)?;
+        resource.attributes.get(attribute).cloned()
     }
 
     pub fn text(&self, text: &str) -> Result<String> {
@@ -81,10 +83,10 @@ impl<'a> Placeholders<'a> {
         let Pending::Import(ids) = pending else {
             return Ok(pending.clone());
         };
-        let each = ids
+        let filled = ids
             .iter()
             .map(|(address, id)| Ok((address.clone(), self.text(id)?)));
-        each.collect::<Result<_>>().map(Pending::Import)
+        Ok(Pending::Import(filled.collect::<Result<_>>()?))
     }
 
     pub fn expect(&self, expect: Expect) -> Result<Expect> {

@@ -10,15 +10,14 @@ use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
 use super::job::{Job, Mode};
-use super::learn::Cache;
 use super::options::Options;
 use super::shared::Shared;
-
 use super::tools::JobTools;
 use super::trace::Trace;
 use crate::catalog;
 use crate::check::Verdict;
 use crate::history::Expect;
+use crate::learn::Cache;
 use crate::model::provider_of;
 use crate::program::Program;
 use crate::results::CaseResult;
@@ -26,6 +25,7 @@ use crate::suite::{EngineStep, Expectations, Step, StepKind};
 use crate::support::Place;
 use crate::target;
 
+/// An announcement names this many types at most, and otherwise only counts them.
 const MOST_NAMED: usize = 4;
 
 /// Runs a job on the local sandbox.
@@ -64,13 +64,13 @@ impl Rehearsals {
         let unknown = unknown_types(job, job.program(), &entries);
         if !unknown.is_empty() {
             // Cases that share a program seldom differ in its types, so the first of them rehearses for all.
-            let shared = format!(
+            let key = format!(
                 "{:p} {} {}",
                 Arc::as_ptr(job.program()),
                 job.engine,
                 job.suite.name
             );
-            let cell = self.cell(shared);
+            let cell = self.cell(key);
             let learnt = cell
                 .get_or_init(|| self.learn(of(job), &unknown, venue))
                 .await;
@@ -82,12 +82,11 @@ impl Rehearsals {
             let unknown = unknown_types(job, &program, &entries);
             if !unknown.is_empty() {
                 let learnt = self.learn(rehearsal, &unknown, venue).await;
-                entries.extend(
-                    learnt
-                        .entries
-                        .into_iter()
-                        .filter(|(name, _)| unknown.contains(name)),
-                );
+                for (name, entry) in learnt.entries {
+                    if unknown.contains(&name) {
+                        entries.insert(name, entry);
+                    }
+                }
             }
         }
         let mut catalog = job.catalog();
@@ -98,65 +97,76 @@ impl Rehearsals {
         job.mode.catalog = Some(catalog);
     }
 
+    /// The place for what the rehearsal with this key teaches. The first job to ask fills it.
     fn cell(&self, key: String) -> Arc<OnceCell<Learnt>> {
         self.0.lock().entry(key).or_default().clone()
     }
 
+    /// Learns from a rehearsal. Jobs whose rehearsals have the same inputs wait for one of them to be played.
     async fn learn(&self, rehearsal: Job, unknown: &[String], venue: &Venue<'_>) -> Learnt {
-        let cache = cache(&rehearsal, venue.local, "checks").await;
-        let play = async || {
-            if let Some(entries) = cache.as_ref().and_then(Cache::load) {
-                return Learnt {
-                    entries,
-                    has_passed: true,
-                };
-            }
-            (venue.announce)(&announcement(&rehearsal, unknown));
-            let (result, trace) = (venue.play)(rehearsal.clone()).await;
-            let made = trace.resources.iter().filter(|resource| resource.managed);
-            let mut entries: Map<_, _> = made
-                .map(|resource| (resource.type_name.clone(), Value::Null))
-                .collect();
-            entries.extend(trace.learned);
-            let has_passed = result.judgement.verdict == Verdict::Pass;
-            if has_passed && let Some(cache) = &cache {
-                cache.save(&entries);
-            }
-            Learnt {
-                entries,
-                has_passed,
-            }
+        let Some(cache) = cache(&rehearsal, venue.local, "checks").await else {
+            return venue.rehearse(rehearsal, unknown).await;
         };
-        match &cache {
-            Some(cache) => self
-                .cell(format!("{cache:?}"))
-                .get_or_init(play)
-                .await
-                .clone(),
-            None => play().await,
+        let cell = self.cell(format!("{cache:?}"));
+        let learnt = cell.get_or_init(|| venue.recall_or_rehearse(rehearsal, unknown, &cache));
+        learnt.await.clone()
+    }
+}
+
+impl Venue<'_> {
+    /// Takes what an earlier run has cached. Otherwise plays the rehearsal, and caches what it teaches if it passes.
+    async fn recall_or_rehearse(
+        &self,
+        rehearsal: Job,
+        unknown: &[String],
+        cache: &Cache,
+    ) -> Learnt {
+        if let Some(entries) = cache.load() {
+            return Learnt {
+                entries,
+                has_passed: true,
+            };
+        }
+        let learnt = self.rehearse(rehearsal, unknown).await;
+        if learnt.has_passed {
+            cache.save(&learnt.entries);
+        }
+        learnt
+    }
+
+    async fn rehearse(&self, rehearsal: Job, unknown: &[String]) -> Learnt {
+        (self.announce)(&announcement(&rehearsal, unknown));
+        let (result, trace) = (self.play)(rehearsal).await;
+        let mut entries = Map::new();
+        for resource in &trace.resources {
+            if resource.managed {
+                entries.insert(resource.type_name.clone(), Value::Null);
+            }
+        }
+        entries.extend(trace.learned);
+        Learnt {
+            entries,
+            has_passed: result.judgement.verdict == Verdict::Pass,
         }
     }
 }
 
-/// The types of a program that a rehearsal could teach, and that none has met yet.
+/// The types of a program that a rehearsal could teach, and that no rehearsal has met yet.
 fn unknown_types(job: &Job, program: &Program, met: &Map<String, Value>) -> Vec<String> {
     let catalog = job.catalog();
-    let is_unknown = |name: &&String| {
-        let is_served = program
+    let mut unknown = Vec::new();
+    for name in &program.resource_types {
+        let has_target = program
             .targets
             .iter()
             .any(|target| target.provider.name == provider_of(name));
-        (name.starts_with("aws_") || is_served)
-            && !name.contains("cloudcontrolapi")
-            && !catalog.covers(name)
-            && !met.contains_key(*name)
-    };
-    program
-        .resource_types
-        .iter()
-        .filter(is_unknown)
-        .cloned()
-        .collect()
+        let can_be_learnt =
+            (name.starts_with("aws_") || has_target) && !name.contains("cloudcontrolapi");
+        if can_be_learnt && !catalog.covers(name) && !met.contains_key(name) {
+            unknown.push(name.clone());
+        }
+    }
+    unknown
 }
 
 /// A rehearsal for each step that opens a stack or changes its program or variables, with the program that it ends on.
@@ -187,13 +197,11 @@ fn by_configuration(job: &Job) -> Vec<(Job, Arc<Program>)> {
                 .collect();
             case.steps.push(applying(step, Expectations::default()));
         }
-        rehearsals.push((
-            Job {
-                case: case.into(),
-                ..of(job)
-            },
-            program.clone(),
-        ));
+        let rehearsal = Job {
+            case: case.into(),
+            ..of(job)
+        };
+        rehearsals.push((rehearsal, program.clone()));
         earlier.push(step);
     }
     rehearsals
@@ -234,6 +242,7 @@ fn announcement(job: &Job, unknown: &[String]) -> String {
     )
 }
 
+/// The rehearsal of a job: its program with no fault, which learns types and leaves nothing under `--out`.
 pub(super) fn of(job: &Job) -> Job {
     Job {
         case: job.case.rehearsal().into(),
@@ -247,22 +256,20 @@ pub(super) fn of(job: &Job) -> Job {
     }
 }
 
-/// Where what this rehearsal teaches about a subject is kept.
+/// The cache for what this rehearsal teaches about `subject`. Its key covers all that could change what is learnt.
+/// Returns `None` if the rehearsal's tools cannot be installed.
 pub(super) async fn cache(rehearsal: &Job, run: &Shared, subject: &str) -> Option<Cache> {
-    let (tools, case) = (
-        JobTools::install(rehearsal, &run.options, &run.toolchain)
-            .await
-            .ok()?,
-        &rehearsal.case,
-    );
+    let tools = JobTools::install(rehearsal, &run.options, &run.toolchain)
+        .await
+        .ok()?;
+    let case = &rehearsal.case;
     let programs: Vec<_> = case.programs().map(|program| program.digest()).collect();
-    let vars = (
-        &case.vars,
-        case.engine_steps()
-            .map(|step| (&step.stack, &step.vars))
-            .collect_vec(),
-        &run.options.vars,
-    );
+    let vars_of_steps = case
+        .engine_steps()
+        .map(|step| (&step.stack, &step.vars))
+        .collect_vec();
+    // These tuples are only printed, to make the key.
+    let vars = (&case.vars, vars_of_steps, &run.options.vars);
     let inputs = (
         tools.digest(rehearsal),
         programs,

@@ -88,17 +88,14 @@ impl Scheduler {
         }
     }
 
+    /// Waits until there is room for one more case.
     pub async fn turn(&self) -> Permit {
         let mut load = self.load.lock().await;
         loop {
-            if load
-                .last
-                .as_ref()
-                .is_none_or(|last| last.at.elapsed() >= WINDOW)
-            {
+            if load.is_stale() {
                 load.measure(&self.reaper);
-                self.pool
-                    .limit(if load.is_full() { 0 } else { load.capacity() });
+                let warm_providers = if load.is_full() { 0 } else { load.capacity() };
+                self.pool.limit(warm_providers);
             }
             if load.admit(self.running.count.load(Ordering::SeqCst)) {
                 self.running.count.fetch_add(1, Ordering::SeqCst);
@@ -133,7 +130,15 @@ impl Load {
         }
     }
 
-    /// Samples miss peaks, so each case is given a quarter more than the most that was seen.
+    /// Whether it is time to measure again.
+    fn is_stale(&self) -> bool {
+        self.last
+            .as_ref()
+            .is_none_or(|last| last.at.elapsed() >= WINDOW)
+    }
+
+    /// The memory to allow for one case. Samples miss peaks, so each case is given a quarter more than the most that
+    /// was seen.
     fn case_bytes(&self) -> u64 {
         (self.engine + self.provider) / 4 * 5
     }
@@ -143,38 +148,43 @@ impl Load {
         (self.budget.saturating_sub(self.fixed) / self.case_bytes()).max(1) as usize
     }
 
-    /// Cases with several providers take more than their share, which only the total shows.
+    /// Whether one more case would pass the budget. Cases with several providers take more than their share, which
+    /// only the total shows.
     fn is_full(&self) -> bool {
         self.total + self.case_bytes() > self.budget
     }
 
-    /// One case for each core starts at once. Each further one needs an idle window of its own.
+    /// Says whether another case may start. One case for each core starts at once. Each further one needs an idle
+    /// window of its own.
     fn admit(&mut self, running: usize) -> bool {
         let Limits { cores, jobs, .. } = self.limits;
         let has_memory = running < self.capacity()
             && !self.is_full()
             && self.free.is_none_or(|free| free > 2 * self.case_bytes());
-        let has_cpu = running < cores
-            || self
-                .idle_cores
-                .map_or(running < jobs.unwrap_or(2 * cores), |idle| {
-                    idle >= IDLE_CORES
-                });
-        let admitted =
-            running == 0 || has_memory && has_cpu && jobs.is_none_or(|jobs| running < jobs);
-        if admitted {
-            self.idle_cores = self.idle_cores.map(|_| 0.0);
+        let has_spare_cpu = match self.idle_cores {
+            Some(idle) => idle >= IDLE_CORES,
+            None => running < jobs.unwrap_or(2 * cores),
+        };
+        let has_cpu = running < cores || has_spare_cpu;
+        let is_under_limit = jobs.is_none_or(|jobs| running < jobs);
+        let admitted = running == 0 || (has_memory && has_cpu && is_under_limit);
+        if admitted && self.idle_cores.is_some() {
+            // This case uses up the idle window.
+            self.idle_cores = Some(0.0);
         }
         admitted
     }
 
+    /// Reads the memory and CPU time of all the run's processes, and raises the peaks to what they hold now.
     fn measure(&mut self, reaper: &Reaper) {
         let (Some(harness), Some(idle)) = (Usage::of(nix::unistd::getpid()), idle_time()) else {
             return;
         };
         let sessions = reaper.usage();
         let mut shared = HashMap::from([(&harness.program, harness.shared_bytes)]);
-        let (mut fixed, mut total, mut used) = (harness.own_bytes, harness.own_bytes, harness.cpu);
+        let mut fixed = harness.own_bytes;
+        let mut total = harness.own_bytes;
+        let mut used = harness.cpu;
         for (role, processes) in &sessions {
             let bytes = processes.iter().map(|process| process.own_bytes).sum();
             total += bytes;
@@ -190,26 +200,27 @@ impl Load {
             }
         }
         let shared: u64 = shared.values().sum();
-        (self.fixed, self.total) = (self.fixed.max(fixed + shared), total + shared);
+        self.fixed = self.fixed.max(fixed + shared);
+        self.total = total + shared;
         self.free = free_bytes();
         let now = Reading {
             at: Instant::now(),
             used,
             idle,
         };
-        self.idle_cores = Some(
-            self.last
-                .as_ref()
-                .and_then(|last| now.idle_cores(last, self.limits.cores))
-                .unwrap_or(0.0),
-        );
+        let idle_cores = match &self.last {
+            Some(last) => now.idle_cores(last, self.limits.cores),
+            None => None,
+        };
+        self.idle_cores = Some(idle_cores.unwrap_or(0.0));
         self.last = Some(now);
     }
 }
 
 impl Reading {
-    /// The machine may have idle cores that this run is not allowed, so both are counted. `None` if a
-    /// process has taken its CPU time with it.
+    /// How many cores were idle since `earlier`. The machine may have idle cores that this run is not allowed, so this
+    /// is at most what the run left unused of its own. Returns `None` if a process has ended, and taken its CPU time
+    /// with it.
     fn idle_cores(&self, earlier: &Self, cores: usize) -> Option<f64> {
         let share = |time: Duration| time.div_duration_f64(self.at - earlier.at);
         let unused = cores as f64 - share(self.used.checked_sub(earlier.used)?);

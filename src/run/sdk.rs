@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use futures::future::try_join_all;
+
 use crate::engine::Python;
-use crate::model::{ProviderAddress, Source};
+use crate::model::{ProviderAddress, Source, Version};
 use crate::program::Program;
 use crate::toolchain::{Binary, Tool, ToolError, Toolchain};
 
@@ -23,28 +25,43 @@ pub(super) async fn python_for(
             sdks: BTreeMap::new(),
         }));
     }
-    let of_providers = providers
-        .iter()
-        .filter_map(|(address, binary)| sdk_of(address, binary, program));
-    let wanted = [("pulumi".to_owned(), Source::Default)]
-        .into_iter()
-        .chain(of_providers);
-    let each = wanted.map(async |(package, source)| {
-        Ok::<_, ToolError>((
-            package.clone(),
-            toolchain.get(&Tool::Sdk(package), &source).await?,
-        ))
-    });
-    let sdks = futures::future::try_join_all(each.collect::<Vec<_>>())
-        .await?
-        .into_iter()
-        .collect();
+    let mut wanted = vec![("pulumi".to_owned(), Source::Default)];
+    for (address, binary) in providers {
+        wanted.extend(sdk_of(address, binary, program));
+    }
+    let mut installs = Vec::new();
+    for (package, source) in wanted {
+        installs.push(install_sdk(toolchain, package, source));
+    }
+    let sdks = try_join_all(installs).await?.into_iter().collect();
     Ok(Some(Python {
         interpreter: toolchain.pulumi_python().await?,
         sdks,
     }))
 }
 
+async fn install_sdk(
+    toolchain: &Toolchain,
+    package: String,
+    source: Source,
+) -> Result<(String, Binary), ToolError> {
+    let sdk = toolchain.get(&Tool::Sdk(package.clone()), &source).await?;
+    Ok((package, sdk))
+}
+
+/// Pulumi gives a build that is not released a version of 0.0.N, or that of a prerelease.
+fn is_release(version: &Version) -> bool {
+    !version.is_prerelease() && !version.to_string().starts_with("0.0.")
+}
+
+/// The SDK for `pulumi-aws` of this major version, or else the pinned one.
+fn aws_sdk(major: Option<u64>) -> (String, Source) {
+    let source = major.map_or(Source::Default, Toolchain::aws_sdk);
+    ("pulumi-aws".into(), source)
+}
+
+/// The package and version of the SDK that goes with a provider's build.
+///
 /// A plugin's release has an SDK of the same version. Behind the adapter, the SDK is of the major version that the
 /// project asks for, or else of the one that was built on this provider.
 fn sdk_of(
@@ -52,22 +69,15 @@ fn sdk_of(
     binary: &Binary,
     program: &Program,
 ) -> Option<(String, Source)> {
-    // Pulumi gives a build that is not released a version of 0.0.N, or that of a prerelease.
-    let release = binary
-        .version
-        .clone()
-        .filter(|it| !it.is_prerelease() && !it.to_string().starts_with("0.0."));
-    let aws = |major: Option<u64>| {
-        (
-            "pulumi-aws".into(),
-            major.map_or(Source::Default, Toolchain::aws_sdk),
-        )
-    };
+    let release = binary.version.clone().filter(is_release);
     match (address.pulumi_package(), release) {
         (Some(_), Some(release)) => Some((address.name.clone(), Source::Version(release))),
-        (Some("aws"), None) => Some(aws(program.aws_sdk)),
+        (Some("aws"), None) => Some(aws_sdk(program.aws_sdk)),
         (Some(_), None) => None,
-        (None, release) => Some(aws(program.aws_sdk.or(release.map(|it| it.major() + 1)))),
+        (None, release) => {
+            let built_on_release = release.map(|release| release.major() + 1);
+            Some(aws_sdk(program.aws_sdk.or(built_on_release)))
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
-use super::job::{Job, Mode};
+use super::job::Job;
 use super::options::Options;
 use super::rehearsal;
 use super::shared::Shared;
@@ -45,6 +45,8 @@ pub(super) struct Swapper {
 }
 
 impl Swapper {
+    /// Plays the job, with made-up values for its sensitive inputs where that is possible.
+    ///
     /// A made-up value may be refused where the real one is not, and that must not decide a verdict. So if a command
     /// fails with no fault behind it, the job is run again with its real inputs. If that run ends in the same way,
     /// nothing of it is kept.
@@ -58,18 +60,9 @@ impl Swapper {
         let Some(swap) = self.swap_for(&job, run) else {
             return play(job).await;
         };
-        let swapped = Mode {
-            swap: swap.clone(),
-            refusals: Arc::default(),
-            ..job.mode.clone()
-        };
-        let refusals = swapped.refusals.clone();
-        let result = play(Job {
-            mode: swapped,
-            ..job.clone()
-        })
-        .await;
-        let refusals = std::mem::take(&mut *refusals.lock());
+        let mut swapped = job.clone();
+        swapped.mode.swap = swap.clone();
+        let (result, refusals) = play_for_refusals(swapped, &play).await;
         let is_in_doubt = match result.judgement.verdict {
             Verdict::Inconclusive => !refusals.is_empty(),
             // A trial's values have already been tried by the runs with no fault.
@@ -79,20 +72,13 @@ impl Swapper {
         if !is_in_doubt || is_stopping() {
             return result;
         }
-        let trace = job.mode.trace.as_ref().map(|_| Arc::default());
-        let control = Mode {
-            is_private: true,
-            trace,
-            refusals: Arc::default(),
-            ..job.mode.clone()
-        };
-        let real_refusals = control.refusals.clone();
-        play(Job {
-            mode: control,
-            ..job.clone()
-        })
-        .await;
-        if is_stopping() || *real_refusals.lock() == refusals {
+        let mut control = job.clone();
+        control.mode.is_private = true;
+        if control.mode.trace.is_some() {
+            control.mode.trace = Some(Arc::default());
+        }
+        let (_, real_refusals) = play_for_refusals(control, &play).await;
+        if is_stopping() || real_refusals == refusals {
             return result;
         }
         self.needed
@@ -104,21 +90,39 @@ impl Swapper {
         play(job).await
     }
 
+    /// The made-up values for a job. Returns `None` if the job has no secret, or must run with the real ones.
     fn swap_for(&self, job: &Job, run: &Shared) -> Option<Arc<Swap>> {
         let programs = job.case.programs().collect_vec();
-        if programs
+        let has_sensitive_variable = programs
             .iter()
-            .all(|program| program.sensitive_variables.is_empty())
-            || !is_self_contained(job, run)
-        {
+            .any(|program| !program.sensitive_variables.is_empty());
+        if !has_sensitive_variable || !is_self_contained(job, run) {
             return None;
         }
         let swap = Swap::new(&programs, &given(job, run));
+        if swap.texts().is_empty() || compares_values(job) {
+            return None;
+        }
         let needed = self.needed.lock();
-        let mut secrets = swap.texts().iter().map(|(real, _)| real);
-        let must_be_real = secrets.any(|real| needed.contains(real) || steps_mention(job, real));
-        (!must_be_real && !compares_values(job) && !swap.texts().is_empty()).then(|| swap.into())
+        for (real, _) in swap.texts() {
+            if needed.contains(real) || steps_mention(job, real) {
+                return None;
+            }
+        }
+        Some(Arc::new(swap))
     }
+}
+
+/// Plays a job, and also returns the failures in it that no fault can have caused.
+async fn play_for_refusals<F: Future<Output = CaseResult>>(
+    mut job: Job,
+    play: &impl Fn(Job) -> F,
+) -> (CaseResult, BTreeSet<String>) {
+    job.mode.refusals = Arc::default();
+    let shared = job.mode.refusals.clone();
+    let result = play(job).await;
+    let refusals = std::mem::take(&mut *shared.lock());
+    (result, refusals)
 }
 
 /// The values that the job's programs get from the command line, from the case and from its steps.
@@ -136,90 +140,95 @@ fn is_in_real_account(job: &Job, run: &Shared) -> bool {
 
 /// Whether all that the job's inputs can reach is the sandbox, or a server that the harness has started.
 fn is_self_contained(job: &Job, run: &Shared) -> bool {
-    let stays_inside = |program: &Arc<Program>| {
-        program.providers().keys().all(|provider| {
+    // A dry run for a real account must make the very calls that the guard will see.
+    let is_dry_run = job.mode.backend.is_some();
+    if is_in_real_account(job, run) || is_dry_run || rehearsal::has_provisioner(job) {
+        return false;
+    }
+    for program in job.case.programs() {
+        for provider in program.providers().keys() {
             let name = provider.pulumi_package().unwrap_or(&provider.name);
-            SELF_CONTAINED.contains(&name) || program.target_of(provider).is_some()
-        })
-    };
-    // A rehearsal for a real account must make the very calls that the guard will see.
-    let is_rehearsal = job.mode.backend.is_some();
-    !is_in_real_account(job, run)
-        && !is_rehearsal
-        && !rehearsal::has_provisioner(job)
-        && job.case.programs().all(stays_inside)
+            if !SELF_CONTAINED.contains(&name) && program.target_of(provider).is_none() {
+                return false;
+            }
+        }
+    }
+    true
 }
 
 /// Whether an assertion expects a certain value, which the suite's author may have worked out from a secret.
 fn compares_values(job: &Job) -> bool {
-    job.case.all_steps().any(|step| {
+    for step in job.case.all_steps() {
         let StepKind::Assert(assertion) = &step.kind else {
-            return false;
+            continue;
         };
-        let mut comparisons = assertion.comparisons.iter();
-        !matches!(assertion.subject, Subject::Calls { .. })
-            && comparisons.any(|(comparison, _)| !matches!(comparison, Comparison::Exists(_)))
-    })
+        if matches!(assertion.subject, Subject::Calls { .. }) {
+            continue;
+        }
+        for (comparison, _) in &assertion.comparisons {
+            if !matches!(comparison, Comparison::Exists(_)) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Whether a step has the secret itself in a filter, a parameter or an id.
 fn steps_mention(job: &Job, secret: &str) -> bool {
-    fn mentions(value: &Value, secret: &str) -> bool {
-        match value {
-            Value::Array(items) => items.iter().any(|item| mentions(item, secret)),
-            Value::Object(members) => members.iter().any(|(key, member)| {
-                !["vars", "terraform", "pulumi"].contains(&key.as_str()) && mentions(member, secret)
-            }),
-            other => leaves(other).iter().any(|text| text.contains(secret)),
-        }
-    }
-    let case = job
-        .case
-        .source
-        .as_ref()
-        .map(|node| node.json())
-        .unwrap_or_default();
+    let Some(source) = &job.case.source else {
+        return false;
+    };
+    let case = source.json();
+    let Some(steps) = case["steps"].as_array() else {
+        return false;
+    };
     // A step that is only a word, such as `apply`, has no values.
-    let steps = case["steps"].as_array().into_iter().flatten();
     steps
-        .filter(|step| step.is_object())
-        .any(|step| mentions(step, secret))
+        .iter()
+        .any(|step| step.is_object() && mentions(step, secret))
+}
+
+/// Whether the secret is anywhere in a value, except in the variables and programs, where it would be swapped.
+fn mentions(value: &Value, secret: &str) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| mentions(item, secret)),
+        Value::Object(members) => members.iter().any(|(key, member)| {
+            !["vars", "terraform", "pulumi"].contains(&key.as_str()) && mentions(member, secret)
+        }),
+        other => leaves(other).iter().any(|text| text.contains(secret)),
+    }
 }
 
 /// Gives a case, as a suite has it, the made-up values that the job runs with.
 pub(super) fn write_made_up_inputs(job: &Job, options: &Options, case: &mut Map<String, Value>) {
     let swap = &job.mode.swap;
-    let mut vars = case
-        .get("vars")
-        .and_then(Value::as_object)
-        .cloned()
-        .unwrap_or_default();
+    let mut vars = match case.get("vars") {
+        Some(Value::Object(vars)) => vars.clone(),
+        _ => Map::new(),
+    };
     swap.apply(&mut vars);
     for (name, real) in &options.vars {
-        vars.extend(
-            swap.wholly_made_up(name, real)
-                .map(|made_up| (name.clone(), made_up)),
-        );
+        if let Some(made_up) = swap.wholly_made_up(name, real) {
+            vars.insert(name.clone(), made_up);
+        }
     }
     if !vars.is_empty() {
         case.insert("vars".into(), vars.into());
     }
-    let steps = case
-        .get_mut("steps")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten();
-    for keys in steps
-        .filter_map(Value::as_object_mut)
-        .flat_map(Map::values_mut)
-    {
-        if let Some(Value::Object(vars)) = keys.get_mut("vars") {
-            swap.apply(vars);
+    let Some(Value::Array(steps)) = case.get_mut("steps") else {
+        return;
+    };
+    for step in steps.iter_mut().filter_map(Value::as_object_mut) {
+        for settings in step.values_mut() {
+            if let Some(Value::Object(vars)) = settings.get_mut("vars") {
+                swap.apply(vars);
+            }
         }
     }
 }
 
-/// Keeps, for the `Swapper`, how the commands failed that no fault can have touched.
+/// Keeps, for the `Swapper`, the errors that no fault can have caused. A made-up value may be behind them.
 pub(super) fn note_refusals(job: &Job, history: &History) {
     let mut refusals = BTreeSet::new();
     let mut has_succeeded = false;
@@ -232,12 +241,13 @@ pub(super) fn note_refusals(job: &Job, history: &History) {
             }
             // Once a fault has fired, a failure may be its doing, unless the program has never been applied at all.
             Event::StepEnded(outcome) if disturbed.is_empty() || !has_succeeded => {
-                let is_disturbed = entry.step.is_some_and(|step| disturbed.contains(&step));
-                for error in outcome
-                    .errors
-                    .iter()
-                    .filter(|error| !is_disturbed && !is_name_in_use(&error.message))
-                {
+                if entry.step.is_some_and(|step| disturbed.contains(&step)) {
+                    continue;
+                }
+                for error in &outcome.errors {
+                    if is_name_in_use(&error.message) {
+                        continue;
+                    }
                     // The rest of a message has names and values in it, which differ from run to run.
                     let summary = error.message.split([':', '(']).next().unwrap_or_default();
                     refusals.insert(format!("{:?} {summary}", error.address));
@@ -250,33 +260,33 @@ pub(super) fn note_refusals(job: &Job, history: &History) {
 }
 
 /// Tells a case, before it starts, what its inputs and its programs' sources show of its secrets.
-pub(super) async fn study_sources(job: &Job, run: &Shared, tools: &JobTools, secrets: &Secrets) {
+pub(super) async fn note_secrets_in_sources(
+    job: &Job,
+    run: &Shared,
+    tools: &JobTools,
+    secrets: &Secrets,
+) {
     let swap = &job.mode.swap;
     for (real, made_up) in swap.texts() {
         secrets.note_swap(real, made_up);
     }
-    let is_published = job.case.programs().all(|program| program.is_published)
-        || job
-            .mode
-            .whole
-            .as_ref()
-            .is_some_and(|program| program.is_published)
-        || shipped::is_shipped(&job.suite.path, run.toolchain.root());
-    if is_published && run.options.vars.is_empty() && !is_in_real_account(job, run) {
+    if is_published(job, run) && run.options.vars.is_empty() && !is_in_real_account(job, run) {
         secrets.note_published();
     }
     secrets.note_name(&job.case.region);
     let mut given: Vec<_> = given(job, run).into_iter().cloned().collect();
-    given.iter_mut().for_each(|vars| swap.apply(vars));
+    for vars in &mut given {
+        swap.apply(vars);
+    }
     let programs = job
         .case
         .programs()
         .unique_by(|program| Arc::as_ptr(program));
     let programs = programs.map(|program| swap.program(program)).collect_vec();
     for program in &programs {
-        given
-            .iter()
-            .for_each(|vars| note_inputs(program, vars, secrets));
+        for vars in &given {
+            note_inputs(program, vars, secrets);
+        }
         for text in program.secret_inputs().iter().flat_map(secret_texts) {
             secrets.note_input(&text);
         }
@@ -290,6 +300,14 @@ pub(super) async fn study_sources(job: &Job, run: &Shared, tools: &JobTools, sec
         }
         secrets.note_sources(facts);
     }
+}
+
+/// Whether the job's programs are public, as those of a shipped suite are.
+fn is_published(job: &Job, run: &Shared) -> bool {
+    let whole = job.mode.whole.as_ref();
+    job.case.programs().all(|program| program.is_published)
+        || whole.is_some_and(|program| program.is_published)
+        || shipped::is_shipped(&job.suite.path, run.toolchain.root())
 }
 
 /// Notes the values that `vars` gives to the program's sensitive variables.

@@ -1,10 +1,9 @@
 //! Chooses the jobs of a run from suites and filters.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::job::{Job, Mode};
@@ -23,87 +22,106 @@ pub struct Selection {
     pub tags: Vec<String>,
     pub engines: Vec<EngineKind>,
     pub partition: Option<Partition>,
-    /// Only these, each by its suite's canonical path, its name and its engine.
-    pub only: Option<HashSet<(PathBuf, String, String)>>,
+    /// If this is set, no other jobs are selected.
+    pub only: Option<HashSet<JobKey>>,
+}
+
+/// What a job is known by from one run to another.
+#[derive(PartialEq, Eq, Hash)]
+pub struct JobKey {
+    /// The canonical path of the suite. It is empty if the file is gone.
+    suite: PathBuf,
+    case: String,
+    engine: String,
+}
+
+impl JobKey {
+    pub fn new(suite: impl AsRef<Path>, case: &str, engine: &str) -> Self {
+        Self {
+            suite: suite.as_ref().canonicalize().unwrap_or_default(),
+            case: case.to_owned(),
+            engine: engine.to_owned(),
+        }
+    }
 }
 
 impl Selection {
+    /// The jobs that are selected. Fails if there are none, or if the options do not fit them.
     pub fn jobs(&self, suites: &[Arc<Suite>], options: &Options) -> Result<Vec<Job>, Problem> {
         let mut jobs = Vec::new();
         for suite in suites {
             for case in &suite.cases {
-                let job = |engine| Job {
-                    suite: suite.clone(),
-                    case: case.clone(),
-                    engine,
-                    mode: Mode::default(),
-                };
-                jobs.extend(
-                    self.engines_of(case)
-                        .into_iter()
-                        .map(job)
-                        .filter(|job| self.takes(job)),
-                );
+                for engine in self.engines_of(case) {
+                    let job = Job {
+                        suite: suite.clone(),
+                        case: case.clone(),
+                        engine,
+                        mode: Mode::default(),
+                    };
+                    if self.takes(&job) {
+                        jobs.push(job);
+                    }
+                }
             }
         }
-        if !jobs.is_empty() {
-            // Every share of a run gets the same flags, whether or not its own cases use them.
-            refuse_unused(options, &jobs)?;
-            jobs.iter()
-                .try_for_each(|job| refuse_missing(options, job))?;
-            jobs.retain(|job| {
-                self.partition
-                    .is_none_or(|partition| partition.holds(&job.id()))
-            });
-            if jobs.is_empty() {
-                return Err(Problem::new("no case is in this share").hint("use fewer shares"));
-            }
-            return Ok(jobs);
+        if jobs.is_empty() {
+            let near_miss = self.near_miss(suites);
+            return Err(Problem::new("no case is selected")
+                .hint("`stackquake list` shows the cases, with their engines and tags")
+                .maybe_hint(near_miss.map(|near| format!("did you mean `{near}`?"))));
         }
-        let cases = || suites.iter().flat_map(|suite| &suite.cases);
-        let name = self
-            .filters
-            .iter()
-            .find_map(|filter| nearest(filter, cases().map(|case| &case.name)));
-        let tag = self
-            .tags
-            .iter()
-            .find_map(|tag| nearest(tag, cases().flat_map(|case| &case.tags)));
-        let near_miss = name
-            .filter(|name| !self.filters.contains(name))
-            .or(tag.filter(|tag| !self.tags.contains(tag)));
-        Err(Problem::new("no case is selected")
-            .hint("`stackquake list` shows the cases, with their engines and tags")
-            .maybe_hint(near_miss.map(|near| format!("did you mean `{near}`?"))))
+        // Every share of a run gets the same flags, whether or not its own cases use them.
+        refuse_unused(options, &jobs)?;
+        for job in &jobs {
+            refuse_missing(options, job)?;
+        }
+        if let Some(partition) = self.partition {
+            jobs.retain(|job| partition.holds(&job.id()));
+        }
+        if jobs.is_empty() {
+            return Err(Problem::new("no case is in this share").hint("use fewer shares"));
+        }
+        Ok(jobs)
     }
 
-    /// A case that names no engine runs under any that is asked for and that it has a program for.
-    fn engines_of(&self, case: &Case) -> Vec<EngineKind> {
-        let runnable = |engines: &[EngineKind]| {
-            engines
-                .iter()
-                .copied()
-                .filter(|it| case.program.of(*it).is_some())
-                .collect()
-        };
-        match (&case.engines, &self.engines[..]) {
-            (None, []) if self.only.is_some() => {
-                runnable(&EngineKind::NAMES.map(|(_, engine)| engine))
-            }
-            (None, []) => case
-                .program
-                .0
-                .iter()
-                .map(|program| program.language.engine())
-                .collect(),
-            (None, asked) => runnable(asked),
-            (Some(named), []) => named.clone(),
-            (Some(named), asked) => named
-                .iter()
-                .copied()
-                .filter(|it| asked.contains(it))
-                .collect(),
+    /// The name of a case, or else a tag, that the user may have mistyped.
+    fn near_miss(&self, suites: &[Arc<Suite>]) -> Option<String> {
+        let cases = suites.iter().flat_map(|suite| &suite.cases);
+        let names = cases.clone().map(|case| &case.name);
+        let near_name = self
+            .filters
+            .iter()
+            .find_map(|filter| nearest(filter, names.clone()));
+        if let Some(name) = near_name
+            && !self.filters.contains(&name)
+        {
+            return Some(name);
         }
+        let tags = cases.flat_map(|case| &case.tags);
+        let near_tag = self.tags.iter().find_map(|tag| nearest(tag, tags.clone()));
+        near_tag.filter(|tag| !self.tags.contains(tag))
+    }
+
+    /// The engines to run a case under. A case that names none runs under any that is asked for and that it has a
+    /// program for.
+    fn engines_of(&self, case: &Case) -> Vec<EngineKind> {
+        if let Some(named) = &case.engines {
+            let mut engines = named.clone();
+            if !self.engines.is_empty() {
+                engines.retain(|engine| self.engines.contains(engine));
+            }
+            return engines;
+        }
+        let mut engines = if !self.engines.is_empty() {
+            self.engines.clone()
+        } else if self.only.is_some() {
+            EngineKind::NAMES.map(|(_, engine)| engine).to_vec()
+        } else {
+            let programs = case.program.0.iter();
+            return programs.map(|program| program.language.engine()).collect();
+        };
+        engines.retain(|engine| case.program.of(*engine).is_some());
+        engines
     }
 
     pub fn takes_all(&self) -> bool {
@@ -113,89 +131,95 @@ impl Selection {
             && self.partition.is_none()
     }
 
+    /// Whether the job passes the filters and the tags. Engines and the partition are not looked at.
     pub fn takes(&self, job: &Job) -> bool {
-        let id = job.id();
+        if let Some(only) = &self.only {
+            let key = JobKey::new(&job.suite.path, &job.case.name, job.engine.name());
+            if !only.contains(&key) {
+                return false;
+            }
+        }
+        let passes_filters =
+            self.filters.is_empty() || self.filters.iter().any(|filter| self.matches(filter, job));
+        let passes_tags =
+            self.tags.is_empty() || self.tags.iter().any(|tag| job.case.tags.contains(tag));
+        passes_filters && passes_tags
+    }
+
+    /// Whether one filter matches the job: as a whole name, as a glob, or as a part of its id.
+    fn matches(&self, filter: &str, job: &Job) -> bool {
         let names = [
             job.case.name.clone(),
             format!("{}::{}", job.suite.name, job.case.name),
-            id.clone(),
+            job.id(),
         ];
-        let matches = |filter: &String| {
-            if self.exact {
-                names.contains(filter)
-            } else if filter.contains(['*', '?']) {
-                names
-                    .iter()
-                    .any(|name| WildMatch::new(filter).matches(name))
-            } else {
-                id.contains(filter)
-            }
-        };
-        let key = || {
-            (
-                job.suite.path.canonicalize().unwrap_or_default(),
-                job.case.name.clone(),
-                job.engine.to_string(),
-            )
-        };
-        self.only.as_ref().is_none_or(|only| only.contains(&key()))
-            && (self.filters.is_empty() || self.filters.iter().any(matches))
-            && (self.tags.is_empty() || self.tags.iter().any(|tag| job.case.tags.contains(tag)))
+        if self.exact {
+            names.iter().any(|name| name == filter)
+        } else if filter.contains(['*', '?']) {
+            let glob = WildMatch::new(filter);
+            names.iter().any(|name| glob.matches(name))
+        } else {
+            job.id().contains(filter)
+        }
     }
 }
 
-/// A build or a value that nothing uses would let a run pass without having tested it.
+/// Refuses a build or a variable that no job uses, since the run would pass without having tested it.
 pub fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
+    refuse_unused_provider(options, jobs)?;
+    refuse_unused_variable(options, jobs)
+}
+
+fn refuse_unused_provider(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
     let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
     let used: Vec<_> = runnable.flat_map(|job| candidates(job, options)).collect();
-    let programs = || jobs.iter().flat_map(|job| job.case.programs());
-    if let Some(name) = options.providers.keys().find(|name| !used.contains(name)) {
-        let problem = Problem::new(format!(
-            "no selected case uses the provider given by `--provider {name}=...`"
-        ));
-        let addresses = programs().flat_map(|program| program.providers().keys());
-        let names: Vec<_> = addresses
-            .map(|address| &address.name)
-            .sorted()
-            .dedup()
-            .collect();
-        let hint = "a case that names its own version keeps it; select one that names none, or `candidate`";
-        return Err(if names.contains(&name) {
-            problem.hint(hint)
-        } else {
-            problem.suggest(name, &names)
-        });
+    let Some(unused) = options.providers.keys().find(|name| !used.contains(name)) else {
+        return Ok(());
+    };
+    let mut names = BTreeSet::new();
+    for program in jobs.iter().flat_map(|job| job.case.programs()) {
+        names.extend(program.providers().keys().map(|address| &address.name));
     }
-    let required = jobs.iter().flat_map(|job| {
-        job.case
-            .requires
-            .vars
-            .iter()
-            .chain(&job.case.requires.either)
-    });
-    let declared = programs().flat_map(|program| program.variables());
-    let names: Vec<_> = declared
-        .chain(required.map(String::as_str))
-        .sorted()
-        .dedup()
-        .collect();
-    let unused = options.vars.keys().find(|name| {
-        !names.contains(&name.as_str())
-            && !name.contains(':')
-            && !options.vars_from_files.contains(*name)
-    });
-    let Some(name) = unused else { return Ok(()) };
-    Err(Problem::new(format!("no selected case has a variable `{name}`")).suggest(name, &names))
+    let problem = Problem::new(format!(
+        "no selected case uses the provider given by `--provider {unused}=...`"
+    ));
+    if names.contains(unused) {
+        let hint = "a case that names its own version keeps it; select one that names none, or `candidate`";
+        return Err(problem.hint(hint));
+    }
+    Err(problem.suggest(unused, &Vec::from_iter(names)))
+}
+
+fn refuse_unused_variable(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
+    let mut names = BTreeSet::new();
+    for job in jobs {
+        names.extend(job.case.programs().flat_map(|program| program.variables()));
+        names.extend(job.case.requires.vars.iter().map(String::as_str));
+        names.extend(job.case.requires.either.iter().map(String::as_str));
+    }
+    for name in options.vars.keys() {
+        let configures_package = name.contains(':');
+        if names.contains(name.as_str())
+            || configures_package
+            || options.vars_from_files.contains(name)
+        {
+            continue;
+        }
+        let problem = Problem::new(format!("no selected case has a variable `{name}`"));
+        return Err(problem.suggest(name, &Vec::from_iter(names)));
+    }
+    Ok(())
 }
 
 /// Names the variables that a Terraform program declares with no default, and that nothing gives a value.
 pub fn refuse_missing(options: &Options, job: &Job) -> Result<(), Problem> {
-    let (case, program) = (&job.case, job.program());
+    let case = &job.case;
+    let program = job.program();
     // A setup's outputs are not known yet, and a step may be there to show what a missing value does.
     let is_deliberate = case.engine_steps().any(|step| {
         step.expect
             .of(job.engine)
-            .is_some_and(|(it, _)| it.is_failure() || it == Expect::Any)
+            .is_some_and(|(expect, _)| expect.is_failure() || expect == Expect::Any)
     });
     if job.engine == EngineKind::Pulumi
         || case.setup.is_some()
@@ -204,21 +228,16 @@ pub fn refuse_missing(options: &Options, job: &Job) -> Result<(), Problem> {
     {
         return Ok(());
     }
-    let given = || {
-        [&options.vars, &case.vars]
-            .into_iter()
-            .chain(case.engine_steps().map(|step| &step.vars))
-    };
-    let is_missing = |name: &&str| {
-        program.declared_variables.contains(*name)
-            && !["prefix", "stack"].contains(name)
-            && given().all(|vars| !vars.contains_key(*name))
-    };
-    let missing = program
-        .unset_variables()
-        .map(|(name, _)| name)
-        .filter(is_missing)
-        .collect_vec();
+    let mut missing = Vec::new();
+    for (name, _) in program.unset_variables() {
+        let is_given = ["prefix", "stack"].contains(&name)
+            || options.vars.contains_key(name)
+            || case.vars.contains_key(name)
+            || case.engine_steps().any(|step| step.vars.contains_key(name));
+        if program.declared_variables.contains(name) && !is_given {
+            missing.push(name);
+        }
+    }
     let Some(first) = missing.first() else {
         return Ok(());
     };

@@ -6,9 +6,11 @@ use super::command::Commands;
 use super::context::CaseContext;
 use crate::check;
 use crate::engine::Recovery;
-use crate::history::{ObjectReading, Phase, Presence, StepId, StepInfo};
+use crate::history::{Phase, Presence, StepId, StepInfo};
 use crate::model::{Action, Verb};
 use crate::suite::{MAIN_STACK, SETUP_STACK};
+
+const PLAN: Verb = Verb::Plan { save: None };
 
 pub(super) struct Settler<'a> {
     pub case: &'a CaseContext<'a>,
@@ -16,36 +18,42 @@ pub(super) struct Settler<'a> {
 }
 
 impl Settler<'_> {
+    /// Brings each stack that has not been destroyed in line with its program.
     pub async fn settle(&self) -> Result<()> {
-        let plan = || Verb::Plan { save: None };
         for name in self.case.own_stacks() {
             self.unlock(&name).await?;
-            if self.case.stack(&name, |stack| stack.is_destroyed)? {
-                continue;
-            }
-            let planned = self
-                .commands
-                .run_unfaulted(Phase::Settle, &name, plan())
-                .await?;
-            let has_changes =
-                planned.succeeded() && planned.plan.is_some_and(|changes| !changes.is_empty());
-            if has_changes
-                && !self.case.stack(&name, |stack| stack.is_invalid)?
-                && self
-                    .commands
-                    .run_unfaulted(Phase::Settle, &name, Verb::default())
-                    .await?
-                    .succeeded()
-            {
-                self.commands
-                    .run_unfaulted(Phase::Settle, &name, plan())
-                    .await?;
+            if !self.case.stack(&name, |stack| stack.is_destroyed)? {
+                self.converge(&name).await?;
             }
         }
         Ok(())
     }
 
-    /// Sweeps even if a destroy could not be run.
+    /// Plans a stack. If there are changes, applies them and plans again.
+    async fn converge(&self, name: &str) -> Result<()> {
+        let planned = self
+            .commands
+            .run_unfaulted(Phase::Settle, name, PLAN)
+            .await?;
+        let has_changes =
+            planned.succeeded() && planned.plan.is_some_and(|changes| !changes.is_empty());
+        if !has_changes || self.case.stack(name, |stack| stack.is_invalid)? {
+            return Ok(());
+        }
+        let applied = self
+            .commands
+            .run_unfaulted(Phase::Settle, name, Verb::default())
+            .await?;
+        if applied.succeeded() {
+            self.commands
+                .run_unfaulted(Phase::Settle, name, PLAN)
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Destroys every stack, and sweeps what is left. If a destroy cannot be run, the rest is still done, and the first
+    /// error is returned.
     pub async fn clean_up(&self) -> Result<()> {
         self.case.end_lag();
         let obstacles = self.case.traffic.recorder.read(check::obstacles);
@@ -68,19 +76,15 @@ impl Settler<'_> {
         result
     }
 
+    /// Removes the lock on a stack's state, if a command has left one.
     async fn unlock(&self, name: &str) -> Result<()> {
-        if !self
-            .case
-            .stack(name, |stack| stack.engine.clone())?
-            .is_locked()
-            .await?
-        {
+        let engine = self.case.stack(name, |stack| stack.engine.clone())?;
+        if !engine.is_locked().await? {
             return Ok(());
         }
-        let (phase, action) = (Phase::Settle, Action::Recover);
         let info = StepInfo {
-            phase,
-            action,
+            phase: Phase::Settle,
+            action: Action::Recover,
             stack: name.into(),
             ..StepInfo::default()
         };
@@ -88,10 +92,10 @@ impl Settler<'_> {
     }
 
     async fn destroy(&self, phase: Phase, name: &str) -> Result<()> {
-        if self
+        let has_resources = self
             .case
-            .stack(name, |stack| stack.state.managed().next().is_some())?
-        {
+            .stack(name, |stack| stack.state.managed().next().is_some())?;
+        if has_resources {
             self.unlock(name).await?;
             self.case.stack(name, |stack| stack.prepare_to_destroy())?;
             self.commands
@@ -105,28 +109,23 @@ impl Settler<'_> {
     async fn sweep_rest(&self, phase: Phase) {
         let id = self.begin_sweep(phase);
         let readings = self.commands.observer.read_cloud(id).await;
-        let setup = self
-            .case
-            .traffic
-            .seen()
-            .into_iter()
-            .filter(|call| self.case.is_setup(call.step));
-        let spared: Vec<_> = setup
-            .filter(|_| phase != Phase::Setup)
-            .map(|call| call.id)
-            .collect();
-        let is_left = |reading: &ObjectReading| {
-            matches!(reading.presence, Presence::Present(_))
-                && reading
-                    .origin
-                    .as_ref()
-                    .is_some_and(|origin| !spared.contains(&origin.call))
-        };
-        let left = readings
-            .into_iter()
-            .filter(is_left)
-            .map(|reading| reading.object)
-            .collect();
+        let mut spared_calls = Vec::new();
+        if phase != Phase::Setup {
+            for call in self.case.traffic.seen() {
+                if self.case.is_setup(call.step) {
+                    spared_calls.push(call.id);
+                }
+            }
+        }
+        let mut left = Vec::new();
+        for reading in readings {
+            if let Some(origin) = &reading.origin
+                && !spared_calls.contains(&origin.call)
+                && matches!(reading.presence, Presence::Present(_))
+            {
+                left.push(reading.object);
+            }
+        }
         self.commands.observer.sweep(id, left).await;
     }
 

@@ -41,7 +41,7 @@ impl Shared {
     pub fn resource_types(&self, sha256: &str) -> Vec<String> {
         let schemas = Schemas::load(&self.toolchain.root().join("schemas").join(sha256));
         schemas
-            .map(|it| it.resource_types().map(Into::into).collect())
+            .map(|schemas| schemas.resource_types().map(Into::into).collect())
             .unwrap_or_default()
     }
 }

@@ -25,26 +25,26 @@ pub(super) struct Stack {
 
 impl Stack {
     pub fn new(engine: Arc<dyn Engine>, tools: StackTools, config: Config) -> Self {
-        let (state, plans) = Default::default();
         Self {
             engine,
             tools,
             config,
-            state,
-            plans,
+            state: State::default(),
+            plans: HashMap::new(),
             is_invalid: false,
             is_destroyed: false,
             planned: None,
         }
     }
 
-    /// A program that cannot be planned cannot be destroyed either, so the last good one does that.
+    /// Goes back to the last configuration that could be planned, since one that cannot be planned cannot destroy.
     pub fn prepare_to_destroy(&mut self) {
         if let Some(config) = self.planned.take() {
             self.config = config;
         }
     }
 
+    /// Remembers what a command has shown of the stack. `lagged` says that lag hit one of its calls.
     pub fn note(
         &mut self,
         id: StepId,

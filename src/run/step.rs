@@ -1,7 +1,6 @@
 //! Runs the steps that a suite wrote.
 
-use anyhow::{Context, Result};
-use futures::FutureExt;
+use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
 
 use super::assertion;
@@ -10,6 +9,7 @@ use super::compare::Comparison;
 use super::context::CaseContext;
 use super::placeholders::Placeholders;
 use super::tools::StackTools;
+use crate::clock::Guard;
 use crate::engine::{Command, Recovery};
 use crate::history::{Branch, Diagnostic, Event, Exit, Expect, Outcome, StepId, StepInfo};
 use crate::model::{Action, EngineKind, LONGEST_HOLD, Reach, Verb, urn};
@@ -32,58 +32,56 @@ pub(super) struct StepRunner<'a> {
 impl StepRunner<'_> {
     pub async fn run(&self, step: &Step) -> Result<()> {
         match &step.kind {
-            StepKind::Parallel(parallel) => self.parallel(parallel, step).await,
-            _ => self.step(step, None).await.map(drop),
+            StepKind::Parallel(parallel) => self.parallel(parallel, step).await?,
+            _ => {
+                self.step(step, None).await?;
+            }
         }
+        Ok(())
     }
 
-    /// Any step but a `parallel`. One that runs a command or makes a call has an outcome.
+    /// Runs any step but a `parallel`. A step that runs a command or makes a call has an outcome.
     async fn step(
         &self,
         step: &Step,
         scope: Option<&ParallelScope<'_>>,
     ) -> Result<Option<Outcome>> {
-        let (place, branch) = (step.place.clone(), scope.map(|scope| scope.branch));
-        let base = StepInfo {
-            place: place.clone(),
-            branch,
-            ..StepInfo::default()
-        };
         let info = |action, stack: &str| StepInfo {
             action,
             stack: stack.into(),
-            ..base.clone()
+            place: step.place.clone(),
+            branch: scope.map(|scope| scope.branch),
+            ..StepInfo::default()
         };
         let ran = match &step.kind {
-            StepKind::Engine(engine) => self
-                .engine_step(engine, info(engine.verb.action(), &engine.stack), scope)
-                .await
-                .map(Some),
-            StepKind::Cloud(cloud) => self
-                .cloud_step(cloud, info(Action::Cloud, MAIN_STACK), scope)
-                .await
-                .map(Some),
+            StepKind::Engine(engine) => {
+                let info = info(engine.verb.action(), &engine.stack);
+                self.engine_step(engine, info, scope).await.map(Some)
+            }
+            StepKind::Cloud(cloud) => {
+                let info = info(Action::Cloud, MAIN_STACK);
+                self.cloud_step(cloud, info, scope).await.map(Some)
+            }
             StepKind::Assert(assertion) => {
                 let id = self.case.begin(info(Action::Assert, MAIN_STACK));
-                assertion::evaluate(self.case, id, assertion)
-                    .await
-                    .map(|()| None)
+                let evaluated = assertion::evaluate(self.case, id, assertion).await;
+                evaluated.map(|()| None)
             }
             StepKind::Recover { stack, pending } => {
                 let how = Recovery::Full(Placeholders::of(self.case, stack).pending(pending)?);
-                self.commands
-                    .recover(&how, info(Action::Recover, stack))
-                    .await
-                    .map(|()| None)
+                let info = info(Action::Recover, stack);
+                self.commands.recover(&how, info).await.map(|()| None)
             }
-            StepKind::Wait(wait) => self
-                .wait(wait, self.case.begin(info(Action::Wait, MAIN_STACK)), scope)
-                .await
-                .map(|()| None),
-            StepKind::Parallel(_) => Err(anyhow::anyhow!("a `parallel` cannot hold another")),
+            StepKind::Wait(wait) => {
+                let id = self.case.begin(info(Action::Wait, MAIN_STACK));
+                self.wait(wait, id, scope).await.map(|()| None)
+            }
+            StepKind::Parallel(_) => Err(anyhow!("a `parallel` cannot hold another")),
         };
-        let context = place.map(|place| format!("the step at {place} could not run"));
-        ran.context(context.unwrap_or_default())
+        ran.with_context(|| match &step.place {
+            Some(place) => format!("the step at {place} could not run"),
+            None => String::new(),
+        })
     }
 
     async fn wait(&self, wait: &Wait, id: StepId, scope: Option<&ParallelScope<'_>>) -> Result<()> {
@@ -96,10 +94,8 @@ impl StepRunner<'_> {
                 self.case.record(id, Event::LagPassed);
             }
             Wait::Call(call) => {
-                let success = scope
-                    .context("there is no other branch")?
-                    .faults
-                    .success_of(call);
+                let scope = scope.context("there is no other branch")?;
+                let success = scope.faults.success_of(call);
                 let waited = clock.timeout(LONGEST_HOLD, success).await;
                 waited.with_context(|| format!("{call} never succeeded"))?;
             }
@@ -107,6 +103,7 @@ impl StepRunner<'_> {
         Ok(())
     }
 
+    /// Makes an out-of-band call. Outside a `parallel`, the cloud is read afterwards.
     async fn cloud_step(
         &self,
         step: &CloudStep,
@@ -123,28 +120,34 @@ impl StepRunner<'_> {
             ..info
         });
         let region = step.region.as_ref().unwrap_or(&self.case.job.case.region);
-        let reply = self
+        let response = self
             .case
             .traffic
             .out_of_band(id, &step.operation, region, &params)
             .await?;
         let mut outcome = Outcome::default();
-        if reply.output().is_none() {
-            let message = format!("{} answered {}", step.operation.call(), reply.explanation());
-
-            (outcome.exit, outcome.errors) =
-                (Exit::Failed, vec![Diagnostic::classify(None, message)]);
+        if response.output().is_none() {
+            let message = format!(
+                "{} answered {}",
+                step.operation.call(),
+                response.explanation()
+            );
+            outcome.exit = Exit::Failed;
+            outcome.errors = vec![Diagnostic::classify(None, message)];
         }
         self.case
             .record(id, Event::StepEnded(outcome.clone().into()));
         match scope {
-            None => drop(self.commands.observer.read_cloud(id).await),
+            None => {
+                self.commands.observer.read_cloud(id).await;
+            }
             Some(scope) if outcome.succeeded() => scope.faults.note_success(&step.operation.call()),
             Some(_) => {}
         }
         Ok(outcome)
     }
 
+    /// Gives the stack the step's program, providers and variables, and runs the step's command.
     async fn engine_step(
         &self,
         step: &EngineStep,
@@ -160,118 +163,125 @@ impl StepRunner<'_> {
             step,
         );
         let config = self.commands.configure(name, tools, &step.vars).await?;
-        let fill = Placeholders::of(self.case, name);
-        // Terraform knows a resource only by its address.
-        let resource = |text: &String| match self.case.job.engine {
-            EngineKind::Pulumi => fill.text(text),
-            _ => fill.text(text).map(|text| urn::address(&text)),
+        let verb = self.filled_verb(step)?;
+        let reach = Reach {
+            targets: self.resource_names(name, &step.reach.targets)?,
+            replaced: self.resource_names(name, &step.reach.replaced)?,
+            ..step.reach
         };
-        let verb = match &step.verb {
+        let shared_faults = scope.map(|scope| scope.faults.clone()).unwrap_or_default();
+        let faults = shared_faults.with(Placeholders::of(self.case, name).rules(&step.faults)?);
+        let (expect, expect_place) = self.expectation(step, scope, &faults)?;
+        let command = Command {
+            config,
+            verb,
+            reach,
+            refresh: !step.skips_refresh,
+            timeout: self.case.job.time_limit(step.timeout),
+            is_teardown: false,
+            is_undone_on_failure: expect == Expect::Clean,
+        };
+        let info = StepInfo {
+            expect,
+            expect_place,
+            reconfigured: step.program.is_some()
+                || !step.vars.is_empty()
+                || !step.providers.is_empty(),
+            edited: step.edited.clone(),
+            upgraded: earlier.is_some() && !step.providers.is_empty(),
+            ..info
+        };
+        if step.compares {
+            let comparison = Comparison {
+                case: self.case,
+                commands: self.commands,
+            };
+            return comparison.update(info, command, faults).await;
+        }
+        self.commands.run(info, &command, faults).await
+    }
+
+    /// The step's verb, with its placeholders filled.
+    fn filled_verb(&self, step: &EngineStep) -> Result<Verb> {
+        let placeholders = Placeholders::of(self.case, &step.stack);
+        Ok(match &step.verb {
             Verb::Import {
                 address,
                 id,
                 identity,
                 afresh,
             } => Verb::Import {
-                address: resource(address)?,
-                id: fill.text(id)?,
-                identity: fill.value(identity)?,
+                address: self.resource_name(&step.stack, address)?,
+                id: placeholders.text(id)?,
+                identity: placeholders.value(identity)?,
                 afresh: *afresh,
             },
             Verb::EditState { address, edit } => Verb::EditState {
-                address: resource(address)?,
+                address: self.resource_name(&step.stack, address)?,
                 edit: edit.clone(),
             },
             verb => verb.clone(),
-        };
-        let filled = |all: &[String]| all.iter().map(resource).collect::<Result<_>>();
-        let (targets, replaced) = (filled(&step.reach.targets)?, filled(&step.reach.replaced)?);
-        let reach = Reach {
-            targets,
-            replaced,
-            ..step.reach
-        };
-        let shared_faults = scope.map(|scope| scope.faults.clone()).unwrap_or_default();
-        let faults = shared_faults.with(fill.rules(&step.faults)?);
-        let (expect, expect_place) = match (
-            step.expect.of(self.case.job.engine),
-            scope.and_then(|scope| scope.expect_place),
-        ) {
-            (Some((expect, place)), _) => (fill.expect(expect)?, Some(place)),
-            // The `expect` of the `parallel` is checked instead.
-            (None, Some(place)) => (Expect::Any, Some(place.clone())),
-            (None, None) => (
-                if faults.infos().is_empty() {
-                    Expect::Success
-                } else {
-                    Expect::Any
-                },
-                None,
-            ),
-        };
-        let reconfigured =
-            step.program.is_some() || !step.vars.is_empty() || !step.providers.is_empty();
-        let (refresh, timeout) = (!step.skips_refresh, self.case.job.time_limit(step.timeout));
-        let is_undone_on_failure = expect == Expect::Clean;
-        let command = Command {
-            config,
-            verb,
-            reach,
-            refresh,
-            timeout,
-            is_teardown: false,
-            is_undone_on_failure,
-        };
-        let (edited, upgraded) = (
-            step.edited.clone(),
-            earlier.is_some() && !step.providers.is_empty(),
-        );
-        let info = StepInfo {
-            expect,
-            expect_place,
-            reconfigured,
-            edited,
-            upgraded,
-            ..info
-        };
-        if step.compares {
-            return Comparison {
-                case: self.case,
-                commands: self.commands,
-            }
-            .update(info, command, faults)
-            .await;
-        }
-        self.commands.run(info, &command, faults).await
+        })
     }
 
+    /// Names a resource as the job's engine needs it. Pulumi also takes a URN, but Terraform knows only addresses.
+    fn resource_name(&self, stack: &str, written: &str) -> Result<String> {
+        let name = Placeholders::of(self.case, stack).text(written)?;
+        if self.case.job.engine == EngineKind::Pulumi {
+            return Ok(name);
+        }
+        Ok(urn::address(&name))
+    }
+
+    fn resource_names(&self, stack: &str, written: &[String]) -> Result<Vec<String>> {
+        written
+            .iter()
+            .map(|name| self.resource_name(stack, name))
+            .collect()
+    }
+
+    /// How the step's command must end, and the place in the suite that says so.
+    fn expectation(
+        &self,
+        step: &EngineStep,
+        scope: Option<&ParallelScope<'_>>,
+        faults: &Faults,
+    ) -> Result<(Expect, Option<Place>)> {
+        if let Some((expect, place)) = step.expect.of(self.case.job.engine) {
+            let expect = Placeholders::of(self.case, &step.stack).expect(expect)?;
+            return Ok((expect, Some(place)));
+        }
+        if let Some(place) = scope.and_then(|scope| scope.expect_place) {
+            // The `expect` of the `parallel` is checked instead.
+            return Ok((Expect::Any, Some(place.clone())));
+        }
+        if faults.infos().is_empty() {
+            Ok((Expect::Success, None))
+        } else {
+            Ok((Expect::Any, None))
+        }
+    }
+
+    /// Runs the branches at once. Then records the `parallel` as a step of its own, with what state and cloud hold.
     async fn parallel(&self, parallel: &Parallel, step: &Step) -> Result<()> {
         let faults = Faults::default()
             .with(Placeholders::of(self.case, MAIN_STACK).rules(&parallel.faults)?);
         let (expect, expect_place) = parallel.expect.of(self.case.job.engine).unzip();
         let first = *self.case.next_step.lock();
-        let branches = parallel.branches.iter().enumerate().map(|(index, steps)| {
-            let branch = Branch {
-                index,
-                shared_faults: parallel.faults.len(),
-            };
-            self.branch(
-                steps,
-                ParallelScope {
-                    branch,
-                    faults: &faults,
-                    expect_place: expect_place.as_ref(),
-                },
-            )
-        });
-        // Each branch counts as working from the start, so time is skipped only when all of them wait.
         let clock = self.case.traffic.clock();
-        let branches: Vec<_> = branches
-            .map(|branch| {
-                let working = clock.working();
-                branch.inspect(|_| drop(working))
-            })
-            .collect();
+        let mut branches = Vec::new();
+        for (index, steps) in parallel.branches.iter().enumerate() {
+            let scope = ParallelScope {
+                branch: Branch {
+                    index,
+                    shared_faults: parallel.faults.len(),
+                },
+                faults: &faults,
+                expect_place: expect_place.as_ref(),
+            };
+            // Each branch counts as working from the start, so time is skipped only when all of them wait.
+            branches.push(self.branch(steps, scope, clock.working()));
+        }
         let outcomes = {
             let _waiting = clock.waiting();
             join_all(branches).await
@@ -296,14 +306,18 @@ impl StepRunner<'_> {
         for branch_step in first..id {
             self.case.complete_step(branch_step);
         }
-        self.case.record(
-            id,
-            Event::StepEnded(joined_outcome(outcomes?.concat()).into()),
-        );
+        let outcome = joined_outcome(outcomes?.concat());
+        self.case.record(id, Event::StepEnded(outcome.into()));
         Ok(())
     }
 
-    async fn branch(&self, steps: &[Step], scope: ParallelScope<'_>) -> Result<Vec<Outcome>> {
+    /// Runs the steps of one branch. `_working` keeps the case's clock from jumping while the branch has work to do.
+    async fn branch(
+        &self,
+        steps: &[Step],
+        scope: ParallelScope<'_>,
+        _working: Guard,
+    ) -> Result<Vec<Outcome>> {
         let mut outcomes = Vec::new();
         for step in steps {
             outcomes.extend(self.step(step, Some(&scope)).await?);
@@ -314,15 +328,15 @@ impl StepRunner<'_> {
 
 /// The outcome of a `parallel`, from those of its steps.
 fn joined_outcome(outcomes: Vec<Outcome>) -> Outcome {
-    let exit = match () {
-        () if outcomes
-            .iter()
-            .any(|outcome| outcome.exit == Exit::TimedOut) =>
-        {
-            Exit::TimedOut
-        }
-        () if outcomes.iter().all(Outcome::succeeded) => Exit::Succeeded,
-        () => Exit::Failed,
+    let has_timed_out = outcomes
+        .iter()
+        .any(|outcome| outcome.exit == Exit::TimedOut);
+    let exit = if has_timed_out {
+        Exit::TimedOut
+    } else if outcomes.iter().all(Outcome::succeeded) {
+        Exit::Succeeded
+    } else {
+        Exit::Failed
     };
     let locked_out = outcomes.iter().any(|outcome| outcome.locked_out);
     let errors = outcomes

@@ -1,8 +1,10 @@
 //! Which binaries a job runs with.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
+use futures::future::try_join_all;
 use sha2::{Digest, Sha256};
 
 use super::choice::{Chooser, engine_source, refuse_old};
@@ -60,152 +62,195 @@ impl StackTools {
         Self::unresolved(job, program).resolve(job, options)
     }
 
-    /// For a stack's first step, `earlier` is `None`.
+    /// The tools that a stack has once `step` has changed them. For a stack's first step, `earlier` is `None`.
     pub fn after(earlier: Option<&Self>, job: &Job, options: &Options, step: &EngineStep) -> Self {
         let mut tools = earlier
             .cloned()
             .unwrap_or_else(|| Self::unresolved(job, job.program()));
-        tools.program = step
-            .program
-            .as_ref()
-            .and_then(|update| update.of(job.engine))
-            .cloned()
-            .unwrap_or(tools.program);
+        if let Some(update) = &step.program
+            && let Some(program) = update.of(job.engine)
+        {
+            tools.program = program.clone();
+        }
         tools.choices.extend(step.providers.clone());
         tools.resolve(job, options)
     }
 
-    /// Picks each provider's source from the first of: the case or step, `--provider`, the suite, the program.
+    /// Chooses a build for each provider that the stack uses, or has used.
     fn resolve(mut self, job: &Job, options: &Options) -> Self {
-        let mut addresses: Vec<_> = self
-            .program
-            .providers()
-            .keys()
-            .chain(self.sources.keys())
-            .cloned()
-            .collect();
+        let mut addresses: Vec<_> = self.program.providers().keys().cloned().collect();
+        addresses.extend(self.sources.keys().cloned());
         if self.program.language == Language::Pulumi {
             let unused = self.unused_aws(job, options);
             self.sources.remove(&unused);
             addresses.retain(|address| *address != unused);
         }
         for address in addresses {
-            let given = |choices: &Providers| match choices
-                .iter()
-                .find(|(name, _)| address.is_named(name))?
-                .1
-            {
-                ProviderChoice::Given(source) => Some(source.clone()),
-                ProviderChoice::Candidate => None,
-            };
-            let candidate = job
-                .candidates(options)
-                .find(|(name, _)| address.is_named(name));
-            let chosen = given(&self.choices);
-            let is_named =
-                chosen.is_some() || candidate.is_some() || given(&job.suite.providers).is_some();
-            if self.program.indirect.contains(&address) && !is_named {
+            let choice = if let Some(source) = given_source(&self.choices, &address) {
+                (source, Chooser::Case)
+            } else if let Some((name, source)) = candidate_for(&address, job, options) {
+                self.candidates.push(name.clone());
+                (source.clone(), Chooser::Flag)
+            } else if let Some(source) = given_source(&job.suite.providers, &address) {
+                (source, Chooser::Suite)
+            } else if self.program.indirect.contains(&address) {
+                // A provider that the program uses only indirectly gets a build only if one is named.
                 continue;
-            }
-            self.candidates.extend(
-                candidate
-                    .filter(|_| chosen.is_none())
-                    .map(|(name, _)| name.clone()),
-            );
-            let pinned = |source: Source| {
-                let own = self
-                    .program
-                    .target_of(&address)
-                    .and_then(|it| it.version.clone());
-                own.filter(|it| source.allows(it))
-                    .map_or(source, Source::Version)
+            } else {
+                self.choice_of_program(&address, job)
             };
-            let in_order = [
-                (chosen, Chooser::Case),
-                (candidate.map(|(_, source)| source.clone()), Chooser::Flag),
-                (given(&job.suite.providers), Chooser::Suite),
-                (
-                    job.mode
-                        .whole
-                        .as_ref()
-                        .unwrap_or(&self.program)
-                        .locked
-                        .get(&address)
-                        .cloned()
-                        .map(Source::Version),
-                    Chooser::LockFile,
-                ),
-                (
-                    self.program
-                        .constraint(&address)
-                        .map(Source::Matching)
-                        .map(pinned),
-                    Chooser::Constraint,
-                ),
-            ];
-            let first = in_order
-                .into_iter()
-                .find_map(|(source, chooser)| Some((source?, chooser)));
-            let choice = first.unwrap_or_else(|| (pinned(Source::Default), Chooser::Default));
             self.sources.insert(address, choice);
         }
         self
     }
 
-    /// Of Pulumi's own plugin and the adapter, the one that is named more closely serves. The plugin wins a tie.
-    fn unused_aws(&self, job: &Job, options: &Options) -> ProviderAddress {
-        let (plugin, adapted) = (
-            ProviderAddress::plugin("aws"),
-            ProviderAddress::hashicorp("aws"),
-        );
-        let closeness = |address: &ProviderAddress| {
-            let names_it = |(name, choice): (&String, &ProviderChoice)| {
-                address.is_named(name) && *choice != ProviderChoice::Candidate
-            };
-            let is_in = |choices: &Providers| choices.iter().any(names_it);
-            let has_flag = job
-                .candidates(options)
-                .any(|(name, _)| address.is_named(name));
-            let named_in = [is_in(&job.suite.providers), has_flag, is_in(&self.choices)];
-            named_in.iter().rposition(|is_named| *is_named)
+    /// Chooses a build by the program's lock file, or else by its constraint, or else takes the pinned version.
+    fn choice_of_program(&self, address: &ProviderAddress, job: &Job) -> (Source, Chooser) {
+        let whole_program = job.mode.whole.as_ref().unwrap_or(&self.program);
+        if let Some(version) = whole_program.locked.get(address) {
+            return (Source::Version(version.clone()), Chooser::LockFile);
+        }
+        let (source, chooser) = match self.program.constraint(address) {
+            Some(constraint) => (Source::Matching(constraint), Chooser::Constraint),
+            None => (Source::Default, Chooser::Default),
         };
-        let plugin_serves =
-            closeness(&plugin).is_some() && closeness(&plugin) >= closeness(&adapted);
+        // A target may pin a version of its provider.
+        if let Some(target) = self.program.target_of(address)
+            && let Some(version) = &target.version
+            && source.allows(version)
+        {
+            return (Source::Version(version.clone()), chooser);
+        }
+        (source, chooser)
+    }
+
+    /// Of Pulumi's own AWS plugin and the adapter, returns the one that does not serve. The one that is named more
+    /// closely serves. The plugin wins a tie, unless neither is named.
+    fn unused_aws(&self, job: &Job, options: &Options) -> ProviderAddress {
+        let plugin = ProviderAddress::plugin("aws");
+        let adapted = ProviderAddress::hashicorp("aws");
+        let plugin_named = self.where_named(&plugin, job, options);
+        let adapted_named = self.where_named(&adapted, job, options);
+        let plugin_serves = plugin_named != Named::Nowhere && plugin_named >= adapted_named;
         if plugin_serves { adapted } else { plugin }
     }
 
-    /// Any provider that is neither proxied nor local may have its own way out, such as a database's wire protocol,
-    /// and would apply and destroy for real. By naming a build, a user says that they know what it will do.
-    fn refuse_uncontained(&self, job: &Job) -> Result<(), Problem> {
-        let unnamed = self.sources.iter().filter(|(_, (source, chooser))| {
-            *source == Source::Default
-                || !matches!(chooser, Chooser::Case | Chooser::Flag | Chooser::Suite)
-        });
-        let mut names = unnamed
-            .filter(|(address, _)| self.program.target_of(address).is_none())
-            .map(|(address, _)| address.name.as_str());
-        match names.find(|name| !PROXIED.contains(name) && !LOCAL.contains(name)) {
-            Some(name) => Err(Problem::new(format!("{} uses the provider `{name}`, which may reach real systems round the proxy", job.id()))
-                .hint(format!("describe its server under `targets`; or, if it is safe, name its version: `providers: {{ {name}: VERSION }}`, or --provider {name}=VERSION"))),
-            None => Ok(()),
+    /// The closest place that names a build of this provider.
+    fn where_named(&self, address: &ProviderAddress, job: &Job, options: &Options) -> Named {
+        if names_build(&self.choices, address) {
+            Named::InCase
+        } else if candidate_for(address, job, options).is_some() {
+            Named::InFlag
+        } else if names_build(&job.suite.providers, address) {
+            Named::InSuite
+        } else {
+            Named::Nowhere
         }
     }
 
-    pub async fn binaries(&self, toolchain: &Toolchain) -> Result<Binaries, ToolError> {
-        let each = self
-            .sources
-            .iter()
-            .map(|(address, (source, chooser))| async move {
-                let binary = toolchain.provider(address, source).await.map_err(|error| {
-                    chooser.explain(error, &format!("--provider {}=VERSION", address.name))
-                })?;
-                Ok::<_, ToolError>((address.clone(), binary))
-            });
-        Ok(futures::future::try_join_all(each.collect::<Vec<_>>())
-            .await?
-            .into_iter()
-            .collect())
+    /// Refuses a provider that is neither proxied nor local, unless the user has named its build. Such a provider may
+    /// have its own way out, such as a database's wire protocol, and would apply and destroy for real. By naming a
+    /// build, a user says that they know what it will do.
+    fn refuse_uncontained(&self, job: &Job) -> Result<(), Problem> {
+        for (address, (source, chooser)) in &self.sources {
+            let name = address.name.as_str();
+            let is_named_by_user = *source != Source::Default
+                && matches!(chooser, Chooser::Case | Chooser::Flag | Chooser::Suite);
+            let is_contained = PROXIED.contains(&name)
+                || LOCAL.contains(&name)
+                || self.program.target_of(address).is_some();
+            if is_named_by_user || is_contained {
+                continue;
+            }
+            let message = format!(
+                "{} uses the provider `{name}`, which may reach real systems round the proxy",
+                job.id()
+            );
+            let hint = format!(
+                "describe its server under `targets`; or, if it is safe, name its version: \
+                 `providers: {{ {name}: VERSION }}`, or --provider {name}=VERSION"
+            );
+            return Err(Problem::new(message).hint(hint));
+        }
+        Ok(())
     }
+
+    /// Installs the stack's providers, all at once.
+    pub async fn binaries(&self, toolchain: &Toolchain) -> Result<Binaries, ToolError> {
+        let mut installs = Vec::new();
+        for (address, (source, chooser)) in &self.sources {
+            installs.push(install_provider(toolchain, address, source, *chooser));
+        }
+        let binaries = try_join_all(installs).await?;
+        Ok(self.sources.keys().cloned().zip(binaries).collect())
+    }
+}
+
+/// Where a build of a provider is named, from the farthest place to the closest.
+#[derive(PartialEq, PartialOrd)]
+enum Named {
+    Nowhere,
+    InSuite,
+    InFlag,
+    InCase,
+}
+
+/// The build that the first entry for this provider gives. `candidate` gives none.
+fn given_source(choices: &Providers, address: &ProviderAddress) -> Option<Source> {
+    let (_, choice) = choices.iter().find(|(name, _)| address.is_named(name))?;
+    match choice {
+        ProviderChoice::Given(source) => Some(source.clone()),
+        ProviderChoice::Candidate => None,
+    }
+}
+
+/// Whether any entry for this provider gives a build.
+fn names_build(choices: &Providers, address: &ProviderAddress) -> bool {
+    choices
+        .iter()
+        .any(|(name, choice)| address.is_named(name) && *choice != ProviderChoice::Candidate)
+}
+
+/// The build of this provider that is under test, with the name that the command line has for the provider.
+fn candidate_for<'a>(
+    address: &ProviderAddress,
+    job: &'a Job,
+    options: &'a Options,
+) -> Option<(&'a String, &'a Source)> {
+    job.candidates(options)
+        .find(|(name, _)| address.is_named(name))
+}
+
+async fn install_provider(
+    toolchain: &Toolchain,
+    address: &ProviderAddress,
+    source: &Source,
+    chooser: Chooser,
+) -> Result<Binary, ToolError> {
+    let flag = format!("--provider {}=VERSION", address.name);
+    let installed = toolchain.provider(address, source).await;
+    installed.map_err(|error| chooser.explain(error, &flag))
+}
+
+/// Installs the build of an engine that the job is to use.
+async fn install_engine(
+    kind: EngineKind,
+    job: &Job,
+    options: &Options,
+    toolchain: &Toolchain,
+) -> Result<Binary, ToolError> {
+    let (source, chooser) = engine_source(kind, job, options);
+    let flag = format!("--engine {kind}=VERSION");
+    let explain = |error| chooser.explain(error, &flag);
+    if let Source::Version(version) = &source {
+        refuse_old(kind, Some(version)).map_err(explain)?;
+    }
+    let binary = toolchain
+        .engine(kind.name(), &source)
+        .await
+        .map_err(explain)?;
+    refuse_old(kind, binary.version.as_ref()).map_err(explain)?;
+    Ok(binary)
 }
 
 /// The names in `--provider` that a job's steps use.
@@ -245,105 +290,70 @@ pub(super) struct JobTools {
 }
 
 impl JobTools {
+    /// Installs all that a job needs: its engines, the providers and SDKs of each step, and its targets' servers.
     pub async fn install(
         job: &Job,
         options: &Options,
         toolchain: &Toolchain,
     ) -> anyhow::Result<Self> {
-        let mut tools = tools_by_step(job, options);
-        let steps = tools.len();
-        tools.extend(
-            job.setup()
-                .map(|(_, setup)| StackTools::new(job, options, setup)),
-        );
-        tools
-            .iter()
-            .try_for_each(|tools| tools.refuse_uncontained(job))?;
-        let binary = async |kind: EngineKind| {
-            let (source, chooser) = engine_source(kind, job, options);
-            let flag = format!("--engine {kind}=VERSION");
-            let named = if let Source::Version(version) = &source {
-                Some(version)
-            } else {
-                None
-            };
-            let install = async {
-                refuse_old(kind, named)?;
-                let binary = toolchain.engine(kind.name(), &source).await?;
-                refuse_old(kind, binary.version.as_ref()).map(|()| binary)
-            };
-            install.await.map_err(|error| chooser.explain(error, &flag))
-        };
-        let providers = tools
-            .iter()
-            .flat_map(|tools| &tools.sources)
-            .map(|(address, (_, chooser))| (address.name.clone(), *chooser));
-        let choosers = providers
-            .rev()
-            .chain([(
-                job.engine.name().into(),
-                engine_source(job.engine, job, options).1,
-            )])
-            .collect();
-        let (engine, setup_kind) = (
-            binary(job.engine),
-            job.setup().map_or(job.engine, |(kind, _)| kind),
-        );
-        let each: Vec<_> = tools
-            .iter()
-            .map(|tools| tools.binaries(toolchain))
-            .collect();
-        let (engine, mut all) = futures::try_join!(engine, futures::future::try_join_all(each))?;
-        let mut paths = HashSet::new();
-        let mut new = |builds: Vec<Binaries>| {
-            builds
-                .into_iter()
-                .flatten()
-                .filter(|(_, binary)| paths.insert(binary.path.clone()))
-                .collect()
-        };
-        let mut pythons = Vec::new();
-        for (tools, providers) in tools.iter().zip(&all) {
-            pythons.push(sdk::python_for(&tools.program, providers, toolchain).await?);
+        // The list has the tools of each step, and then those of the setup.
+        let mut stacks = tools_by_step(job, options);
+        let step_count = stacks.len();
+        let mut setup_kind = job.engine;
+        if let Some((kind, program)) = job.setup() {
+            setup_kind = kind;
+            stacks.push(StackTools::new(job, options, program));
         }
-        let sdks = pythons
-            .into_iter()
-            .next()
-            .flatten()
-            .map(|python| python.versions())
-            .unwrap_or_default();
-        let setup = all.split_off(steps);
-        let setup_engine = binary(setup_kind).await?;
+        for stack in &stacks {
+            stack.refuse_uncontained(job)?;
+        }
+
+        let installs: Vec<_> = stacks
+            .iter()
+            .map(|stack| stack.binaries(toolchain))
+            .collect();
+        let (engine, mut builds) = futures::try_join!(
+            install_engine(job.engine, job, options, toolchain),
+            try_join_all(installs)
+        )?;
+        let mut sdks = BTreeMap::new();
+        for (index, stack) in stacks.iter().enumerate() {
+            let python = sdk::python_for(&stack.program, &builds[index], toolchain).await?;
+            if index == 0
+                && let Some(python) = python
+            {
+                sdks = python.versions();
+            }
+        }
+        let setup_engine = install_engine(setup_kind, job, options, toolchain).await?;
         for target in job.case.targets() {
             programs_of(&target, toolchain).await?;
         }
+
+        let setup_builds = builds.split_off(step_count);
+        let mut listed = HashSet::new();
+        let providers = not_yet_listed(builds, &mut listed);
+        let setup_providers = not_yet_listed(setup_builds, &mut listed);
         Ok(Self {
             engine,
             setup_engine,
-            choosers,
+            choosers: choosers(&stacks, job, options),
             sdks,
-            providers: new(all),
-            setup_providers: new(setup),
+            providers,
+            setup_providers,
         })
     }
 
-    /// Changes whenever any build of the job may have. The bytes behind a wrapper script, and those of a server that no
-    /// package holds, are not known. With either, the digest holds only for as long as this process runs.
+    /// A digest that changes whenever any build of the job may have changed. The bytes behind a wrapper script, and
+    /// those of a server that no package holds, are not known. With either, the digest holds only for as long as this
+    /// process runs.
     pub fn digest(&self, job: &Job) -> String {
         static THIS_PROCESS: LazyLock<String> = LazyLock::new(uuid);
-        let providers = self
-            .providers
-            .iter()
-            .chain(&self.setup_providers)
-            .map(|(_, binary)| binary);
         let mut digest = Sha256::new().chain_update(format!("{:?}", self.sdks));
-        let mut is_known = job
-            .case
-            .targets()
-            .iter()
-            .flat_map(|target| &target.start)
-            .all(|process| process.package.is_some());
-        for binary in providers.chain([&self.engine, &self.setup_engine]) {
+        let targets = job.case.targets();
+        let mut servers = targets.iter().flat_map(|target| &target.start);
+        let mut is_known = servers.all(|process| process.package.is_some());
+        for binary in self.binaries() {
             digest.update(&binary.sha256);
             is_known &= !is_script(&binary.path);
         }
@@ -353,24 +363,57 @@ impl JobTools {
         hex::encode(digest.finalize())
     }
 
-    /// The version that a `known` entry's `versions` is held to.
+    /// Every provider's build, and then the engines.
+    pub fn binaries(&self) -> impl Iterator<Item = &Binary> {
+        let providers = self.providers.iter().chain(&self.setup_providers);
+        providers
+            .map(|(_, binary)| binary)
+            .chain([&self.engine, &self.setup_engine])
+    }
+
+    /// The version that a `known` entry's `versions` is held to. That is the version of the last build of the AWS
+    /// provider, or of the first target's provider if the case runs only on servers.
     pub fn tested_version(&self, job: &Job) -> Option<&Version> {
-        let target = job
-            .program()
-            .targets
-            .first()
-            .filter(|_| job.case.is_only_on_servers());
-        self.providers
+        let is_tested = |address: &ProviderAddress| match job.program().targets.first() {
+            Some(target) if job.case.is_only_on_servers() => target.provider == *address,
+            _ => address.name == "aws",
+        };
+        let (_, binary) = self
+            .providers
             .iter()
-            .rfind(|(address, _)| {
-                target.map_or(address.name == "aws", |it| it.provider == *address)
-            })?
-            .1
-            .version
-            .as_ref()
+            .rfind(|(address, _)| is_tested(address))?;
+        binary.version.as_ref()
     }
 }
 
+/// What chose the job's engine, and the first build of each provider.
+fn choosers(stacks: &[StackTools], job: &Job, options: &Options) -> BTreeMap<String, Chooser> {
+    let mut choosers = BTreeMap::new();
+    for stack in stacks {
+        for (address, (_, chooser)) in &stack.sources {
+            choosers.entry(address.name.clone()).or_insert(*chooser);
+        }
+    }
+    let (_, chooser) = engine_source(job.engine, job, options);
+    choosers.insert(job.engine.name().into(), chooser);
+    choosers
+}
+
+/// The builds whose paths are not in `listed` yet, in order. Their paths are added to it.
+fn not_yet_listed(
+    builds: Vec<Binaries>,
+    listed: &mut HashSet<PathBuf>,
+) -> Vec<(ProviderAddress, Binary)> {
+    let mut new = Vec::new();
+    for (address, binary) in builds.into_iter().flatten() {
+        if listed.insert(binary.path.clone()) {
+            new.push((address, binary));
+        }
+    }
+    new
+}
+
+/// Describes a binary for the history. Its path stands in for a version that is not known.
 pub(super) fn described(binary: &Binary) -> Tool {
     let version = binary
         .version

@@ -66,7 +66,7 @@ pub(super) fn refuse_untrusted(job: &Job, options: &Options) -> Result<(), Probl
     .hint("read it first: with that flag it runs as you, and can read and write all your files"))
 }
 
-/// A target that is built in, or that the user named with `--targets`, is not the suite's to choose.
+/// Whether a target is built in, or named by `--targets`. The suite has not chosen the commands of such a target.
 fn is_the_users_own(target: &Target, options: &Options) -> bool {
     target.written.is_none()
         || options
@@ -75,6 +75,7 @@ fn is_the_users_own(target: &Target, options: &Options) -> bool {
             .any(|named| named.written == target.written)
 }
 
+/// Whether the suite, the case or a step names a provider by its path.
 fn names_own_build(job: &Job) -> bool {
     let of_steps = job.case.engine_steps().map(|step| &step.providers);
     let mut choices = of_steps
@@ -134,12 +135,7 @@ pub(super) fn widen_for_engine(
     folder: &Path,
 ) -> anyhow::Result<()> {
     confinement.allow_writing(folder);
-    let providers = tools
-        .providers
-        .iter()
-        .chain(&tools.setup_providers)
-        .map(|(_, binary)| binary);
-    for binary in providers.chain([&tools.engine, &tools.setup_engine]) {
+    for binary in tools.binaries() {
         confinement.allow_program(&binary.path);
     }
     if language == Language::Terraform {
@@ -170,13 +166,12 @@ pub(super) fn widen_for_engine(
     Ok(())
 }
 
-/// Pulumi's language hosts lie beside its CLI, which may be in a folder of the user's.
+/// Allows Pulumi's language hosts. They lie beside its CLI, which may be in a folder of the user's.
 fn allow_language_hosts(confinement: &mut Confinement, engine: &Path) {
-    for entry in std::fs::read_dir(engine.with_file_name(""))
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
+    let Ok(entries) = std::fs::read_dir(engine.with_file_name("")) else {
+        return;
+    };
+    for entry in entries.flatten() {
         if entry.file_name().as_encoded_bytes().starts_with(b"pulumi-") && entry.path().is_file() {
             confinement.allow_running(entry.path());
         }
@@ -207,25 +202,30 @@ fn allow_language(confinement: &mut Confinement, runtime: &str, folder: &Path) {
         }
         _ => return,
     };
-    packages
-        .into_iter()
-        .for_each(|packages| confinement.allow_running(packages));
-    let path = env::var_os("PATH").unwrap_or_default();
+    if let Some(packages) = packages {
+        confinement.allow_running(packages);
+    }
     for command in commands {
-        let found =
-            env::split_paths(&path).find_map(|folder| folder.join(command).canonicalize().ok());
-        let Some(program) = found else { continue };
-        let beside = program.with_file_name("");
-        let prefix = if beside.ends_with("bin") {
-            beside.with_file_name("")
-        } else {
-            beside
-        };
-        if holds_home(&prefix) || prefix.ends_with(".local") || prefix == Path::new("/usr") {
-            allow_installed(confinement, &program);
-        } else {
-            confinement.allow_running(prefix);
-        }
+        allow_command(confinement, command);
+    }
+}
+
+/// Allows a command on `PATH`, with the installation that it is part of. Where that installation's folder also holds
+/// other things, as the user's home does, only its installed parts are allowed.
+fn allow_command(confinement: &mut Confinement, command: &str) {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = env::split_paths(&path).find_map(|folder| folder.join(command).canonicalize().ok());
+    let Some(program) = found else { return };
+    let beside = program.with_file_name("");
+    let prefix = if beside.ends_with("bin") {
+        beside.with_file_name("")
+    } else {
+        beside
+    };
+    if holds_home(&prefix) || prefix.ends_with(".local") || prefix == Path::new("/usr") {
+        allow_installed(confinement, &program);
+    } else {
+        confinement.allow_running(prefix);
     }
 }
 
@@ -239,7 +239,8 @@ fn allow_installed(confinement: &mut Confinement, program: &Path) {
     }
 }
 
-/// A project chooses these paths, and could make one a link to anything. So its real name must be as expected.
+/// Allows a path only if its real name is one of `names`. A project chooses such a path, and could make it a link to
+/// anything.
 fn allow_if_named(confinement: &mut Confinement, path: &Path, names: &[&str]) {
     if let Ok(real) = path.canonicalize()
         && names.iter().any(|name| real.ends_with(name))
