@@ -52,8 +52,9 @@ pub(super) struct Wait {
 }
 
 impl Wait {
-    /// How far the clock may jump whatever timers a process has. An engine's tick several times a second, and
-    /// while it waits for a provider they only print progress. Otherwise they may come a quarter too late.
+    /// How far the clock may jump whatever timers a process has. An engine's timers tick several times a second.
+    /// While the engine waits for a provider they only print progress, so any jump is allowed. Otherwise they may be
+    /// late by a quarter of the time for which the case has been quiet.
     pub fn leeway(&self, pid: Pid) -> Duration {
         match self.engines.iter().find(|engine| engine.leader() == pid) {
             Some(engine) if self.awaiting_providers.contains(engine) => Duration::MAX,
@@ -65,11 +66,14 @@ impl Wait {
 
 /// Ends an activity when it is dropped.
 #[must_use]
-pub struct Guard(Arc<Clock>, u64);
+pub struct Guard {
+    clock: Arc<Clock>,
+    activity_id: u64,
+}
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        self.0.state.lock().activities.remove(&self.1);
+        self.clock.state.lock().activities.remove(&self.activity_id);
     }
 }
 
@@ -100,28 +104,30 @@ impl Clock {
 
     /// Places a child's own timestamp on this clock. Skips leave the wall clock alone.
     pub fn elapsed_at(&self, time: SystemTime) -> Duration {
-        let real = self
-            .started
-            .elapsed()
-            .saturating_sub(time.elapsed().unwrap_or_default());
+        let age = time.elapsed().unwrap_or_default();
+        let real = self.started.elapsed().saturating_sub(age);
         let skips = &self.state.lock().skips;
-        let earlier = &skips[..skips.partition_point(|(at, _)| *at <= self.started + real)];
-        real + earlier
-            .last()
-            .map_or(Duration::ZERO, |(_, skipped)| *skipped)
+        let earlier_count =
+            skips.partition_point(|(skipped_at, _)| *skipped_at <= self.started + real);
+        match skips[..earlier_count].last() {
+            Some((_, skipped_by_then)) => real + *skipped_by_then,
+            None => real,
+        }
     }
 
+    /// Sleeps on this clock, so that a skip shortens the sleep.
     pub async fn sleep(self: &Arc<Self>, duration: Duration) {
         let Some(end) = self.now().checked_add(duration) else {
             return std::future::pending().await;
         };
-        let (_timer, mut skips) = (self.begin(Activity::Timer(end)), self.skipped.subscribe());
+        let _timer = self.begin(Activity::Timer(end));
+        let mut skips = self.skipped.subscribe();
         while self.now() < end {
             let _ = tokio::time::timeout(end - self.now(), skips.changed()).await;
         }
     }
 
-    /// `None` if the time ran out first.
+    /// Runs `work` for at most `limit` on this clock. Returns `None` if the time ran out first.
     pub async fn timeout<T>(
         self: &Arc<Self>,
         limit: Duration,
@@ -166,12 +172,18 @@ impl Clock {
         let state = &mut *self.state.lock();
         state.next_id += 1;
         state.activities.insert(state.next_id, activity);
-        Guard(self.clone(), state.next_id)
+        Guard {
+            clock: self.clone(),
+            activity_id: state.next_id,
+        }
     }
 
-    /// `None` while the case has work in hand.
+    /// What the case is waiting for. Returns `None` while the case has work in hand.
     pub(super) fn wait(&self) -> Option<Wait> {
-        let (mut wait, mut work, now) = (Wait::default(), 1, self.now());
+        let now = self.now();
+        let mut wait = Wait::default();
+        // The case's own work counts as one, until a `Waiting` makes up for it.
+        let mut work = 1;
         let state = self.state.lock();
         wait.quiet = self.elapsed().saturating_sub(state.last_work);
         for activity in state.activities.values() {
@@ -179,7 +191,10 @@ impl Clock {
                 Activity::Working => work += 1,
                 Activity::Waiting => work -= 1,
                 Activity::Timer(end) => {
-                    wait.timer = wait.timer.into_iter().chain([end - now]).min()
+                    let left = end - now;
+                    if wait.timer.is_none_or(|nearest| left < nearest) {
+                        wait.timer = Some(left);
+                    }
                 }
                 Activity::Engine(session) => {
                     wait.sessions.push(session);
@@ -189,7 +204,10 @@ impl Clock {
                 Activity::AwaitingProviders(session) => wait.awaiting_providers.push(session),
             }
         }
-        (work <= 0).then_some(wait)
+        if work > 0 {
+            return None;
+        }
+        Some(wait)
     }
 
     pub(super) fn skip(&self, by: Duration) {

@@ -4,7 +4,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -17,6 +17,10 @@ const WAIT4: u64 = 61;
 const FUTEX: u64 = 202;
 const EPOLL_WAIT: u64 = 232;
 const EPOLL_PWAIT: u64 = 281;
+
+/// The kinds of CPU-time clock.
+const PROCESS_CLOCK: i32 = 2;
+const THREAD_CLOCK: i32 = 6;
 
 /// Go reads its clock by calling this function of the vDSO, a small library that the kernel maps into every process.
 const CLOCK_GETTIME: &str = "__vdso_clock_gettime";
@@ -39,7 +43,9 @@ const REPLACEMENT: [&[u8]; 14] = [
     &[0x48, 0x89, 0x56, 0x08],        // mov [rsi + 8], rdx
     &[0x31, 0xc0, 0xc3],              // xor eax, eax; ret
 ];
+/// A relative jump is this byte, and then a distance of four bytes from the end of the jump.
 const JUMP: u8 = 0xe9;
+const JUMP_BYTES: usize = 5;
 
 /// Tries the whole method on a child that does nothing else.
 pub fn probe() -> io::Result<()> {
@@ -53,27 +59,30 @@ pub fn probe() -> io::Result<()> {
         .stdin(Stdio::piped())
         .stdout(Stdio::piped());
     let mut child = command.spawn()?;
-    // Its first byte shows that the kernel has finished setting it up.
-    child
-        .stdout
-        .take()
-        .map(|mut output| output.read_exact(&mut [0]))
-        .transpose()?;
+    // The child's first byte shows that the kernel has finished setting it up.
+    if let Some(mut output) = child.stdout.take() {
+        output.read_exact(&mut [0])?;
+    }
     let pid = Pid::from_raw(child.id().cast_signed());
     let tried = fs::read(format!("/proc/{pid}/syscall")).and_then(|_| ProcessClock::open(pid));
-    child.wait().and(tried).map(drop)
+    child.wait()?;
+    tried?;
+    Ok(())
 }
 
 pub fn program(pid: Pid) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/exe")).ok()
 }
 
+/// Whether the process runs a program that was written in Go.
 pub fn is_go(pid: Pid) -> bool {
-    let program = File::open(format!("/proc/{pid}/exe")).ok();
-    let program = program.and_then(|file| ElfStream::<LittleEndian, _>::open_stream(file).ok());
-    program.is_some_and(|mut program| {
-        matches!(program.section_header_by_name(".go.buildinfo"), Ok(Some(_)))
-    })
+    let Ok(file) = File::open(format!("/proc/{pid}/exe")) else {
+        return false;
+    };
+    let Ok(mut program) = ElfStream::<LittleEndian, _>::open_stream(file) else {
+        return false;
+    };
+    matches!(program.section_header_by_name(".go.buildinfo"), Ok(Some(_)))
 }
 
 /// A process none of whose threads can run.
@@ -85,37 +94,37 @@ pub struct Asleep {
     pub timeout: Option<Duration>,
     /// Besides Go's monitor thread, another sleeps for a set time, as timers did before Go 1.14.
     pub has_hidden_timers: bool,
-    /// It has ended, or only waits for a child to end, as a wrapper script does.
+    /// The process has ended, or only waits for a child to end, as a wrapper script does.
     pub has_no_timers: bool,
 }
 
+/// Says how a process sleeps. Returns `None` if any of its threads can run.
 pub fn asleep(pid: Pid) -> Option<Asleep> {
-    let (mut asleep, mut timed_sleeps) = (
-        Asleep {
-            has_no_timers: true,
-            ..Asleep::default()
-        },
-        0,
-    );
+    let mut asleep = Asleep {
+        has_no_timers: true,
+        ..Asleep::default()
+    };
+    let mut timed_sleeps = 0;
     for thread in threads(pid)? {
         let call = system_call(pid, thread)?;
         asleep.has_no_timers &= matches!(call[..], [] | [WAIT4, ..]);
         match call[..] {
-            [FUTEX, _, _, _, timeout, ..] => timed_sleeps += u32::from(timeout != 0),
+            [FUTEX, _, _, _, timeout, ..] if timeout != 0 => timed_sleeps += 1,
             [EPOLL_WAIT | EPOLL_PWAIT, _, _, _, milliseconds, ..] => {
-                let timeout = u64::try_from(milliseconds as i32)
-                    .ok()
-                    .map(Duration::from_millis);
-                asleep.timeout = asleep.timeout.into_iter().chain(timeout).min();
+                // A negative timeout means that there is none.
+                if let Ok(milliseconds) = u64::try_from(milliseconds as i32) {
+                    let timeout = Duration::from_millis(milliseconds);
+                    if asleep.timeout.is_none_or(|nearest| timeout < nearest) {
+                        asleep.timeout = Some(timeout);
+                    }
+                }
                 asleep.pollers.push(thread);
             }
             _ => {}
         }
     }
-    Some(Asleep {
-        has_hidden_timers: timed_sleeps > 1,
-        ..asleep
-    })
+    asleep.has_hidden_timers = timed_sleeps > 1;
+    Some(asleep)
 }
 
 impl Asleep {
@@ -136,19 +145,29 @@ impl Asleep {
     }
 }
 
-/// Whether there is a moment at which no thread of the harness but the caller can run.
+/// Whether there is a moment at which no thread of the harness but the caller can run. There is if two looks find every
+/// thread idle, and none has used CPU time between them.
 pub fn others_are_asleep() -> bool {
-    let pid = Pid::this();
     let caller = fs::read_link("/proc/thread-self").unwrap_or_default();
-    let look = || {
-        let others = threads(pid)?
-            .into_iter()
-            .filter(|thread| !caller.ends_with(thread.to_string()));
-        others
-            .map(|thread| read_clock(!thread << 3 | 6).filter(|_| has_no_work(thread)))
-            .collect::<Option<Vec<_>>>()
+    let Some(first_look) = cpu_times_if_idle(&caller) else {
+        return false;
     };
-    look().is_some_and(|first| look() == Some(first))
+    cpu_times_if_idle(&caller) == Some(first_look)
+}
+
+/// The CPU time of each thread of the harness but `caller`. Returns `None` if any of those threads has work.
+fn cpu_times_if_idle(caller: &Path) -> Option<Vec<Duration>> {
+    let mut times = Vec::new();
+    for thread in threads(Pid::this())? {
+        if caller.ends_with(thread.to_string()) {
+            continue;
+        }
+        times.push(read_cpu_clock(thread, THREAD_CLOCK)?);
+        if !has_no_work(thread) {
+            return None;
+        }
+    }
+    Some(times)
 }
 
 /// Whether a thread of the harness is waiting to be given work. One that sleeps in any other call, as it does
@@ -161,15 +180,14 @@ fn has_no_work(thread: i32) -> bool {
 }
 
 pub fn cpu_time(pid: Pid) -> Option<Duration> {
-    read_clock(!pid.as_raw() << 3 | 2)
+    read_cpu_clock(pid.as_raw(), PROCESS_CLOCK)
 }
 
-/// Linux names a CPU-time clock by an inverted id and three bits: 2 for a process, and 6 for a thread.
-fn read_clock(id: i32) -> Option<Duration> {
-    nix::time::ClockId::from_raw(id as _)
-        .now()
-        .ok()
-        .map(Duration::from)
+/// Reads the CPU time of a process or a thread. Linux names such a clock by the inverted id, and three bits for its
+/// kind.
+fn read_cpu_clock(id: i32, kind: i32) -> Option<Duration> {
+    let clock = nix::time::ClockId::from_raw((!id << 3 | kind) as _);
+    clock.now().ok().map(Duration::from)
 }
 
 fn threads(pid: Pid) -> Option<Vec<i32>> {
@@ -181,24 +199,30 @@ fn threads(pid: Pid) -> Option<Vec<i32>> {
     )
 }
 
-/// The number and arguments of the call that a thread sleeps in, and nothing for one that has ended. `None` if
-/// it can run, or waits for the disk.
+/// The number and arguments of the system call that a thread sleeps in. The list is empty if the thread has ended.
+/// Returns `None` if the thread can run, or waits for the disk.
 fn system_call(pid: Pid, thread: i32) -> Option<Vec<u64>> {
     let read = |name| fs::read_to_string(format!("/proc/{pid}/task/{thread}/{name}")).ok();
-    let number = |word: &str| {
-        word.strip_prefix("0x")
-            .map_or(word.parse(), |hex| u64::from_str_radix(hex, 16))
-            .ok()
-    };
     let call: Option<Vec<_>> =
-        read("syscall").and_then(|text| text.split_whitespace().map(number).collect());
+        read("syscall").and_then(|text| text.split_whitespace().map(parse_number).collect());
     if let Some([FUTEX | EPOLL_WAIT | EPOLL_PWAIT, ..]) = call.as_deref() {
         return call;
     }
-    match read("stat")?.rsplit_once(") ")?.1.chars().next()? {
+    // The thread's state is the letter after its name, which is in brackets.
+    let stat = read("stat")?;
+    let (_, after_name) = stat.rsplit_once(") ")?;
+    match after_name.chars().next()? {
         'S' => call,
         'Z' => Some(Vec::new()),
         _ => None,
+    }
+}
+
+/// Reads a decimal number, or a hexadecimal one that starts with `0x`.
+fn parse_number(word: &str) -> Option<u64> {
+    match word.strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16).ok(),
+        None => word.parse().ok(),
     }
 }
 
@@ -219,12 +243,21 @@ impl ProcessClock {
             vdso_range(pid)?.ok_or_else(|| io::Error::other("the process has no vDSO"))?;
         let mut image = vec![0; (end - start) as usize];
         memory.read_exact_at(&mut image, start)?;
-        let (patch_at, code) = (image.len() - PATCH_BYTES, REPLACEMENT.concat());
+        let patch_at = image.len() - PATCH_BYTES;
+        let code = REPLACEMENT.concat();
         if !image[patch_at..].starts_with(&code) {
-            let entry = entry_point(&image).filter(|_| image[patch_at..] == [0; PATCH_BYTES]);
-            let entry = entry
-                .ok_or_else(|| io::Error::other("the kernel's vDSO has no room for the patch"))?;
-            let jump = [&[JUMP][..], &((patch_at - entry - 5) as u32).to_le_bytes()].concat();
+            let has_room = image[patch_at..] == [0; PATCH_BYTES];
+            let entry = match entry_point(&image) {
+                Some(entry) if has_room => entry,
+                _ => {
+                    return Err(io::Error::other(
+                        "the kernel's vDSO has no room for the patch",
+                    ));
+                }
+            };
+            let distance = (patch_at - entry - JUMP_BYTES) as u32;
+            let mut jump = vec![JUMP];
+            jump.extend(distance.to_le_bytes());
             memory.write_all_at(&code, start + patch_at as u64)?;
             memory.write_all_at(&jump, start + entry as u64)?;
         }
@@ -234,6 +267,7 @@ impl ProcessClock {
         })
     }
 
+    /// Moves the clock on, by adding to the offset that the patch reads.
     pub fn advance(&self, by: Duration) -> io::Result<()> {
         let mut offset = [0; 8];
         self.memory
@@ -244,27 +278,35 @@ impl ProcessClock {
     }
 }
 
+/// The addresses at which the process's vDSO starts and ends.
 fn vdso_range(pid: Pid) -> io::Result<Option<(u64, u64)>> {
     let maps = fs::read_to_string(format!("/proc/{pid}/maps"))?;
-    let mut bounds = maps
-        .lines()
-        .filter(|line| line.ends_with("[vdso]"))
-        .flat_map(|line| line.split(['-', ' ']));
-    let mut next = || u64::from_str_radix(bounds.next()?, 16).ok();
-    Ok(next().zip(next()))
+    let line = maps.lines().find(|line| line.ends_with("[vdso]"));
+    Ok(line.and_then(address_range))
 }
 
+/// Reads the `START-END` that a line of `/proc/PID/maps` begins with.
+fn address_range(line: &str) -> Option<(u64, u64)> {
+    let (range, _) = line.split_once(' ')?;
+    let (start, end) = range.split_once('-')?;
+    let start = u64::from_str_radix(start, 16).ok()?;
+    let end = u64::from_str_radix(end, 16).ok()?;
+    Some((start, end))
+}
+
+/// Where `CLOCK_GETTIME` starts in the vDSO's image, if a jump written there would end before the patch.
 fn entry_point(image: &[u8]) -> Option<usize> {
-    let (symbols, names) = ElfBytes::<LittleEndian>::minimal_parse(image)
-        .ok()?
-        .dynamic_symbol_table()
-        .ok()??;
+    let library = ElfBytes::<LittleEndian>::minimal_parse(image).ok()?;
+    let (symbols, names) = library.dynamic_symbol_table().ok()??;
     let symbol = symbols.iter().find(|symbol| {
-        names
-            .get(symbol.st_name as usize)
-            .is_ok_and(|it| it == CLOCK_GETTIME)
+        let name = names.get(symbol.st_name as usize);
+        name.is_ok_and(|name| name == CLOCK_GETTIME)
     })?;
-    Some(symbol.st_value as usize).filter(|entry| entry + PATCH_BYTES + 5 < image.len())
+    let entry = symbol.st_value as usize;
+    if entry + JUMP_BYTES + PATCH_BYTES >= image.len() {
+        return None;
+    }
+    Some(entry)
 }
 
 #[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]

@@ -4,7 +4,7 @@
 //! a timer does. But then its receiver is runnable. So a case is only waiting if there is one moment at which
 //! no thread of its processes, and no thread of the harness, can run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
@@ -23,7 +23,7 @@ const IDLE_TICK: Duration = Duration::from_millis(10);
 /// A timer that is nearer than this is left to run out by itself.
 const SHORTEST_SKIP: Duration = Duration::from_millis(5);
 
-/// There is one for the whole process, since each of two would take the other for work in hand.
+/// The whole process has one timekeeper, since each of two would take the other for work in hand.
 pub struct Timekeeper {
     new_clocks: Mutex<Vec<Weak<Clock>>>,
 }
@@ -35,18 +35,19 @@ impl Timekeeper {
         static KEEPER: Timekeeper = Timekeeper {
             new_clocks: Mutex::new(Vec::new()),
         };
-        let start = || {
-            thread::Builder::new()
-                .name("timekeeper".into())
-                .spawn(|| KEEPER.run())
-                .map(drop)
-        };
-        STARTED
-            .get_or_init(|| linux::probe().and_then(|()| start()))
-            .as_ref()
-            .map(|()| &KEEPER)
+        let started = STARTED.get_or_init(|| {
+            linux::probe()?;
+            let builder = thread::Builder::new().name("timekeeper".into());
+            builder.spawn(|| KEEPER.run())?;
+            Ok(())
+        });
+        match started {
+            Ok(()) => Ok(&KEEPER),
+            Err(error) => Err(error),
+        }
     }
 
+    /// Makes a clock that this timekeeper moves, for as long as the clock lives.
     pub fn new_clock(&self) -> Arc<Clock> {
         let clock = Arc::default();
         self.new_clocks.lock().push(Arc::downgrade(&clock));
@@ -54,24 +55,20 @@ impl Timekeeper {
     }
 
     fn run(&self) {
-        let mut cases = Vec::new();
+        let mut cases: Vec<(Weak<Clock>, Watch)> = Vec::new();
         loop {
-            cases.extend(
-                self.new_clocks
-                    .lock()
-                    .drain(..)
-                    .map(|clock| (clock, Watch::default())),
-            );
+            for clock in self.new_clocks.lock().drain(..) {
+                cases.push((clock, Watch::default()));
+            }
+            cases.retain(|(clock, _)| clock.strong_count() > 0);
             let mut pause = IDLE_TICK;
-            cases.retain_mut(|(clock, watch)| {
-                let Some(clock) = clock.upgrade() else {
-                    return false;
-                };
-                if watch.look(&clock) {
+            for (clock, watch) in &mut cases {
+                if let Some(clock) = clock.upgrade()
+                    && watch.look(&clock)
+                {
                     pause = TICK;
                 }
-                true
-            });
+            }
             thread::sleep(pause);
         }
     }
@@ -84,116 +81,152 @@ struct Watch {
     cpu: Vec<(Pid, Duration)>,
     /// When its processes were last woken. They have set their timers since.
     woken: Option<Instant>,
+    /// Whether each program that has been seen is written in Go.
     is_go: HashMap<PathBuf, bool>,
 }
 
+/// A sleeping Go process, whose next timer can be seen and whose clock can be moved.
+struct GoProcess {
+    pid: Pid,
+    asleep: Asleep,
+}
+
 impl Watch {
-    /// Says whether the case is worth another look soon.
+    /// Moves the case's clock if the case only waits. Says whether the case is worth another look soon.
     fn look(&mut self, clock: &Clock) -> bool {
         let Some(wait) = clock.wait() else {
             return false;
         };
-        let leaders = wait.sessions.iter().map(|session| session.leader());
-        let cpu = cpu_times(
-            leaders
-                .chain(self.cpu.iter().map(|(pid, _)| *pid))
-                .sorted()
-                .dedup(),
-        );
+        let mut pids = BTreeSet::new();
+        pids.extend(wait.sessions.iter().map(|session| session.leader()));
+        pids.extend(self.cpu.iter().map(|(pid, _)| *pid));
+        let cpu = cpu_times(pids.into_iter());
         // This is only a cheap filter, which spares a busy case the look at each of its threads.
-        if std::mem::replace(&mut self.cpu, cpu) == self.cpu {
+        let is_idle = cpu == self.cpu;
+        self.cpu = cpu;
+        if is_idle {
             self.skip(clock, &wait);
         }
         // One skip is often followed by many more.
-        self.woken.is_some_and(|at| at.elapsed() < 5 * IDLE_TICK)
+        self.woken
+            .is_some_and(|woken| woken.elapsed() < 5 * IDLE_TICK)
     }
 
-    fn skip(&mut self, clock: &Clock, wait: &Wait) -> Option<()> {
-        let members: Vec<_> = wait
-            .sessions
-            .iter()
-            .flat_map(|it| it.members().map(move |pid| (*it, pid)))
-            .collect();
+    /// If the case and all its processes are asleep, moves their clocks on to the nearest timer, and wakes them.
+    fn skip(&mut self, clock: &Clock, wait: &Wait) {
+        let mut members = Vec::new();
+        for session in &wait.sessions {
+            members.extend(session.members().map(|pid| (*session, pid)));
+        }
         let pids: Vec<_> = members.iter().map(|(_, pid)| *pid).sorted().collect();
         self.cpu = cpu_times(pids.iter().copied());
-        let asleep = all_asleep(&pids, || {
-            linux::others_are_asleep() && clock.wait().is_some()
-        })?;
+        let harness_is_idle = || linux::others_are_asleep() && clock.wait().is_some();
+        let Some(asleep) = all_asleep(&pids, harness_is_idle) else {
+            return;
+        };
+        // The case may have moved on while its processes were looked at.
+        let Some(wait) = clock.wait().filter(|now| now.sessions == wait.sessions) else {
+            return;
+        };
 
-        let wait = clock.wait().filter(|now| now.sessions == wait.sessions)?;
-        let mut go = Vec::new();
-        for (pid, asleep) in pids
-            .into_iter()
-            .zip(asleep)
-            .filter(|(_, asleep)| !asleep.has_no_timers)
-        {
-            let program = linux::program(pid)?;
-            if *self
-                .is_go
-                .entry(program)
-                .or_insert_with(|| linux::is_go(pid))
-                && !asleep.has_hidden_timers
-            {
-                go.push((pid, asleep));
-            } else if !wait
+        let mut processes = Vec::new();
+        for (pid, asleep) in pids.into_iter().zip(asleep) {
+            if asleep.has_no_timers {
+                continue;
+            }
+            let Some(is_go) = self.runs_go(pid) else {
+                return;
+            };
+            let awaits_provider = wait
                 .awaiting_providers
                 .iter()
-                .any(|session| members.contains(&(*session, pid)))
-            {
-                return None;
+                .any(|session| members.contains(&(*session, pid)));
+            if is_go && !asleep.has_hidden_timers {
+                processes.push(GoProcess { pid, asleep });
+            } else if !awaits_provider {
+                // The process may be waiting for a timer that cannot be seen.
+                return;
             }
         }
-        // A process set its timeout at some moment since it was last woken, so this never overshoots its timer.
-        let since_woken = self
-            .woken
-            .replace(Instant::now())
-            .map_or(Duration::MAX, |at| at.elapsed());
-        let timer = |(pid, asleep): &(Pid, Asleep)| {
-            Some(
-                asleep
-                    .timeout?
-                    .saturating_sub(since_woken)
-                    .max(wait.leeway(*pid)),
-            )
-        };
-        let timers = go.iter().filter_map(timer);
-        let by = timers
-            .chain(wait.timer)
-            .min()
-            .filter(|by| *by < Duration::MAX)?;
+        self.skip_to_nearest_timer(clock, &wait, &processes);
+    }
 
-        if by >= SHORTEST_SKIP {
-            let failed = |error| tracing::debug!(%error, "a clock could not be moved");
-            let clocks: Vec<_> = go
-                .iter()
-                .map(|(pid, _)| linux::ProcessClock::open(*pid))
-                .try_collect()
-                .map_err(failed)
-                .ok()?;
-            clocks
-                .iter()
-                .for_each(|process| process.advance(by).unwrap_or_else(failed));
-            tracing::trace!(?by, "skipping");
-            clock.skip(by);
+    fn skip_to_nearest_timer(&mut self, clock: &Clock, wait: &Wait, processes: &[GoProcess]) {
+        let since_woken = match self.woken.replace(Instant::now()) {
+            Some(woken) => woken.elapsed(),
+            None => Duration::MAX,
+        };
+        let mut nearest = wait.timer.unwrap_or(Duration::MAX);
+        for process in processes {
+            if let Some(timeout) = process.asleep.timeout {
+                // A process set its timeout at some moment since it was last woken, so this never overshoots its timer.
+                let left = timeout.saturating_sub(since_woken);
+                nearest = nearest.min(left.max(wait.leeway(process.pid)));
+            }
         }
-        go.iter().for_each(|(pid, asleep)| asleep.wake(*pid));
-        Some(())
+        if nearest == Duration::MAX {
+            return;
+        }
+        if nearest >= SHORTEST_SKIP {
+            if let Err(error) = advance_all(processes, nearest) {
+                tracing::debug!(%error, "a clock could not be moved");
+                return;
+            }
+            tracing::trace!(by = ?nearest, "skipping");
+            clock.skip(nearest);
+        }
+        for process in processes {
+            process.asleep.wake(process.pid);
+        }
+    }
+
+    /// Whether a process's program is written in Go. Returns `None` if the process has gone.
+    fn runs_go(&mut self, pid: Pid) -> Option<bool> {
+        let program = linux::program(pid)?;
+        Some(
+            *self
+                .is_go
+                .entry(program)
+                .or_insert_with(|| linux::is_go(pid)),
+        )
     }
 }
 
-/// How each process sleeps, if all of them slept throughout `meanwhile`, and that held too.
-fn all_asleep(pids: &[Pid], meanwhile: impl Fn() -> bool) -> Option<Vec<Asleep>> {
-    let look = || {
-        pids.iter()
-            .map(|pid| linux::asleep(*pid))
-            .collect::<Option<Vec<_>>>()
-    };
-    let cpu_before = cpu_times(pids.iter().copied());
-    look().filter(|_| meanwhile())?;
-    // A thread that was woken since the first look is still runnable, or else has used some CPU time.
-    look().filter(|_| cpu_times(pids.iter().copied()) == cpu_before)
+/// Moves the clocks of the processes on. If any clock cannot be opened, this fails and moves none.
+fn advance_all(processes: &[GoProcess], by: Duration) -> io::Result<()> {
+    let mut clocks = Vec::new();
+    for process in processes {
+        clocks.push(linux::ProcessClock::open(process.pid)?);
+    }
+    for clock in clocks {
+        if let Err(error) = clock.advance(by) {
+            tracing::debug!(%error, "a clock could not be moved");
+        }
+    }
+    Ok(())
 }
 
+/// Says how each process sleeps, if `meanwhile` returns true and all the processes slept while it ran.
+fn all_asleep(pids: &[Pid], meanwhile: impl Fn() -> bool) -> Option<Vec<Asleep>> {
+    let cpu_before = cpu_times(pids.iter().copied());
+    how_each_sleeps(pids)?;
+    if !meanwhile() {
+        return None;
+    }
+    // A thread that was woken since the first look is still runnable, or else has used some CPU time.
+    let asleep = how_each_sleeps(pids)?;
+    if cpu_times(pids.iter().copied()) != cpu_before {
+        return None;
+    }
+    Some(asleep)
+}
+
+/// Returns `None` if any of the processes can run.
+fn how_each_sleeps(pids: &[Pid]) -> Option<Vec<Asleep>> {
+    pids.iter().map(|pid| linux::asleep(*pid)).collect()
+}
+
+/// The CPU time of each of the processes that still exists.
 fn cpu_times(pids: impl Iterator<Item = Pid>) -> Vec<(Pid, Duration)> {
     pids.filter_map(|pid| Some((pid, linux::cpu_time(pid)?)))
         .collect()

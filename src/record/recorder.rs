@@ -11,9 +11,7 @@ use anyhow::Result;
 use parking_lot::Mutex;
 
 use crate::clock::Clock;
-use crate::history::{
-    CallRecord, CaseInfo, Entry, Event, History, Seconds, Secrets, StepId, scrub,
-};
+use crate::history::{CaseInfo, Entry, Event, History, Seconds, Secrets, StepId, scrub};
 use crate::support::OwnedFolder;
 
 pub struct Recorder {
@@ -65,11 +63,14 @@ impl Recorder {
         seconds(self.clock.elapsed_at(time))
     }
 
+    /// Appends an event. If the clock has jumped since the last event, the jump is recorded first.
     pub fn record(&self, step: Option<StepId>, event: Event) {
         let mut inner = self.inner.lock();
-        let (skipped, at) = (self.clock.skipped(), self.now());
+        let skipped = self.clock.skipped();
+        let at = self.now();
         if skipped > inner.skipped {
-            let seconds = seconds(skipped - std::mem::replace(&mut inner.skipped, skipped));
+            let seconds = seconds(skipped - inner.skipped);
+            inner.skipped = skipped;
             inner.history.entries.push(Entry {
                 at,
                 step,
@@ -77,29 +78,30 @@ impl Recorder {
             });
         }
         let entry = Entry { at, step, event };
-        if let Some(watch) = self.watcher {
-            match &entry.event {
-                // A failure may quote a secret, so it is shown only once the case has ended.
-                Event::HarnessFailed { .. } => {}
-                // The name of a call to a server may have a part of its path in it.
-                Event::CallEnded(call) if call.call.contains('/') => {
-                    let shown = CallRecord {
-                        call: self.secrets.scrub(&call.call),
-                        ..(**call).clone()
-                    };
-                    watch(
-                        &inner.history.case,
-                        &Entry {
-                            at,
-                            step,
-                            event: Event::CallEnded(shown.into()),
-                        },
-                    );
-                }
-                _ => watch(&inner.history.case, &entry),
-            }
-        }
+        self.show_to_watcher(&inner.history.case, &entry);
         inner.history.entries.push(entry);
+    }
+
+    fn show_to_watcher(&self, case: &CaseInfo, entry: &Entry) {
+        let Some(watch) = self.watcher else {
+            return;
+        };
+        match &entry.event {
+            // A failure may quote a secret, so it is shown only once the case has ended.
+            Event::HarnessFailed { .. } => {}
+            // The name of a call to a server may have a part of its path in it.
+            Event::CallEnded(call) if call.call.contains('/') => {
+                let mut scrubbed = call.clone();
+                scrubbed.call = self.secrets.scrub(&call.call);
+                let shown = Entry {
+                    at: entry.at,
+                    step: entry.step,
+                    event: Event::CallEnded(scrubbed),
+                };
+                watch(case, &shown);
+            }
+            _ => watch(case, entry),
+        }
     }
 
     pub fn keep_log(&self, name: String, text: String) {
@@ -135,9 +137,10 @@ impl Record {
     /// Writes the history to `path` in the folder, and the logs beside it.
     pub fn save(&self, folder: &OwnedFolder, path: &Path) -> Result<()> {
         folder.write(path, &self.history.to_lines()?)?;
-        self.logs
-            .iter()
-            .try_for_each(|(name, text)| folder.write(path.with_file_name(name), text.as_bytes()))
+        for (name, text) in &self.logs {
+            folder.write(path.with_file_name(name), text.as_bytes())?;
+        }
+        Ok(())
     }
 }
 

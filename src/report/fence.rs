@@ -1,5 +1,6 @@
 //! Keeps what a user, a provider or a cloud said from being read as Markdown.
 
+/// Puts a text in a code fence that is longer than any run of backticks in the text.
 pub(super) fn fenced(language: &str, text: &str) -> String {
     let longest = text
         .split(|c| c != '`')

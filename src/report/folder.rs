@@ -67,18 +67,7 @@ impl Layout {
 pub fn claim(path: &Path, layout: Layout) -> Result<Arc<OwnedFolder>> {
     let folder = OwnedFolder::open(path)?;
     if !folder.has_manifest() {
-        let mut files = Vec::new();
-        for place in Layout::OneProgram
-            .places()
-            .into_iter()
-            .chain([MANY_PROGRAMS])
-        {
-            let (Place::File(name) | Place::Folder(name, _)) = place;
-            files.extend(folder.files_under(Path::new(name)));
-        }
-        for file in unlisted::own_among(path, files) {
-            folder.adopt(&file)?;
-        }
+        adopt_unlisted(&folder)?;
     }
     for place in layout.places() {
         refuse_obstacle(&folder, place)?;
@@ -86,6 +75,22 @@ pub fn claim(path: &Path, layout: Layout) -> Result<Arc<OwnedFolder>> {
     Ok(Arc::new(folder))
 }
 
+/// Lists the files that a release which wrote no manifest has left in the folder, so that they can be replaced.
+fn adopt_unlisted(folder: &OwnedFolder) -> Result<()> {
+    let mut places = Layout::OneProgram.places();
+    places.push(MANY_PROGRAMS);
+    let mut files = Vec::new();
+    for place in places {
+        let (Place::File(name) | Place::Folder(name, _)) = place;
+        files.extend(folder.files_under(Path::new(name)));
+    }
+    for file in unlisted::own_among(folder.path(), files) {
+        folder.adopt(&file)?;
+    }
+    Ok(())
+}
+
+/// Refuses the folder if a file of the user's is at a path in `place` that a command may write.
 fn refuse_obstacle(folder: &OwnedFolder, place: Place) -> Result<()> {
     let candidates = match place {
         Place::Folder(name, written) if folder.path().join(name).is_dir() => {
@@ -107,7 +112,8 @@ fn refuse_obstacle(folder: &OwnedFolder, place: Place) -> Result<()> {
 
 /// Takes away an earlier run's reports, so that none can be taken for this one's.
 pub fn remove_reports(folder: &OwnedFolder) -> Result<()> {
-    [FILE, PAGE, FINDINGS]
-        .into_iter()
-        .try_for_each(|name| folder.remove(name))
+    for name in [FILE, PAGE, FINDINGS] {
+        folder.remove(name)?;
+    }
+    Ok(())
 }

@@ -34,10 +34,8 @@ pub(super) fn text(results: &Results) -> Result<String> {
             .add_test_case(test);
     };
     for case in &results.cases {
-        add(
-            &case.suite,
-            test_case(case, results.excuse_of(case).is_some()),
-        );
+        let is_excused = results.excuse_of(case).is_some();
+        add(&case.suite, test_case(case, is_excused));
     }
     let ledger = results.ledger();
     for entry in ledger.entries.iter().filter(|entry| entry.case.is_none()) {
@@ -59,28 +57,36 @@ pub(super) fn text(results: &Results) -> Result<String> {
         );
     }
     for doubt in results.doubts(&ledger) {
-        let name = match &doubt {
-            Doubt::Inconclusive(..) | Doubt::Undecided(..) => continue,
-            Doubt::MissingShard(share) => format!("the shard {share} is there"),
-            Doubt::NothingTried(unit) => format!("a {unit} ran"),
-            Doubt::Shortfall(..) => "every type had a trial of each kind".into(),
-        };
-        let mut status = error();
-        status.set_message(doubt.to_string());
-        add("run", TestCase::new(name, status));
+        if let Some(test) = test_of_doubt(&doubt) {
+            add("run", test);
+        }
     }
     let mut report = Report::new("stackquake");
     report.add_test_suites(suites.into_values());
-    // XML has no way to write these two, and the library takes out only control characters.
+    // XML has no way to write U+FFFE and U+FFFF, and the library takes out only control characters.
     Ok(report
         .to_string()?
         .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
+}
+
+/// A test in error, for a doubt about the run as a whole. A doubt about one case is shown by that case's own test.
+fn test_of_doubt(doubt: &Doubt) -> Option<TestCase> {
+    let name = match doubt {
+        Doubt::Inconclusive(..) | Doubt::Undecided(..) => return None,
+        Doubt::MissingShard(share) => format!("the shard {share} is there"),
+        Doubt::NothingTried(unit) => format!("a {unit} ran"),
+        Doubt::Shortfall(..) => "every type had a trial of each kind".into(),
+    };
+    let mut status = error();
+    status.set_message(doubt.to_string());
+    Some(TestCase::new(name, status))
 }
 
 fn error() -> TestCaseStatus {
     TestCaseStatus::non_success(NonSuccessKind::Error)
 }
 
+/// The test for one case. An inconclusive case that is excused counts as skipped, and not as an error.
 fn test_case(case: &CaseResult, is_excused: bool) -> TestCase {
     let judgement = &case.judgement;
     let details = terminal::details(case).join("\n");
@@ -90,26 +96,22 @@ fn test_case(case: &CaseResult, is_excused: bool) -> TestCase {
         Verdict::Inconclusive if !is_excused => error(),
         Verdict::Inconclusive | Verdict::Skipped => TestCaseStatus::skipped(),
     };
-    match judgement
-        .findings
-        .iter()
-        .find(|finding| !finding.known && judgement.verdict == Verdict::Fail)
+    if judgement.verdict == Verdict::Fail
+        && let Some(finding) = judgement.findings.iter().find(|finding| !finding.known)
     {
-        Some(finding) => status
-            .set_type(finding.kind.to_string())
-            .set_message(&finding.message),
-        None => status.set_message(judgement.reason_text()),
-    };
+        status.set_type(finding.kind.to_string());
+        status.set_message(&finding.message);
+    } else {
+        status.set_message(judgement.reason_text());
+    }
     status.set_description(&details);
-    let mut test = TestCase::new(
-        format!(
-            "{}::{}{}",
-            case.name,
-            case.engine,
-            terminal::nth(case.repeat)
-        ),
-        status,
+    let name = format!(
+        "{}::{}{}",
+        case.name,
+        case.engine,
+        terminal::nth(case.repeat)
     );
+    let mut test = TestCase::new(name, status);
     if case.adapter {
         let provider = "terraform-provider-aws through stackquake's adapter, not pulumi-aws";
         test.add_property(("provider", provider));

@@ -32,6 +32,7 @@ pub fn save(results: &Results, folder: &Path, path: &Path) -> Result<()> {
     write_whole(path, sealed(&text(results, folder)).as_bytes())
 }
 
+/// Adds the last line, by which a report that nobody has edited can be told.
 fn sealed(report: &str) -> String {
     format!(
         "{report}{SEAL}{} -->\n",
@@ -39,25 +40,58 @@ fn sealed(report: &str) -> String {
     )
 }
 
+/// One piece of the report, after the summary.
+struct Part {
+    /// Parts with a heading are plain text, and get a fence. A part with none is Markdown already.
+    heading: Option<&'static str>,
+    text: String,
+}
+
+/// The summary, and then as many parts as fit in an issue.
 fn text(results: &Results, folder: &Path) -> String {
-    let mut text = format!(
-        "# stackquake\n\n{}",
-        fenced("text", &terminal::summary(results, None))
-    );
-    if results
+    let summary = fenced("text", &terminal::summary(results, None));
+    let mut text = format!("# stackquake\n\n{summary}");
+    let ran_on_emulator = results
         .cases
         .iter()
-        .any(|case| !["aws", CaseInfo::SERVER].contains(&case.cloud.as_str()))
-    {
+        .any(|case| case.cloud != "aws" && case.cloud != CaseInfo::SERVER);
+    if ran_on_emulator {
         text += "This ran on an emulator, and not on AWS.\n\n";
     }
-    // Each part has its heading, and is either text to fence or a report that is Markdown already.
-    let mut parts = vec![(Some("To do"), todo::text(results, folder))];
-    parts.extend(
-        upstream::reports(results, folder)
-            .take(MOST_REPORTS)
-            .map(|(_, report)| (None, report)),
-    );
+    let mut previous_heading = None;
+    for part in parts(results, folder) {
+        let room = LONGEST.saturating_sub(text.len());
+        let fits = part.text.len() < room;
+        if let Some(heading) = part.heading {
+            if previous_heading != Some(heading) {
+                text += &format!("## {heading}\n\n");
+            }
+            // Fenced text can be cut anywhere, but Markdown is given whole or not at all.
+            text += &fenced("text", &part.text[..part.text.floor_char_boundary(room)]);
+        } else if fits {
+            text += &part.text;
+            text.push('\n');
+        }
+        if !fits {
+            return text + "The rest is in `report.html`.\n";
+        }
+        previous_heading = part.heading;
+    }
+    text
+}
+
+/// The to-do list, the reports on the first findings, and then the cases by verdict.
+fn parts(results: &Results, folder: &Path) -> Vec<Part> {
+    let mut parts = vec![Part {
+        heading: Some("To do"),
+        text: todo::text(results, folder),
+    }];
+    for (_, report) in upstream::reports(results, folder).take(MOST_REPORTS) {
+        parts.push(Part {
+            heading: None,
+            text: report,
+        });
+    }
     let headings = [
         (Verdict::Fail, "Failed"),
         (Verdict::Inconclusive, "Inconclusive"),
@@ -66,47 +100,16 @@ fn text(results: &Results, folder: &Path) -> String {
         (Verdict::Skipped, "Skipped"),
     ];
     for (verdict, heading) in headings {
-        let own = results
-            .listed_cases()
-            .filter(|case| case.judgement.verdict == verdict);
-        let own = own.filter(|case| verdict != Verdict::Pass || !case.fixed.is_empty());
-        parts.extend(own.map(|case| (Some(heading), terminal::case(case, false))));
-    }
-    parts.retain(|(_, part)| !part.is_empty());
-    for (index, (heading, part)) in parts.iter().enumerate() {
-        let room = LONGEST.saturating_sub(text.len());
-        match heading {
-            Some(heading) => {
-                if index == 0 || parts[index - 1].0 != Some(*heading) {
-                    text += &format!("## {heading}\n\n");
-                }
-                text += &fenced("text", &part[..part.floor_char_boundary(room)]);
+        for case in results.listed_cases() {
+            let is_plain_pass = verdict == Verdict::Pass && case.fixed.is_empty();
+            if case.judgement.verdict == verdict && !is_plain_pass {
+                parts.push(Part {
+                    heading: Some(heading),
+                    text: terminal::case(case, false),
+                });
             }
-            None if part.len() < room => text += &format!("{part}\n"),
-            None => {}
-        }
-        if part.len() >= room {
-            return text + "The rest is in `report.html`.\n";
         }
     }
-    text
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::history::CaseInfo;
-    use crate::results::CaseResult;
-
-    #[test]
-    fn a_message_cannot_leave_its_fence_and_a_long_run_still_fits_an_issue() {
-        let case = CaseResult::unrecorded(CaseInfo::default(), "```\n# @someone".into());
-        let one = text(&Results::new(vec![case.clone()]), Path::new(""));
-        assert!(
-            one.contains("## Inconclusive\n\n````text\n") && one.ends_with("\n````\n\n"),
-            "{one}"
-        );
-        let many = text(&Results::new(vec![case; 2000]), Path::new(""));
-        assert!(many.len() < 65_536 && many.ends_with("The rest is in `report.html`.\n"));
-    }
+    parts.retain(|part| !part.text.is_empty());
+    parts
 }

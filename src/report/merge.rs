@@ -7,32 +7,74 @@ use anyhow::{Result, bail};
 
 use super::folder::{Layout, claim};
 use super::save::save_run;
-use crate::results::{BASELINE, REPROS, Results};
+use crate::results::{BASELINE, CaseResult, REPROS, Results};
 use crate::support::OwnedFolder;
 
-/// With `out`, each case's files are copied there, so that the merged run stands alone.
+/// Reads saved runs as one. With `out`, each case's files are copied there, so that the merged run stands alone.
 pub fn merge(folders: &[PathBuf], out: Option<&OwnedFolder>) -> Result<Results> {
-    let is_out = |folder: &PathBuf| {
-        out.is_some_and(|out| out.path().canonicalize().ok() == folder.canonicalize().ok())
-    };
-    if folders.len() > 1 && folders.iter().any(is_out) {
+    let has_several = folders.len() > 1;
+    let is_in_place = out.is_some_and(|out| is_among(out.path(), folders));
+    if has_several && is_in_place {
         bail!("the merged run would overwrite one of its parts");
     }
     // A run that is drawn again in its own folder already has its files there.
-    let copies = if folders.iter().any(is_out) {
-        None
-    } else {
-        out
+    let copy_to = if is_in_place { None } else { out };
+    if let Some(out) = copy_to {
+        out.remove(REPROS)?;
+    }
+    let mut merger = Merger {
+        merged: Results::new(Vec::new()),
+        copy_to,
+        numbers_repros: has_several && out.is_some(),
+        shares: BTreeSet::new(),
+        baselines: Vec::new(),
+        case_folders: HashSet::new(),
     };
-    copies.map(|out| out.remove(REPROS)).transpose()?;
-    let (mut merged, mut shares, mut baselines) =
-        (Results::new(Vec::new()), BTreeSet::new(), Vec::new());
-    let mut taken = HashSet::new();
     for (index, folder) in folders.iter().enumerate() {
+        merger.add_run(folder, index + 1)?;
+    }
+    if let Some(out) = out
+        && !merger.baselines.is_empty()
+    {
+        let out = claim(&out.path().join(BASELINE), Layout::Merged)?;
+        save_run(&merge(&merger.baselines, Some(&out))?, &out)?;
+    }
+    // One shard alone is a run of its own, and is not said to lack the others unless it is being merged.
+    if has_several || out.is_some() {
+        merger.note_missing_shares();
+    }
+    Ok(merger.merged)
+}
+
+fn is_among(path: &Path, folders: &[PathBuf]) -> bool {
+    let real_path = path.canonicalize().ok();
+    folders
+        .iter()
+        .any(|folder| folder.canonicalize().ok() == real_path)
+}
+
+/// A merge in progress.
+struct Merger<'a> {
+    merged: Results,
+    /// Where the runs' files are copied, if they are copied.
+    copy_to: Option<&'a OwnedFolder>,
+    /// Whether each run's reproductions get a folder of their own. Each run numbers its suites from 1, so they would
+    /// clash otherwise.
+    numbers_repros: bool,
+    /// The shards that have been added, each as its count of shares and its own share.
+    shares: BTreeSet<(u64, u64)>,
+    /// The folders of the runs on the `--against` build.
+    baselines: Vec<PathBuf>,
+    /// The names of the cases' folders that have been copied.
+    case_folders: HashSet<PathBuf>,
+}
+
+impl Merger<'_> {
+    /// Adds the run that is saved in `folder`. Runs are numbered from 1.
+    fn add_run(&mut self, folder: &Path, number: usize) -> Result<()> {
         let run = crate::saved::run(folder)?;
-        if let Some(partition) = run
-            .partition
-            .filter(|partition| !shares.insert((partition.count, partition.share)))
+        if let Some(partition) = run.partition
+            && !self.shares.insert((partition.count, partition.share))
         {
             bail!(
                 "share {}/{} is given twice",
@@ -40,66 +82,79 @@ pub fn merge(folders: &[PathBuf], out: Option<&OwnedFolder>) -> Result<Results> 
                 partition.count
             );
         }
-
-        if let Some(mut own) = run.explore {
-            // Each run numbers its suites from 1, so each gets a folder of its own.
-            let number = (folders.len() > 1 && out.is_some()).then(|| (index + 1).to_string());
-            let repro = Path::new(REPROS).join(number.unwrap_or_default());
-            for file in own
-                .findings
-                .iter_mut()
-                .filter_map(|found| found.repro.as_mut())
-            {
-                *file = file
-                    .strip_prefix(REPROS)
-                    .map_or(file.clone(), |name| repro.join(name));
+        if let Some(mut exploration) = run.explore {
+            let mut repros = PathBuf::from(REPROS);
+            if self.numbers_repros {
+                repros.push(number.to_string());
             }
-            merged.explore.get_or_insert_default().absorb(own);
-            copies
-                .map(|out| out.copy_tree(&folder.join(REPROS), &repro))
-                .transpose()?;
+            for finding in &mut exploration.findings {
+                if let Some(file) = &mut finding.repro
+                    && let Ok(name) = file.strip_prefix(REPROS)
+                {
+                    *file = repros.join(name);
+                }
+            }
+            self.merged
+                .explore
+                .get_or_insert_default()
+                .absorb(exploration);
+            if let Some(out) = self.copy_to {
+                out.copy_tree(&folder.join(REPROS), &repros)?;
+            }
         }
         if run.against.is_some() {
-            merged.against = run.against;
-            baselines.push(folder.join(BASELINE));
+            self.merged.against = run.against;
+            self.baselines.push(folder.join(BASELINE));
         }
-        merged.baseline = run.baseline.or(merged.baseline);
-        merged.shared_cases.extend(run.shared_cases);
-        merged.left.extend(run.left);
-        merged.on_aws.extend(run.on_aws);
-        merged.missing.extend(run.missing);
+        if run.baseline.is_some() {
+            self.merged.baseline = run.baseline;
+        }
+        self.merged.shared_cases.extend(run.shared_cases);
+        self.merged.left.extend(run.left);
+        self.merged.on_aws.extend(run.on_aws);
+        self.merged.missing.extend(run.missing);
         for mut case in run.cases {
-            if let Some((own, out)) = case.history.as_deref().and_then(Path::parent).zip(copies) {
-                // Runs of one case with different builds have one name.
-                let is_first = taken.insert(own.to_owned());
-                let copy = own.with_added_extension(if is_first {
-                    String::new()
-                } else {
-                    format!("run{}", index + 1)
-                });
-                out.remove(&copy)?;
-                out.copy_tree(&folder.join(own), &copy)?;
-                case.history = Some(copy.join("history.jsonl"));
+            self.copy_case_files(&mut case, folder, number)?;
+            self.merged.cases.push(case);
+        }
+        Ok(())
+    }
+
+    /// Copies a case's history and logs from the folder of its run, and points the case at the copy.
+    fn copy_case_files(
+        &mut self,
+        case: &mut CaseResult,
+        run_folder: &Path,
+        run_number: usize,
+    ) -> Result<()> {
+        let Some(out) = self.copy_to else {
+            return Ok(());
+        };
+        let Some(case_folder) = case.history.as_deref().and_then(Path::parent) else {
+            return Ok(());
+        };
+        // Runs of one case with different builds have one name.
+        let is_first = self.case_folders.insert(case_folder.to_owned());
+        let copy = if is_first {
+            case_folder.to_owned()
+        } else {
+            case_folder.with_added_extension(format!("run{run_number}"))
+        };
+        out.remove(&copy)?;
+        out.copy_tree(&run_folder.join(case_folder), &copy)?;
+        case.history = Some(copy.join("history.jsonl"));
+        Ok(())
+    }
+
+    /// Lists the shards that belong with those that were added, and that were not given.
+    fn note_missing_shares(&mut self) {
+        let counts: BTreeSet<_> = self.shares.iter().map(|(count, _)| *count).collect();
+        for count in counts {
+            for share in 1..=count {
+                if !self.shares.contains(&(count, share)) {
+                    self.merged.missing.push(format!("hash:{share}/{count}"));
+                }
             }
-            merged.cases.push(case);
         }
     }
-    if let Some(out) = out
-        && !baselines.is_empty()
-    {
-        let out = claim(&out.path().join(BASELINE), Layout::Merged)?;
-        save_run(&merge(&baselines, Some(&out))?, &out)?;
-    }
-    // One shard alone is a run of its own, and is not said to lack the others unless it is being merged.
-    if folders.len() > 1 || out.is_some() {
-        let counts: BTreeSet<_> = shares.iter().map(|(count, _)| *count).collect();
-        let all = counts
-            .into_iter()
-            .flat_map(|count| (1..=count).map(move |share| (count, share)));
-        let missing = all.filter(|share| !shares.contains(share));
-        merged
-            .missing
-            .extend(missing.map(|(count, share)| format!("hash:{share}/{count}")));
-    }
-    Ok(merged)
 }

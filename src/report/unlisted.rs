@@ -11,13 +11,14 @@ use super::page::PAGE;
 use super::upstream;
 use crate::results::{FILE, REPROS};
 
-/// The paths in `files` start from `folder`.
+/// Keeps only those of `files` that stackquake wrote. Their paths start from `folder`.
 pub(super) fn own_among(folder: &Path, mut files: Vec<PathBuf>) -> Vec<PathBuf> {
     let results = serde_json::from_str(&text_of(&folder.join(FILE))).unwrap_or_default();
     files.retain(|file| is_own(folder, file, &results));
     files
 }
 
+/// Whether a file's content proves it to be stackquake's. `results` is the folder's `results.json`.
 fn is_own(folder: &Path, file: &Path, results: &Value) -> bool {
     let path = folder.join(file);
     if path.is_symlink() {
@@ -57,7 +58,8 @@ fn is_own(folder: &Path, file: &Path, results: &Value) -> bool {
     }
 }
 
-/// `explore` writes each key and each case on a line of its own, and each case names its engine.
+/// Whether `explore` wrote this suite. It writes each key and each case on a line of its own, and each case names
+/// its engine.
 fn is_generated_suite(text: &str) -> bool {
     let Some((head, cases)) = text.split_once("\ncases:\n") else {
         return false;

@@ -18,7 +18,8 @@ pub fn holds_home(folder: &Path) -> bool {
     folder.parent().is_none() || home.is_some_and(|home| home.starts_with(folder))
 }
 
-/// Changes when a package in a folder of installed packages does. It goes by names, sizes and times, and not very deep.
+/// A digest of a folder of installed packages, which changes when a package does. It goes by names, sizes and times,
+/// and only four levels deep.
 pub fn stamp_of(folder: &Path) -> String {
     let walk = walkdir::WalkDir::new(folder)
         .max_depth(4)
@@ -41,10 +42,10 @@ pub fn stamp_of(folder: &Path) -> String {
     hex::encode(digest.finalize())
 }
 
-/// A reader sees the old file or the new one, never a part.
+/// Replaces a file at once, so that a reader sees the old file or the new one, and never a part.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     // A pipe or a device, such as /dev/stdout, cannot be replaced.
-    let is_special = path.exists() && !path.is_file() || path.is_symlink();
+    let is_special = (path.exists() && !path.is_file()) || path.is_symlink();
     let written = if is_special {
         std::fs::write(path, bytes)
     } else {

@@ -14,7 +14,6 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-
 use stackquake_judge::support::Problem;
 use stackquake_tools::{if_present, replace_file};
 
@@ -57,15 +56,16 @@ impl OwnedFolder {
             _lock: lock,
         };
         if let Some(bytes) = if_present(fs::read(path.join(MANIFEST))).map_err(unwritable)? {
-            let lines = bytes.strip_prefix(HEADER.as_bytes());
-            folder
-                .load(lines.ok_or_else(|| folder.in_the_way(Path::new(MANIFEST)))?)
-                .map_err(unwritable)?;
+            let Some(lines) = bytes.strip_prefix(HEADER.as_bytes()) else {
+                return Err(folder.in_the_way(Path::new(MANIFEST)));
+            };
+            folder.load(lines).map_err(unwritable)?;
         }
         Ok(folder)
     }
 
-    /// Reads the manifest, and writes it again without the files that are gone, so that it does not grow from run to run.
+    /// Reads the manifest, and writes it again without the files that are gone, so that it does not grow from run to
+    /// run.
     fn load(&self, lines: &[u8]) -> io::Result<()> {
         let mut digests = self.digests.lock();
         let mut kept = HEADER.as_bytes().to_vec();
@@ -99,15 +99,18 @@ impl OwnedFolder {
     pub fn is_foreign(&self, file: &Path) -> bool {
         match if_present(digest_of(&self.path.join(file))) {
             Ok(None) => false,
-            Ok(Some(digest)) => !self
-                .digests
-                .lock()
-                .get(file)
-                .is_some_and(|known| known.contains(&digest)),
+            Ok(Some(digest)) => {
+                let digests = self.digests.lock();
+                let is_own = digests
+                    .get(file)
+                    .is_some_and(|known| known.contains(&digest));
+                !is_own
+            }
             Err(_) => true,
         }
     }
 
+    /// The error for a file of the user's that stackquake would have to overwrite.
     pub fn in_the_way(&self, file: &Path) -> Problem {
         let why = if self.digests.lock().contains_key(file) {
             "it has been changed since stackquake wrote it"
@@ -123,14 +126,16 @@ impl OwnedFolder {
 
     /// Everything at or under `top` that is not a folder.
     pub fn files_under(&self, top: &Path) -> Vec<PathBuf> {
-        let walk = walkdir::WalkDir::new(self.path.join(top))
-            .sort_by_file_name()
-            .into_iter()
-            .flatten();
-        let files = walk.filter(|entry| !entry.file_type().is_dir());
+        let walk = walkdir::WalkDir::new(self.path.join(top)).sort_by_file_name();
+        let mut files = Vec::new();
+        for entry in walk.into_iter().flatten() {
+            if !entry.file_type().is_dir()
+                && let Ok(file) = entry.path().strip_prefix(&self.path)
+            {
+                files.push(file.to_owned());
+            }
+        }
         files
-            .filter_map(|entry| Some(entry.path().strip_prefix(&self.path).ok()?.to_owned()))
-            .collect()
     }
 
     /// Lists a file that is known by other means to be stackquake's own.
@@ -160,11 +165,8 @@ impl OwnedFolder {
 
     /// Copies the files and links under the folder `source` to the same places under `top`.
     pub fn copy_tree(&self, source: &Path, top: &Path) -> Result<()> {
-        for entry in walkdir::WalkDir::new(source)
-            .min_depth(1)
-            .into_iter()
-            .flatten()
-        {
+        let walk = walkdir::WalkDir::new(source).min_depth(1);
+        for entry in walk.into_iter().flatten() {
             if entry.file_type().is_file() || entry.file_type().is_symlink() {
                 self.copy(entry.path(), &top.join(entry.path().strip_prefix(source)?))?;
             }
@@ -182,12 +184,9 @@ impl OwnedFolder {
             let path = self.path.join(&file);
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
             self.digests.lock().remove(&file);
-            for folder in file
-                .ancestors()
-                .skip(1)
-                .take_while(|folder| folder.starts_with(top))
-            {
-                // This fails, as it should, for a folder that still holds something.
+            let parents = file.ancestors().skip(1);
+            for folder in parents.take_while(|folder| folder.starts_with(top)) {
+                // The removal fails, as it should, for a folder that still holds something.
                 let _ = fs::remove_dir(self.path.join(folder));
             }
         }
@@ -212,6 +211,7 @@ impl OwnedFolder {
         self.list(file, sha256)
     }
 
+    /// Appends a file and its digest to the manifest.
     fn list(&self, file: &Path, sha256: String) -> Result<()> {
         let mut digests = self.digests.lock();
         let manifest = self.path.join(MANIFEST);
@@ -236,6 +236,7 @@ impl OwnedFolder {
     }
 }
 
+/// Whether a path stays inside the folder that it starts from: it is relative, and has no `..`.
 fn is_inside(file: &Path) -> bool {
     file.components()
         .all(|part| matches!(part, Component::Normal(_)))

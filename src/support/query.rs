@@ -1,33 +1,21 @@
-//! JMESPath, the AWS CLI's `--query` language, for picking values out of answers and state.
+//! JMESPath, the AWS CLI's `--query` language, for picking values out of responses and state.
 
 use std::sync::LazyLock;
 
 use jmespath::functions::{ArgumentType, CustomFunction, Signature};
-use jmespath::{Context, Rcvar, Runtime, Variable};
+use jmespath::{Context, JmespathError, Rcvar, Runtime, Variable};
 use serde_json::Value;
+use stackquake_judge::support::Problem;
 
 use super::yaml::Node;
-use stackquake_judge::support::Problem;
 
 /// The parser recurses, so the length of an expression bounds its use of the stack.
 const LONGEST: usize = 400;
 
 /// JMESPath's own functions, and `split(text, separator)`, which takes an id or an ARN apart.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let split = |arguments: &[Rcvar], _: &mut Context<'_>| {
-        let [text, separator] =
-            [0, 1].map(|at| arguments[at].as_string().map_or("", String::as_str));
-        Ok(Variable::Array(
-            text.split(separator)
-                .map(|part| Variable::String(part.into()).into())
-                .collect(),
-        )
-        .into())
-    };
-    let (mut runtime, signature) = (
-        Runtime::new(),
-        Signature::new(vec![ArgumentType::String; 2], None),
-    );
+    let mut runtime = Runtime::new();
+    let signature = Signature::new(vec![ArgumentType::String; 2], None);
     runtime.register_builtin_functions();
     runtime.register_function(
         "split",
@@ -35,6 +23,16 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     );
     runtime
 });
+
+/// Carries out `split(text, separator)`. The runtime has already checked that there are two strings.
+fn split(arguments: &[Rcvar], _: &mut Context<'_>) -> Result<Rcvar, JmespathError> {
+    let text = arguments[0].as_string().map_or("", String::as_str);
+    let separator = arguments[1].as_string().map_or("", String::as_str);
+    let parts = text
+        .split(separator)
+        .map(|part| Rcvar::new(Variable::String(part.into())));
+    Ok(Rcvar::new(Variable::Array(parts.collect())))
+}
 
 #[derive(Clone, Debug)]
 pub struct Query(jmespath::Expression<'static>);
@@ -53,7 +51,8 @@ impl Query {
         Self::compile(text)
     }
 
-    /// For an expression that has passed `parse`, and has since grown only in its strings.
+    /// Parses with no limit on length. This is for an expression that has passed `parse`, and has since grown only
+    /// in its strings.
     pub fn compile(text: &str) -> Result<Self, Problem> {
         RUNTIME.compile(text).map(Self).map_err(|error| {
             Problem::new(format!(
@@ -64,13 +63,12 @@ impl Query {
         })
     }
 
-    /// Null where the value has nothing at that path, or a function meets the wrong type.
+    /// Evaluates the query on a value. Gives null if there is nothing at the path, or a function meets the wrong type.
     pub fn pick(&self, value: &Value) -> Value {
-        self.0
-            .search(value)
-            .ok()
-            .and_then(|found| serde_json::to_value(&*found).ok())
-            .unwrap_or_default()
+        match self.0.search(value) {
+            Ok(found) => serde_json::to_value(&*found).unwrap_or_default(),
+            Err(_) => Value::Null,
+        }
     }
 
     pub fn as_str(&self) -> &str {
@@ -79,21 +77,26 @@ impl Query {
 
     /// The member names that the expression starts with: `a.b[0].c` gives `a`, `b`, `c`.
     pub fn leading_path(&self) -> Vec<&str> {
-        let name = |part: &str| {
-            !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
         let mut path = Vec::new();
         for part in self.as_str().split('.') {
             let (member, index) = part.split_once('[').unwrap_or((part, "]"));
-            if !name(member) {
+            if !is_member_name(member) {
                 break;
             }
             path.push(member);
-            let is_index = |index: &str| index.chars().all(|c| c.is_ascii_digit() || c == '*');
             if !index.strip_suffix(']').is_some_and(is_index) {
                 break;
             }
         }
         path
     }
+}
+
+fn is_member_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Whether the text between brackets is a plain index or a wildcard, and not a filter or a slice.
+fn is_index(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_digit() || c == '*')
 }

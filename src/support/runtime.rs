@@ -10,25 +10,36 @@ use tracing_subscriber::{EnvFilter, fmt};
 /// Each case holds a few dozen sockets and pipes; many systems start at 256 or 1024.
 const OPEN_FILES: u64 = 10_240;
 
-/// Also sends the harness's own diagnostics to standard error, as `RUST_LOG` asks. Other crates' are left out,
-/// since the SDK and the HTTP clients log credentials and bodies.
+/// Builds the runtime, after setting the process up for a run.
 pub fn build() -> Result<Runtime> {
+    start_diagnostics();
+    raise_open_file_limit();
+    let runtime = Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(8 << 20)
+        .build();
+    runtime.context("cannot start the runtime")
+}
+
+/// Sends the harness's own diagnostics to standard error, as `RUST_LOG` asks. Other crates' are left out, since the SDK
+/// and the HTTP clients log credentials and bodies.
+fn start_diagnostics() {
     let own = filter_fn(|event| event.target().starts_with(env!("CARGO_CRATE_NAME")));
     let log = fmt::layer()
         .with_writer(std::io::stderr)
         .with_filter(own.and(EnvFilter::from_default_env()));
     // A test binary may already have a subscriber of its own.
     let _ = tracing_subscriber::registry().with(log).try_init();
-    if let Ok((soft, hard)) = getrlimit(Limit::RLIMIT_NOFILE) {
-        // With the old limit a small run still works, and a large one says why it does not.
-        let raised = setrlimit(Limit::RLIMIT_NOFILE, soft.max(OPEN_FILES.min(hard)), hard);
-        raised.unwrap_or_else(
-            |error| tracing::debug!(%error, soft, "cannot raise the limit on open files"),
-        );
+}
+
+/// A failure to raise the limit is only logged. With the old limit a small run still works, and a large one says why it
+/// does not.
+fn raise_open_file_limit() {
+    let Ok((soft, hard)) = getrlimit(Limit::RLIMIT_NOFILE) else {
+        return;
+    };
+    let wanted = soft.max(OPEN_FILES.min(hard));
+    if let Err(error) = setrlimit(Limit::RLIMIT_NOFILE, wanted, hard) {
+        tracing::debug!(%error, soft, "cannot raise the limit on open files");
     }
-    let runtime = Builder::new_multi_thread()
-        .enable_all()
-        .thread_stack_size(8 << 20)
-        .build();
-    runtime.context("cannot start the runtime")
 }

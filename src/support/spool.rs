@@ -9,24 +9,26 @@ use tokio::io::AsyncWriteExt;
 /// A body above this is an object's content, and is passed on without being decoded.
 pub const LARGE: usize = 8 << 20;
 
+/// Reads a body to its end. Once it has grown large it is written to a file, which is then mapped into memory.
 pub async fn collect<B>(body: B) -> Result<Bytes>
 where
     B: Body<Data = Bytes>,
     B::Error: std::error::Error + Send + Sync + 'static,
 {
-    let (mut body, mut start, mut file) = (std::pin::pin!(body), Vec::new(), None);
+    let mut body = std::pin::pin!(body);
+    let mut buffer = Vec::new();
+    let mut file = None;
     while let Some(frame) = body.frame().await {
-        start.extend(frame?.into_data().unwrap_or_default());
-        if start.len() > LARGE || file.is_some() {
-            let file = match &mut file {
-                Some(file) => file,
-                None => file.insert(tokio::fs::File::from_std(tempfile::tempfile()?)),
-            };
-            file.write_all(&std::mem::take(&mut start)).await?;
+        buffer.extend(frame?.into_data().unwrap_or_default());
+        if file.is_none() && buffer.len() > LARGE {
+            file = Some(tokio::fs::File::from_std(tempfile::tempfile()?));
+        }
+        if let Some(file) = &mut file {
+            file.write_all(&std::mem::take(&mut buffer)).await?;
         }
     }
     let Some(mut file) = file else {
-        return Ok(start.into());
+        return Ok(buffer.into());
     };
     file.flush().await?;
     // SAFETY: the file has no name, so nothing else can change it.

@@ -137,7 +137,8 @@ impl Confinement {
         }
     }
 
-    /// Makes the command restrict itself just before it starts. An older kernel enforces what it can, which may be nothing.
+    /// Makes the command restrict itself just before it starts. An older kernel enforces what it can, which may be
+    /// nothing.
     #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     pub fn impose_on(&self, command: &mut Command) -> io::Result<()> {
         #[cfg(target_os = "linux")]
@@ -154,12 +155,11 @@ impl Confinement {
     }
 }
 
+/// Whether a file starts with `#!`.
 pub fn is_script(program: &Path) -> bool {
     let mut start = [0; 2];
-    std::fs::File::open(program)
-        .and_then(|mut file| file.read_exact(&mut start))
-        .is_ok()
-        && start == *b"#!"
+    let read = std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == *b"#!"
 }
 
 fn is_executable(path: &Path) -> bool {

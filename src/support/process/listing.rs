@@ -12,8 +12,11 @@ pub(super) fn all() -> impl Iterator<Item = (Pid, Pid)> {
 
 #[cfg(target_os = "linux")]
 fn all_processes() -> Vec<i32> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let Ok(entries) = std::fs::read_dir("/proc") else {
+        return Vec::new();
+    };
     entries
+        .flatten()
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
         .collect()
 }

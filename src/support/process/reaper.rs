@@ -26,6 +26,7 @@ pub struct Reaper {
     /// While this file is open, other runs leave the scratch folder alone.
     _marker: File,
     serial: AtomicU64,
+    /// The id and the role of each session that is running, by its serial number.
     live: Mutex<HashMap<u64, (Pid, Role)>>,
 }
 
@@ -99,20 +100,19 @@ impl Reaper {
 
     /// The processes of each live session.
     pub fn usage(&self) -> Vec<(Role, Vec<Usage>)> {
-        let mut sessions: HashMap<_, _> = self
-            .live
-            .lock()
-            .values()
-            .map(|(id, role)| (*id, (*role, Vec::new())))
-            .collect();
+        let mut sessions = HashMap::new();
+        for (session, role) in self.live.lock().values() {
+            sessions.insert(*session, (*role, Vec::new()));
+        }
         for (pid, session) in super::listing::all() {
-            sessions
-                .entry(session)
-                .and_modify(|(_, processes)| processes.extend(Usage::of(pid)));
+            if let Some((_, processes)) = sessions.get_mut(&session) {
+                processes.extend(Usage::of(pid));
+            }
         }
         sessions.into_values().collect()
     }
 
+    /// Takes a session off the list, so that the reaper does not kill a later process that has the same id.
     pub(super) fn unregister(&self, serial: u64) {
         self.live.lock().remove(&serial);
         if let Some(mut pipe) = self.process.stdin.as_ref() {

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use nix::sys::signal::{Signal, kill, killpg};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid};
 use tokio::process::{Child, Command};
 
 use super::reaper::{Reaper, Role};
@@ -70,6 +70,8 @@ impl Drop for Session {
     }
 }
 
+/// The id of a session, which is the process id of its leader.
+///
 /// Errors from signalling are ignored throughout: they mean that the process has already gone.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SessionId(Pid);
@@ -87,44 +89,33 @@ impl SessionId {
         let _ = kill(self.0, signal);
     }
 
-    /// What a terminal does: Pulumi's plugins are in groups of their own, and are spared.
+    /// Signals the leader's process group, as a terminal does. Pulumi's plugins are in groups of their own, and are
+    /// spared.
     pub fn signal_group(self, signal: Signal) {
         let _ = killpg(self.0, signal);
     }
 
     /// Signals all but the leader and the group that runs a Pulumi program, and says whether there were any.
     pub fn signal_providers(self, signal: Signal) -> bool {
-        let runs_program = |pid: Pid| {
-            let leader =
-                nix::unistd::getpgid(Some(pid)).map(|group| format!("/proc/{group}/cmdline"));
-            let words = leader
-                .ok()
-                .and_then(|file| std::fs::read_to_string(file).ok())
-                .unwrap_or_default();
-            words
-                .split('\0')
-                .next()
-                .is_some_and(|program| program.contains("pulumi-language-"))
-        };
-        let chosen: Vec<_> = self
+        let providers: Vec<_> = self
             .members()
-            .filter(|pid| *pid != self.0 && !runs_program(*pid))
+            .filter(|pid| *pid != self.0 && !runs_pulumi_program(*pid))
             .collect();
-        chosen
-            .into_iter()
-            .filter(|pid| kill(*pid, signal).is_ok())
-            .count()
-            > 0
+        let mut has_signalled = false;
+        for pid in providers {
+            has_signalled |= kill(pid, signal).is_ok();
+        }
+        has_signalled
     }
 
-    /// The leader's group goes first and at once, so that the leader never sees its children die.
+    /// Signals every process of the session. The leader's group goes first and at once, so that the leader never sees
+    /// its children die.
     pub fn signal_all(self, signal: Signal) {
         let _ = killpg(self.0, signal);
-        for pid in self
-            .members()
-            .filter(|pid| nix::unistd::getpgid(Some(*pid)) != Ok(self.0))
-        {
-            let _ = kill(pid, signal);
+        for pid in self.members() {
+            if getpgid(Some(pid)) != Ok(self.0) {
+                let _ = kill(pid, signal);
+            }
         }
     }
 
@@ -133,6 +124,18 @@ impl SessionId {
             .filter(move |(_, session)| *session == self.0)
             .map(|(pid, _)| pid)
     }
+}
+
+/// Whether a process is in the group of one of Pulumi's language hosts.
+fn runs_pulumi_program(pid: Pid) -> bool {
+    let Ok(group) = getpgid(Some(pid)) else {
+        return false;
+    };
+    let Ok(command_line) = std::fs::read_to_string(format!("/proc/{group}/cmdline")) else {
+        return false;
+    };
+    let program = command_line.split('\0').next().unwrap_or_default();
+    program.contains("pulumi-language-")
 }
 
 #[cfg(test)]

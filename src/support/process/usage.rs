@@ -11,7 +11,7 @@ const TICK: Duration = Duration::from_millis(10);
 #[derive(Clone, Default)]
 pub struct Usage {
     pub program: String,
-    /// Its own, and that of the children that it has waited for.
+    /// The process's own CPU time, and that of the children that it has waited for.
     pub cpu: Duration,
     pub own_bytes: u64,
     /// Pages of files, such as its executable, which every process of the program shares.
@@ -21,13 +21,11 @@ pub struct Usage {
 impl Usage {
     pub fn of(pid: Pid) -> Option<Self> {
         let stat = read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        let (program, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
-        let ticks: u64 = rest
-            .split_whitespace()
-            .skip(11)
-            .take(4)
-            .filter_map(|ticks| ticks.parse::<u64>().ok())
-            .sum();
+        let (_pid, rest) = stat.split_once('(')?;
+        let (program, fields) = rest.rsplit_once(')')?;
+        // These four fields are the user and system times of the process, and then those of its children.
+        let times = fields.split_whitespace().skip(11).take(4);
+        let ticks: u64 = times.filter_map(|time| time.parse::<u64>().ok()).sum();
         let page = sysconf(SysconfVar::PAGE_SIZE).ok()??.cast_unsigned();
         let pages = numbers(&read_to_string(format!("/proc/{pid}/statm")).ok()?);
         let [_, resident, shared, ..] = pages[..] else {
@@ -54,24 +52,27 @@ pub fn idle_time() -> Option<Duration> {
 /// What the machine, or the container if that is tighter, could still give.
 pub fn free_bytes() -> Option<u64> {
     let machine = value_of("/proc/meminfo", "MemAvailable:")? << 10;
-    let container = || {
-        let limit = *numbers(&read_to_string("/sys/fs/cgroup/memory.max").ok()?).first()?;
-        Some(limit.saturating_sub(value_of("/sys/fs/cgroup/memory.stat", "anon ")?))
-    };
-    Some(container().map_or(machine, |container| container.min(machine)))
+    match free_in_container() {
+        Some(container) => Some(container.min(machine)),
+        None => Some(machine),
+    }
 }
 
+/// What is left of the container's memory limit. Returns `None` if there is no limit.
+fn free_in_container() -> Option<u64> {
+    let limit = *numbers(&read_to_string("/sys/fs/cgroup/memory.max").ok()?).first()?;
+    let used = value_of("/sys/fs/cgroup/memory.stat", "anon ")?;
+    Some(limit.saturating_sub(used))
+}
+
+/// The first number on the line of a file that starts with `key`.
 fn value_of(file: &str, key: &str) -> Option<u64> {
-    numbers(
-        read_to_string(file)
-            .ok()?
-            .lines()
-            .find(|line| line.starts_with(key))?,
-    )
-    .first()
-    .copied()
+    let text = read_to_string(file).ok()?;
+    let line = text.lines().find(|line| line.starts_with(key))?;
+    numbers(line).first().copied()
 }
 
+/// The words of a text that are numbers.
 fn numbers(text: &str) -> Vec<u64> {
     text.split_whitespace()
         .filter_map(|word| word.parse().ok())
