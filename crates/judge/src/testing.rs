@@ -47,7 +47,7 @@ pub struct Draft {
     states: BTreeMap<String, Option<Vec<StateEntry>>>,
     /// `None` for an engine that keeps no such record.
     pending: Option<Vec<PendingOperation>>,
-    cloud: Vec<ObjectReading>,
+    pub cloud: Vec<ObjectReading>,
 }
 
 pub fn object(text: &str) -> ObjectId {
@@ -317,6 +317,10 @@ impl Case {
     }
     pub fn with_call(&mut self, edit: impl FnOnce(&mut CallRecord)) -> &mut Self {
         self.with(|step| edit(step.calls.last_mut().unwrap()))
+    }
+    /// The latest call's response has this flaw, as the audit or the proxy would have recorded it.
+    pub fn flawed(&mut self, flaw: Flaw) -> &mut Self {
+        self.with_call(|call| call.flaws.push(flaw))
     }
     pub fn refused(&mut self, code: &str) -> &mut Self {
         let cloud = CloudResponse::Refused {

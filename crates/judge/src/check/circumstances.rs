@@ -1,92 +1,101 @@
-//! Works out where a finding came about and under what, and from that its signature.
+//! Works out where a finding came about and under which fault, and from those its signature.
 
 use itertools::Itertools;
 
-use super::finding::Violation;
+use super::finding::Cause;
 use super::signature::{NOTHING, Setting, Signature};
-use super::timeline::{Step, Timeline, Trigger};
-use crate::history::{CallRecord, FindingKind};
+use super::timeline::{CallInStep, Step};
+use super::violation::Violation;
+use crate::history::FindingKind;
 use crate::model::address::type_at;
 use crate::model::{Action, FaultKind, Signal};
-use crate::vocabulary::Role;
+use crate::vocabulary::ErrorClass;
 
 impl Signature {
     pub(super) fn of(
         step: &Step<'_>,
         violation: &Violation,
         setting: &Setting,
-        trigger: Option<Trigger<'_, '_>>,
+        trigger: Option<CallInStep<'_, '_>>,
     ) -> Self {
-        let Setting {
-            type_name,
-            phase,
-            fault,
-            ..
-        } = setting;
-        // Which other resources a crash cuts short is a matter of timing.
-        let is_certain =
-            violation.kind != FindingKind::Crash || step.plan().is_none_or(|plan| plan.len() < 2);
+        // Which of several resources a crash cuts short is a matter of timing, so the type is then left out.
+        let has_several_changes = step.plan().is_some_and(|plan| plan.len() > 1);
+        let type_name = if violation.kind == FindingKind::Crash && has_several_changes {
+            None
+        } else {
+            setting.type_name.as_deref()
+        };
         let parts = [
-            type_name.as_deref().filter(|_| is_certain),
+            type_name,
             Some(violation.kind.into()),
-            Some(*phase),
-            *fault,
-            trigger.map(|(_, call)| &*call.call),
+            Some(setting.phase),
+            setting.fault,
+            trigger.map(|trigger| trigger.call.call.as_str()),
         ];
-        let word = |text: &str| text.split_whitespace().join("-");
-        let head = parts.map(|part| word(part.unwrap_or(NOTHING))).join("/");
-        Self(
-            [head]
-                .into_iter()
-                .chain(
-                    violation
-                        .particulars
-                        .iter()
-                        .map(|it| word(it))
-                        .sorted()
-                        .dedup(),
-                )
-                .join(" "),
-        )
+        let mut words = vec![
+            parts
+                .map(|part| one_word(part.unwrap_or(NOTHING)))
+                .join("/"),
+        ];
+        words.extend(
+            violation
+                .particulars
+                .iter()
+                .map(|particular| one_word(particular))
+                .sorted()
+                .dedup(),
+        );
+        Self(words.join(" "))
     }
+}
+
+fn one_word(text: &str) -> String {
+    text.split_whitespace().join("-")
 }
 
 impl Setting {
     pub(super) fn of(
-        timeline: &Timeline<'_>,
+        step: &Step<'_>,
         violation: &Violation,
-        trigger: Option<Trigger<'_, '_>>,
+        trigger: Option<CallInStep<'_, '_>>,
     ) -> Self {
-        let step = &timeline.steps[violation.step];
-        let origin = violation
-            .object
-            .as_ref()
-            .and_then(|object| step.after.reading(object)?.origin.as_ref());
-        let type_name = violation
-            .resource
-            .as_deref()
-            .map(type_at)
-            .or_else(|| origin?.resource_types.first().cloned());
         Self {
-            type_name,
-            phase: phase(trigger.map_or(step, |(step, _)| step)),
-            fault: trigger.map(|(step, call)| fault_in_words(step, call)),
-            role: trigger.map(|(_, call)| role(call)),
+            type_name: type_of(step, violation),
+            phase: phase(trigger.map_or(step, |trigger| trigger.step)),
+            fault: trigger.map(fault_in_words),
+            role: trigger.map(|trigger| trigger.call.role),
         }
     }
 }
 
-pub(super) fn role(call: &CallRecord) -> Role {
-    if call.write {
-        Role::of_write(call.operation())
-    } else {
-        Role::Read
+impl Cause {
+    pub(super) fn of(trigger: CallInStep<'_, '_>) -> Self {
+        let rule = trigger.step.rule_on(trigger.call);
+        Self {
+            call: trigger.call.call.clone(),
+            kind: rule.map_or("cloud".into(), |rule| rule.kind.to_string()),
+        }
     }
 }
 
+/// The type of the violation's resource, or else the first type that can hold its object.
+fn type_of(step: &Step<'_>, violation: &Violation) -> Option<String> {
+    if let Some(address) = &violation.resource {
+        return Some(type_at(address));
+    }
+    let origin = step
+        .after
+        .reading(violation.object.as_ref()?)?
+        .origin
+        .as_ref()?;
+    origin.resource_types.first().cloned()
+}
+
 fn phase(step: &Step<'_>) -> &'static str {
+    if !step.group.is_empty() {
+        return "race";
+    }
     match step.info.action {
-        _ if !step.group.is_empty() => "race",
         Action::Apply if step.is_first => "create",
         Action::Apply => "update",
         Action::Plan | Action::Refresh => "refresh",
@@ -101,17 +110,18 @@ fn phase(step: &Step<'_>) -> &'static str {
 }
 
 /// These words are part of signatures, and so must never change.
-pub(super) fn fault_in_words(step: &Step<'_>, call: &CallRecord) -> &'static str {
+pub(super) fn fault_in_words(trigger: CallInStep<'_, '_>) -> &'static str {
+    let CallInStep { step, call } = trigger;
     let Some(rule) = step.rule_on(call) else {
         return "out of band";
     };
     match rule.kind {
         FaultKind::DropRequest => "request lost",
         FaultKind::DropResponse => "answer lost",
-        FaultKind::Error if call.was_given(crate::vocabulary::ErrorClass::ServerError) => {
+        FaultKind::Error if call.given.as_ref().is_some_and(|given| given.status >= 500) => {
             "server error"
         }
-        FaultKind::Error if call.was_given(crate::vocabulary::ErrorClass::NotFound) => "not found",
+        FaultKind::Error if call.was_given(ErrorClass::NotFound) => "not found",
         FaultKind::Error => "refused",
         FaultKind::Throttle => "throttled",
         FaultKind::Deny => "denied",

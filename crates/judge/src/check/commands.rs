@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::crash::{self, unfinished};
 use super::failure;
-use super::finding::Violation;
 use super::signature::{Detail, UNCLASSIFIED};
 use super::timeline::{Step, Timeline};
-use crate::history::{CallRecord, ChangeKind, Diagnostic, Event, Exit, FindingKind, Phase, Work};
+use super::violation::Violation;
+use crate::history::{CallRecord, ChangeKind, Event, Exit, FindingKind, Phase};
 use crate::model::Action;
 use crate::support::spoken;
 
@@ -30,87 +30,87 @@ fn hang(step: &Step<'_>) -> Option<Violation> {
         return None;
     }
     let mut message = format!("{} did not end within its timeout", step.name());
+    let mut culprit = step.calls.last().copied();
+    let mut lead = "its last call was";
     if !was_stopped {
         message += &format!(", but only after {}", spoken(step.duration()));
+        // A command that ran to its end went on to other calls, once it had given up on the one that held it up.
+        if let Some(faulted) = step.faulted_calls().next_back() {
+            culprit = Some(faulted);
+            lead = "it was held up by";
+        }
     }
-    // A command that ran to its end went on to other calls, once it had given up on the one that held it up.
-    let held_up_by = step.faulted_calls().next_back().filter(|_| !was_stopped);
-    let last = held_up_by.or(step.calls.last().copied());
-    if let Some(last) = last {
-        let attempts = step
-            .calls
-            .iter()
-            .rev()
-            .skip_while(|call| call.id != last.id)
-            .take_while(|call| call.call == last.call)
-            .count();
-        let told = last.told.as_deref().unwrap_or("no answer");
-        let lead = if held_up_by.is_some() {
-            "it was held up by"
-        } else {
-            "its last call was"
-        };
-        message += &format!("; {lead} {} ({told}", last.call);
-        message += &if attempts > 1 {
-            format!(", {attempts} times in a row)")
-        } else {
-            ")".into()
-        };
+    if let Some(call) = culprit {
+        message += &format!("; {lead} {}", describe_attempts(step, call));
     }
-    let named = || {
-        Some(
-            &*step
-                .before
-                .entries()
-                .find(|held| last.is_some_and(|call| call.names_entry(held.entry)))?
-                .entry
-                .address,
-        )
-    };
     let resource = if step.work().is_empty() {
-        named()
+        culprit.and_then(|call| resource_behind(step, call))
     } else {
         unfinished(step)
     };
     Some(
         Violation::new(FindingKind::Hang, step, message)
             .on(resource)
-            .caused_by(last),
+            .caused_by(culprit),
     )
 }
 
+/// Describes a call and those just before it, as in `iam:GetRole (503 Unavailable, 9 times in a row)`.
+fn describe_attempts(step: &Step<'_>, last: &CallRecord) -> String {
+    let up_to_last = step
+        .calls
+        .iter()
+        .rev()
+        .skip_while(|call| call.id != last.id);
+    let attempts = up_to_last.take_while(|call| call.call == last.call).count();
+    let told = last.told.as_deref().unwrap_or("no answer");
+    if attempts > 1 {
+        format!("{} ({told}, {attempts} times in a row)", last.call)
+    } else {
+        format!("{} ({told})", last.call)
+    }
+}
+
+/// The resource in state that made a call.
+fn resource_behind<'a>(step: &Step<'a>, call: &'a CallRecord) -> Option<&'a str> {
+    let mut owners = call.owners.iter().map(String::as_str);
+    owners.find(|address| step.before.entry(&step.info.stack, address).is_some())
+}
+
 fn corrupt_state(step: &Step<'_>) -> Option<Violation> {
-    step.events.iter().find_map(|event| match event {
-        Event::StateUnreadable { reason, .. } => Some(Violation::new(
-            FindingKind::CorruptState,
-            step,
-            format!("after {}, {reason}", step.name()),
-        )),
-        _ => None,
-    })
+    for event in &step.events {
+        if let Event::StateUnreadable { reason, .. } = event {
+            let message = format!("after {}, {reason}", step.name());
+            return Some(Violation::new(FindingKind::CorruptState, step, message));
+        }
+    }
+    None
 }
 
 fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
-    let reads = step.is(Action::Plan) || step.is(Action::Refresh);
-    let writes = step
+    if !step.is(Action::Plan) && !step.is(Action::Refresh) {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    for call in step
         .calls
         .iter()
-        .filter(|call| reads && call.changed_cloud());
-    let violation = |call: &&CallRecord| {
+        .copied()
+        .filter(|call| call.changed_cloud())
+    {
         let message = format!(
             "{} changes the cloud, and was called by a command that only reads",
             call.call
         );
-        let named = step
-            .after
-            .entries()
-            .find(|held| call.names_entry(held.entry));
-        let violation = Violation::new(FindingKind::WriteOnRead, step, message).of_entry(named);
-        violation
-            .caused_by(Some(call))
-            .with(Detail::Call, call.stable_name())
-    };
-    writes.map(violation).collect()
+        let violation =
+            Violation::new(FindingKind::WriteOnRead, step, message).on(resource_behind(step, call));
+        found.push(
+            violation
+                .caused_by(Some(call))
+                .with(Detail::Call, call.stable_name()),
+        );
+    }
+    found
 }
 
 fn stuck(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
@@ -118,74 +118,74 @@ fn stuck(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
     if !fails_to_settle || step.crashed() || step.is_failed_first_run() {
         return Vec::new();
     }
-    let is_same_stack =
-        |other: &&Step<'_>| other.runs_engine() && other.info.stack == step.info.stack;
+    let mut found = failures(FindingKind::Stuck, step, &format!("{} fails", step.name()));
+    if step.is(Action::Destroy) {
+        return found;
+    }
     let earlier = timeline.steps[..step.id]
         .iter()
-        .filter(is_same_stack)
+        .filter(|other| other.runs_on(&step.info.stack))
         .collect_vec();
-    if !step.is(Action::Destroy) && is_expected_to_be_invalid(&earlier) {
+    if is_expected_to_be_invalid(&earlier) {
         return Vec::new();
     }
-    let mut found = failures(FindingKind::Stuck, step, &format!("{} fails", step.name()));
     for violation in &mut found {
-        violation.never_applied =
-            !step.is(Action::Destroy) && !has_worked(&earlier, step, violation.resource.as_deref());
+        violation.never_applied = !has_worked(&earlier, step, violation.resource.as_deref());
     }
     found
 }
 
-/// The suite expected the current program to fail, and it has never got as far as a plan.
+/// Whether the suite expected the current program to fail, and that program has never got as far as a plan.
 fn is_expected_to_be_invalid(earlier: &[&Step<'_>]) -> bool {
-    let current = &earlier[earlier
+    let current_since = earlier
         .iter()
         .rposition(|step| step.info.reconfigured)
-        .unwrap_or(0)..];
+        .unwrap_or(0);
+    let current = &earlier[current_since..];
     current
         .iter()
         .any(|step| step.info.expect.is_failure() && !step.was_faulted())
         && current.iter().all(|step| step.plan().is_none())
 }
 
-/// Whether the cloud ever accepted something for this resource, so that its failure now cannot be put
-/// down to a program that never could have worked.
+/// Whether the cloud ever accepted something for this resource. If not, its failure may be that of a program which
+/// never could have worked.
 fn has_worked(earlier: &[&Step<'_>], step: &Step<'_>, address: Option<&str>) -> bool {
-    if step
+    let is_being_created = step
         .work_on(address)
-        .is_none_or(|work| work.kind != ChangeKind::Create)
-    {
+        .is_some_and(|work| work.kind == ChangeKind::Create);
+    if !is_being_created {
         return earlier
             .iter()
-            .any(|step| step.changed_cloud() || step.succeeded());
+            .any(|other| other.changed_cloud() || other.succeeded());
     }
-    let was_accepted = |step: &Step<'_>, work: &Work| {
-        let mut calls = step.calls.iter().filter(|call| work.spans(call.started));
-        work.completed
-            || calls.clone().any(|call| call.fault.is_some())
-                && calls.any(|call| call.changed_cloud())
-    };
-    earlier.iter().any(|step| {
-        step.work_on(address)
-            .is_some_and(|work| was_accepted(step, work))
+    earlier.iter().any(|other| {
+        let Some(work) = other.work_on(address) else {
+            return false;
+        };
+        let calls = other.calls_during(work);
+        // A signal cuts short every resource that is at work, whichever call it was sent in.
+        let was_faulted = other.faulted_calls().any(|call| work.spans(call.started));
+        work.completed || was_faulted && calls.iter().any(|call| call.changed_cloud())
     })
 }
 
-/// One suspect for each resource that a failed command names.
+/// One violation for each resource that a failed command names. `lead` starts each message.
 pub(super) fn failures(kind: FindingKind, step: &Step<'_>, lead: &str) -> Vec<Violation> {
     if step.errors().is_empty() {
         return vec![Violation::new(kind, step, lead.to_owned()).with(Detail::Error, UNCLASSIFIED)];
     }
-    let any_named = step.errors().iter().any(|error| error.address.is_some());
-    let errors = step
-        .errors()
-        .iter()
-        .filter(|error| error.address.is_some() == any_named);
-    let failure = |error: &Diagnostic| {
-        let violation = Violation::new(kind, step, format!("{lead}: {}", error.message));
-        failure::explained(violation.on(error.address.as_deref()), step, error)
-    };
-    errors
-        .unique_by(|error| &error.address)
-        .map(failure)
-        .collect()
+    let names_resources = step.errors().iter().any(|error| error.address.is_some());
+    let mut found = Vec::new();
+    for error in step.errors().iter().unique_by(|error| &error.address) {
+        if error.address.is_some() || !names_resources {
+            let violation = Violation::new(kind, step, format!("{lead}: {}", error.message));
+            found.push(failure::explained(
+                violation.on(error.address.as_deref()),
+                step,
+                error,
+            ));
+        }
+    }
+    found
 }

@@ -1,13 +1,12 @@
 //! Lists what follows from a finding under it, so that one bug is one finding.
 
-use super::finding::Violation;
 use super::timeline::{Step, Timeline};
+use super::violation::Violation;
 use crate::history::FindingKind::{self, *};
-use crate::history::is_named_in;
-use crate::history::{Exit, Presence};
+use crate::history::{Exit, PanicSite, Presence, is_named_in};
 use crate::model::Action;
 
-/// Causes come before their effects.
+/// Within one step, causes come before their effects.
 const PRECEDENCE: [FindingKind; 15] = [
     Crash,
     CorruptState,
@@ -32,9 +31,11 @@ pub(super) struct Group {
 }
 
 pub(super) fn fold(timeline: &Timeline<'_>, mut violations: Vec<Violation>) -> Vec<Group> {
-    let rank = |violation: &Violation| PRECEDENCE.iter().position(|kind| *kind == violation.kind);
     // A hang comes before the orphans of its own step, but one in a later step may follow from them.
-    violations.sort_by_key(|violation| (violation.step, rank(violation), violation.call));
+    violations.sort_by_key(|violation| {
+        let rank = PRECEDENCE.iter().position(|kind| *kind == violation.kind);
+        (violation.step, rank, violation.call)
+    });
     let mut groups: Vec<Group> = violations
         .into_iter()
         .map(|cause| Group {
@@ -44,169 +45,237 @@ pub(super) fn fold(timeline: &Timeline<'_>, mut violations: Vec<Violation>) -> V
         .collect();
     let mut index = 0;
     while index < groups.len() {
-        let effect = &groups[index].cause;
-        let fits = |(at, group): &(usize, &Group)| {
-            let mut members = [&group.cause].into_iter().chain(&group.effects);
-            *at != index && members.any(|cause| explains(timeline, cause, effect, *at < index))
+        let Some(explaining) = explaining_group(timeline, &groups, index) else {
+            index += 1;
+            continue;
         };
-        match groups.iter().enumerate().find(fits).map(|(at, _)| at) {
-            Some(at) => {
-                let Group { cause, effects } = groups.remove(index);
-                let group = &mut groups[if at < index { at } else { at - 1 }];
-                group.effects.extend([cause].into_iter().chain(effects));
-            }
-            None => index += 1,
-        }
+        let explained = groups.remove(index);
+        let group = &mut groups[if explaining < index {
+            explaining
+        } else {
+            explaining - 1
+        }];
+        group.effects.push(explained.cause);
+        group.effects.extend(explained.effects);
     }
-    groups
-        .iter_mut()
-        .for_each(|group| group.effects.sort_by_key(|effect| effect.step));
+    for group in &mut groups {
+        group.effects.sort_by_key(|effect| effect.step);
+    }
     groups
 }
 
-fn explains(
-    timeline: &Timeline<'_>,
-    cause: &Violation,
-    effect: &Violation,
-    cause_is_earlier: bool,
-) -> bool {
+/// The index of the first other group with a violation that explains the cause of the group at `index`.
+fn explaining_group(timeline: &Timeline<'_>, groups: &[Group], index: usize) -> Option<usize> {
+    let effect = &groups[index].cause;
     // A failed `expect` or `assert` is always its own finding, so that a known finding cannot excuse it.
-    if effect.place.is_some() || cause.place.is_some() {
-        return false;
+    if effect.place.is_some() {
+        return None;
     }
-    let same_object = cause.object.is_some() && cause.object == effect.object;
-    let same_resource = cause.shares_resource(effect);
-    let same_stack = cause.stack == effect.stack;
-    let same_place = same_stack && cause.resource == effect.resource;
-    let step = &timeline.steps[effect.step];
-    let address = effect.resource.as_deref();
-    if !cause_is_earlier {
-        // These causes are found while settling, after earlier steps have already shown their effects.
-        return match (cause.kind, effect.kind) {
-            (Stuck, Expectation) => {
-                !cause.never_applied && same_place && !has_recovered(timeline, effect, cause)
+    for (other_index, group) in groups.iter().enumerate() {
+        let members = std::iter::once(&group.cause).chain(&group.effects);
+        for cause in members.filter(|cause| cause.place.is_none()) {
+            let pair = Pair {
+                timeline,
+                cause,
+                effect,
+            };
+            if other_index < index && pair.earlier_explains_later()
+                || other_index > index && pair.later_explains_earlier()
+            {
+                return Some(other_index);
             }
-            (MissedDrift | LostUpdate, Ghost | Mismatch) => same_object || same_resource,
-            _ => false,
-        };
+        }
     }
-    // What is still in state when the case ends is there because destroy did not finish.
-    let is_undestroyed = effect.kind == Leak
-        && effect
-            .object
-            .as_ref()
-            .is_some_and(|object| step.after.holder(object).is_some());
-    let panic_site = |of: &Violation| timeline.steps[of.step].outcome?.panic_site.as_ref();
-    let operation = |of: &Violation| Some(&timeline.call(of.call?)?.1.call);
-    let same_step = cause.step == effect.step;
-    match (cause.kind, effect.kind) {
-        (Crash | Hang | Stuck, Leak) if is_undestroyed => {
-            same_stack && timeline.steps[cause.step].is(Action::Destroy)
+    None
+}
+
+/// Two violations, of which one may explain the other.
+struct Pair<'p, 'a> {
+    timeline: &'p Timeline<'a>,
+    cause: &'p Violation,
+    effect: &'p Violation,
+}
+
+impl<'a> Pair<'_, 'a> {
+    /// These causes are found while settling, after earlier steps have already shown their effects.
+    fn later_explains_earlier(&self) -> bool {
+        let Self { cause, effect, .. } = *self;
+        match (cause.kind, effect.kind) {
+            (Stuck, Expectation) => {
+                !cause.never_applied && self.same_place() && !self.has_recovered(effect, cause)
+            }
+            (MissedDrift | LostUpdate, Ghost | Mismatch) => {
+                self.same_object() || cause.shares_resource(effect)
+            }
+            _ => false,
         }
-        (Crash, Crash) => panic_site(cause) == panic_site(effect),
-        (Crash | Hang, Expectation | CorruptState) => same_step,
-        // A command that ran to its own end had every chance to save its objects.
-        (Hang, Orphan) if !step.exited(Exit::TimedOut) => false,
-        (Crash | Hang, Orphan) => {
-            // The provider was still making calls after it had lost this one.
-            let was_lost_before = step
-                .calls
-                .last()
-                .is_some_and(|last| step.was_done_with(address, last));
-            same_step && !step.saved(address) && !was_lost_before
-        }
-        (CorruptState, CorruptState | Orphan | Leak | Stuck | Expectation) => {
-            let is_unreadable = [&step.before, &step.after]
-                .iter()
-                .any(|observed| !observed.states.contains_key(&*cause.stack));
-            same_stack && is_unreadable
-        }
-        (Hang, Hang | Stuck) => {
-            // A hang that a fault brought about does not account for trouble with faults off.
-            let needed_a_fault = timeline.steps[cause.step].was_faulted() && !step.was_faulted();
-            same_place && (!needed_a_fault || step.collisions(address).next().is_some())
-        }
-        (Stuck, Stuck) => same_place,
-        (Residue, UnstablePlan | Mismatch | Stuck | Expectation) => same_resource,
-        (Orphan, Orphan) | (Leak, Leak) => same_step && is_part(effect, cause),
-        (Orphan, Leak) => same_object,
-        (Orphan | Leak, Stuck | Expectation | Hang | UnstablePlan) => {
-            is_in_the_way(cause, step, effect)
-        }
-        (Alias, Ghost | Mismatch) => same_object,
-        (Alias, UnstablePlan | Stuck | Expectation) => {
-            let after = &timeline.steps[cause.step].after;
-            let mut owners = cause.object.iter().flat_map(|object| after.claims(object));
-            owners.any(|(it, _)| {
-                it.stack == effect.stack && Some(it.entry.address.as_str()) == address
-            })
-        }
-        (MissedDrift | LostUpdate, Ghost | Mismatch) | (Ghost, Ghost) => {
-            same_object || same_resource
-        }
-        (MissedDrift | Ghost, Stuck | Expectation | Hang) => same_resource,
-        (UnstablePlan, Stuck | Expectation | Hang) => same_resource && step.is(Action::Apply),
-        (Ghost, UnstablePlan) => same_resource && timeline.steps[cause.step].is(Action::Apply),
-        (UnstablePlan, UnstablePlan) => {
-            same_step
-                && effect
+    }
+
+    fn earlier_explains_later(&self) -> bool {
+        let Self { cause, effect, .. } = *self;
+        let same_resource = cause.shares_resource(effect);
+        let same_stack = cause.stack == effect.stack;
+        let same_step = cause.step == effect.step;
+        match (cause.kind, effect.kind) {
+            (Crash | Hang | Stuck, Leak) if self.is_still_in_state() => {
+                same_stack && self.step_of(cause).is(Action::Destroy)
+            }
+            (Crash, Crash) => self.panic_site(cause) == self.panic_site(effect),
+            (Crash | Hang, Expectation | CorruptState) => same_step,
+            // A command that ran to its own end had every chance to save its objects.
+            (Hang, Orphan) if !self.step_of(effect).exited(Exit::TimedOut) => false,
+            (Crash | Hang, Orphan) => same_step && self.was_still_at_work(),
+            (CorruptState, CorruptState | Orphan | Leak | Stuck | Expectation) => {
+                same_stack && self.is_state_unreadable()
+            }
+            (Hang, Hang | Stuck) => self.same_place() && self.hang_lasts_without_fault(),
+            (Stuck, Stuck) => self.same_place(),
+            (Residue, UnstablePlan | Mismatch | Stuck | Expectation) => same_resource,
+            (Orphan, Orphan) | (Leak, Leak) => same_step && is_part(effect, cause),
+            (Orphan, Leak) | (Alias, Ghost | Mismatch) => self.same_object(),
+            (Orphan | Leak, Stuck | Expectation | Hang | UnstablePlan) => self.is_in_the_way(),
+            (Alias, UnstablePlan | Stuck | Expectation) => self.is_among_owners(),
+            (MissedDrift | LostUpdate, Ghost | Mismatch) | (Ghost, Ghost) => {
+                self.same_object() || same_resource
+            }
+            (MissedDrift | Ghost, Stuck | Expectation | Hang) => same_resource,
+            (UnstablePlan, Stuck | Expectation | Hang) => {
+                same_resource && self.step_of(effect).is(Action::Apply)
+            }
+            (Ghost, UnstablePlan) => same_resource && self.step_of(cause).is(Action::Apply),
+            (UnstablePlan, UnstablePlan) => {
+                let follows = effect
                     .change
                     .as_ref()
-                    .is_some_and(|it| it.follows.is_some() && it.follows == cause.resource)
+                    .and_then(|change| change.follows.as_ref());
+                same_step && follows.is_some() && follows == cause.resource.as_ref()
+            }
+            (WriteOnRead, Orphan) => cause.call == effect.call,
+            (WriteOnRead, WriteOnRead) => {
+                self.operation(cause) == self.operation(effect) && cause.resource == effect.resource
+            }
+            (Expectation, Expectation) => same_resource && !self.has_recovered(cause, effect),
+            _ => false,
         }
-        (WriteOnRead, Orphan) => cause.call == effect.call,
-        (WriteOnRead, WriteOnRead) => {
-            operation(cause) == operation(effect) && cause.resource == effect.resource
+    }
+
+    fn step_of(&self, violation: &Violation) -> &Step<'a> {
+        &self.timeline.steps[violation.step]
+    }
+
+    fn same_object(&self) -> bool {
+        self.cause.object.is_some() && self.cause.object == self.effect.object
+    }
+
+    /// Whether both are in one stack, and are of one resource or both of none.
+    fn same_place(&self) -> bool {
+        self.cause.stack == self.effect.stack && self.cause.resource == self.effect.resource
+    }
+
+    fn panic_site(&self, violation: &Violation) -> Option<&'a PanicSite> {
+        self.step_of(violation).outcome?.panic_site.as_ref()
+    }
+
+    fn operation(&self, violation: &Violation) -> Option<&'a str> {
+        Some(&self.timeline.call(violation.call?)?.call.call)
+    }
+
+    /// An object that is still in state when the case ends is there because destroy did not finish.
+    fn is_still_in_state(&self) -> bool {
+        let after = &self.step_of(self.effect).after;
+        self.effect
+            .object
+            .as_ref()
+            .is_some_and(|object| after.holder(object).is_some())
+    }
+
+    /// Whether the effect's resource was neither saved nor failed when the provider made its last call.
+    fn was_still_at_work(&self) -> bool {
+        let step = self.step_of(self.effect);
+        let address = self.effect.resource.as_deref();
+        let was_lost_before = step
+            .calls
+            .last()
+            .is_some_and(|last| step.was_done_with(address, last));
+        !step.saved(address) && !was_lost_before
+    }
+
+    fn is_state_unreadable(&self) -> bool {
+        let step = self.step_of(self.effect);
+        let stack = self.cause.stack.as_str();
+        !step.before.states.contains_key(stack) || !step.after.states.contains_key(stack)
+    }
+
+    /// A hang that a fault brought about accounts for trouble with faults off only if that failed on a name in use.
+    fn hang_lasts_without_fault(&self) -> bool {
+        let step = self.step_of(self.effect);
+        let needed_fault = self.step_of(self.cause).was_faulted() && !step.was_faulted();
+        !needed_fault || !step.collisions(self.effect.resource.as_deref()).is_empty()
+    }
+
+    /// Whether the effect's resource is one of those that share the aliased object.
+    fn is_among_owners(&self) -> bool {
+        let Some(object) = &self.cause.object else {
+            return false;
+        };
+        let mut claims = self.step_of(self.cause).after.claims(object);
+        claims.any(|(owner, _)| {
+            owner.stack == self.effect.stack
+                && Some(&owner.entry.address) == self.effect.resource.as_ref()
+        })
+    }
+
+    /// Whether an apply of the stack succeeded between two failures, which are then not one.
+    fn has_recovered(&self, first: &Violation, second: &Violation) -> bool {
+        let between = self
+            .timeline
+            .steps
+            .get(first.step..second.step)
+            .unwrap_or_default();
+        between.iter().any(|step| {
+            step.is(Action::Apply) && step.info.stack == first.stack && step.succeeded()
+        })
+    }
+
+    /// Whether the cause's unowned object still exists, and explains the trouble that a resource has later.
+    fn is_in_the_way(&self) -> bool {
+        let Self {
+            cause: unowned,
+            effect: trouble,
+            ..
+        } = *self;
+        let step = self.step_of(trouble);
+        let reading = unowned
+            .object
+            .as_ref()
+            .and_then(|object| step.after.reading(object));
+        let Some(reading) = reading.filter(|reading| reading.presence != Presence::Absent) else {
+            return false;
+        };
+        let is_named =
+            trouble.kind != UnstablePlan && is_named_in(&trouble.message, &reading.object);
+        let address = trouble.resource.as_deref();
+        if unowned.shares_resource(trouble) {
+            // Once the resource has another object, the unowned one no longer explains its failures.
+            let has_no_object =
+                address.is_some_and(|address| step.after.entry(&trouble.stack, address).is_none());
+            return is_named || has_no_object;
         }
-        (Expectation, Expectation) => same_resource && !has_recovered(timeline, cause, effect),
-        _ => false,
+        // Objects of different types often share a name.
+        let holders = reading.holder_types();
+        let could_hold_it = step
+            .work_on(address)
+            .is_some_and(|work| holders.contains(&work.type_name));
+        is_named && (could_hold_it || unowned.resource.is_none())
     }
 }
 
-/// Whether an apply of the stack succeeded between two failures, which are then not one.
-fn has_recovered(timeline: &Timeline<'_>, first: &Violation, second: &Violation) -> bool {
-    let between = timeline
-        .steps
-        .get(first.step..second.step)
-        .unwrap_or_default();
-    between
-        .iter()
-        .any(|step| step.is(Action::Apply) && step.info.stack == first.stack && step.succeeded())
-}
-
-/// Whether an unowned object still exists, and explains a resource's failure in this step.
-fn is_in_the_way(unowned: &Violation, step: &Step<'_>, trouble: &Violation) -> bool {
-    let reading = unowned
-        .object
-        .as_ref()
-        .and_then(|object| step.after.reading(object));
-    let Some(reading) = reading.filter(|seen| seen.presence != Presence::Absent) else {
-        return false;
-    };
-    let is_named = trouble.kind != UnstablePlan && is_named_in(&trouble.message, &reading.object);
-    let address = trouble.resource.as_deref();
-    if unowned.shares_resource(trouble) {
-        // Once the resource has another object, the unowned one no longer explains its failures.
-        return is_named
-            || address.is_some_and(|at| step.after.entry(&trouble.stack, at).is_none());
-    }
-    // Objects of different types often share a name.
-    let types = reading
-        .origin
-        .as_ref()
-        .map_or(&[][..], |origin| &origin.resource_types);
-    let could_hold_it = step
-        .work_on(address)
-        .is_some_and(|work| types.contains(&work.type_name));
-    is_named && (could_hold_it || unowned.resource.is_none())
-}
-
-/// Whether one object is part of another, as an inline policy is of its role: its key contains the other's.
+/// Whether one object is part of another, as an inline policy is of its role. A part's key contains the whole's.
 fn is_part(part: &Violation, whole: &Violation) -> bool {
-    let Some((inner, outer)) = part.object.as_ref().zip(whole.object.as_ref()) else {
+    let (Some(inner), Some(outer)) = (&part.object, &whole.object) else {
         return false;
     };
-    (part.resource.is_none() || part.shares_resource(whole))
-        && inner.key.len() > outer.key.len()
-        && outer.key.iter().all(|name| inner.key.contains(name))
+    let contains_key =
+        inner.key.len() > outer.key.len() && outer.key.iter().all(|name| inner.key.contains(name));
+    contains_key && (part.resource.is_none() || part.shares_resource(whole))
 }

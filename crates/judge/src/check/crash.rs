@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::finding::{Blame, Violation};
 use super::timeline::{Step, Timeline};
+use super::violation::Violation;
 use crate::history::{FindingKind, Secrets, TrialKind};
 use crate::model::address::type_at;
 use crate::model::provider_of;
@@ -27,8 +27,6 @@ pub(super) fn check(timeline: &Timeline<'_>, step: &Step<'_>) -> Option<Violatio
             stack.lines().next().unwrap_or_default()
         }
         None => {
-            let reason = "it went away in the middle of a call, and no fault had killed it";
-            crash.ruling = Some((Blame::Provider, reason.into()));
             crash.particulars.push("(died)".into());
             "the provider died, and printed no panic"
         }
@@ -70,21 +68,21 @@ fn upgrades_so_far(timeline: &Timeline<'_>, step: &Step<'_>) -> usize {
 /// The build of the resource's provider that the step ran with, as in "aws 6.46.0", or else that of each provider.
 fn builds(timeline: &Timeline<'_>, step: &Step<'_>, resource: Option<&str>) -> String {
     let case = &timeline.history.case;
-    let own = resource
-        .map(type_at)
-        .and_then(|name| case.providers.get_key_value(provider_of(&name)));
-    let providers = own.map_or_else(|| case.providers.iter().collect_vec(), |own| vec![own]);
+    let type_name = resource.map(type_at);
+    let own_provider = type_name
+        .as_deref()
+        .map(provider_of)
+        .filter(|name| case.providers.contains_key(*name));
     let mut builds = Vec::new();
-    for (name, first) in providers {
-        let later = case
-            .other_builds
-            .iter()
-            .filter(|(other, _)| other == name)
-            .map(|(_, build)| build);
+    for (name, first) in &case.providers {
+        if own_provider.is_some_and(|own| own != name) {
+            continue;
+        }
+        let later = case.other_builds.iter().filter(|(other, _)| other == name);
         let build = later
             .take(upgrades_so_far(timeline, step))
             .last()
-            .unwrap_or(first);
+            .map_or(first, |(_, build)| build);
         builds.push(format!("{name} {}", build.version));
     }
     builds.join(" or ")

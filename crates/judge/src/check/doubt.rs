@@ -1,4 +1,4 @@
-//! Finds the reasons why a case tested less than it was meant to. Any one makes it inconclusive.
+//! Finds the reasons why a case tested less than it was meant to. Any one of them makes the case inconclusive.
 
 use itertools::Itertools;
 
@@ -6,12 +6,13 @@ use super::reason::Reason;
 use super::timeline::{Step, Timeline};
 use super::{drift, lag, residue, trial};
 use crate::history::{
-    CallRecord, CloudResponse, Event, Exit, Expect, ObjectReading, Phase, Presence, StepId,
+    CallRecord, CloudResponse, Event, Exit, Expect, FaultInfo, ObjectReading, Phase, Presence,
+    StepId,
 };
 use crate::model::{Action, FaultKind};
 use crate::support::shortened;
 
-/// The whole of a failure is in the history, and `--verbose` prints it.
+/// A failure of the harness is cut to this length. The whole of it is in the history, and `--verbose` prints it.
 const LONGEST_REASON: usize = 500;
 
 pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
@@ -19,14 +20,12 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     for step in &timeline.steps {
         doubts.extend(failure(step));
         doubts.extend(idle_faults(timeline, step));
-        let is_lost = |call: &&CallRecord| {
-            matches!(
-                call.cloud,
-                CloudResponse::Unknown { .. } | CloudResponse::Forbidden { .. }
-            )
-        };
-        if step.calls.iter().any(is_lost) {
-            doubts.extend(step.failed_call().map(Reason::SandboxGap));
+        if step
+            .calls
+            .iter()
+            .any(|call| is_lost(call) || is_guarded(call))
+        {
+            doubts.extend(step.unserved_call().map(Reason::SandboxGap));
         }
         if step.is(Action::Plan) && step.succeeded() && step.plan().is_none() {
             doubts.push(Reason::UnreadablePlan);
@@ -35,29 +34,10 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     doubts.extend(drift::unconfirmed(timeline));
     doubts.extend(lag::idle(timeline));
     doubts.extend(residue::uncompared(timeline));
-    doubts.extend(
-        trial::cut_short(timeline).map(|step| Reason::CutShort(timeline.steps[step].name())),
-    );
-    let unreadable = |reading: &ObjectReading| {
-        let Presence::Unknown(error) = reading.presence.clone() else {
-            return None;
-        };
-        Some(Reason::UnreadableObject {
-            object: reading.object.clone(),
-            error,
-        })
-    };
-    for event in timeline.events() {
-        match event {
-            Event::HarnessFailed { reason } => doubts.push(Reason::HarnessFailed(shortened(
-                reason.lines().next().unwrap_or_default(),
-                LONGEST_REASON,
-            ))),
-            Event::NotAdmitted { reason } => doubts.push(Reason::NotAdmitted(reason.clone())),
-            Event::CloudRead(readings) => doubts.extend(readings.iter().find_map(unreadable)),
-            _ => {}
-        }
+    if let Some(step) = trial::cut_short(timeline) {
+        doubts.push(Reason::CutShort(timeline.steps[step].name()));
     }
+    doubts.extend(timeline.events().filter_map(doubt_in_event));
     if !timeline
         .events()
         .any(|event| matches!(event, Event::CaseEnded))
@@ -67,49 +47,79 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     doubts
 }
 
+fn doubt_in_event(event: &Event) -> Option<Reason> {
+    match event {
+        Event::HarnessFailed { reason } => {
+            let first_line = reason.lines().next().unwrap_or_default();
+            Some(Reason::HarnessFailed(shortened(first_line, LONGEST_REASON)))
+        }
+        Event::NotAdmitted { reason } => Some(Reason::NotAdmitted(reason.clone())),
+        Event::CloudRead(readings) => readings.iter().find_map(unreadable_object),
+        _ => None,
+    }
+}
+
+fn unreadable_object(reading: &ObjectReading) -> Option<Reason> {
+    let Presence::Unknown(error) = &reading.presence else {
+        return None;
+    };
+    Some(Reason::UnreadableObject {
+        object: reading.object.clone(),
+        error: error.clone(),
+    })
+}
+
 /// Whether a fault, an out-of-band call or a first apply did not happen as the suite has it.
 pub(super) fn did_not_run_as_written(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
-    step.is_false_start() || is_failed_call(step) || !idle_faults(timeline, step).is_empty()
+    step.is_false_start()
+        || is_failed_out_of_band_call(step)
+        || !idle_faults(timeline, step).is_empty()
 }
 
 /// The first step after which state and cloud may disagree for a reason other than the provider.
 pub(super) fn untrusted_from(timeline: &Timeline<'_>) -> Option<StepId> {
-    let was_held_up = |step: &Step<'_>| step.exited(Exit::TimedOut) && step.hold_expired();
-    // No cloud gives the guard's refusal, so a provider need not cope with it.
-    let was_refused = |step: &Step<'_>| {
-        step.calls
-            .iter()
-            .any(|call| matches!(call.cloud, CloudResponse::Forbidden { .. }))
-    };
-    let breaks_trust = |step: &&Step<'_>| {
-        step.is_false_start()
-            || died_without_fault(step)
-            || was_held_up(step)
-            || was_confined(step)
-            || was_refused(step)
-    };
-    timeline
+    let first = timeline
         .steps
         .iter()
-        .find(breaks_trust)
-        .map(|step| step.id)
-        .into_iter()
-        .chain(timeline.broken_at)
-        .min()
+        .find(|step| breaks_trust(step))
+        .map(|step| step.id);
+    first.into_iter().chain(timeline.broken_at).min()
+}
+
+fn breaks_trust(step: &Step<'_>) -> bool {
+    let was_held_up = step.exited(Exit::TimedOut) && step.hold_expired();
+    // No cloud gives the guard's refusal, so a provider need not cope with it.
+    let was_guarded = step.calls.iter().any(|call| is_guarded(call));
+    step.is_false_start()
+        || died_without_fault(step)
+        || was_held_up
+        || was_confined(step)
+        || was_guarded
+}
+
+fn is_lost(call: &CallRecord) -> bool {
+    matches!(call.cloud, CloudResponse::Unknown { .. })
+}
+
+fn is_guarded(call: &CallRecord) -> bool {
+    matches!(call.cloud, CloudResponse::Forbidden { .. })
 }
 
 fn was_confined(step: &Step<'_>) -> bool {
     step.outcome.is_some_and(|outcome| outcome.was_confined)
 }
 
-fn is_failed_call(step: &Step<'_>) -> bool {
+fn is_failed_out_of_band_call(step: &Step<'_>) -> bool {
     step.is(Action::Cloud) && step.info.expect == Expect::Success && step.exited(Exit::Failed)
 }
 
-/// Why the step failed, if the failure says nothing about the provider.
+/// Says why the step failed, if the failure says nothing about the provider.
 fn failure(step: &Step<'_>) -> Option<Reason> {
-    step.outcome.filter(|outcome| !outcome.succeeded())?;
-    let (action, error) = (step.info.action, step.error().to_owned());
+    if step.outcome?.succeeded() {
+        return None;
+    }
+    let action = step.info.action;
+    let error = step.error().to_owned();
     if was_confined(step) {
         Some(Reason::Confined { action, error })
     } else if step.info.phase == Phase::Setup {
@@ -118,29 +128,28 @@ fn failure(step: &Step<'_>) -> Option<Reason> {
         Some(Reason::FailedInSandbox { action, gap })
     } else if step.is_false_start() {
         Some(Reason::FirstCommandFailed { action, error })
-    } else if is_failed_call(step) {
+    } else if is_failed_out_of_band_call(step) {
         Some(Reason::OutOfBandFailed(error))
+    } else if died_without_fault(step) {
+        Some(Reason::ProcessDied(action))
     } else {
-        died_without_fault(step).then_some(Reason::ProcessDied(action))
+        None
     }
 }
 
 fn died_without_fault(step: &Step<'_>) -> bool {
     let died = step.exited(Exit::Killed) || step.exited(Exit::Failed) && step.provider_died();
-    died && !step.is(Action::Parallel) && step.signalled_calls().next().is_none() && !step.crashed()
+    died && !step.is(Action::Parallel) && !step.was_signalled() && !step.crashed()
 }
 
-/// The step's faults that did not do what the suite meant them to.
+/// A reason for each of the step's faults that did not do what the suite meant it to.
 fn idle_faults(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Reason> {
-    let all_or_none = if step.is(Action::Parallel) {
-        usize::MAX
-    } else {
-        0
+    // The first faults of a branch, and all of a `parallel`'s, are shared by all of its branches.
+    let shared_count = match step.info.branch {
+        Some(branch) => branch.shared_faults,
+        None if step.is(Action::Parallel) => step.info.faults.len(),
+        None => 0,
     };
-    let shared = step
-        .info
-        .branch
-        .map_or(all_or_none, |branch| branch.shared_faults);
     let mut doubts = Vec::new();
     for (index, rule) in step
         .info
@@ -149,52 +158,68 @@ fn idle_faults(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Reason> {
         .enumerate()
         .filter(|(_, rule)| !rule.is_lag())
     {
-        let steps = if index < shared {
-            step.group.clone()
+        let doubt = if index < shared_count {
+            why_idle(
+                rule,
+                index,
+                &timeline.steps[step.group.clone()],
+                "branches".into(),
+            )
         } else {
-            step.id..step.id + 1
+            why_idle(
+                rule,
+                index,
+                std::slice::from_ref(step),
+                step.info.action.to_string(),
+            )
         };
-        let mut events = timeline.steps[steps.clone()]
-            .iter()
-            .flat_map(|step| &step.events);
-        let calls = events.clone().filter_map(|event| event.as_call());
-        let fault = format!("`{}` on {} ({})", rule.kind, rule.call, rule.place);
-        if events.any(|event| matches!(event, Event::HoldExpired { rule } if *rule == index)) {
-            let what = match rule.kind {
-                FaultKind::Barrier => "never filled",
-                FaultKind::Conflict => "never had two calls in flight",
-                _ => "waited for a call that never succeeded",
-            };
-            doubts.push(Reason::HoldExpired { fault, what });
-        } else if !calls
-            .clone()
-            .any(|call| call.fault.as_ref().is_some_and(|fired| fired.rule == index))
-        {
-            if timeline.steps[steps]
-                .iter()
-                .flat_map(|step| &step.events)
-                .any(|it| matches!(it, Event::FaultChangedNothing { rule } if *rule == index))
-            {
-                doubts.push(Reason::ChangedNothing(fault));
-                continue;
-            }
-            let made = calls.map(|call| &call.call).sorted().dedup().join(", ");
-            let calls = if made.is_empty() {
-                "no call".into()
-            } else {
-                made
-            };
-            let caller = if index < shared {
-                "branches".into()
-            } else {
-                step.info.action.to_string()
-            };
-            doubts.push(Reason::NeverFired {
-                fault,
-                caller,
-                calls,
-            });
-        }
+        doubts.extend(doubt);
     }
     doubts
+}
+
+/// Says why the rule at this index did not act in any of `steps`, if it did not. `caller` is a word for those steps.
+fn why_idle(rule: &FaultInfo, index: usize, steps: &[Step<'_>], caller: String) -> Option<Reason> {
+    let events = steps.iter().flat_map(|step| &step.events).collect_vec();
+    let calls = steps.iter().flat_map(|step| &step.calls).collect_vec();
+    let fault = format!("`{}` on {} ({})", rule.kind, rule.call, rule.place);
+    if events
+        .iter()
+        .any(|event| matches!(event, Event::HoldExpired { rule } if *rule == index))
+    {
+        let what = match rule.kind {
+            FaultKind::Barrier => "never filled",
+            FaultKind::Conflict => "never had two calls in flight",
+            _ => "waited for a call that never succeeded",
+        };
+        return Some(Reason::HoldExpired { fault, what });
+    }
+    if calls
+        .iter()
+        .any(|call| call.fault.as_ref().is_some_and(|fired| fired.rule == index))
+    {
+        return None;
+    }
+    if events
+        .iter()
+        .any(|event| matches!(event, Event::FaultChangedNothing { rule } if *rule == index))
+    {
+        return Some(Reason::ChangedNothing(fault));
+    }
+    let names = calls
+        .iter()
+        .map(|call| &call.call)
+        .sorted()
+        .dedup()
+        .join(", ");
+    let calls = if names.is_empty() {
+        "no call".into()
+    } else {
+        names
+    };
+    Some(Reason::NeverFired {
+        fault,
+        caller,
+        calls,
+    })
 }

@@ -2,111 +2,140 @@
 
 use std::collections::HashSet;
 
-use super::circumstances::role;
-use super::finding::Violation;
 use super::reason::Reason;
 use super::signature::Detail;
-use super::timeline::{Observed, StackEntry, Step, Timeline, Trigger};
+use super::timeline::{CallInStep, Observed, StackEntry, Step, Timeline};
 use super::unmapped_drift::{Fate, UnmappedDrift};
-use crate::history::wire;
-use crate::history::{CallRecord, FindingKind, Presence, WHOLE_OBJECT};
+use super::violation::Violation;
+use crate::history::{CallRecord, FindingKind, ObjectReading, Presence, WHOLE_OBJECT, wire};
 use crate::model::{Action, ObjectId};
 use crate::support::plain_text;
 use crate::vocabulary::Role;
 
+/// What came of one out-of-band change.
+enum Finish {
+    /// The change was undone, or no later step was due to undo it.
+    Sound,
+    Missed(Box<Violation>),
+    InDoubt(Reason),
+}
+
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
-    drifts(timeline).filter_map(Result::ok).collect()
+    let mut found = Vec::new();
+    for drift in all(timeline) {
+        if let Finish::Missed(violation) = judge(timeline, drift) {
+            found.push(*violation);
+        }
+    }
+    found
 }
 
-/// Changes that no plan noticed, and that the checks cannot confirm were changes at all.
+/// A reason for each change that no plan noticed, and that the checks cannot confirm was a change at all.
 pub(super) fn unconfirmed(timeline: &Timeline<'_>) -> Vec<Reason> {
-    drifts(timeline).filter_map(Result::err).collect()
+    let mut reasons = Vec::new();
+    for drift in all(timeline) {
+        if let Finish::InDoubt(reason) = judge(timeline, drift) {
+            reasons.push(reason);
+        }
+    }
+    reasons
 }
 
-fn drifts<'a>(timeline: &'a Timeline<'_>) -> impl Iterator<Item = Result<Violation, Reason>> + 'a {
-    all(timeline).filter_map(|(step, call)| judge(timeline, step, call))
+/// Each out-of-band change that a plan is to undo.
+pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<CallInStep<'t, 'a>> {
+    let mut drifts = Vec::new();
+    for step in timeline.judged().filter(|step| step.is(Action::Cloud)) {
+        // With nothing in state yet, a call is a prerequisite, since there is nothing to drift from.
+        let is_prerequisite = step.before.entries().next().is_none();
+        if step.info.keep || step.is_concurrent() || is_prerequisite {
+            continue;
+        }
+        if let Some(call) = step.calls.iter().copied().find(|call| call.changed_cloud()) {
+            drifts.push(CallInStep { step, call });
+        }
+    }
+    drifts
 }
 
-/// Each out-of-band change that a plan is to undo, with its step.
-pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> impl Iterator<Item = Trigger<'t, 'a>> {
-    // With nothing in state yet, a call is a prerequisite: there is nothing to drift from.
-    let changes = timeline
-        .judged()
-        .filter(|it| it.is(Action::Cloud) && !it.info.keep && !it.is_concurrent());
-    let drifts = changes.filter(|step| step.before.entries().next().is_some());
-    drifts.filter_map(|step| Some((step, *step.calls.iter().find(|call| call.changed_cloud())?)))
-}
-
-fn judge(
-    timeline: &Timeline<'_>,
-    drift: &Step<'_>,
-    call: &CallRecord,
-) -> Option<Result<Violation, Reason>> {
-    let named = drift
+fn judge(timeline: &Timeline<'_>, drift: CallInStep<'_, '_>) -> Finish {
+    let CallInStep { step, call } = drift;
+    let named = step
         .before
         .entries()
-        .find(|held| call.names_entry(held.entry));
-    let effects = effects(drift, named);
-    let held = effects.first().map(|effect| effect.held).or(named);
-    let judged_at = deadline(timeline, drift, held.map(|held| held.stack))?;
-    let unnoticed = judged_at.plain_plan().is_some_and(<[_]>::is_empty);
-    let lead = if unnoticed {
+        .find(|resource| call.names_entry(resource.entry));
+    let effects: Vec<Effect<'_>> = step
+        .after
+        .cloud
+        .iter()
+        .filter_map(|reading| Effect::on(reading, step, named))
+        .collect();
+    let changed = effects.first().map(|effect| effect.resource).or(named);
+    let Some(judged_at) = deadline(timeline, step, changed.map(|resource| resource.stack)) else {
+        return Finish::Sound;
+    };
+    let lead = if judged_at.has_empty_plan() {
         "the plan is empty"
     } else {
         "apply succeeds"
     };
     let lead = format!("{lead} after {}", call.call);
-    let violation = |message, held| {
+    let missed = |message: String, resource: StackEntry<'_>| {
         let mut violation = Violation::new(FindingKind::MissedDrift, judged_at, message);
         for name in changed_parameters(timeline, call) {
             violation = violation.with(Detail::Changed, name);
         }
-        violation.caused_by(Some(call)).of_entry(Some(held))
+        violation.caused_by(Some(call)).of_entry(Some(resource))
     };
+    for effect in &effects {
+        if let Some(remainder) = effect.remainder(step, &judged_at.after) {
+            let violation = missed(format!("{lead}, though {remainder}"), effect.resource);
+            return Finish::Missed(violation.about(effect.object).into());
+        }
+    }
     if !effects.is_empty() {
-        let (effect, what) = effects
-            .iter()
-            .find_map(|effect| Some((effect, effect.remains(drift, &judged_at.after)?)))?;
-        return Some(Ok(
-            violation(format!("{lead}, though {what}"), effect.held).about(effect.object)
-        ));
+        return Finish::Sound;
     }
     match (UnmappedDrift {
         timeline,
-        step: drift,
+        step,
         call,
         judged_at,
     })
     .fate()
     {
-        Fate::Undone => None,
-        Fate::Missed(held) => Some(Ok(violation(lead, held))),
-        Fate::Unconfirmed => Some(Err(Reason::UnconfirmedDrift(lead))),
-        Fate::Entangled => Some(Err(Reason::EntangledDrift(call.call.clone()))),
+        Fate::Undone => Finish::Sound,
+        Fate::Missed(resource) => Finish::Missed(missed(lead, resource).into()),
+        Fate::Unconfirmed => Finish::InDoubt(Reason::UnconfirmedDrift(lead)),
+        Fate::Entangled => Finish::InDoubt(Reason::EntangledDrift(call.call.clone())),
     }
 }
 
 /// The parameters to which an out-of-band call gave a value that no earlier call had sent or been given.
 fn changed_parameters<'a>(timeline: &Timeline<'_>, change: &'a CallRecord) -> Vec<&'a str> {
     // A delete only says which object it is about.
-    if role(change) == Role::Delete {
+    if change.role == Role::Delete {
         return Vec::new();
     }
-    let earlier = timeline
+    let mut old_values = HashSet::new();
+    for call in timeline
         .steps
         .iter()
         .flat_map(|step| &step.calls)
-        .filter(|call| call.id < change.id);
-    let messages = earlier.flat_map(|call| call.answer().into_iter().chain([&call.params]));
-    let old: HashSet<String> = messages
-        .flat_map(wire::scalars)
-        .map(|scalar| plain_text(scalar.value))
-        .collect();
+        .filter(|call| call.id < change.id)
+    {
+        for message in call.answer().into_iter().chain([&call.params]) {
+            old_values.extend(
+                wire::scalars(message)
+                    .iter()
+                    .map(|scalar| plain_text(scalar.value)),
+            );
+        }
+    }
     let mut changed = Vec::new();
     for (name, value) in change.plain_parameters() {
         let is_new = wire::scalars(value)
             .iter()
-            .any(|scalar| !old.contains(&plain_text(scalar.value)));
+            .any(|scalar| !old_values.contains(&plain_text(scalar.value)));
         if is_new && change.token.as_deref() != Some(name) {
             changed.push(name);
         }
@@ -114,97 +143,97 @@ fn changed_parameters<'a>(timeline: &Timeline<'_>, change: &'a CallRecord) -> Ve
     changed
 }
 
-/// The first step by which the change must be gone: a plain apply, or a plain plan with nothing to do.
-/// There is none if the program changes first, since it may then ask for what the call did.
-pub(super) fn deadline<'t>(
-    timeline: &'t Timeline<'_>,
+/// The first step by which a change must be gone: a plain apply, or a plain plan with nothing to do. There is none if
+/// the program changes first, since the new program may ask for what the call did.
+pub(super) fn deadline<'t, 'a>(
+    timeline: &'t Timeline<'a>,
     drift: &Step<'_>,
     stack: Option<&str>,
-) -> Option<&'t Step<'t>> {
-    let later = timeline.steps[drift.id..]
-        .iter()
-        .filter(|step| step.runs_engine());
-    later
-        .filter(|step| stack.is_none_or(|stack| step.info.stack == stack))
-        .take_while(|step| {
-            !step.info.reconfigured
-                && ![Action::Destroy, Action::Import, Action::State]
-                    .iter()
-                    .any(|it| step.is(*it))
-        })
-        .filter(|step| step.succeeded())
-        .find(|step| {
-            step.plain_plan()
-                .is_some_and(|plan| plan.is_empty() || step.is(Action::Apply))
-        })
+) -> Option<&'t Step<'a>> {
+    for step in &timeline.steps[drift.id..] {
+        if !step.runs_engine() || stack.is_some_and(|stack| step.info.stack != stack) {
+            continue;
+        }
+        if step.info.reconfigured
+            || matches!(
+                step.info.action,
+                Action::Destroy | Action::Import | Action::State
+            )
+        {
+            return None;
+        }
+        let is_plain_apply = step.is(Action::Apply) && step.plain_plan().is_some();
+        if step.succeeded() && (is_plain_apply || step.has_empty_plan()) {
+            return Some(step);
+        }
+    }
+    None
 }
 
 /// What an out-of-band call did to one object that a state refers to.
 struct Effect<'a> {
     object: &'a ObjectId,
-    held: StackEntry<'a>,
-    change: Change<'a>,
+    resource: StackEntry<'a>,
+    kind: EffectKind<'a>,
 }
 
-enum Change<'a> {
+enum EffectKind<'a> {
     Removed,
     Added,
+    /// These attributes have other values.
     Altered(Vec<&'a str>),
 }
 
-fn effects<'a>(drift: &Step<'a>, named: Option<StackEntry<'a>>) -> Vec<Effect<'a>> {
-    let effect = |object: &'a ObjectId, after: &'a Presence| {
+impl<'a> Effect<'a> {
+    /// `named` is the resource that the call names, which an added object is taken to belong to.
+    fn on(
+        reading: &'a ObjectReading,
+        drift: &Step<'a>,
+        named: Option<StackEntry<'a>>,
+    ) -> Option<Self> {
+        let object = &reading.object;
         let holder = drift.before.holder(object);
-        let (held, change) = match (drift.before.presence(object), after) {
-            (Some(Presence::Present(_)), Presence::Absent) => (holder?, Change::Removed),
+        match (drift.before.presence(object), &reading.presence) {
+            (Some(Presence::Present(_)), Presence::Absent) => Some(Self {
+                object,
+                resource: holder?,
+                kind: EffectKind::Removed,
+            }),
             (None | Some(Presence::Absent), Presence::Present(_)) if holder.is_none() => {
-                (named?, Change::Added)
+                Some(Self {
+                    object,
+                    resource: named?,
+                    kind: EffectKind::Added,
+                })
             }
             (Some(Presence::Present(before)), Presence::Present(after)) => {
-                let altered = after
-                    .keys()
-                    .filter(|name| before.get(*name) != after.get(*name));
-                let names: Vec<_> = altered
-                    .map(String::as_str)
-                    .filter(|name| *name != WHOLE_OBJECT)
-                    .collect();
-                (
-                    holder.filter(|_| !names.is_empty())?,
-                    Change::Altered(names),
-                )
+                let mut names: Vec<&str> = after.keys().map(String::as_str).collect();
+                names.retain(|name| *name != WHOLE_OBJECT && before.get(*name) != after.get(*name));
+                if names.is_empty() {
+                    return None;
+                }
+                Some(Self {
+                    object,
+                    resource: holder?,
+                    kind: EffectKind::Altered(names),
+                })
             }
-            _ => return None,
-        };
-        Some(Effect {
-            object,
-            held,
-            change,
-        })
-    };
-    drift
-        .after
-        .cloud
-        .iter()
-        .filter_map(|reading| effect(&reading.object, &reading.presence))
-        .collect()
-}
+            _ => None,
+        }
+    }
 
-impl Effect<'_> {
-    /// How the change still shows, if it does.
-    fn remains(&self, drift: &Step<'_>, now: &Observed<'_>) -> Option<String> {
+    /// Says how the effect still shows in a later reading, if it does.
+    fn remainder(&self, drift: &Step<'_>, now: &Observed<'_>) -> Option<String> {
         let object = self.object;
-        match (
-            &self.change,
-            now.presence(object)?,
-            drift.after.presence(object)?,
-        ) {
-            (Change::Removed, Presence::Absent, _) if !self.is_replaced(drift, now) => {
+        match (&self.kind, now.presence(object)?) {
+            (EffectKind::Removed, Presence::Absent) if !self.is_replaced(drift, now) => {
                 Some(format!("{object} is gone"))
             }
-            (Change::Added, Presence::Present(_), _) if now.owner(object).is_none() => {
+            (EffectKind::Added, Presence::Present(_)) if now.owner(object).is_none() => {
                 Some(format!("{object} has been added"))
             }
-            (Change::Altered(names), Presence::Present(values), Presence::Present(drifted)) => {
+            (EffectKind::Altered(names), Presence::Present(values)) => {
+                let drifted = drift.after.presence(object)?.values()?;
                 let name = names
                     .iter()
                     .find(|name| values.get(**name) == drifted.get(**name))?;
@@ -219,11 +248,12 @@ impl Effect<'_> {
 
     /// Whether the object was made again under a new key, as happens where the cloud chooses keys.
     fn is_replaced(&self, drift: &Step<'_>, now: &Observed<'_>) -> bool {
-        let entry = now.entry(self.held.stack, &self.held.entry.address);
-        let mut objects = entry
-            .into_iter()
-            .flat_map(|entry| &entry.claims)
-            .map(|claim| &claim.object);
-        objects.any(|it| it.type_name == self.object.type_name && drift.before.holder(it).is_none())
+        let Some(entry) = now.entry(self.resource.stack, &self.resource.entry.address) else {
+            return false;
+        };
+        let mut objects = entry.claims.iter().map(|claim| &claim.object);
+        objects.any(|object| {
+            object.type_name == self.object.type_name && drift.before.holder(object).is_none()
+        })
     }
 }

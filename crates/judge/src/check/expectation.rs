@@ -1,12 +1,11 @@
 //! `expectation`: the suite's `expect` and `assert` hold.
 
-use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::commands::failures;
-use super::finding::Violation;
 use super::signature::Detail;
 use super::timeline::{Step, Timeline};
+use super::violation::Violation;
 use super::{doubt, failure};
 use crate::history::{ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phase, Secrets};
 use crate::model::Action;
@@ -14,92 +13,86 @@ use crate::support::Place;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
-    // Expectations assume that the suite's faults and calls happened, so they end where one did not.
-    let steps = timeline
+    for step in timeline
         .steps
         .iter()
-        .filter(|step| step.info.phase == Phase::Suite);
-    for step in steps.take_while(|step| !doubt::did_not_run_as_written(timeline, step)) {
-        for event in &step.events {
-            if let Event::Asserted {
-                held: false,
-                message,
-                resource,
-                place,
-            } = event
-            {
-                let violation = Violation::new(FindingKind::Expectation, step, message.clone())
-                    .on(resource.as_deref());
-                found.push(Violation {
-                    place: Some(place.clone()),
-                    ..violation
-                });
-            }
+        .filter(|step| step.info.phase == Phase::Suite)
+    {
+        // Expectations assume that the suite's faults and calls happened, so they end where one did not.
+        if doubt::did_not_run_as_written(timeline, step) {
+            break;
         }
-        // A hang is its own finding.
-        if let Some(outcome) = step
-            .outcome
-            .filter(|outcome| outcome.exit != Exit::TimedOut)
-        {
-            // What is asked of every provider is a finding like any other, and no part of the suite. Nor has a trial
-            // a suite that anybody wrote: its line differs from run to run.
-            let is_written = !step.is_held_to_protocol() && timeline.history.case.trial.is_none();
-            let place = if is_written {
-                step.info.expect_place.clone()
-            } else {
-                None
-            };
-            let placed = |violation| Violation {
-                place: place.clone(),
-                ..violation
-            };
-            for violation in unmet(step, outcome) {
-                let violation = if outcome.succeeded() {
-                    violation.with(Detail::Error, "none")
-                } else {
-                    violation
-                };
-                found.push(placed(violation));
-            }
-        }
+        found.extend(failed_assertions(step));
+        found.extend(unmet_expect(timeline, step));
     }
-    // The case and the line's own text tell one expectation from another, wherever it moves in its file.
-    let digest = |place: &Place| {
-        let text = format!(
-            "{}\n{}",
-            timeline.history.case.name,
-            Secrets::without_stand_ins(place.text.trim())
-        );
-        hex::encode(&Sha256::digest(text)[..4])
-    };
-    found.iter_mut().for_each(|it| {
-        it.particulars
-            .push(it.place.as_ref().map_or("(fails)".into(), digest))
-    });
+    for violation in &mut found {
+        let word = match &violation.place {
+            Some(place) => line_digest(&timeline.history.case.name, place),
+            None => "(fails)".into(),
+        };
+        violation.particulars.push(word);
+    }
     found
 }
 
-fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
-    let name = step.name();
-    let one = |message: String| vec![Violation::new(FindingKind::Expectation, step, message)];
-    let (action, plan) = (
-        step.info.action,
-        outcome.plan.as_deref().unwrap_or_default(),
+/// The case's name and the line's own text tell one expectation from another, wherever the line moves in its file.
+fn line_digest(case_name: &str, place: &Place) -> String {
+    let text = format!(
+        "{case_name}\n{}",
+        Secrets::without_stand_ins(place.text.trim())
     );
-    let changes = plan
-        .iter()
-        .map(|change| format!("{} {}", change.kind, change.address));
-    let changes = changes
-        .chain(outcome.state_changes.iter().cloned())
-        .collect_vec();
-    match (&step.info.expect, outcome.succeeded()) {
-        (Expect::Any, _)
-        | (Expect::Success | Expect::Clean | Expect::Stable, true)
-        | (Expect::Failure, false) => Vec::new(),
-        (Expect::Failure | Expect::Error(_), true) => {
-            one(format!("{name} was expected to fail, but succeeded"))
+    hex::encode(&Sha256::digest(text)[..4])
+}
+
+fn failed_assertions(step: &Step<'_>) -> Vec<Violation> {
+    let mut found = Vec::new();
+    for event in &step.events {
+        if let Event::Asserted {
+            held: false,
+            message,
+            resource,
+            place,
+        } = event
+        {
+            let mut violation = new_violation(step, message.clone()).on(resource.as_deref());
+            violation.place = Some(place.clone());
+            found.push(violation);
         }
-        (Expect::Error(pattern), false) => {
+    }
+    found
+}
+
+fn unmet_expect(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
+    let mut found = match step.outcome {
+        Some(outcome) if outcome.succeeded() => {
+            let unmet = unmet_by_success(step, outcome).into_iter();
+            unmet
+                .map(|violation| violation.with(Detail::Error, "none"))
+                .collect()
+        }
+        // A timeout is a `hang`, which is a finding of its own.
+        Some(outcome) if outcome.exit != Exit::TimedOut => unmet_by_failure(step, outcome),
+        _ => Vec::new(),
+    };
+    // What is asked of every provider is a finding like any other, and no part of the suite. Nor has a trial a suite
+    // that anybody wrote, so its line differs from run to run.
+    if !step.is_held_to_protocol() && timeline.history.case.trial.is_none() {
+        for violation in &mut found {
+            violation.place.clone_from(&step.info.expect_place);
+        }
+    }
+    found
+}
+
+fn new_violation(step: &Step<'_>, message: String) -> Violation {
+    Violation::new(FindingKind::Expectation, step, message)
+}
+
+fn unmet_by_failure(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
+    let name = step.name();
+    match &step.info.expect {
+        Expect::Any | Expect::Failure => Vec::new(),
+        Expect::Error(pattern) => {
             if outcome
                 .had_expected_error
                 .unwrap_or_else(|| outcome.has_error(pattern))
@@ -110,68 +103,87 @@ fn unmet(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
                 "{name} failed with another error than the one expected: {}",
                 step.error()
             );
-            let violation = Violation::new(FindingKind::Expectation, step, message);
+            let error = outcome.errors.first().cloned().unwrap_or_default();
             vec![failure::explained(
-                violation,
+                new_violation(step, message),
                 step,
-                &outcome.errors.first().cloned().unwrap_or_default(),
+                &error,
             )]
         }
-        (Expect::Clean, false) => {
-            let mut errors = outcome.errors.iter();
-            let Some((error, breach)) = errors.find_map(|error| Some((error, error.facts.breach?)))
+        // A clean step may be refused, but not with an error which says that the provider broke the protocol.
+        Expect::Clean => {
+            let Some(error) = outcome
+                .errors
+                .iter()
+                .find(|error| error.facts.breach.is_some())
             else {
                 return Vec::new();
             };
-            let mut violation = one(format!("{name} fails: {}", error.message))
-                .remove(0)
+            let mut violation = new_violation(step, format!("{name} fails: {}", error.message))
                 .on(error.address.as_deref());
-            violation.particulars.push(breach.to_string());
+            violation
+                .particulars
+                .extend(error.facts.breach.map(|breach| breach.to_string()));
             vec![failure::explained(violation, step, error)]
         }
-        (_, false) => {
+        Expect::Success | Expect::Stable | Expect::Empty | Expect::Changes | Expect::Actions(_) => {
             let mut found = failures(FindingKind::Expectation, step, &format!("{name} fails"));
             // An `expect` that the suite wrote is one finding, however many resources break it.
-            found.truncate(if step.info.expect_place.is_some() {
-                1
-            } else {
-                usize::MAX
-            });
+            if step.info.expect_place.is_some() {
+                found.truncate(1);
+            }
             found
         }
-        // A plan that could not be read is a doubt.
-        (_, true) if outcome.plan.is_none() && !step.is(Action::Refresh) => Vec::new(),
-        (Expect::Empty, true) if changes.is_empty() => Vec::new(),
-        (Expect::Empty, true) => {
+    }
+}
+
+fn unmet_by_success(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
+    if step.info.expect.is_failure() {
+        return vec![new_violation(
+            step,
+            format!("{} was expected to fail, but succeeded", step.name()),
+        )];
+    }
+    // A plan that could not be read makes the case inconclusive.
+    if outcome.plan.is_none() && !step.is(Action::Refresh) {
+        return Vec::new();
+    }
+    let action = step.info.action;
+    let plan = outcome.plan.as_deref().unwrap_or_default();
+    let mut changes: Vec<String> = plan
+        .iter()
+        .map(|change| format!("{} {}", change.kind, change.address))
+        .collect();
+    changes.extend(outcome.state_changes.iter().cloned());
+    match &step.info.expect {
+        Expect::Empty if !changes.is_empty() => {
             let message = format!(
                 "the {action} was expected to be empty, but is to {}",
                 changes.join(", ")
             );
             vec![
-                one(message)
-                    .remove(0)
-                    .on(plan.first().map(|change| change.address.as_str())),
+                new_violation(step, message).on(plan.first().map(|change| change.address.as_str())),
             ]
         }
-        (Expect::Changes, true) if changes.is_empty() => one(format!(
-            "the {action} was expected to have changes, but is empty"
-        )),
-        (Expect::Changes, true) => Vec::new(),
-        (Expect::Actions(wanted), true) => wanted
+        Expect::Changes if changes.is_empty() => {
+            vec![new_violation(
+                step,
+                format!("the {action} was expected to have changes, but is empty"),
+            )]
+        }
+        Expect::Actions(wanted) => wanted
             .iter()
-            .filter_map(|(address, wanted)| wrong_action(step, address, *wanted))
+            .filter_map(|(address, kind)| wrong_action(step, address, *kind))
             .collect(),
+        _ => Vec::new(),
     }
 }
 
 fn wrong_action(step: &Step<'_>, address: &str, wanted: Option<ChangeKind>) -> Option<Violation> {
-    let planned = step
-        .plan()?
-        .iter()
-        .find(|change| change.address == address)
-        .map(|change| change.kind);
+    step.plan()?;
+    let planned = step.change_of(address).map(|change| change.kind);
     let word = |kind: Option<ChangeKind>| kind.map_or("none".to_owned(), |kind| kind.to_string());
-    // Otherwise a mistyped address would have no change, as expected, for ever.
+    // Without this test, a mistyped address would have no change, as expected, for ever.
     let message = if planned.is_none() && step.after.entry(&step.info.stack, address).is_none() {
         format!("{address} is in neither the plan nor the state")
     } else if planned != wanted {
@@ -183,5 +195,5 @@ fn wrong_action(step: &Step<'_>, address: &str, wanted: Option<ChangeKind>) -> O
     } else {
         return None;
     };
-    Some(Violation::new(FindingKind::Expectation, step, message).on(Some(address)))
+    Some(new_violation(step, message).on(Some(address)))
 }

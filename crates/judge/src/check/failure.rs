@@ -5,13 +5,13 @@
 
 use itertools::Itertools;
 
-use super::finding::Violation;
 use super::signature::{Detail, UNCLASSIFIED};
 use super::timeline::Step;
+use super::violation::Violation;
 use crate::history::{CallRecord, CloudResponse, Diagnostic};
 use crate::support::{has_word, one_line, squashed};
 
-/// The violation with what the error that it quotes says.
+/// Adds to a violation the facts of the error that it quotes, and that error's word for the signature.
 pub(super) fn explained(violation: Violation, step: &Step<'_>, error: &Diagnostic) -> Violation {
     Violation {
         error: error.facts.clone(),
@@ -20,7 +20,7 @@ pub(super) fn explained(violation: Violation, step: &Step<'_>, error: &Diagnosti
     .with(Detail::Error, &name(step, error))
 }
 
-/// For example `iam:TagPolicy:LimitExceeded(Tags)`, or `timeout`.
+/// The name of an error in a signature, such as `iam:TagPolicy:LimitExceeded(Tags)`, or `timeout`.
 fn name(step: &Step<'_>, error: &Diagnostic) -> String {
     if let Some(breach) = error.facts.breach {
         return breach.to_string();
@@ -34,19 +34,21 @@ fn name(step: &Step<'_>, error: &Diagnostic) -> String {
         };
         return format!("{}:{}{about}", call.stable_name(), code(call));
     }
-    if error.facts.is_waiter_timeout {
+    let class = if error.facts.is_waiter_timeout {
         "timeout"
     } else {
         UNCLASSIFIED
-    }
-    .into()
+    };
+    class.into()
 }
 
-/// The error code that the caller got, or the HTTP status if there was no code.
+/// The error code that the caller got. It is empty if the caller got no error of the cloud's or of a fault's.
 fn code(call: &CallRecord) -> &str {
-    call.told
-        .as_deref()
-        .and_then(|told| told.split_whitespace().take(2).last())
+    if call.was_not_served() {
+        return "";
+    }
+    let code = call.given.as_ref().and_then(|given| given.code.as_deref());
+    code.and_then(|code| code.split_whitespace().next())
         .unwrap_or_default()
 }
 
@@ -58,14 +60,10 @@ fn refusal_text(call: &CallRecord) -> &str {
 }
 
 /// The failed call that the error quotes most closely.
-fn quoted_call<'a>(step: &Step<'a>, error: &Diagnostic) -> Option<&'a CallRecord> {
+pub(super) fn quoted_call<'a>(step: &Step<'a>, error: &Diagnostic) -> Option<&'a CallRecord> {
     let mut quoted = Vec::new();
     for call in step.calls.iter().copied() {
-        if !call
-            .told
-            .as_ref()
-            .is_some_and(|told| told.starts_with(['4', '5']))
-        {
+        if code(call).is_empty() {
             continue;
         }
         let text = one_line(refusal_text(call));

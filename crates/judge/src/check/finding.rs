@@ -1,95 +1,12 @@
-//! Findings, as the checks raise them and as they are reported.
+//! A finding as it is reported.
 
 use serde::{Deserialize, Serialize};
 
-use super::signature::{Detail, Setting, Signature};
-use super::timeline::{StackEntry, Step};
+use super::signature::{Setting, Signature};
 use crate::history::FindingKind::*;
-use crate::history::{CallRecord, Change, ErrorFacts, FindingKind, Seconds, StepId};
+use crate::history::{FindingKind, Seconds, StepId};
 use crate::model::ObjectId;
 use crate::support::Place;
-
-/// A rule that a check found broken. It becomes a finding, unless it is the consequence of another.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Violation {
-    pub kind: FindingKind,
-    /// The step after which it showed.
-    pub step: StepId,
-    pub stack: String,
-    pub resource: Option<String>,
-    pub object: Option<ObjectId>,
-    pub message: String,
-    /// The call that caused it, where the check knows one.
-    pub call: Option<u64>,
-    /// What the suite wrote, for an `expect` or an `assert` that does not hold.
-    pub place: Option<Place>,
-    pub detail: Option<String>,
-    /// What the engine's error says, if `message` quotes one.
-    pub error: ErrorFacts,
-    /// Why the program is to blame, where the check knows that it is.
-    pub program_blame: Option<String>,
-    /// Who is to blame and why, where the check has itself weighed the evidence.
-    pub ruling: Option<(Blame, String)>,
-    /// What went wrong, in words that are the same on every run, such as the names of attributes.
-    pub particulars: Vec<String>,
-    /// The planned change, for an unstable plan.
-    pub change: Option<Change>,
-    /// The program has never applied cleanly, so this failure may be its own.
-    pub never_applied: bool,
-}
-
-impl Violation {
-    pub fn new(kind: FindingKind, step: &Step<'_>, message: String) -> Self {
-        Self {
-            kind,
-            step: step.id,
-            stack: step.info.stack.clone(),
-            message,
-            ..Self::default()
-        }
-    }
-
-    pub fn on(self, address: Option<&str>) -> Self {
-        Self {
-            resource: address.map(str::to_owned),
-            ..self
-        }
-    }
-
-    pub fn of_entry(self, held: Option<StackEntry<'_>>) -> Self {
-        match held {
-            Some(held) => Self {
-                stack: held.stack.to_owned(),
-                ..self.on(Some(&held.entry.address))
-            },
-            None => self,
-        }
-    }
-
-    pub fn caused_by(self, call: Option<&CallRecord>) -> Self {
-        Self {
-            call: call.map(|call| call.id),
-            ..self
-        }
-    }
-
-    pub fn about(self, object: &ObjectId) -> Self {
-        Self {
-            object: Some(object.clone()),
-            ..self
-        }
-    }
-
-    /// Adds a word to its signature.
-    pub fn with(mut self, detail: Detail, value: &str) -> Self {
-        self.particulars.push(detail.word(value));
-        self
-    }
-
-    pub fn shares_resource(&self, other: &Self) -> bool {
-        self.resource.is_some() && self.resource == other.resource && self.stack == other.stack
-    }
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
@@ -103,21 +20,30 @@ pub struct Finding {
     /// Under Pulumi, the resource's URN.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub urn: Option<String>,
-    /// The engine that it showed under.
+    /// The engine under which the finding showed.
     #[serde(default)]
     pub engine: String,
     pub message: String,
     pub fault: Option<Cause>,
-    /// The reason for `blame`, with its evidence.
+    /// The reason for `blame`.
     pub reason: String,
-    /// Whether an entry of `known`, or of a baseline file, excuses it.
+    /// The calls that show the provider's mistake. A panic or an error may show one with no call at all.
+    #[serde(default)]
+    pub witness: Vec<Exhibit>,
+    /// For a finding of unknown blame, the question that a run on the real cloud would settle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
+    /// Whether the finding would not stand if a guess about the real API were wrong.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rests_on_guess: bool,
+    /// Whether an entry of `known`, or of a baseline file, excuses the finding.
     pub known: bool,
-    /// In a case with a lag: whether it was gone once that had passed.
+    /// In a case with a lag, whether the finding was gone once the lag had passed.
     pub healed: Option<bool>,
     /// For an orphan under Pulumi: whether the state still has its create as a pending operation.
     pub pending: Option<bool>,
     pub stack: String,
-    /// The step of the history after which it showed.
+    /// The step of the history after which the finding showed.
     pub step: StepId,
     pub object: Option<ObjectId>,
     pub place: Option<Place>,
@@ -125,7 +51,7 @@ pub struct Finding {
     pub detail: Option<String>,
     pub timeline: Vec<KeyEvent>,
     pub consequences: Vec<Consequence>,
-    /// Whether the baseline lacks it. `None` if there is no baseline, or it did not try the case.
+    /// Whether the baseline lacks the finding. `None` if there is no baseline, or the baseline did not try the case.
     pub new: Option<bool>,
     /// There is a baseline, and it says nothing about this finding.
     #[serde(default)]
@@ -153,7 +79,7 @@ pub enum Weight {
 }
 
 impl Finding {
-    /// Whether it did harm, and a provider could have prevented it.
+    /// Whether the finding did harm, and the provider under test could have prevented it.
     pub fn is_providers_bug(&self) -> bool {
         self.blame == Blame::Provider && self.kind != FindingKind::GaveUp && !self.of_old_build
     }
@@ -174,6 +100,9 @@ impl Finding {
             message: format!("the program runs only on the build of --against: {error}"),
             fault: None,
             reason: "the two builds differ, and no call shows which of them is right".into(),
+            witness: Vec::new(),
+            question: None,
+            rests_on_guess: false,
             known: false,
             healed: None,
             pending: None,
@@ -191,33 +120,34 @@ impl Finding {
         }
     }
 
-    /// Whether it would count as new if the `--against` build lacked it.
+    /// Whether the finding would count as new if the `--against` build lacked it.
     pub fn can_be_new(&self) -> bool {
         self.blame != Blame::Sandbox && !self.of_old_build
     }
 
-    /// Whether a reproduction that gives this finding has shown the one that it was written for.
+    /// Whether a suite that gives this finding has shown the `wanted` one of the trial that it was written from.
+    ///
+    /// Two findings are the same if their signatures are. But a suite is judged a little otherwise than a trial, so it can
+    /// show the same bug in three other forms.
     pub fn reproduces(&self, wanted: &Self) -> bool {
-        // A suite also answers for its teardown, and a failure there may then be named as the cause of the wanted one.
-        let follows = self.blame == wanted.blame
-            && self
-                .consequences
-                .iter()
-                .any(|so| (so.kind, &so.resource) == (wanted.kind, &wanted.resource));
+        if self.signature.covers(&wanted.signature) {
+            return true;
+        }
+        // A suite also answers for its teardown, and a failure there may be named as the cause of the wanted finding.
+        let mut consequences = self.consequences.iter();
+        let leads_to_it = consequences
+            .any(|effect| effect.kind == wanted.kind && effect.resource == wanted.resource);
         // A suite says `expect: success` where a trial has `gave-up`.
         let fails_as_written = self.kind == Expectation && wanted.kind == GaveUp;
-        // A suite's own `expect` is known by its line, which a trial's is not.
+        // The signature of a suite's own `expect` has a digest of its line, and a trial's has none.
         let is_same_expectation = self.place.is_some()
             && wanted.place.is_none()
-            && (self.kind, &self.resource, self.blame)
-                == (wanted.kind, &wanted.resource, wanted.blame);
-        follows
-            || fails_as_written
-            || is_same_expectation
-            || self.signature.covers(&wanted.signature)
+            && self.kind == wanted.kind
+            && self.resource == wanted.resource;
+        fails_as_written || self.blame == wanted.blame && (leads_to_it || is_same_expectation)
     }
 
-    /// Whether it can fail a case. Only a provider's bug fails a trial.
+    /// Whether the finding can fail a case. Only a provider's bug fails a trial.
     pub fn can_fail(&self, is_trial: bool) -> bool {
         if is_trial {
             self.is_providers_bug()
@@ -234,12 +164,11 @@ impl Finding {
             _ if self.new == Some(true) => Standing::New,
             Blame::Provider => Standing::GaveUp,
             Blame::Unknown => Standing::Unproven,
-            Blame::Sandbox | Blame::Program | Blame::Engine | Blame::Api => Standing::Unpreventable,
+            Blame::Program | Blame::Engine | Blame::Api => Standing::Unpreventable,
+            Blame::Sandbox => Standing::OfSandbox,
         };
-        (
-            standing,
-            HARM.iter().take_while(|kind| **kind != self.kind).count(),
-        )
+        let harm = HARM.iter().position(|kind| *kind == self.kind);
+        (standing, harm.unwrap_or(HARM.len()))
     }
 }
 
@@ -270,14 +199,16 @@ pub enum Standing {
     Bug,
     #[strum(to_string = "Other findings that are new")]
     New,
-    #[strum(to_string = "With no evidence of whose fault it is")]
+    #[strum(to_string = "Of unknown blame")]
     Unproven,
-    #[strum(to_string = "Gave up on a passing fault, with state still true")]
+    #[strum(to_string = "Failed on a temporary error, but state is correct")]
     GaveUp,
     #[strum(to_string = "Crashes of the old build, which an upgrade starts from")]
     OldBuild,
     #[strum(to_string = "What no provider could prevent")]
     Unpreventable,
+    #[strum(to_string = "The sandbox's own faults")]
+    OfSandbox,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
@@ -289,10 +220,23 @@ pub enum Blame {
     Engine,
     Api,
     Provider,
-    /// Nothing on the wire shows whose fault it is.
+    /// The finding rests on a guess, or has no witness.
     Unknown,
 }
 
+/// One call of a witness.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exhibit {
+    /// The call's id in the history.
+    pub id: u64,
+    pub call: String,
+    /// The start of the call's parameters, as JSON.
+    pub request: String,
+    /// The status and any error code that the provider got.
+    pub response: String,
+}
+
+/// The fault or the out-of-band call that led to a finding.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cause {
     pub call: String,

@@ -2,49 +2,38 @@
 
 use itertools::Itertools;
 
-use super::finding::{KeyEvent, Violation};
-use super::timeline::{Step, Timeline, Trigger};
-use crate::history::{CallRecord, CloudResponse, Event, Exit, NOTABLE_SKIP, Phase, skipped};
+use super::finding::KeyEvent;
+use super::timeline::{CallInStep, Step, Timeline};
+use super::violation::Violation;
+use crate::history::{
+    CallRecord, CloudResponse, Event, Exit, NOTABLE_SKIP, Outcome, Phase, skipped,
+};
 use crate::model::Action;
-use crate::support::spoken;
+use crate::support::{counted, spoken};
 
+/// No more of one step's calls are shown.
 const MOST_CALLS: usize = 6;
 
 pub(super) fn select(
     timeline: &Timeline<'_>,
     violation: &Violation,
-    trigger: Option<Trigger<'_, '_>>,
+    trigger: Option<CallInStep<'_, '_>>,
 ) -> Vec<KeyEvent> {
-    let own = violation.call.and_then(|id| timeline.call(id));
-    let causes = trigger.into_iter().chain(own);
-    let steps = causes
-        .clone()
-        .map(|(step, _)| step.id)
-        .chain(timeline.steps[violation.step].group.clone());
+    let violating = violation.call.and_then(|id| timeline.call(id));
+    let causes = trigger.into_iter().chain(violating).collect_vec();
+    let mut step_ids = vec![violation.step];
+    step_ids.extend(causes.iter().map(|cause| cause.step.id));
+    step_ids.extend(timeline.steps[violation.step].group.clone());
+
     let mut key_events = Vec::new();
-    for step in steps
-        .chain([violation.step])
-        .sorted()
-        .dedup()
-        .map(|id| &timeline.steps[id])
-    {
-        let is_relevant = |call: &&CallRecord| {
-            let key = causes
-                .clone()
-                .any(|(at, key)| at.id == step.id && key.write && key.call == call.call);
-            key || call.fault.is_some() || call.write && !call.succeeded()
-        };
-        let mut calls: Vec<_> = step.calls.iter().copied().filter(is_relevant).collect();
-        // A lag's stale reads are many, and say little beside a write that it refused.
-        let is_lagged = |call: &CallRecord| step.rule_on(call).is_some_and(|rule| rule.is_lag());
-        if calls.iter().any(|call| call.write && is_lagged(call)) {
-            calls.retain(|call| call.write || !is_lagged(call));
-        }
+    for id in step_ids.into_iter().sorted().dedup() {
+        let step = &timeline.steps[id];
+        let calls = telling_calls(step, &causes);
         key_events.extend(
             calls
                 .iter()
                 .take(MOST_CALLS)
-                .map(|call| key_event(step, call)),
+                .map(|call| call_event(step, call)),
         );
         if let Some(next) = calls.get(MOST_CALLS) {
             let text = format!("and {} more like these", calls.len() - MOST_CALLS);
@@ -57,12 +46,28 @@ pub(super) fn select(
         }
         key_events.extend(ending(step, violation));
     }
-    key_events.sort_by(|one, other| one.at.total_cmp(&other.at));
+    key_events.sort_by(|first, second| first.at.total_cmp(&second.at));
     key_events
 }
 
-fn key_event(step: &Step<'_>, call: &CallRecord) -> KeyEvent {
-    let real = match &call.cloud {
+/// The step's faulted calls, its failed writes, and each attempt at a write that caused the finding.
+fn telling_calls<'a>(step: &Step<'a>, causes: &[CallInStep<'_, '_>]) -> Vec<&'a CallRecord> {
+    let mut calls = step.calls.clone();
+    calls.retain(|call| {
+        let is_like_cause = causes.iter().any(|cause| {
+            cause.step.id == step.id && cause.call.write && cause.call.call == call.call
+        });
+        is_like_cause || call.fault.is_some() || call.write && !call.succeeded()
+    });
+    // A lag's stale reads are many, and say little beside a write that it refused.
+    if calls.iter().any(|call| call.write && step.is_lagged(call)) {
+        calls.retain(|call| call.write || !step.is_lagged(call));
+    }
+    calls
+}
+
+fn call_event(step: &Step<'_>, call: &CallRecord) -> KeyEvent {
+    let clouds_own = match &call.cloud {
         CloudResponse::Done { status, .. } => Some(status.to_string()),
         CloudResponse::Refused { status, code, .. } => Some(format!("{status} {code}")),
         _ => None,
@@ -71,26 +76,21 @@ fn key_event(step: &Step<'_>, call: &CallRecord) -> KeyEvent {
     let response = call
         .told
         .clone()
-        .or(real)
+        .or(clouds_own)
         .into_iter()
         .chain(effect)
         .join(", ");
-
-    let rule = step.rule_on(call);
-    let out_of_band = step.info.place.as_ref().filter(|_| step.is(Action::Cloud));
     let retry = if step.is_retry(call) {
         " (the SDK's retry)"
     } else {
         ""
     };
-    let fault = rule.map(|rule| {
-        format!(
-            "{}, {}",
-            if rule.is_lag() { "lag" } else { "fault" },
-            rule.place
-        )
-    });
-    let mark = fault.or(out_of_band.map(|place| format!("out of band, {place}")));
+    let mark = match (step.rule_on(call), &step.info.place) {
+        (Some(rule), _) if rule.is_lag() => Some(format!("lag, {}", rule.place)),
+        (Some(rule), _) => Some(format!("fault, {}", rule.place)),
+        (None, Some(place)) if step.is(Action::Cloud) => Some(format!("out of band, {place}")),
+        (None, _) => None,
+    };
     KeyEvent {
         at: call.started,
         text: format!("{}  {response}{retry}", call.call),
@@ -99,30 +99,23 @@ fn key_event(step: &Step<'_>, call: &CallRecord) -> KeyEvent {
     }
 }
 
+/// The event that says how a step's command ended.
 fn ending(step: &Step<'_>, violation: &Violation) -> Option<KeyEvent> {
-    let outcome = step.outcome.filter(|_| step.runs_engine())?;
+    if !step.runs_engine() {
+        return None;
+    }
     let mut text = step.name();
     if let Some(branch) = step.info.branch {
         text += &format!(" of branch {}", branch.index + 1);
     }
-    text += &match (outcome.exit, &outcome.plan) {
-        (Exit::Succeeded, Some(plan)) if step.is(Action::Plan) => {
-            match plan.len().max(outcome.state_changes.len()) {
-                0 => " shows no change".into(),
-                1 => " shows 1 change".into(),
-                many => format!(" shows {many} changes"),
-            }
-        }
-        (Exit::Succeeded, _) => " succeeded".to_owned(),
-        (Exit::Failed, _) => " failed".into(),
-        (Exit::Killed, _) => " was killed".into(),
-        (Exit::TimedOut, _) => " timed out".into(),
-    };
+    text += &format!(" {}", exit_in_words(step, step.outcome?));
+
     let skipped = skipped(step.events.iter().copied());
-    if skipped >= NOTABLE_SKIP || step.exited(Exit::TimedOut) && skipped > 0.0 {
-        let is_retrying = step.exited(Exit::TimedOut)
-            && step.calls.last().is_some_and(|last| step.is_retry(last));
-        text += if is_retrying { ", still retrying" } else { "" };
+    let timed_out = step.exited(Exit::TimedOut);
+    if skipped >= NOTABLE_SKIP || timed_out && skipped > 0.0 {
+        if timed_out && step.calls.last().is_some_and(|last| step.is_retry(last)) {
+            text += ", still retrying";
+        }
         text += &format!(
             " after {} ({} real)",
             spoken(step.duration()),
@@ -149,4 +142,19 @@ fn ending(step: &Step<'_>, violation: &Violation) -> Option<KeyEvent> {
         mark: None,
         is_settling: step.info.phase == Phase::Settle,
     })
+}
+
+fn exit_in_words(step: &Step<'_>, outcome: &Outcome) -> String {
+    match (outcome.exit, &outcome.plan) {
+        (Exit::Succeeded, Some(plan)) if step.is(Action::Plan) => {
+            match plan.len().max(outcome.state_changes.len()) {
+                0 => "shows no change".into(),
+                count => format!("shows {}", counted(count, "change")),
+            }
+        }
+        (Exit::Succeeded, _) => "succeeded".into(),
+        (Exit::Failed, _) => "failed".into(),
+        (Exit::Killed, _) => "was killed".into(),
+        (Exit::TimedOut, _) => "timed out".into(),
+    }
 }

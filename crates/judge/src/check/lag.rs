@@ -2,82 +2,88 @@
 
 use itertools::Itertools;
 
-use super::finding::Violation;
 use super::reason::Reason;
 use super::timeline::{Step, Timeline};
+use super::violation::Violation;
 use crate::history::{FindingKind, Presence};
-use crate::model::Action;
+use crate::model::{Action, ObjectId};
 
-/// The lags that changed no response, and so tested nothing.
+/// A reason for each lag that changed no response, and so tested nothing.
 pub(super) fn idle(timeline: &Timeline<'_>) -> Vec<Reason> {
-    let rules = timeline
-        .steps
-        .iter()
-        .flat_map(|step| &step.info.faults)
-        .filter(|rule| rule.is_lag());
-    let faulted = timeline
-        .steps
-        .iter()
-        .flat_map(|step| step.calls.iter().filter_map(|it| step.rule_on(it)));
-    let idle = rules.filter(|rule| {
-        !faulted
-            .clone()
-            .any(|fired| fired.is_lag() && fired.call == rule.call)
-    });
-    let doubts = idle.map(|rule| Reason::IdleLag {
-        calls: rule.call.clone(),
-        place: rule.place.to_string(),
-    });
-    doubts.sorted_by_key(Reason::to_string).collect()
+    let mut fired = Vec::new();
+    for step in &timeline.steps {
+        let rules = step.calls.iter().filter_map(|call| step.rule_on(call));
+        fired.extend(rules.filter(|rule| rule.is_lag()).map(|rule| &rule.call));
+    }
+    let mut reasons = Vec::new();
+    for rule in timeline.steps.iter().flat_map(|step| &step.info.faults) {
+        if rule.is_lag() && !fired.contains(&&rule.call) {
+            reasons.push(Reason::IdleLag {
+                calls: rule.call.clone(),
+                place: rule.place.to_string(),
+            });
+        }
+    }
+    reasons.sort_by_key(Reason::to_string);
+    reasons
 }
 
-/// Whether it was gone once the lag had passed. `None` if no lag came before it, or nothing was tried after.
+/// Whether a violation was gone once the lag had passed. `None` if no lag came before it, or nothing was tried after.
 pub(super) fn has_healed(timeline: &Timeline<'_>, violation: &Violation) -> Option<bool> {
     let step = &timeline.steps[violation.step];
     if !timeline.steps[..=step.id].iter().any(Step::was_lagged) {
         return None;
     }
-    let later = timeline.steps[step.id + 1..]
+    let later_steps = &timeline.steps[step.id + 1..];
+    let later = later_steps
         .iter()
-        .filter(|later| later.info.stack == violation.stack);
-    let mut later = later.filter(|later| later.runs_engine() && !later.was_faulted());
-    let is_plain = |later: &&Step<'_>| later.is(Action::Apply) || later.is(Action::Plan);
+        .filter(|other| other.runs_on(&violation.stack) && !other.was_faulted())
+        .collect_vec();
+    let last_where =
+        |wanted: fn(&Step<'_>) -> bool| later.iter().copied().rfind(|other| wanted(other));
     match (violation.kind, &violation.object) {
         (FindingKind::Leak | FindingKind::Alias, _) => Some(false),
         (FindingKind::Orphan, Some(object)) => {
-            let observed = &later.rfind(is_plain)?.after;
-            Some(
-                observed.holder(object).is_some()
-                    || observed.presence(object) == Some(&Presence::Absent),
-            )
+            let observed = &last_where(applies_or_plans)?.after;
+            Some(observed.holder(object).is_some() || observed.is_absent(object))
         }
         (FindingKind::Ghost | FindingKind::Mismatch, Some(object)) => {
-            let last = later.rfind(|later| later.refreshed.is_some())?;
-            let mut claims = last
-                .refreshed?
-                .entries
-                .iter()
-                .flat_map(|entry| &entry.claims);
-            Some(claims.all(|claim| {
-                claim.object != *object
-                    || matches!(last.after.presence(object), Some(Presence::Present(cloud))
-                        if claim.values.iter().all(|(name, value)| cloud.get(name).is_none_or(|own| own == value)))
-            }))
+            agrees_with_cloud(last_where(|other| other.refreshed.is_some())?, object)
         }
-        // The lag did not affect this step, so the finding has already outlasted it.
-        _ if !step.was_lagged() && step.runs_engine() => Some(false),
-        _ if step.is(Action::Destroy) => later
-            .rfind(|later| later.is(Action::Destroy))
-            .map(Step::succeeded),
+        // The lag did not affect this step, so the violation has already outlasted it.
+        _ if step.runs_engine() && !step.was_lagged() => Some(false),
+        _ if step.is(Action::Destroy) => {
+            last_where(|other| other.is(Action::Destroy)).map(Step::succeeded)
+        }
         (FindingKind::Expectation, _) if step.is(Action::Assert) => None,
-        _ => {
-            let has_changes = |it: &Step<'_>| it.plain_plan().is_none_or(|plan| !plan.is_empty());
-            let is_relevant =
-                |it: &&Step<'_>| it.is(Action::Apply) || !it.succeeded() || !has_changes(it);
-            later
-                .filter(is_plain)
-                .rfind(is_relevant)
-                .map(Step::succeeded)
-        }
+        _ => last_where(shows_whether_apply_works).map(Step::succeeded),
     }
+}
+
+fn applies_or_plans(step: &Step<'_>) -> bool {
+    step.is(Action::Apply) || step.is(Action::Plan)
+}
+
+/// A plan that succeeds and has changes leaves open whether an apply of them would work.
+fn shows_whether_apply_works(step: &Step<'_>) -> bool {
+    step.is(Action::Apply) || step.is(Action::Plan) && (!step.succeeded() || step.has_empty_plan())
+}
+
+/// Whether all that a plan's refreshed state claims of an object is true of the cloud.
+fn agrees_with_cloud(plan: &Step<'_>, object: &ObjectId) -> Option<bool> {
+    let claims = plan
+        .refreshed?
+        .entries
+        .iter()
+        .flat_map(|entry| &entry.claims);
+    let agrees = claims.filter(|claim| claim.object == *object).all(|claim| {
+        let Some(Presence::Present(cloud)) = plan.after.presence(object) else {
+            return false;
+        };
+        claim
+            .values
+            .iter()
+            .all(|(name, value)| cloud.get(name).is_none_or(|in_cloud| in_cloud == value))
+    });
+    Some(agrees)
 }

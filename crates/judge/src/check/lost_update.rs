@@ -1,104 +1,54 @@
 //! `lost-update`: a change that the cloud refused is planned again.
 
-use serde_json::Value;
-
-use super::finding::Violation;
 use super::signature::Detail;
 use super::timeline::{Step, Timeline};
-use crate::history::ChangeKind::{Create, Update};
-use crate::history::{CallRecord, CloudResponse, FindingKind, Work};
-use crate::model::Action;
-use crate::vocabulary::ErrorClass;
+use super::violation::Violation;
+use crate::history::{CallRecord, ChangeKind, CloudResponse, FindingKind, Work, wire};
+use crate::model::{Action, canonical};
+use crate::vocabulary::{ErrorClass, Role};
+
+/// An error of one of these classes tells a provider that its write was not needed.
+const NOT_NEEDED: [ErrorClass; 3] = [
+    ErrorClass::NotFound,
+    ErrorClass::NameInUse,
+    ErrorClass::NothingToDo,
+];
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for apply in timeline.judged().filter(|step| step.is(Action::Apply)) {
-        for work in apply
-            .work()
-            .iter()
-            .filter(|it| matches!(it.kind, Create | Update))
-        {
-            let Some(refused) = refused_write(timeline, apply, work) else {
-                continue;
-            };
-            let Some(omitting) = plan_that_omits(timeline, apply, work) else {
-                continue;
-            };
-            let (call, address) = (&refused.call, &work.address);
-            let message = format!(
-                "the cloud never took {call} for {address}, yet the next plan has no change for it"
-            );
-            let mut violation =
-                Violation::new(FindingKind::LostUpdate, omitting, message).on(Some(&work.address));
-            // A signature already names a call that a fault hit.
-            if refused.fault.is_none() {
-                violation = violation.with(Detail::Call, refused.stable_name());
+        // Going through each resource's calls is slow in a large apply.
+        if !apply.calls.iter().any(|call| is_refused_write(call)) {
+            continue;
+        }
+        for work in apply.work() {
+            if matches!(work.kind, ChangeKind::Create | ChangeKind::Update) {
+                found.extend(lost_update(timeline, apply, work));
             }
-            found.push(violation.caused_by(Some(refused)));
         }
     }
     found
 }
 
-/// The resource's last write, if the cloud did not do it and it would have changed something.
-fn refused_write<'a>(
-    timeline: &Timeline<'a>,
-    apply: &Step<'a>,
-    work: &Work,
-) -> Option<&'a CallRecord> {
-    // Tying calls to resources is slow in a large apply.
-    if !apply
-        .calls
-        .iter()
-        .any(|call| is_refused_write(call) && work.spans(call.started))
+fn lost_update(timeline: &Timeline<'_>, apply: &Step<'_>, work: &Work) -> Option<Violation> {
+    let refused = unmended_refusal(apply, work)?;
+    if repeats_accepted_write(timeline, apply, work, refused)?
+        || !carries_edit(timeline, apply, work, refused)
     {
         return None;
     }
-    let is_own = |call: &CallRecord| {
-        let mut attempts = apply
-            .calls
-            .iter()
-            .filter(|it| is_same_call(it, call) && work.spans(it.started));
-        attempts.any(|attempt| attempt.owner() == Some(&work.address))
-    };
-    // The refused write must be the resource's own. Any write that may be its own can make up for it.
-    let may_be_own =
-        |call: &CallRecord| work.spans(call.started) && (is_own(call) || call.owner().is_none());
-    let writes: Vec<_> = apply
-        .calls
-        .iter()
-        .copied()
-        .filter(|call| call.write && may_be_own(call))
-        .collect();
-    let at = writes
-        .iter()
-        .rposition(|call| is_refused_write(call))
-        .filter(|at| is_own(writes[*at]))?;
-    let (refused, later) = (writes[at], &writes[at + 1..]);
-    // Providers try calls that may fail, and make up for one call with another.
-    let was_made_good = if work.completed {
-        refused.fault.is_none()
-            || !later.is_empty()
-            || [
-                ErrorClass::NotFound,
-                ErrorClass::NameInUse,
-                ErrorClass::NothingToDo,
-            ]
-            .iter()
-            .any(|class| refused.was_given(*class))
-    } else {
-        later.iter().any(|call| call.call == refused.call)
-    };
-    let all = timeline.steps[..=apply.id]
-        .iter()
-        .flat_map(|step| &step.calls);
-    let entry = apply.after.entry(&apply.info.stack, &work.address)?;
-    let same_target = |call: &CallRecord| {
-        call.call == refused.call && call.names_entry(entry) == refused.names_entry(entry)
-    };
-    let last_done = all.rev().find(|call| call.succeeded() && same_target(call));
-    let was_already_so = last_done.is_some_and(|done| content(done) == content(refused));
-    (!was_made_good && !was_already_so).then_some(refused)
+    let plan = plan_that_omits(timeline, apply, work)?;
+    let message = format!(
+        "the cloud never took {} for {}, yet the next plan has no change for it",
+        refused.call, work.address
+    );
+    let mut violation =
+        Violation::new(FindingKind::LostUpdate, plan, message).on(Some(&work.address));
+    // A signature already names a call that a fault hit.
+    if refused.fault.is_none() {
+        violation = violation.with(Detail::Call, refused.stable_name());
+    }
+    Some(violation.caused_by(Some(refused)))
 }
 
 fn is_refused_write(call: &CallRecord) -> bool {
@@ -109,37 +59,139 @@ fn is_refused_write(call: &CallRecord) -> bool {
         )
 }
 
-/// Whether two records are one attempt, or an SDK's attempts at one call.
-fn is_same_call(one: &CallRecord, other: &CallRecord) -> bool {
-    one.id == other.id || one.shares_invocation(other)
+/// The resource's last refused write, if no later write made up for it.
+fn unmended_refusal<'a>(apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord> {
+    let mut writes = apply.calls_during(work);
+    writes.retain(|call| call.write);
+    let position = writes.iter().rposition(|write| is_refused_write(write))?;
+    let refused = writes[position];
+    // The refused write must surely be the resource's own. Any write that may be its own can make up for it.
+    refused.owner()?;
+    let later = &writes[position + 1..];
+    let is_mended = if work.completed {
+        // Providers try calls that may fail, and make up for one call with another.
+        refused.fault.is_none()
+            || !later.is_empty()
+            || NOT_NEEDED.into_iter().any(|class| refused.was_given(class))
+    } else {
+        later.iter().any(|write| write.call == refused.call)
+    };
+    (!is_mended).then_some(refused)
 }
 
-/// The parameters without the token, which differs between calls that ask for the same.
-fn content(call: &CallRecord) -> Value {
-    let mut params = call.params.clone();
-    if let (Some(members), Some(token)) = (params.as_object_mut(), &call.token) {
-        members.shift_remove(token);
+/// Whether the cloud's last write of this kind asked for just the same. `None` if the resource is in no state.
+fn repeats_accepted_write(
+    timeline: &Timeline<'_>,
+    apply: &Step<'_>,
+    work: &Work,
+    refused: &CallRecord,
+) -> Option<bool> {
+    let entry = apply.after.entry(&apply.info.stack, &work.address)?;
+    let mut so_far = timeline.steps[..=apply.id]
+        .iter()
+        .flat_map(|step| &step.calls);
+    let accepted = so_far.rfind(|call| {
+        call.succeeded()
+            && call.call == refused.call
+            && call.names_entry(entry) == refused.names_entry(entry)
+    });
+    Some(
+        accepted.is_some_and(|accepted| {
+            accepted.params_without_token() == refused.params_without_token()
+        }),
+    )
+}
+
+/// Whether a refused write would have changed anything that the step's `edit` is about. A provider may rightly ignore
+/// an argument for some kinds of object, and then its write only repeats what the cloud already has.
+fn carries_edit(
+    timeline: &Timeline<'_>,
+    apply: &Step<'_>,
+    work: &Work,
+    refused: &CallRecord,
+) -> bool {
+    if apply.info.edited.is_empty()
+        || work.kind == ChangeKind::Create
+        || refused.role == Role::Delete
+    {
+        return true;
     }
-    params
+    let mut earlier = Vec::new();
+    for call in timeline.steps[..=apply.id]
+        .iter()
+        .flat_map(|step| &step.calls)
+    {
+        if call.id < refused.id
+            && call.succeeded()
+            && (call.owners.is_empty() || call.may_be_of(&work.address))
+        {
+            earlier.push(&call.params);
+            earlier.extend(call.answer());
+        }
+    }
+    let known: Vec<_> = earlier
+        .iter()
+        .flat_map(|message| wire::scalars(message))
+        .collect();
+    let sent = refused.params_without_token();
+    let edited: Vec<Vec<String>> = apply
+        .info
+        .edited
+        .iter()
+        .map(|path| path.split('.').map(str::to_owned).collect())
+        .collect();
+    let edited_names: Vec<String> = edited.iter().flat_map(|path| wire::stems(path)).collect();
+    for scalar in wire::scalars(&sent) {
+        let value = canonical(scalar.value);
+        let mut namesakes = known
+            .iter()
+            .filter(|other| other.name() == scalar.name())
+            .peekable();
+        // Older providers send a zero for each argument that is not set, so a zero is news only if it replaces a value.
+        let is_zero = value.is_null() || value == "false" || value == "0";
+        let is_of_edit = scalar.names.iter().any(|name| edited_names.contains(name));
+        let has_namesake = namesakes.peek().is_some();
+        let is_known = namesakes.any(|other| canonical(other.value) == value);
+        if !is_known && (!is_zero || has_namesake) || is_of_edit && !is_zero && !has_namesake {
+            return true;
+        }
+    }
+    // A write can also take a value away by leaving it out.
+    edited.iter().any(|path| {
+        let was_set = earlier.iter().any(|message| wire::mentions(path, message));
+        was_set && is_removed(&edited_names, &known, &wire::scalars(&sent))
+    })
+}
+
+/// Whether the cloud has a value under one of the edited names that the write does not have.
+fn is_removed(
+    edited_names: &[String],
+    known: &[wire::Scalar<'_>],
+    sent: &[wire::Scalar<'_>],
+) -> bool {
+    let mut of_edit = known
+        .iter()
+        .filter(|scalar| scalar.names.iter().any(|name| edited_names.contains(name)));
+    of_edit.any(|old| {
+        let value = canonical(old.value);
+        !value.is_null() && !sent.iter().any(|new| canonical(new.value) == value)
+    })
 }
 
 /// The next plain plan of the same program, if it has no change for the resource.
-fn plan_that_omits<'t>(
-    timeline: &'t Timeline<'_>,
+fn plan_that_omits<'t, 'a>(
+    timeline: &'t Timeline<'a>,
     apply: &Step<'_>,
     work: &Work,
-) -> Option<&'t Step<'t>> {
+) -> Option<&'t Step<'a>> {
     for step in &timeline.steps[apply.id + 1..] {
-        let is_ours = step.runs_engine() && step.info.stack == apply.info.stack;
-        if is_ours && (step.info.reconfigured || step.is(Action::Destroy) || step.is(Action::State))
-        {
-            return None;
-        }
-        if let Some(plan) = step.plain_plan().filter(|_| is_ours) {
-            return plan
-                .iter()
-                .all(|change| change.address != work.address)
-                .then_some(step);
+        if step.runs_on(&apply.info.stack) {
+            if step.info.reconfigured || step.is(Action::Destroy) || step.is(Action::State) {
+                return None;
+            }
+            if step.plain_plan().is_some() {
+                return step.change_of(&work.address).is_none().then_some(step);
+            }
         }
         if step.changed_cloud() {
             return None;

@@ -1,5 +1,6 @@
-//! History to findings and a verdict. Nothing here does I/O.
+//! Turns a history into findings and a verdict. Each check is a pure function of the history.
 
+mod alias;
 mod blame;
 mod circumstances;
 mod commands;
@@ -7,16 +8,14 @@ mod consequence;
 mod crash;
 mod doubt;
 mod drift;
-mod evidence;
 mod expectation;
 mod failure;
 mod finding;
+mod import;
 mod key_events;
 mod lag;
-mod lifecycle;
 mod lost_update;
 mod misled;
-mod modelled;
 mod outline;
 mod ownership;
 mod reason;
@@ -30,22 +29,23 @@ mod unmapped_drift;
 mod unseen;
 mod update;
 mod verdict;
+mod violation;
 
-use self::finding::Violation;
-pub use self::finding::{Blame, Finding, Standing, Weight};
+pub use self::finding::{Blame, Exhibit, Finding, Standing, Weight};
 pub use self::outline::Outline;
 pub use self::reason::Reason;
 pub use self::signature::Signature;
 use self::timeline::Timeline;
 pub use self::verdict::{Judgement, Verdict};
+use self::violation::Violation;
 use crate::history::History;
 use crate::model::ObjectId;
 pub use crate::model::address::type_at;
 
 const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 10] = [
     commands::check,
-    ownership::aliases,
-    ownership::orphans_and_leaks,
+    alias::check,
+    ownership::check,
     lost_update::check,
     drift::check,
     residue::check,
@@ -57,14 +57,14 @@ const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 10] = [
 
 pub fn judge(history: &History) -> Judgement {
     let timeline = Timeline::new(history);
-    let violations = CHECKS
-        .iter()
-        .flat_map(|check| check(&timeline))
-        .filter(|it| trial::is_about(&timeline, it))
-        .collect();
+    let mut violations = Vec::new();
+    for check in CHECKS {
+        violations.extend(check(&timeline));
+    }
+    violations.retain(|violation| trial::is_about(&timeline, violation));
     let mut groups = consequence::fold(&timeline, violations);
-    if let Some(own) = &history.case.trial {
-        groups = trial::apply_rules(&timeline, own, groups);
+    if let Some(trial) = &history.case.trial {
+        groups = trial::apply_rules(&timeline, trial, groups);
     }
     verdict::decide(&timeline, groups)
 }

@@ -1,16 +1,17 @@
 //! What a case's edits came to, from which `explore` decides what to try next.
 
 use itertools::Itertools;
+use serde_json::Value;
 
-use super::timeline::Timeline;
-use super::update::{self, sighting};
-use crate::history::wire::Sighting;
+use super::timeline::{Step, Timeline};
+use super::update;
+use crate::history::wire::{self, Sighting};
 use crate::history::{ChangeKind, Difference, History, Phase};
 use crate::model::Action;
 
 #[derive(Clone, Default)]
 pub struct Outline {
-    /// The error with which a step that may be refused was.
+    /// The error of a step that may be refused, and was.
     pub refusal: Option<String>,
     /// The attributes for which a resource was to be replaced.
     pub replaced_for: Vec<String>,
@@ -23,56 +24,77 @@ pub struct Outline {
 impl Outline {
     pub fn of(history: &History) -> Self {
         let timeline = Timeline::new(history);
-        let steps = || {
-            timeline
-                .steps
-                .iter()
-                .filter(|step| step.info.phase == Phase::Suite && !step.info.fresh)
-        };
-        let changes = steps()
-            .filter(|step| step.info.reconfigured)
-            .filter_map(|step| step.plan())
-            .flatten();
-        let replaced = changes.filter(|change| change.kind == ChangeKind::Replace);
-        let writes = steps()
-            .filter(|step| step.is(Action::Apply))
-            .flat_map(|step| {
-                let updates = step
-                    .work()
-                    .iter()
-                    .filter(|work| work.kind == ChangeKind::Update);
-                step.calls.iter().filter(move |it| {
-                    it.changed_cloud() && updates.clone().any(|work| work.spans(it.started))
-                })
-            });
-        let answers = || {
-            steps()
-                .flat_map(|step| &step.calls)
-                .filter(|call| !call.write)
-                .filter_map(|call| call.answer())
-        };
-        let is_read = |it: &Difference| {
-            answers().any(|answer| {
-                [&it.before, &it.after]
-                    .iter()
-                    .any(|value| sighting(&it.path, value, answer) != Sighting::None)
-            })
-        };
-        let differences = update::all(&timeline)
-            .into_iter()
-            .flat_map(|update| update.differences);
+        let steps = timeline
+            .steps
+            .iter()
+            .filter(|step| step.info.phase == Phase::Suite && !step.info.fresh)
+            .collect_vec();
+        let refused = steps.iter().find(|step| step.was_refused());
         Self {
-            read_back: differences
-                .filter(is_read)
-                .map(|it| it.path[0].clone())
-                .collect(),
-            refusal: steps()
-                .find(|step| step.was_refused())
-                .map(|step| step.error().to_owned()),
-            replaced_for: replaced
-                .flat_map(|change| change.attributes.clone())
-                .collect(),
-            writes: writes.map(|call| call.call.clone()).unique().collect(),
+            refusal: refused.map(|step| step.error().to_owned()),
+            replaced_for: replaced_attributes(&steps),
+            writes: writes_of_updates(&steps),
+            read_back: attributes_read_back(&timeline, &steps),
         }
     }
+}
+
+fn replaced_attributes(steps: &[&Step<'_>]) -> Vec<String> {
+    let mut attributes = Vec::new();
+    for step in steps.iter().filter(|step| step.info.reconfigured) {
+        for change in step.plan().unwrap_or_default() {
+            if change.kind == ChangeKind::Replace {
+                attributes.extend(change.attributes.iter().cloned());
+            }
+        }
+    }
+    attributes
+}
+
+fn writes_of_updates(steps: &[&Step<'_>]) -> Vec<String> {
+    let mut writes = Vec::new();
+    for step in steps.iter().filter(|step| step.is(Action::Apply)) {
+        for work in step
+            .work()
+            .iter()
+            .filter(|work| work.kind == ChangeKind::Update)
+        {
+            writes.extend(
+                step.calls_during(work)
+                    .into_iter()
+                    .filter(|call| call.changed_cloud()),
+            );
+        }
+    }
+    writes.sort_by_key(|write| write.id);
+    writes
+        .into_iter()
+        .map(|write| write.call.clone())
+        .unique()
+        .collect()
+}
+
+fn attributes_read_back(timeline: &Timeline<'_>, steps: &[&Step<'_>]) -> Vec<String> {
+    let reads = steps
+        .iter()
+        .flat_map(|step| &step.calls)
+        .filter(|call| !call.write);
+    let bodies = reads.filter_map(|read| read.answer()).collect_vec();
+    let mut attributes = Vec::new();
+    for difference in update::all(timeline)
+        .iter()
+        .flat_map(|update| &update.differences)
+    {
+        if bodies.iter().any(|body| has_either_value(difference, body)) {
+            attributes.push(difference.path[0].clone());
+        }
+    }
+    attributes
+}
+
+fn has_either_value(difference: &Difference, body: &Value) -> bool {
+    let values = [&difference.before, &difference.after];
+    values
+        .iter()
+        .any(|value| wire::sighting(&difference.path, value, body) != Sighting::None)
 }

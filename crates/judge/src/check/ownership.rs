@@ -1,89 +1,44 @@
-//! `orphan`, `leak` and `alias`: every object has exactly one owner, and none outlives destroy.
+//! `orphan` and `leak`: every object has an owner, and none outlives destroy.
 
 use std::collections::HashSet;
 
-use super::finding::Violation;
-use super::timeline::{StackEntry, Step, Timeline};
-use crate::history::is_named_in;
-use crate::history::keep_fitting;
+use itertools::Itertools;
+
+use super::timeline::{CallInStep, StackEntry, Step, Timeline};
+use super::violation::Violation;
 use crate::history::{
-    CallRecord, ChangeKind, FindingKind, ObjectReading, Phase, Presence, StateEntry, Work,
+    ChangeKind, FindingKind, ObjectReading, Phase, StateEntry, Work, is_named_in, keep_fitting,
 };
 use crate::model::{Action, Address, ObjectId};
 
-pub(super) fn aliases(timeline: &Timeline<'_>) -> Vec<Violation> {
-    let mut reported = HashSet::new();
-    let mut found = Vec::new();
-    for step in timeline
-        .judged()
-        .filter(|step| step.observed && !step.is_concurrent())
-    {
-        for reading in step.after.present() {
-            let owners = step
-                .after
-                .claims(&reading.object)
-                .filter(|(_, claim)| claim.owns);
-            let mut owners: Vec<_> = owners.map(|(held, _)| held).collect();
-            // A deposed object shares its successor's address.
-            owners.dedup_by_key(|held| (held.stack, &held.entry.address));
-            if owners.len() < 2 || !reported.insert(&reading.object) {
-                continue;
-            }
-            let several = step.after.states.len() > 1;
-            let name = |held: &StackEntry<'_>| match several {
-                true => format!("{} of stack {}", held.entry.address, held.stack),
-                false => held.entry.address.clone(),
-            };
-            let names: Vec<_> = owners.iter().map(name).collect();
-            let message = format!("{} is owned by {}", reading.object, names.join(" and "));
-            let asked = step.is(Action::Import)
-                || reading.origin.as_ref().is_none_or(|origin| origin.named);
-            let alias =
-                Violation::new(FindingKind::Alias, step, message).of_entry(owners.last().copied());
-            let program_blame = asked.then(|| "the program gives two resources one name".into());
-            found.push(Violation {
-                program_blame,
-                ..alias.about(&reading.object)
-            });
-        }
-    }
-    found
-}
-
-/// Orphans after each step, and leaks after each destroy and at the end.
-pub(super) fn orphans_and_leaks(timeline: &Timeline<'_>) -> Vec<Violation> {
-    let final_reading = timeline
-        .judged()
-        .next_back()
+/// Finds orphans after each step, and leaks after each destroy and at the end of the case.
+pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
+    let last_step = timeline.judged().next_back();
+    let final_reading = last_step
         .filter(|step| step.is(Action::Sweep))
         .map(|step| step.id);
-    let (mut orphans, mut leaks) = (HashSet::new(), HashSet::new());
+    let mut orphans: HashSet<&ObjectId> = HashSet::new();
+    let mut leaks: HashSet<&ObjectId> = HashSet::new();
     let mut found = Vec::new();
     for step in timeline.judged().filter(|step| step.observed) {
         // An object that is made again under the same name can be lost again.
-        let still_exists =
-            |object: &&ObjectId| step.after.presence(object) != Some(&Presence::Absent);
-        orphans.retain(still_exists);
-        leaks.retain(still_exists);
+        orphans.retain(|object| !step.after.is_absent(object));
+        leaks.retain(|object| !step.after.is_absent(object));
         for reading in step
             .after
             .present()
-            .filter(|reading| belongs_to_case(timeline, step, reading))
+            .filter(|reading| is_judged_at(timeline, step, reading))
         {
             let object = &reading.object;
-            if belongs_to_later_branch(timeline, step, reading)
-                || is_retained(timeline, step, reading)
-            {
-                continue;
-            }
             let is_unowned = step.after.holder(object).is_none()
                 && !may_have_unchecked_owner(timeline, step, reading);
             let was_destroyed = step.is(Action::Destroy)
                 && step.succeeded()
                 && step.before.holder(object).is_some();
             if Some(step.id) == final_reading || is_unowned && was_destroyed {
-                let is_new = leaks.insert(object);
-                found.extend(is_new.then(|| unowned(timeline, step, reading, FindingKind::Leak)));
+                if leaks.insert(object) {
+                    found.push(unowned(timeline, step, reading, FindingKind::Leak));
+                }
             } else if is_unowned
                 && step.runs_engine()
                 && !leaks.contains(object)
@@ -96,121 +51,126 @@ pub(super) fn orphans_and_leaks(timeline: &Timeline<'_>) -> Vec<Violation> {
     found
 }
 
-/// Whether the resource that last held the object asked that its delete leave it.
-fn is_retained(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectReading) -> bool {
-    let since = timeline
-        .origin(reading)
-        .map_or(0, |(made_in, _)| made_in.id)
-        .min(now.id);
-    let mut holders = timeline.steps[since..=now.id]
-        .iter()
-        .filter_map(|step| Some((step.id, step.after.holder(&reading.object)?)));
-    holders.next_back().is_some_and(|(at, held)| {
-        let deletes_it = |step: &Step<'_>| {
-            step.is(Action::Destroy)
-                || step
-                    .work()
-                    .iter()
-                    .any(|it| it.kind == ChangeKind::Delete && it.address == held.entry.address)
-        };
-        held.entry.retained && timeline.steps[at..=now.id].iter().any(deletes_it)
-    })
+fn is_judged_at(timeline: &Timeline<'_>, step: &Step<'_>, reading: &ObjectReading) -> bool {
+    belongs_to_case(timeline, step, reading)
+        && !belongs_to_later_branch(timeline, step, reading)
+        && !is_retained(timeline, step, reading)
 }
 
-/// Every step of a `parallel` ends with the same cloud, so an object is judged at the last that touched it.
+/// Whether the provider made the object, or a stack has owned it since it was made.
+fn belongs_to_case(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectReading) -> bool {
+    let made_in = timeline.origin(reading).map(|origin| origin.step);
+    if made_in.is_some_and(Step::runs_engine) {
+        return true;
+    }
+    let since = made_in.map_or(0, |step| step.id + 1).min(now.id);
+    timeline.steps[since..=now.id]
+        .iter()
+        .any(|step| step.runs_engine() && step.after.owner(&reading.object).is_some())
+}
+
+/// Every step of a `parallel` ends with the same cloud, so an object is judged at the last one that touched it.
 fn belongs_to_later_branch(
     timeline: &Timeline<'_>,
     step: &Step<'_>,
     reading: &ObjectReading,
 ) -> bool {
-    let mut later = timeline.steps[step.group.clone()]
-        .iter()
-        .filter(|other| other.id > step.id);
-    let holder = step.before.holder(&reading.object);
-    match timeline
-        .origin(reading)
-        .filter(|(made_in, _)| step.group.contains(&made_in.id))
+    if let Some(origin) = timeline.origin(reading)
+        && step.group.contains(&origin.step.id)
     {
-        Some((made_in, _)) => made_in.id > step.id,
-        None => holder.is_some_and(|it| {
-            later.any(|other| other.runs_engine() && other.info.stack == it.stack)
-        }),
+        return origin.step.id > step.id;
     }
-}
-
-/// Whether the provider made the object, or a stack has owned it since it was made.
-fn belongs_to_case(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectReading) -> bool {
-    let made_in = timeline.origin(reading).map(|(step, _)| step);
-    let since = made_in.map_or(0, |step| step.id + 1).min(now.id);
-    let mut commands = timeline.steps[since..=now.id]
+    let Some(holder) = step.before.holder(&reading.object) else {
+        return false;
+    };
+    timeline.steps[step.group.clone()]
         .iter()
-        .filter(|step| step.runs_engine());
-    made_in.is_some_and(Step::runs_engine)
-        || commands.any(|it| it.after.owner(&reading.object).is_some())
+        .any(|other| other.id > step.id && other.runs_on(holder.stack))
 }
 
-/// Whether a resource of a type that the catalog lacks may own the object. It must be in state, have been
-/// at work when the object was made, and either name the object or be the only one that could have made it.
+/// Whether the resource that last held the object asked that its delete leave the object, and has been deleted.
+fn is_retained(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectReading) -> bool {
+    let since = timeline
+        .origin(reading)
+        .map_or(0, |origin| origin.step.id)
+        .min(now.id);
+    for step in timeline.steps[since..=now.id].iter().rev() {
+        if let Some(holder) = step.after.holder(&reading.object) {
+            let later = &timeline.steps[step.id..=now.id];
+            return holder.entry.retained
+                && later
+                    .iter()
+                    .any(|other| deletes(other, &holder.entry.address));
+        }
+    }
+    false
+}
+
+fn deletes(step: &Step<'_>, address: &str) -> bool {
+    step.is(Action::Destroy)
+        || step
+            .work()
+            .iter()
+            .any(|work| work.kind == ChangeKind::Delete && work.address == address)
+}
+
+/// Whether a resource of a type that the catalog lacks may own the object. That resource must be in state, must have
+/// been at work when the object was made, and must either name the object or be the only one that could have made it.
 fn may_have_unchecked_owner(
     timeline: &Timeline<'_>,
     now: &Step<'_>,
     reading: &ObjectReading,
 ) -> bool {
-    let Some((made_in, call)) = timeline.origin(reading) else {
+    let Some(origin) = timeline.origin(reading) else {
         return false;
     };
-    let has_known_creator = creators(made_in, call, reading).next().is_some();
-    let holders = reading
-        .origin
-        .as_ref()
-        .map_or(&[][..], |origin| &origin.resource_types);
+    let has_known_creator = !creators(origin, reading).is_empty();
+    let mentions_it = |entry: &StateEntry| entry.mentions.contains(&reading.object);
     // The resource may have moved to another address since.
     if !has_known_creator
         && now
             .after
             .entries()
-            .any(|held| held.entry.mentions.contains(&reading.object))
+            .any(|resource| mentions_it(resource.entry))
     {
         return true;
     }
-    made_in
+    for work in origin
+        .step
         .work()
         .iter()
-        .filter(|work| work.spans(call.started))
-        .any(|work| {
-            // A learnt type has an object of its own, and may make others as well.
-            let is_unseen = |entry: &&StateEntry| {
-                entry
-                    .claims
-                    .iter()
-                    .all(|claim| claim.object.type_name == entry.type_name)
-                    && !holders.contains(&entry.type_name)
-            };
-            let entry = now
-                .after
-                .entry(&made_in.info.stack, &work.address)
-                .filter(|entry| entry.claims.is_empty() || is_unseen(entry));
-            entry
-                .is_some_and(|entry| !has_known_creator || entry.mentions.contains(&reading.object))
-        })
+        .filter(|work| work.spans(origin.call.started))
+    {
+        let Some(entry) = now.after.entry(&origin.step.info.stack, &work.address) else {
+            continue;
+        };
+        // A learnt type has an object of its own, and may make others as well.
+        let has_only_own_object = entry
+            .claims
+            .iter()
+            .all(|claim| claim.object.type_name == entry.type_name);
+        let is_learnt = has_only_own_object && !reading.holder_types().contains(&entry.type_name);
+        if (entry.claims.is_empty() || is_learnt) && (!has_known_creator || mentions_it(entry)) {
+            return true;
+        }
+    }
+    false
 }
 
-/// The resources at work during the call that are of a type to hold its object.
-fn creators<'a>(
-    step: &Step<'a>,
-    call: &CallRecord,
-    reading: &ObjectReading,
-) -> impl Iterator<Item = &'a Work> {
-    let types = reading
-        .origin
-        .as_ref()
-        .map_or(&[][..], |origin| &origin.resource_types);
-    let fits =
-        move |work: &&Work| work.kind != ChangeKind::Delete && types.contains(&work.type_name);
-    step.work()
-        .iter()
-        .filter(move |work| work.spans(call.started))
-        .filter(fits)
+/// The work of the call's owners that are of a type to hold the object which it made.
+fn creators<'a>(origin: CallInStep<'_, 'a>, reading: &ObjectReading) -> Vec<&'a Work> {
+    let mut creators = Vec::new();
+    for work in origin.step.work() {
+        let is_behind_call =
+            origin.call.may_be_of(&work.address) && work.spans(origin.call.started);
+        if is_behind_call
+            && work.kind != ChangeKind::Delete
+            && reading.holder_types().contains(&work.type_name)
+        {
+            creators.push(work);
+        }
+    }
+    creators
 }
 
 fn unowned(
@@ -226,45 +186,28 @@ fn unowned(
     };
     let mut violation = Violation::new(kind, step, message).about(object);
     let origin = timeline.origin(reading);
-    let made_here = origin.filter(|(made_in, _)| made_in.id == step.id);
+    let is_made_here = origin.is_some_and(|origin| origin.step.id == step.id);
     let last_holder = timeline.steps[..=step.id]
         .iter()
         .rev()
-        .find_map(|step| step.after.holder(object));
-    if let (Some(held), None) = (last_holder, made_here) {
-        let mut plan = step.plan().unwrap_or_default().iter();
-        // A `state` step may name a module, or a block with several instances.
-        let is_within =
-            |outer: &str| match (Address::parse(outer), Address::parse(&held.entry.address)) {
-                (Some(outer), Some(inner)) => outer.contains(&inner),
-                _ => false,
-            };
-        let forgotten = plan.any(|it| is_within(&it.address) && it.kind == ChangeKind::Forget);
-        violation.program_blame = forgotten.then(|| match step.is(Action::State) {
-            true => "the suite dropped it from state".into(),
-            false => "the program asks that it be left".into(),
-        });
-        return violation.of_entry(Some(held));
+        .find_map(|earlier| earlier.after.holder(object));
+    if let Some(holder) = last_holder
+        && !is_made_here
+    {
+        violation.program_blame = why_forgotten(step, holder);
+        return violation.of_entry(Some(holder));
     }
-    let Some((made_in, call)) = origin else {
+    let Some(origin) = origin else {
         return violation;
     };
-    violation.stack.clone_from(&made_in.info.stack);
-    violation.call = Some(call.id);
-    violation.resource = creator(timeline, reading).map(str::to_owned);
-    let twin = timeline.steps[step.id..].iter().find_map(|later| {
-        let entry = later
-            .after
-            .entry(&violation.stack, violation.resource.as_deref()?)?;
-        let own = entry
-            .claims
-            .iter()
-            .find(|claim| claim.owns && claim.object.type_name == object.type_name)?;
-        // What the resource owned before is the object that this one was to replace.
-        let is_twin = own.object != *object && made_in.before.owner(&own.object).is_none();
-        is_twin.then_some((&entry.address, &own.object))
-    });
-    if let (Some((address, twin)), FindingKind::Orphan) = (twin, kind) {
+    violation.stack.clone_from(&origin.step.info.stack);
+    violation = violation
+        .caused_by(Some(origin.call))
+        .on(creator(timeline, origin, reading));
+    if kind == FindingKind::Orphan
+        && let Some(address) = &violation.resource
+        && let Some(twin) = twin_of(timeline, step, origin, address, object)
+    {
         violation.message += &format!(
             "; it is a duplicate of {}, which {address} owns",
             twin.key.join(" / ")
@@ -273,118 +216,169 @@ fn unowned(
     violation
 }
 
-/// The resource that created an object. Among several, it is the one that owns the retry's object, that owns
-/// this one later, whose error names it, or that alone did not finish.
-fn creator<'a>(timeline: &Timeline<'a>, reading: &ObjectReading) -> Option<&'a str> {
-    let (step, call) = timeline.origin(reading)?;
-    let mut candidates: Vec<&str> = creators(step, call, reading)
-        .map(|work| work.address.as_str())
-        .collect();
-    let later = timeline.steps[step.id..]
+/// Says why a resource left the state, if the program or the suite asked that it do so and leave its object.
+fn why_forgotten(step: &Step<'_>, holder: StackEntry<'_>) -> Option<String> {
+    let address = Address::parse(&holder.entry.address)?;
+    // A `state` step may name a module, or a block with several instances.
+    let mut forgotten = step
+        .plan()?
         .iter()
-        .filter(|later| later.info.stack == step.info.stack);
-    let is_retry = |other| {
-        timeline
-            .origin(other)
-            .is_some_and(|(_, retry)| retry.shares_invocation(call))
+        .filter(|change| change.kind == ChangeKind::Forget);
+    if !forgotten
+        .any(|change| Address::parse(&change.address).is_some_and(|outer| outer.contains(&address)))
+    {
+        return None;
+    }
+    let reason = if step.is(Action::State) {
+        "the suite dropped it from state"
+    } else {
+        "the program asks that it be left"
     };
-    let owns = |address: &str, step: &Step<'_>, object: &ObjectId| {
-        step.after
-            .owner(object)
-            .is_some_and(|it| it.stack == step.info.stack && it.entry.address == address)
-    };
-    let owns_retry = |it: &str| {
-        step.after
-            .present()
-            .any(|other| is_retry(other) && owns(it, step, &other.object))
-    };
-    let owns_later = |it: &str| later.clone().any(|step| owns(it, step, &reading.object));
-    let names_it = |it: &str| {
-        let mut errors = later.clone().flat_map(|step| step.errors_of(it));
-        errors.any(|error| is_named_in(&error.message, &reading.object))
-    };
-    let is_unfinished =
-        |it: &str| creators(step, call, reading).any(|work| work.address == it && !work.completed);
-    keep_fitting(&mut candidates, owns_retry);
-    keep_fitting(&mut candidates, owns_later);
-    keep_fitting(&mut candidates, names_it);
-    keep_fitting(&mut candidates, is_unfinished);
-    (candidates.len() == 1).then(|| candidates[0])
+    Some(reason.into())
 }
 
-/// Whether an orphan's create is still pending when the suite's steps end, and a remark for its message.
-pub(super) fn pending(
+/// Another new object of the same type, which the orphan's resource owns in its place.
+fn twin_of<'a>(
+    timeline: &Timeline<'a>,
+    since: &Step<'_>,
+    origin: CallInStep<'_, '_>,
+    address: &str,
+    orphan: &ObjectId,
+) -> Option<&'a ObjectId> {
+    timeline.steps[since.id..].iter().find_map(|later| {
+        let entry = later.after.entry(&origin.step.info.stack, address)?;
+        let owned = &entry
+            .claims
+            .iter()
+            .find(|claim| claim.owns && claim.object.type_name == orphan.type_name)?
+            .object;
+        // What the resource owned before is the object that the orphan was to replace.
+        (owned != orphan && origin.step.before.owner(owned).is_none()).then_some(owned)
+    })
+}
+
+/// The resource that created an object. Where the call has several possible owners, later steps may tell: the creator
+/// owns the object later, or has an error that names it, or is the only one that did not finish.
+fn creator<'a>(
+    timeline: &Timeline<'a>,
+    origin: CallInStep<'_, 'a>,
+    reading: &ObjectReading,
+) -> Option<&'a str> {
+    let creators = creators(origin, reading);
+    let stack = &origin.step.info.stack;
+    let later = timeline.steps[origin.step.id..]
+        .iter()
+        .filter(|step| step.info.stack == *stack)
+        .collect_vec();
+    let mut candidates = creators
+        .iter()
+        .map(|work| work.address.as_str())
+        .unique()
+        .collect_vec();
+    keep_fitting(&mut candidates, |address| {
+        let mut owners = later
+            .iter()
+            .filter_map(|step| step.after.owner(&reading.object));
+        owners.any(|owner| owner.stack == stack && owner.entry.address == address)
+    });
+    keep_fitting(&mut candidates, |address| {
+        let mut errors = later.iter().flat_map(|step| step.errors_of(address));
+        errors.any(|error| is_named_in(&error.message, &reading.object))
+    });
+    keep_fitting(&mut candidates, |address| {
+        creators
+            .iter()
+            .any(|work| work.address == address && !work.completed)
+    });
+    candidates.into_iter().exactly_one().ok()
+}
+
+/// What became of an orphan's create in an engine that records pending operations.
+pub(super) struct PendingCreate {
+    /// Whether the create is still pending when the suite's steps end.
+    pub is_pending: bool,
+    /// The end of the finding's message.
+    pub remark: &'static str,
+}
+
+pub(super) fn pending_create(
     timeline: &Timeline<'_>,
     violation: &Violation,
-) -> Option<(bool, &'static str)> {
-    let is_pending = |step: &Step<'_>| {
-        let mut pending = step
-            .after
-            .states
-            .get(violation.stack.as_str())?
-            .pending
-            .as_ref()?
-            .iter();
-        Some(pending.any(|it| {
-            it.operation == "creating"
-                && violation
-                    .resource
-                    .as_ref()
-                    .is_none_or(|own| *own == it.address)
-        }))
+) -> Option<PendingCreate> {
+    if violation.kind != FindingKind::Orphan {
+        return None;
+    }
+    let step = &timeline.steps[violation.step];
+    let later = timeline.steps[step.id + 1..]
+        .iter()
+        .take_while(|other| other.info.phase == Phase::Suite);
+    let last = later.last().unwrap_or(step);
+    let was_pending = has_pending_create(step, violation)?;
+    let is_pending = has_pending_create(last, violation)?;
+    let is_adopted = last.after.holder(violation.object.as_ref()?).is_some();
+    let remark = if is_adopted && was_pending {
+        "; its create was pending, and a later step took it in"
+    } else if is_adopted {
+        "; a later step took it in"
+    } else if was_pending && is_pending {
+        "; the engine still has its create as pending"
+    } else if was_pending {
+        "; the engine had its create as pending, and has since forgotten it"
+    } else {
+        "; the engine has no record of it"
     };
-    let object = violation
-        .object
-        .as_ref()
-        .filter(|_| violation.kind == FindingKind::Orphan)?;
-    let later = timeline.steps[violation.step..].iter();
-    let last = later
-        .take_while(|step| step.id == violation.step || step.info.phase == Phase::Suite)
-        .last()?;
-    let is_adopted = last.after.holder(object).is_some();
-    Some(
-        match (
-            is_pending(&timeline.steps[violation.step])?,
-            is_pending(last)?,
-        ) {
-            (true, _) if is_adopted => (
-                false,
-                "; its create was pending, and a later step took it in",
-            ),
-            (false, _) if is_adopted => (false, "; a later step took it in"),
-            (true, true) => (true, "; the engine still has its create as pending"),
-            (true, false) => (
-                false,
-                "; the engine had its create as pending, and has since forgotten it",
-            ),
-            (false, _) => (false, "; the engine has no record of it"),
-        },
-    )
+    Some(PendingCreate {
+        is_pending: was_pending && is_pending && !is_adopted,
+        remark,
+    })
 }
 
+/// `None` for an engine that keeps no record of pending operations.
+fn has_pending_create(step: &Step<'_>, violation: &Violation) -> Option<bool> {
+    let pending = step
+        .after
+        .states
+        .get(violation.stack.as_str())?
+        .pending
+        .as_ref()?;
+    let mut creates = pending
+        .iter()
+        .filter(|operation| operation.operation == "creating");
+    Some(creates.any(|create| {
+        violation
+            .resource
+            .as_ref()
+            .is_none_or(|address| *address == create.address)
+    }))
+}
+
+/// The orphans and out-of-band objects that were made inside an object which is in state.
 pub(super) fn obstacles(timeline: &Timeline<'_>) -> Vec<ObjectId> {
     let Some(now) = timeline.steps.last().map(|step| &step.after) else {
         return Vec::new();
     };
-    let orphans: Vec<_> = orphans_and_leaks(timeline)
+    let orphans = check(timeline)
         .into_iter()
         .filter_map(|violation| violation.object)
-        .collect();
-    let is_obstacle = |reading: &&ObjectReading| {
-        let Some((step, call)) = timeline.origin(reading) else {
-            return false;
+        .collect_vec();
+    let mut obstacles = Vec::new();
+    for reading in now.present() {
+        let object = &reading.object;
+        let Some(origin) = timeline.origin(reading) else {
+            continue;
         };
-        let unowned = now.owner(&reading.object).is_none() && step.info.phase != Phase::Setup;
-        let is_orphan = orphans.contains(&reading.object) && now.holder(&reading.object).is_none();
+        if now.owner(object).is_some() || origin.step.info.phase == Phase::Setup {
+            continue;
+        }
+        let is_orphan = orphans.contains(object) && now.holder(object).is_none();
         let mut parents = now
             .present()
-            .filter(|parent| call.names_object(&parent.object));
-        unowned
-            && (step.is(Action::Cloud) || is_orphan)
-            && parents.any(|it| now.owner(&it.object).is_some())
-    };
-    now.present()
-        .filter(is_obstacle)
-        .map(|reading| reading.object.clone())
-        .collect()
+            .filter(|parent| origin.call.names_object(&parent.object));
+        if (is_orphan || origin.step.is(Action::Cloud))
+            && parents.any(|parent| now.owner(&parent.object).is_some())
+        {
+            obstacles.push(object.clone());
+        }
+    }
+    obstacles
 }

@@ -2,155 +2,180 @@
 
 use itertools::Itertools;
 
-use super::circumstances::role;
-use super::finding::Violation;
 use super::timeline::{StackEntry, Step, Timeline};
+use super::violation::Violation;
 use crate::history::FindingKind::{Ghost, Mismatch};
-use crate::history::{CallRecord, ChangeKind, Claim, Presence, Snapshot, Work};
+use crate::history::{Attributes, ChangeKind, Claim, Presence, Snapshot, StateEntry};
 use crate::model::{Action, ObjectId};
 use crate::vocabulary::Role;
 
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
-    for (step, state) in timeline
-        .judged()
-        .filter_map(|step| Some((step, refreshed(step)?)))
-    {
+    for step in timeline.judged() {
+        let Some(state) = refreshed_state(step) else {
+            continue;
+        };
         for entry in &state.entries {
-            let held = Some(StackEntry {
+            let resource = StackEntry {
                 stack: &state.stack,
                 entry,
-            });
-            // What was learnt as an object may be a setting, which a provider rightly plans to set again.
-            let is_updated = step
-                .plan()
-                .unwrap_or_default()
-                .iter()
-                .any(|it| it.address == entry.address && it.kind == ChangeKind::Update);
-            let is_reset = |claim: &Claim| {
-                is_updated
-                    && claim.object.type_name == entry.type_name
-                    && step.after.presence(&claim.object) == Some(&Presence::Absent)
             };
-            let owned = entry
+            for claim in entry
                 .claims
                 .iter()
-                .filter(|claim| claim.owns && !is_reset(claim));
-            found.extend(
-                owned.filter_map(|claim| Some(disagreement(timeline, step, claim)?.of_entry(held))),
-            );
+                .filter(|claim| claim.owns && !is_reset_setting(step, entry, claim))
+            {
+                if let Some(violation) = disagreement(timeline, step, claim) {
+                    found.push(violation.of_entry(Some(resource)));
+                }
+            }
         }
     }
     found
         .into_iter()
-        .unique_by(|it| (it.kind, it.object.clone()))
+        .unique_by(|violation| (violation.kind, violation.object.clone()))
         .collect()
 }
 
-/// An apply answers for what it deleted itself, whether or not it refreshed and whatever it targeted.
+/// What was learnt as an object may be a setting. When that is gone, a provider rightly plans to set it again.
+fn is_reset_setting(step: &Step<'_>, entry: &StateEntry, claim: &Claim) -> bool {
+    let is_learnt = claim.object.type_name == entry.type_name;
+    is_learnt
+        && step.after.is_absent(&claim.object)
+        && step
+            .change_of(&entry.address)
+            .is_some_and(|change| change.kind == ChangeKind::Update)
+}
+
+/// Finds the objects that an apply deleted and kept in state. An apply answers for those whether or not it refreshed,
+/// and whatever it targeted.
 pub(super) fn self_inflicted(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
-    for step in timeline
-        .judged()
-        .filter(|it| it.is(Action::Apply) && it.succeeded() && !it.is_concurrent())
-    {
-        let was_there = |claim: &&Claim| {
-            let is_made_here = step
-                .after
-                .reading(&claim.object)
-                .and_then(|it| timeline.origin(it))
-                .is_some_and(|(made_in, _)| made_in.id == step.id);
-            is_made_here
-                || step
-                    .before
-                    .presence(&claim.object)
-                    .and_then(Presence::values)
-                    .is_some()
-        };
-        for held in step.after.entries() {
-            let is_gone = |claim: &&Claim| {
-                claim.owns && step.after.presence(&claim.object) == Some(&Presence::Absent)
-            };
-            for Claim { object, .. } in held.entry.claims.iter().filter(is_gone).filter(was_there) {
-                let deletes = |call: &&&CallRecord| {
-                    call.succeeded() && role(call) == Role::Delete && call.names_object(object)
-                };
-                let Some(delete) = step.calls.iter().rfind(deletes) else {
-                    continue;
-                };
-                let message = format!(
-                    "apply deleted {object}, which {} still has in state",
-                    held.entry.address
-                );
-                let mut old = step
-                    .work()
-                    .iter()
-                    .filter(|it| it.kind == ChangeKind::Delete && it.spans(delete.started));
-                let had_it = |old: &&Work| {
-                    step.before
-                        .owner(object)
-                        .is_some_and(|held| held.entry.address == old.address)
-                };
-                let program_blame = old.find(had_it).map(|old| format!("the program has the engine delete the old {} after a new resource has taken the same object", old.address));
-                let ghost = Violation::new(Ghost, step, message)
-                    .about(object)
-                    .of_entry(Some(held));
-                found.push(Violation {
-                    program_blame,
-                    ..ghost.caused_by(Some(delete))
-                });
+    for step in timeline.judged() {
+        if !step.is(Action::Apply) || !step.succeeded() || step.is_concurrent() {
+            continue;
+        }
+        for resource in step.after.entries() {
+            for claim in resource.entry.claims.iter().filter(|claim| claim.owns) {
+                if step.after.is_absent(&claim.object)
+                    && existed_during(timeline, step, &claim.object)
+                {
+                    found.extend(deleted_and_kept(step, resource, &claim.object));
+                }
             }
         }
     }
     found
 }
 
+fn existed_during(timeline: &Timeline<'_>, step: &Step<'_>, object: &ObjectId) -> bool {
+    let origin = step
+        .after
+        .reading(object)
+        .and_then(|reading| timeline.origin(reading));
+    let is_made_here = origin.is_some_and(|origin| origin.step.id == step.id);
+    is_made_here || matches!(step.before.presence(object), Some(Presence::Present(_)))
+}
+
+fn deleted_and_kept(
+    step: &Step<'_>,
+    resource: StackEntry<'_>,
+    object: &ObjectId,
+) -> Option<Violation> {
+    let delete = *step
+        .calls
+        .iter()
+        .rfind(|call| call.role == Role::Delete && call.succeeded() && call.names_object(object))?;
+    let message = format!(
+        "apply deleted {object}, which {} still has in state",
+        resource.entry.address
+    );
+    let mut ghost = Violation::new(Ghost, step, message)
+        .about(object)
+        .of_entry(Some(resource));
+    if let Some(old_owner) = step.before.owner(object) {
+        let address = &old_owner.entry.address;
+        let mut deletions = step
+            .work()
+            .iter()
+            .filter(|work| work.kind == ChangeKind::Delete);
+        if deletions.any(|work| work.address == *address && work.spans(delete.started)) {
+            ghost.program_blame = Some(format!(
+                "the program has the engine delete the old {address} after a new resource has taken the same object"
+            ));
+        }
+    }
+    Some(ghost.caused_by(Some(delete)))
+}
+
 /// The state after a refresh of every resource, whether or not the engine stored it.
-fn refreshed<'a>(step: &Step<'a>) -> Option<&'a Snapshot> {
+fn refreshed_state<'a>(step: &Step<'a>) -> Option<&'a Snapshot> {
     if !step.succeeded() || step.info.targeted || !step.observed || step.is_concurrent() {
         return None;
     }
     match step.info.action {
         Action::Refresh => step.after.states.get(step.info.stack.as_str()).copied(),
-        Action::Plan => step.refreshed.filter(|_| !step.was_faulted()),
+        Action::Plan if !step.was_faulted() => step.refreshed,
         _ => None,
     }
 }
 
-fn disagreement(timeline: &Timeline<'_>, now: &Step<'_>, claim: &Claim) -> Option<Violation> {
+fn disagreement(timeline: &Timeline<'_>, step: &Step<'_>, claim: &Claim) -> Option<Violation> {
     let object = &claim.object;
-    let mut particulars = Vec::new();
-    let (kind, message) = match now.after.presence(object)? {
+    let violation = match step.after.presence(object)? {
         Presence::Unknown(_) => return None,
-        Presence::Absent => (
+        Presence::Absent => Violation::new(
             Ghost,
+            step,
             format!("{object} is in the refreshed state, but does not exist"),
         ),
-        Presence::Present(cloud) => {
-            let kept = timeline.steps[..now.id]
-                .iter()
-                .filter(|step| step.info.keep);
-            let is_kept = |name: &str| kept.clone().any(|step| changes(step, object, name));
-            let mut differences = claim.values.iter().filter_map(|(name, state)| {
-                let cloud = cloud
-                    .get(name)
-                    .filter(|cloud| *cloud != state && !is_kept(name))?;
-                particulars.push(name.clone());
-                Some(format!(
-                    "{name} is {} in state and {} in the cloud",
-                    state.shown, cloud.shown
-                ))
-            });
-            let all = Some(differences.join("; ")).filter(|all| !all.is_empty())?;
-            (Mismatch, format!("{object} after a refresh: {all}"))
-        }
+        Presence::Present(cloud) => mismatch(timeline, step, claim, cloud)?,
     };
+    Some(violation.about(object))
+}
+
+fn mismatch(
+    timeline: &Timeline<'_>,
+    step: &Step<'_>,
+    claim: &Claim,
+    cloud: &Attributes,
+) -> Option<Violation> {
+    let kept_changes = timeline.steps[..step.id]
+        .iter()
+        .filter(|earlier| earlier.info.keep)
+        .collect_vec();
+    let mut names = Vec::new();
+    let mut descriptions = Vec::new();
+    for (name, in_state) in &claim.values {
+        let Some(in_cloud) = cloud.get(name).filter(|in_cloud| *in_cloud != in_state) else {
+            continue;
+        };
+        if !kept_changes
+            .iter()
+            .any(|kept| changes(kept, &claim.object, name))
+        {
+            names.push(name.clone());
+            descriptions.push(format!(
+                "{name} is {} in state and {} in the cloud",
+                in_state.shown, in_cloud.shown
+            ));
+        }
+    }
+    if names.is_empty() {
+        return None;
+    }
+    let message = format!(
+        "{} after a refresh: {}",
+        claim.object,
+        descriptions.join("; ")
+    );
     Some(Violation {
-        particulars,
-        ..Violation::new(kind, now, message).about(object)
+        particulars: names,
+        ..Violation::new(Mismatch, step, message)
     })
 }
 
+/// Whether a step changed this attribute of an object, or made or removed the object.
 fn changes(step: &Step<'_>, object: &ObjectId, name: &str) -> bool {
     match (step.before.presence(object), step.after.presence(object)) {
         (Some(Presence::Present(before)), Some(Presence::Present(after))) => {

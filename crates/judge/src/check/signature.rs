@@ -46,7 +46,8 @@ pub struct Signature(pub String);
 impl Signature {
     /// Whether `other` is this finding, or a milder form of it. One that got worse is another finding.
     pub fn covers(&self, other: &Self) -> bool {
-        let (mut own, mut others) = (self.0.split(' '), other.0.split(' '));
+        let mut own = self.0.split(' ');
+        let mut others = other.0.split(' ');
         own.next() == others.next() && others.all(|particular| own.clone().contains(&particular))
     }
 
@@ -59,7 +60,7 @@ impl Signature {
         self.details().next().is_some()
     }
 
-    /// The signature as the releases before those words gave it.
+    /// The signature without its `name=value` words, as releases up to 29776aa gave it.
     pub fn without_details(&self) -> Self {
         Self(
             self.0
@@ -90,13 +91,14 @@ impl fmt::Display for Signature {
     }
 }
 
-/// Where a finding came about, and under what.
+/// Where a finding came about, and under which fault.
 #[derive(Clone, Debug, Default)]
 pub struct Setting {
-    /// The type of its resource.
+    /// The type of the finding's resource.
     pub type_name: Option<String>,
     pub phase: &'static str,
-    /// The fault behind it, in words, and the role of the call that it hit.
+    /// The fault behind the finding, in words.
     pub fault: Option<&'static str>,
+    /// The role of the call that the fault hit.
     pub role: Option<Role>,
 }

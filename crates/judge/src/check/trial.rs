@@ -2,11 +2,11 @@
 
 use super::consequence::Group;
 use super::crash;
-use super::finding::Violation;
-use super::misled::{MisledAbout, was_misled};
+use super::misled::was_told_gone;
 use super::timeline::{Step, Timeline};
+use super::violation::Violation;
 use crate::history::FindingKind::*;
-use crate::history::{Exit, FindingKind, Phase, StepId, Trial, TrialKind};
+use crate::history::{Exit, Phase, StepId, Trial, TrialKind};
 use crate::model::Action;
 
 /// Whether a violation is of a rule that the case's kind of trial tests.
@@ -17,10 +17,8 @@ pub(super) fn is_about(timeline: &Timeline<'_>, violation: &Violation) -> bool {
     let Some(trial) = &timeline.history.case.trial else {
         return true;
     };
-    let (step, so_far) = (
-        &timeline.steps[violation.step],
-        &timeline.steps[..=violation.step],
-    );
+    let step = &timeline.steps[violation.step];
+    let so_far = &timeline.steps[..=violation.step];
     let is_edited = so_far.iter().any(|step| !step.info.edited.is_empty());
     let follows_fault = so_far.iter().any(Step::was_faulted);
     match (trial.kind(), violation.kind) {
@@ -44,51 +42,58 @@ pub(super) fn apply_rules(
     trial: &Trial,
     mut groups: Vec<Group>,
 ) -> Vec<Group> {
-    let cut_at = cut_short(timeline);
-    let is_told = |address: Option<&String>| was_misled(timeline, MisledAbout::Existence(address));
-    let drops_it = |step: &&Step<'_>| {
-        let mut own = step
-            .before
-            .entries()
-            .map(|held| &held.entry.address)
-            .filter(|address| is_told(Some(address)));
-        step.was_faulted()
-            && own.any(|address| step.after.entry(&step.info.stack, address).is_none())
-    };
     // A resource that was rightly dropped leaves its object behind, which may block every later step.
-    let dropped_at = timeline.steps.iter().find(drops_it).map(|step| step.id);
-    let last = dropped_at
-        .map(|step| step + 1)
+    let drop_step = timeline
+        .steps
+        .iter()
+        .find(|step| drops_misled_resource(timeline, step));
+    let first_unjudged = drop_step
+        .map(|step| step.id + 1)
         .into_iter()
-        .chain(cut_at)
+        .chain(cut_short(timeline))
         .min();
     groups.retain(|Group { cause, .. }| {
-        let is_belief = matches!(cause.kind, Orphan | Mismatch | Ghost | Leak);
-        let is_excused = is_belief && is_told(cause.resource.as_ref());
-        let is_usual = trial.usual.contains(&(cause.kind, cause.resource.clone()));
-        let is_in_time =
-            cause.kind == FindingKind::Crash || last.is_none_or(|step| cause.step < step);
-        !is_excused && !is_usual && is_in_time
+        let follows_from_belief = matches!(cause.kind, Orphan | Mismatch | Ghost | Leak)
+            && was_told_gone(timeline, cause.resource.as_deref());
+        let shows_with_no_fault = trial.usual.contains(&(cause.kind, cause.resource.clone()));
+        let is_in_time = cause.kind == Crash || first_unjudged.is_none_or(|step| cause.step < step);
+        !follows_from_belief && !shows_with_no_fault && is_in_time
     });
-    let mut own = timeline
+    if trial.transient && groups.is_empty() {
+        groups.extend(gave_up(timeline, trial));
+    }
+    groups
+}
+
+/// Whether a step's fault made a resource leave the state, by telling it that its object is gone.
+fn drops_misled_resource(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
+    let mut addresses = step
+        .before
+        .entries()
+        .map(|resource| resource.entry.address.as_str());
+    step.was_faulted()
+        && addresses.any(|address| {
+            was_told_gone(timeline, Some(address))
+                && step.after.entry(&step.info.stack, address).is_none()
+        })
+}
+
+fn gave_up(timeline: &Timeline<'_>, trial: &Trial) -> Option<Group> {
+    let mut own_steps = timeline
         .steps
         .iter()
         .filter(|step| step.info.phase == Phase::Suite);
-    let failed = own.find(|step| step.was_faulted() && step.exited(Exit::Failed));
-    if let Some(step) = failed.filter(|_| trial.transient && groups.is_empty()) {
-        let message = format!(
-            "{} fails after one passing fault: {}",
-            step.name(),
-            step.error()
-        );
-        let cause =
-            Violation::new(FindingKind::GaveUp, step, message).on(trial.resource.as_deref());
-        groups.push(Group {
-            cause,
-            effects: Vec::new(),
-        });
-    }
-    groups
+    let failed = own_steps.find(|step| step.was_faulted() && step.exited(Exit::Failed))?;
+    let message = format!(
+        "{} fails after one passing fault: {}",
+        failed.name(),
+        failed.error()
+    );
+    let cause = Violation::new(GaveUp, failed, message).on(trial.resource.as_deref());
+    Some(Group {
+        cause,
+        effects: Vec::new(),
+    })
 }
 
 /// The step of a trial that ran out of real time. That is no hang, since the limit is the harness's own guess.

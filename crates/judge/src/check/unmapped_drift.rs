@@ -4,10 +4,8 @@
 //! the evidence is each object's digest, and the writes that came after the drift.
 
 use itertools::Itertools;
-use serde_json::Value;
 
 use super::timeline::{Observed, StackEntry, Step, Timeline};
-use super::update::sighting;
 use crate::history::CallRecord;
 use crate::history::wire::{self, Sighting};
 use crate::model::{Action, ObjectId};
@@ -42,13 +40,8 @@ impl<'a> UnmappedDrift<'_, 'a> {
             .filter(|call| call.changed_cloud() && call.may_share_objects(self.call))
             .collect_vec();
         let changed = self.changed_resource();
-        let is_planned = |held: StackEntry<'_>| {
-            self.judged_at
-                .plan()
-                .unwrap_or_default()
-                .iter()
-                .any(|change| change.address == held.entry.address)
-        };
+        let is_planned =
+            |resource: StackEntry<'_>| self.judged_at.change_of(&resource.entry.address).is_some();
         // With nothing else to account for it, a change in the resource's own plan shows that the drift was noticed.
         if rivals.is_empty() && changed.or(self.named()).is_some_and(is_planned) {
             return Fate::Undone;
@@ -95,7 +88,7 @@ impl<'a> UnmappedDrift<'_, 'a> {
         self.step
             .before
             .entries()
-            .find(|held| self.call.names_entry(held.entry))
+            .find(|resource| self.call.names_entry(resource.entry))
     }
 
     fn has_altered(&self, object: &ObjectId) -> bool {
@@ -108,7 +101,7 @@ impl<'a> UnmappedDrift<'_, 'a> {
             .step
             .before
             .entries()
-            .flat_map(|held| &held.entry.claims);
+            .flat_map(|resource| &resource.entry.claims);
         claims
             .map(|claim| &claim.object)
             .filter(|object| self.has_altered(object))
@@ -140,9 +133,10 @@ impl<'a> UnmappedDrift<'_, 'a> {
             .step
             .before
             .entries()
-            .filter(|held| self.call.names_entry(held.entry));
-        all_named.find(|held| {
-            held.entry
+            .filter(|resource| self.call.names_entry(resource.entry));
+        all_named.find(|resource| {
+            resource
+                .entry
                 .claims
                 .iter()
                 .any(|claim| self.has_altered(&claim.object))
@@ -176,33 +170,36 @@ fn closeness(drift: &CallRecord, write: &CallRecord) -> Closeness {
 
 /// Whether a read of the provider's gave it a value that only the out-of-band call had set, or lacked one that it cleared.
 fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, plan: &Step<'_>) -> bool {
-    let earlier = timeline
+    let all_calls = timeline
         .steps
         .iter()
-        .flat_map(|step| &step.calls)
-        .filter(|call| call.id < change.id);
-    let is_in = |call: &CallRecord, path: &[String], value: &Value| {
-        call.answer()
-            .into_iter()
-            .chain([&call.params])
-            .any(|body| sighting(path, value, body) == Sighting::Named)
-    };
-    wire::scalars(&change.params).iter().any(|scalar| {
-        let (path, value) = (&[scalar.name().to_owned()], scalar.value);
-        let has_any = |call: &CallRecord| {
-            call.answer().is_some_and(|answer| {
-                wire::scalars(answer)
-                    .iter()
-                    .any(|held| held.name() == scalar.name() && held.value != "")
-            })
-        };
-        if value == "" {
-            earlier.clone().copied().any(has_any)
-                && !plan.calls.is_empty()
-                && !plan.calls.iter().copied().any(has_any)
-        } else {
-            !earlier.clone().any(|call| is_in(call, path, value))
-                && plan.calls.iter().any(|call| is_in(call, path, value))
+        .flat_map(|step| step.calls.iter().copied());
+    let earlier = all_calls.filter(|call| call.id < change.id).collect_vec();
+    wire::scalars(&change.params).iter().any(|sent| {
+        if sent.value == "" {
+            let was_set = earlier.iter().any(|call| returns_some(call, sent.name()));
+            let is_still_set = plan
+                .calls
+                .iter()
+                .any(|call| returns_some(call, sent.name()));
+            return was_set && !plan.calls.is_empty() && !is_still_set;
         }
+        !earlier.iter().any(|call| has_value(call, sent))
+            && plan.calls.iter().any(|call| has_value(call, sent))
     })
+}
+
+/// Whether a call's response has a value that is not empty under this name.
+fn returns_some(call: &CallRecord, name: &str) -> bool {
+    let returned = call.answer().map(wire::scalars).unwrap_or_default();
+    returned
+        .iter()
+        .any(|scalar| scalar.name() == name && scalar.value != "")
+}
+
+/// Whether a call's request or response has the same value under the same name.
+fn has_value(call: &CallRecord, wanted: &wire::Scalar<'_>) -> bool {
+    let path = [wanted.name().to_owned()];
+    let mut messages = call.answer().into_iter().chain([&call.params]);
+    messages.any(|message| wire::sighting(&path, wanted.value, message) == Sighting::Named)
 }

@@ -1,15 +1,16 @@
-//! Findings, doubts and `known` entries to a verdict.
+//! Decides a case's verdict from its findings, its doubts and its `known` entries.
 
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::blame::{self, Inquiry};
 use super::consequence::Group;
-use super::finding::{Blame, Consequence, Finding, Weight};
+use super::finding::{Blame, Cause, Consequence, Finding, Weight};
 use super::reason::Reason;
 use super::signature::{Setting, Signature};
-use super::timeline::{Step, Timeline};
-use super::{blame, crash, doubt, key_events, lag, ownership, unseen};
-use crate::history::{Event, FindingKind, Known};
+use super::timeline::Timeline;
+use super::{crash, doubt, key_events, lag, ownership, unseen};
+use crate::history::{CaseInfo, Event, FindingKind, Known, Trial};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -57,71 +58,81 @@ impl Judgement {
 }
 
 pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
-    let case = &timeline.history.case;
     let mut judgement = notes_and_skips(timeline);
-    let Judgement {
-        findings,
-        reasons,
-        unchecked,
-        ..
-    } = &mut judgement;
-    if !reasons.is_empty() {
-        judgement.decide_verdict();
-        return judgement;
-    }
-    let mut doubts = doubt::all(timeline);
-    let untrusted_from = doubt::untrusted_from(timeline);
-
-    for group in groups {
-        if group.cause.never_applied {
-            doubts.push(Reason::NeverApplied(group.cause.message));
-            continue;
-        }
-        // A crash or a hang counts whatever went wrong before it.
-        let is_untrusted = untrusted_from.is_some_and(|from| from <= group.cause.step)
-            && !matches!(group.cause.kind, FindingKind::Crash | FindingKind::Hang);
-        let mut finding = finding(timeline, group);
-        finding.weight = match (
-            !is_untrusted && finding.can_fail(case.trial.is_some()),
-            &case.trial,
-        ) {
-            (true, _) => Weight::Fails,
-            (false, None) => Weight::Excused,
-            (false, Some(_)) => Weight::Ignored,
-        };
-        findings.push(finding);
-    }
-    let of_sandbox = findings
-        .iter()
-        .filter(|finding| finding.blame == Blame::Sandbox);
-    doubts.extend(of_sandbox.map(|finding| Reason::SandboxGap(finding.reason.clone())));
-    doubts.extend(unseen::doubts(timeline, unchecked, findings));
-    if case.strict && !unchecked.is_empty() {
-        doubts.push(Reason::Unchecked(unchecked.join(", ")));
-    }
-    reasons.extend(doubts.into_iter().unique_by(Reason::to_string));
-    let absent = excuse(findings, &case.known);
-    if reasons.is_empty() {
-        let fixed = |known: &Known| Reason::LooksFixed {
-            kind: known.kind,
-            place: known.place.to_string(),
-        };
-        reasons.extend(absent.into_iter().map(fixed));
+    let is_skipped = !judgement.reasons.is_empty();
+    if !is_skipped {
+        add_findings_and_doubts(&mut judgement, timeline, groups);
     }
     judgement.decide_verdict();
     judgement
 }
 
-/// What the history says apart from findings and doubts. It has a reason only if the case was skipped.
+fn add_findings_and_doubts(judgement: &mut Judgement, timeline: &Timeline<'_>, groups: Vec<Group>) {
+    let case = &timeline.history.case;
+    let mut doubts = doubt::all(timeline);
+    let untrusted_from = doubt::untrusted_from(timeline);
+    for group in groups {
+        if group.cause.never_applied {
+            doubts.push(Reason::NeverApplied(group.cause.message));
+            continue;
+        }
+        let mut finding = finding(timeline, group);
+        // A crash or a hang counts whatever went wrong before it.
+        let is_trusted = untrusted_from.is_none_or(|step| finding.step < step)
+            || matches!(finding.kind, FindingKind::Crash | FindingKind::Hang);
+        finding.weight = first_weight(&finding, case, is_trusted);
+        judgement.findings.push(finding);
+    }
+    // The sandbox has passed the program as it is. If it fails on a trial's own variation, that is noted as a finding,
+    // and casts no doubt on the run.
+    if !case.trial.as_ref().is_some_and(Trial::is_variation) {
+        for finding in judgement
+            .findings
+            .iter()
+            .filter(|finding| finding.blame == Blame::Sandbox)
+        {
+            doubts.push(Reason::SandboxGap(finding.reason.clone()));
+        }
+    }
+    doubts.extend(unseen::doubts(
+        timeline,
+        &judgement.unchecked,
+        &judgement.findings,
+    ));
+    if case.strict && !judgement.unchecked.is_empty() {
+        doubts.push(Reason::Unchecked(judgement.unchecked.join(", ")));
+    }
+    judgement.reasons = doubts.into_iter().unique_by(Reason::to_string).collect();
+
+    let unused_entries = excuse(&mut judgement.findings, &case.known);
+    if judgement.reasons.is_empty() {
+        for entry in unused_entries {
+            judgement.reasons.push(Reason::LooksFixed {
+                kind: entry.kind,
+                place: entry.place.to_string(),
+            });
+        }
+    }
+}
+
+fn first_weight(finding: &Finding, case: &CaseInfo, is_trusted: bool) -> Weight {
+    let is_trial = case.trial.is_some();
+    if is_trusted && finding.can_fail(is_trial) {
+        Weight::Fails
+    } else if is_trial {
+        Weight::Ignored
+    } else {
+        Weight::Excused
+    }
+}
+
+/// What the history says apart from findings and doubts. The result has a reason only if the case was skipped.
 fn notes_and_skips(timeline: &Timeline<'_>) -> Judgement {
-    let (mut judgement, strict) = (Judgement::default(), timeline.history.case.strict);
-    let Judgement {
-        reasons,
-        unchecked,
-        refused_hosts,
-        notes,
-        ..
-    } = &mut judgement;
+    let strict = timeline.history.case.strict;
+    let mut reasons = Vec::new();
+    let mut unchecked = Vec::new();
+    let mut refused_hosts = Vec::new();
+    let mut notes = Vec::new();
     for event in timeline.events() {
         match event {
             Event::Skipped { reason } => reasons.push(Reason::Skipped {
@@ -140,60 +151,65 @@ fn notes_and_skips(timeline: &Timeline<'_>) -> Judgement {
             _ => {}
         }
     }
-    notes.extend(
-        timeline
-            .steps
-            .iter()
-            .filter(|step| step.succeeded())
-            .filter_map(Step::sandbox_gap),
-    );
-    let refused = timeline.steps.iter().filter(|step| step.was_refused());
-    notes.extend(refused.map(|step| {
-        format!(
+    for step in timeline.steps.iter().filter(|step| step.succeeded()) {
+        notes.extend(step.sandbox_gap());
+    }
+    for step in timeline.steps.iter().filter(|step| step.was_refused()) {
+        notes.push(format!(
             "{} was refused, which ended the steps: {}",
             step.name(),
             step.error()
-        )
-    }));
-    for texts in [unchecked, refused_hosts, notes] {
-        *texts = texts.drain(..).unique().collect();
+        ));
     }
-    judgement
+    Judgement {
+        reasons,
+        unchecked: unchecked.into_iter().unique().collect(),
+        refused_hosts: refused_hosts.into_iter().unique().collect(),
+        notes: notes.into_iter().unique().collect(),
+        ..Judgement::default()
+    }
 }
 
 fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding {
-    let trigger = blame::trigger(timeline, &cause);
-    let (blame, reason) = blame::assign(timeline, &cause, trigger);
-    let setting = Setting::of(timeline, &cause, trigger);
-    let (pending, remark) = ownership::pending(timeline, &cause).unzip();
-    let consequences = effects.into_iter().map(|e| Consequence {
-        kind: e.kind,
-        resource: e.resource,
-        message: e.message,
-    });
+    let step = &timeline.steps[cause.step];
+    let trigger = blame::trigger_of(timeline, &cause);
+    let ruling = blame::assign(&Inquiry::new(timeline, &cause, trigger));
+    let setting = Setting::of(step, &cause, trigger);
+    let pending = ownership::pending_create(timeline, &cause);
+    let mut consequences = Vec::new();
+    for effect in effects {
+        consequences.push(Consequence {
+            kind: effect.kind,
+            resource: effect.resource,
+            message: effect.message,
+        });
+    }
     Finding {
         kind: cause.kind,
-        blame,
-        signature: Signature::of(&timeline.steps[cause.step], &cause, &setting, trigger),
+        blame: ruling.blame,
+        reason: ruling.reason,
+        witness: ruling.witness,
+        question: ruling.question,
+        rests_on_guess: ruling.rests_on_guess,
+        signature: Signature::of(step, &cause, &setting, trigger),
         setting,
         not_compared: false,
-        of_old_build: crash::is_of_old_build(timeline, &timeline.steps[cause.step]),
-        fault: trigger.map(blame::cause),
-        reason,
+        of_old_build: crash::is_of_old_build(timeline, step),
+        fault: trigger.map(Cause::of),
         known: false,
         new: None,
         weight: Weight::Ignored,
-        pending,
+        pending: pending.as_ref().map(|create| create.is_pending),
         healed: lag::has_healed(timeline, &cause),
         timeline: key_events::select(timeline, &cause, trigger),
-        consequences: consequences.collect(),
+        consequences,
         engine: timeline.history.case.engine.clone(),
         urn: cause
             .resource
             .as_ref()
             .and_then(|address| timeline.urn_of(&cause.stack, address)),
         resource: cause.resource,
-        message: cause.message + remark.unwrap_or_default(),
+        message: cause.message + pending.map_or("", |create| create.remark),
         stack: cause.stack,
         step: cause.step,
         object: cause.object,
@@ -202,22 +218,24 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
     }
 }
 
-/// Marks the findings that entries excuse, and returns the entries that found too few.
+/// Marks the findings that entries of `known` excuse, and returns the entries that found too few.
 fn excuse<'a>(findings: &mut [Finding], known: &'a [Known]) -> Vec<&'a Known> {
+    let mut unused = Vec::new();
     // An entry that names its resource chooses first, so that a general one cannot take its finding.
-    let mut entries: Vec<_> = known.iter().collect();
-    entries.sort_by_key(|entry| entry.resource.is_none());
-    entries.retain(|entry| {
-        let fits = |finding: &&mut Finding| {
-            finding.weight == Weight::Fails
-                && finding.kind == entry.kind
-                && (entry.resource.is_none() || entry.resource == finding.resource)
-        };
-        let excused = findings.iter_mut().filter(fits).take(entry.count as usize);
-        excused
-            .map(|it| (it.known, it.weight) = (true, Weight::Excused))
-            .count()
-            < entry.count as usize
-    });
-    entries
+    for entry in known.iter().sorted_by_key(|entry| entry.resource.is_none()) {
+        let mut remaining = entry.count;
+        for finding in findings.iter_mut() {
+            let fits = finding.kind == entry.kind
+                && (entry.resource.is_none() || entry.resource == finding.resource);
+            if remaining > 0 && fits && finding.weight == Weight::Fails {
+                finding.known = true;
+                finding.weight = Weight::Excused;
+                remaining -= 1;
+            }
+        }
+        if remaining > 0 {
+            unused.push(entry);
+        }
+    }
+    unused
 }

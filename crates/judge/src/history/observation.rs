@@ -67,6 +67,15 @@ pub struct ObjectReading {
     pub flaws: Vec<Flaw>,
 }
 
+impl ObjectReading {
+    /// The resource types that can hold the object. They are known only if a call of the case made it.
+    pub fn holder_types(&self) -> &[String] {
+        self.origin
+            .as_ref()
+            .map_or(&[], |origin| &origin.resource_types)
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Origin {
     /// The latest call that created it.

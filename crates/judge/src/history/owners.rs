@@ -46,10 +46,7 @@ impl<'a> StepFacts<'a> {
             keep_fitting(candidates, |address| at_work.contains(&address));
         }
         for made in self.made_by(&attempts) {
-            let holders = made
-                .origin
-                .as_ref()
-                .map_or(&[][..], |origin| &origin.resource_types);
+            let holders = made.holder_types();
             keep_fitting(candidates, |address| holders.contains(&type_at(address)));
             keep_fitting(candidates, |address| self.owns(address, made));
             keep_fitting(candidates, |address| self.has_error_naming(address, made));

@@ -62,7 +62,7 @@ impl History {
         self.step_infos().nth(step)
     }
 
-    pub(super) fn step_infos(&self) -> impl Iterator<Item = &StepInfo> {
+    pub fn step_infos(&self) -> impl Iterator<Item = &StepInfo> {
         self.entries.iter().filter_map(|entry| match &entry.event {
             Event::StepStarted(info) => Some(&**info),
             _ => None,

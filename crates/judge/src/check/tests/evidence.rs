@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::check::{Signature, type_at};
-use crate::history::{Difference, Source};
+use crate::history::{Difference, Flaw, Source};
 
 fn ruling(case: &Case) -> String {
     let finding = case.judge().findings.remove(0);
@@ -36,13 +36,14 @@ fn plans_tag(case: &mut Case, value: Value, source: Source) -> &mut Case {
     })
 }
 
-fn tagged(sent: Value, read: Value) -> Case {
+fn tagged(sent: Value, read: Value, flaws: Vec<Flaw>) -> Case {
     let mut case = applied();
     case.with_call(|call| call.params = json!({"Name": "a", "Tags": sent}));
     answers(
         case.settle_plan().call("Get", "role a"),
         json!({"Name": "a", "Tags": read}),
-    );
+    )
+    .with_call(|call| call.flaws = flaws);
     plans_tag(&mut case, json!("a"), Source::Fixed);
     case
 }
@@ -50,24 +51,58 @@ fn tagged(sent: Value, read: Value) -> Case {
 #[test]
 fn an_unstable_value_is_blamed_on_whoever_lost_it_and_with_no_trace_of_it_on_nobody() {
     let tags = || json!([{"Key": "team", "Value": "a"}]);
+    let lost =
+        Flaw::broken("the sandbox's Get does not return Tags").in_member(vec!["Tags".into()]);
     assert_eq!(
-        ruling(&tagged(tags(), json!([]))),
-        r#"sandbox: Create sent tags.team as "a", and no read of the emulator returns it, so the state has none"#
+        ruling(&tagged(tags(), json!([]), vec![lost])),
+        "sandbox: the sandbox's Get does not return Tags"
     );
     assert_eq!(
-        ruling(&tagged(tags(), json!({"team": "a"}))),
+        ruling(&tagged(tags(), json!({"team": "a"}), vec![])),
         r#"provider: Create sent tags.team as "a" and Get returned it, yet the state has none"#
     );
-    assert!(ruling(&tagged(json!([]), json!([]))).starts_with("unknown"));
-    let mut on_server = tagged(tags(), json!([]));
-    on_server.info.cloud = "server".into();
-    assert!(
-        ruling(&on_server)
-            .starts_with(r#"unknown: Create sent tags.team as "a", and no read of the server"#)
+    assert!(ruling(&tagged(json!([]), json!([]), vec![])).starts_with("unknown"));
+}
+
+#[test]
+fn a_value_that_a_real_cloud_takes_and_drops_accuses_nobody() {
+    for cloud in ["server", "aws"] {
+        let mut case = tagged(json!([{"Key": "team", "Value": "a"}]), json!([]), vec![]);
+        case.info.cloud = cloud.into();
+        assert!(ruling(&case).starts_with("unknown"), "{cloud}");
+    }
+}
+
+#[test]
+fn a_flaw_in_another_member_does_not_bear_on_an_unstable_value() {
+    let other =
+        Flaw::broken("the sandbox's Get does not return Path").in_member(vec!["Path".into()]);
+    let case = tagged(json!({"team": "a"}), json!({"team": "a"}), vec![other]);
+    assert!(ruling(&case).starts_with("provider"));
+}
+
+#[test]
+fn a_providers_finding_shows_its_calls_and_an_unknown_one_its_question() {
+    let witnessed = tagged(json!({"team": "a"}), json!({"team": "a"}), vec![])
+        .judge()
+        .findings
+        .remove(0);
+    let calls: Vec<&str> = witnessed
+        .witness
+        .iter()
+        .map(|exhibit| exhibit.call.as_str())
+        .collect();
+    assert_eq!((calls, witnessed.question), (vec!["Create", "Get"], None));
+
+    let open = tagged(json!([]), json!([]), vec![])
+        .judge()
+        .findings
+        .remove(0);
+    assert!(open.witness.is_empty());
+    assert_eq!(
+        open.question.unwrap(),
+        "What does the real cloud return for tags.team after this Create?"
     );
-    let mut on_aws = tagged(tags(), json!([]));
-    on_aws.info.cloud = "aws".into();
-    assert!(ruling(&on_aws).starts_with("provider"));
 }
 
 #[test]
@@ -96,7 +131,12 @@ fn a_panic_is_the_providers_unless_it_came_on_an_emulators_own_answer() {
         before(case.apply().begins(Create, "role.a")).panics(stack);
         case
     };
-    assert!(ruling(&panics(|case| case.call("Get", "role a"))).starts_with("sandbox"));
+    assert!(ruling(&panics(|case| case.call("Get", "role a"))).starts_with("unknown"));
+    let flawed = panics(|case| {
+        case.call("Get", "role a")
+            .flawed(Flaw::broken("it lacks Arn").in_member(vec!["Arn".into()]))
+    });
+    assert_eq!(ruling(&flawed), "sandbox: it lacks Arn");
     assert!(ruling(&panics(|case| case)).starts_with("provider"));
     let edited = panics(|case| case.call("Get", "role a").fault("edit"));
     assert!(ruling(&edited).starts_with("provider"));
@@ -124,10 +164,18 @@ fn a_failure_with_no_fault_is_the_sandboxes_only_if_an_answer_was_flawed_or_was_
 }
 
 #[test]
-fn an_object_that_outlives_its_delete_is_the_sandboxes_and_one_with_no_delete_the_providers() {
+fn an_object_that_outlives_its_delete_is_the_providers_only_if_it_sent_none() {
+    let mut deleted = applied();
+    deleted.destroy().call("Delete", "role a").drops("role.a");
+    assert!(ruling(&deleted).starts_with("unknown"));
+    deleted.with(|step| {
+        step.cloud[0].flaws.push(Flaw::broken(
+            "the sandbox still gives a deleted object in Get",
+        ))
+    });
     assert_eq!(
-        ruling(applied().destroy().call("Delete", "role a").drops("role.a")),
-        "sandbox: the emulator took Delete, and kept the object"
+        ruling(&deleted),
+        "sandbox: the sandbox still gives a deleted object in Get"
     );
     assert_eq!(
         ruling(applied().destroy().drops("role.a")),
@@ -253,48 +301,47 @@ fn json_that_the_emulator_spells_otherwise_is_not_the_providers_doing() {
         });
         ruling(&case)
     };
-    assert!(respelt(r#"{"a": "bcdef"}"#).starts_with("sandbox"));
+    assert!(respelt(r#"{"a": "bcdef"}"#).starts_with("unknown"));
     assert!(respelt(r#"{"a":"bcdef"}"#).starts_with("provider"));
 }
 
 #[test]
-fn a_ghost_of_a_deleted_object_is_the_sandboxes_if_its_read_gave_neither_it_nor_an_error() {
-    let ghost = |answer: Option<Value>| {
+fn a_ghost_of_a_deleted_object_is_the_providers_only_if_its_read_said_that_the_object_was_gone() {
+    let ghost = |respond: fn(&mut Case) -> &mut Case| {
         let mut case = applied();
         case.cloud()
             .removes("role a")
             .with_call(|call| call.call = "DeleteRole".into());
-        case.refresh().call("GetRole", "role a");
-        match answer {
-            Some(answer) => answers(&mut case, answer),
-            None => case.refused("NoSuchEntity"),
-        };
+        respond(case.refresh().call("GetRole", "role a"));
         ruling(&case)
     };
     assert_eq!(
-        ghost(Some(json!({}))),
-        "sandbox: after DeleteRole, the emulator answers GetRole with neither the object nor an error"
+        ghost(|case| case.flawed(Flaw::guessed("GetRole gives no error for a deleted object"))),
+        "unknown: it rests on a guess, that GetRole gives no error for a deleted object"
     );
-    assert!(ghost(None).starts_with("provider"));
+    assert!(ghost(|case| case.refused("NoSuchEntity")).starts_with("provider"));
 }
 
 #[test]
 fn an_unnoticed_delete_of_an_unchecked_object_is_the_sandboxes_if_its_read_still_gives_it() {
-    let unnoticed = |answer: Value| {
+    let unnoticed = |response: Value, flaws: Vec<Flaw>| {
         let mut case = applied();
         case.with_entry(|entry| (entry.claims, entry.id) = (Vec::new(), Some("b".into())));
         case.cloud().call("DeleteTrail", "trail b");
-        answers(case.settle_plan().call("GetTrails", "trail b"), answer);
+        answers(case.settle_plan().call("GetTrails", "trail b"), response)
+            .with_call(|call| call.flaws = flaws);
         let findings = case.judge().findings;
-        findings
+        let missed = findings
             .iter()
-            .find(|it| it.kind == FindingKind::MissedDrift)
-            .unwrap()
-            .blame
-            .to_string()
+            .find(|finding| finding.kind == FindingKind::MissedDrift);
+        missed.unwrap().blame.to_string()
     };
-    assert_eq!(unnoticed(json!({"Trails": [{"Name": "b"}]})), "sandbox");
-    assert_eq!(unnoticed(json!({"Trails": []})), "provider");
+    let still_there = Flaw::broken("the sandbox still gives a deleted object in GetTrails");
+    assert_eq!(
+        unnoticed(json!({"Trails": [{"Name": "b"}]}), vec![still_there]),
+        "sandbox"
+    );
+    assert_eq!(unnoticed(json!({"Trails": []}), vec![]), "provider");
 }
 
 #[test]
@@ -309,7 +356,7 @@ fn a_value_that_the_emulator_gives_in_one_read_and_not_in_its_own_is_not_the_pro
         answers(case.call("GetTags", "role a"), json!({ "Tags": listed }));
         ruling(plans_tag(&mut case, json!("a"), Source::Fixed))
     };
-    for (listed, blame) in [(json!({}), "sandbox"), (json!({"team": "a"}), "provider")] {
+    for (listed, blame) in [(json!({}), "unknown"), (json!({"team": "a"}), "provider")] {
         let ruling = ruled(listed);
         assert!(ruling.starts_with(blame), "{ruling}");
     }
@@ -317,9 +364,8 @@ fn a_value_that_the_emulator_gives_in_one_read_and_not_in_its_own_is_not_the_pro
 
 #[test]
 fn a_second_create_that_the_emulator_takes_and_does_not_show_accuses_nobody() {
-    let ruled = |cloud: &str| {
+    let ruled = |flaws: Vec<Flaw>| {
         let mut case = applied();
-        case.info.cloud = cloud.into();
         case.cloud()
             .removes("role a")
             .settle_plan()
@@ -327,12 +373,13 @@ fn a_second_create_that_the_emulator_takes_and_does_not_show_accuses_nobody() {
             .drops("role.a");
         case.settle_apply()
             .begins(Create, "role.a")
-            .call("Create", "role a")
-            .call("Get", "role a")
-            .refused("NotFound");
+            .call("Create", "role a");
+        case.call("Get", "role a")
+            .refused("NotFound")
+            .with_call(|call| call.flaws = flaws);
         ruling(case.fails("role.a", "it could not be found"))
     };
-    for (cloud, blame) in [("local", "unknown"), ("aws", "provider")] {
-        assert!(ruled(cloud).starts_with(blame), "{}", ruled(cloud));
-    }
+    let unfound = Flaw::guessed("Get does not find an object that was made and not deleted");
+    assert!(ruled(vec![unfound]).starts_with("unknown"));
+    assert!(ruled(vec![]).starts_with("provider"));
 }

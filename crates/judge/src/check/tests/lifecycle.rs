@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Case, applied};
 use crate::check::is_abandoned;
 use crate::history::ChangeKind::{Create, Update};
-use crate::history::{Expect, Trial};
+use crate::history::{Expect, Flaw, Trial};
 
 fn edited() -> Case {
     let mut case = Case::default();
@@ -41,7 +41,7 @@ fn a_value_that_comes_back_null_is_the_providers_fault_only_if_it_never_sent_it(
     );
     assert_eq!(
         refused_with(error, json!({ "Ids": [] })).findings(),
-        ["expectation role.a sandbox"]
+        ["expectation role.a unknown"]
     );
 }
 
@@ -62,7 +62,7 @@ fn an_empty_element_that_never_settles_is_the_providers_fault_only_if_it_dropped
     );
     assert_eq!(
         blamed(json!({ "Ids": [""] })),
-        ["unstable-plan role.a sandbox"]
+        ["unstable-plan role.a unknown"]
     );
     let mut case = edited();
     case.creates("role.a", "role a")
@@ -91,7 +91,7 @@ fn a_panic_on_a_null_of_the_program_is_the_providers_even_after_an_answer_of_the
     );
     assert_eq!(
         blamed("panic: nil pointer dereference"),
-        ["crash role.a sandbox"]
+        ["crash role.a unknown"]
     );
 }
 
@@ -134,22 +134,24 @@ fn a_plan_after_an_upgrade_is_the_providers_fault_unless_it_is_about_the_emulato
         case.finishes("role.a").findings()
     };
     assert_eq!(blamed(false), ["unstable-plan role.a provider"]);
-    assert_eq!(blamed(true), ["unstable-plan role.a sandbox"]);
+    assert_eq!(blamed(true), ["unstable-plan role.a unknown"]);
 }
 
 #[test]
 fn a_plan_on_a_reordered_list_blames_the_provider_only_if_the_order_is_known_to_mean_nothing() {
-    let reordered = |speculative: bool| {
+    let reordered = |is_guess: bool| {
         let mut case = applied();
         case.info.trial = Some(Trial {
             phase: "answer".into(),
-            speculative,
             ..Trial::default()
         });
         case.plan()
             .expect(Expect::Stable)
             .call("GetRole", "role a")
             .fault("reorder");
+        if is_guess {
+            case.flawed(Flaw::guessed("GetRole may give its list in any order"));
+        }
         case
     };
     reordered(false).assert_passes();
@@ -206,11 +208,10 @@ fn a_create_that_collides_with_what_the_emulator_has_deleted_is_the_sandboxs_fau
         .removes("role a")
         .settle_apply()
         .collides("role.a", "role a");
-    assert!(
-        case.findings()[0].starts_with("stuck role.a sandbox"),
-        "{:?}",
-        case.findings()
-    );
+    case.flawed(Flaw::broken(
+        "the sandbox refuses Create for the name of a deleted object",
+    ));
+    assert_eq!(case.findings(), ["stuck role.a sandbox <- cloud Delete"]);
 }
 
 #[test]
@@ -222,8 +223,8 @@ fn a_learnt_setting_that_is_gone_and_planned_again_is_no_ghost() {
 }
 
 #[test]
-fn a_destroy_of_what_is_gone_blames_the_provider_only_if_it_understood_the_emulators_error() {
-    let blamed = |error: &str| {
+fn a_destroy_of_what_is_gone_blames_the_provider_only_if_the_error_is_one_of_the_apis() {
+    let blamed = |flaws: Vec<Flaw>| {
         let mut case = applied();
         case.cloud()
             .removes("role a")
@@ -231,15 +232,13 @@ fn a_destroy_of_what_is_gone_blames_the_provider_only_if_it_understood_the_emula
             .with(|step| step.info.targeted = true);
         case.call("Delete", "role a")
             .refused("NoSuchEntity")
-            .fails("role.a", error)
-            .findings()
+            .with_call(|call| call.flaws = flaws);
+        case.fails("role.a", "deleting: NoSuchEntity").findings()
     };
+    assert_eq!(blamed(vec![]), ["stuck role.a provider <- cloud Delete"]);
+    let made_up = Flaw::guessed("Delete is refused here, with the code NoSuchEntity");
     assert_eq!(
-        blamed("couldn't find resource"),
-        ["stuck role.a provider <- cloud Delete"]
-    );
-    assert_eq!(
-        blamed("deleting: NoSuchEntity"),
+        blamed(vec![made_up]),
         ["stuck role.a unknown <- cloud Delete"]
     );
 }

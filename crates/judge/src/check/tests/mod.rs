@@ -8,9 +8,10 @@ mod doubt;
 mod drifts;
 mod evidence;
 mod expectation;
+mod grades;
 mod lag;
 mod lifecycle;
-mod modelled;
+
 mod ownership;
 mod parallel;
 mod plans;

@@ -121,6 +121,12 @@ fn drift_of_an_uncatalogued_resource_is_judged_by_the_plan() {
     case.settle_plan();
     assert_eq!(
         case.findings(),
+        ["missed-drift odd.a unknown <- cloud Delete"]
+    );
+    // Only a real cloud is sure to have deleted what no check can see.
+    case.info.cloud = "aws".into();
+    assert_eq!(
+        case.findings(),
         ["missed-drift odd.a provider <- cloud Delete"]
     );
 }

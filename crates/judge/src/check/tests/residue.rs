@@ -60,7 +60,7 @@ fn an_old_value_that_stays_is_the_fault_of_whoever_the_wire_shows() {
     );
     assert_eq!(
         blamed(&[("UpdateRole", json!({ "Note": "" }))]),
-        ["residue role.a sandbox"]
+        ["residue role.a unknown"]
     );
     assert_eq!(
         blamed(&[("UpdateRole", json!({ "Other": 1 }))]),
@@ -87,7 +87,7 @@ fn what_a_modelled_service_makes_of_a_member_that_is_left_out_is_its_own_guess()
         .exchange("GetRole", json!({}), json!({ "Note": "old note" }));
     assert_eq!(
         afresh(case, ("CreateRole", json!({})), json!({})).findings(),
-        ["residue role.a sandbox"]
+        ["residue role.a unknown"]
     );
 }
 
@@ -126,7 +126,7 @@ fn a_key_that_is_dropped_from_a_json_text_must_be_named_by_some_write() {
     );
     assert_eq!(
         blamed(json!({ "Updates": { "colour": "DELETE" } })),
-        ["residue role.a sandbox"]
+        ["residue role.a unknown"]
     );
 }
 
@@ -231,7 +231,7 @@ fn an_update_that_makes_no_write_is_no_evidence_where_the_emulator_may_be_why() 
         .with(|step| step.info.fresh = true)
         .plans(Update, "role.a")
         .differs("note", json!("x"), Value::Null);
-    assert_eq!(unsettled.findings(), ["residue role.a sandbox"]);
+    assert_eq!(unsettled.findings(), ["residue role.a unknown"]);
 }
 
 #[test]
@@ -246,6 +246,6 @@ fn a_patch_that_has_the_new_value_in_its_path_has_asked_for_it() {
         let note = json!({ "Note": "image/png" });
         afresh(case, ("CreateRole", note.clone()), note).findings()
     };
-    assert_eq!(blamed("/notes/image~1png"), ["residue role.a sandbox"]);
+    assert_eq!(blamed("/notes/image~1png"), ["residue role.a unknown"]);
     assert_eq!(blamed("/other"), ["residue role.a provider"]);
 }

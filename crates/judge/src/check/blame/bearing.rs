@@ -1,0 +1,254 @@
+//! Picks out the responses that bear on a finding, and the worst flaw among them.
+
+use super::inquiry::Inquiry;
+use super::witness::Witness;
+use crate::check::signature::Detail;
+use crate::history::FindingKind::{self, *};
+use crate::history::{CallRecord, CloudResponse, Flaw, wire};
+use crate::model::canonical;
+use crate::vocabulary::stem;
+
+/// A shorter name is a part of too many others to say that two are about one thing.
+const SHORTEST_TELLING_NAME: usize = 4;
+
+/// What a kind of finding is about, which says what part of a response can have led to it.
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    /// Whether an object exists. No single member of a response bears on that.
+    Existence,
+    /// The values of some attributes. Only the members that stand for those attributes bear on it.
+    Values,
+    /// How a command ended. Any member of the response that the provider stopped at bears on that.
+    Failure,
+}
+
+impl Subject {
+    fn of(kind: FindingKind) -> Self {
+        match kind {
+            Orphan | Leak | Alias | Ghost | WriteOnRead | LostUpdate => Self::Existence,
+            Mismatch | MissedDrift | UnstablePlan | Residue => Self::Values,
+            Stuck | Hang | Crash | CorruptState | Expectation | GaveUp => Self::Failure,
+        }
+    }
+}
+
+/// The worst flaw that counts against the finding. One that the clean control also met does not count.
+pub(super) fn worst_flaw<'a>(
+    inquiry: &Inquiry<'_, 'a>,
+    witness: Option<&Witness<'a>>,
+) -> Option<Flaw> {
+    if witness.is_some_and(|witness| witness.stands_alone) {
+        return None;
+    }
+    let subject = Subject::of(inquiry.violation.kind);
+    // A connection that was refused never became a call, so the step holds the only record of it.
+    if subject == Subject::Failure
+        && !inquiry.step.succeeded()
+        && let Some(reason) = inquiry.step.refused_host()
+    {
+        return Some(Flaw::broken(reason));
+    }
+    let decisive = decisive_calls(inquiry, witness, subject);
+    let mut flaws = Vec::new();
+    for call in &decisive {
+        flaws.extend(
+            call.flaws
+                .iter()
+                .filter(|flaw| flaw.member.is_empty() || subject == Subject::Failure),
+        );
+    }
+    for call in inquiry.own_calls() {
+        for flaw in &call.flaws {
+            if counts_on_own_call(inquiry, subject, call, flaw) {
+                flaws.push(flaw);
+            }
+        }
+    }
+    for flaw in flaws_of_readings(inquiry) {
+        if flaw.member.is_empty()
+            || subject == Subject::Values && is_about_attributes(inquiry, flaw)
+        {
+            flaws.push(flaw);
+        }
+    }
+    flaws.retain(|flaw| !is_in_control(inquiry, subject, flaw));
+    flaws.extend(
+        unserved_calls(inquiry)
+            .into_iter()
+            .flat_map(|call| &call.flaws),
+    );
+    // Of equally bad flaws the first is the one to show, and `max_by_key` gives the last.
+    flaws
+        .into_iter()
+        .rev()
+        .max_by_key(|flaw| flaw.grade)
+        .cloned()
+}
+
+/// The calls that the finding plainly turns on.
+fn decisive_calls<'a>(
+    inquiry: &Inquiry<'_, 'a>,
+    witness: Option<&Witness<'a>>,
+    subject: Subject,
+) -> Vec<&'a CallRecord> {
+    let mut calls = Vec::new();
+    calls.extend(inquiry.trigger.map(|trigger| trigger.call));
+    calls.extend(inquiry.violating_call().map(|violating| violating.call));
+    if subject == Subject::Failure {
+        calls.extend(inquiry.quoted_call());
+        calls.extend(inquiry.last_call());
+    }
+    if let Some(witness) = witness {
+        calls.extend(&witness.calls);
+    }
+    calls
+}
+
+/// Whether a flaw counts in a response that the resource got, and that need not be a decisive one.
+fn counts_on_own_call(
+    inquiry: &Inquiry<'_, '_>,
+    subject: Subject,
+    call: &CallRecord,
+    flaw: &Flaw,
+) -> bool {
+    if !flaw.member.is_empty() {
+        return subject != Subject::Existence && is_about_attributes(inquiry, flaw);
+    }
+    // What follows a write rests on its outcome. A read that was refused is often a provider's way to ask whether a
+    // setting exists, so that bears only on the attribute that it is named for.
+    if call.write || call.succeeded() {
+        return true;
+    }
+    let operation = stem(call.operation());
+    subject == Subject::Values
+        && attribute_names(inquiry)
+            .iter()
+            .any(|name| are_alike(name, &operation))
+}
+
+/// The flaws in the harness's own readings of the finding's object, or of the cloud after an update.
+fn flaws_of_readings<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<&'a Flaw> {
+    let object = inquiry.violation.object.as_ref();
+    let reading = object.and_then(|object| inquiry.step.after.reading(object));
+    let mut flaws: Vec<&Flaw> = reading
+        .into_iter()
+        .flat_map(|reading| &reading.flaws)
+        .collect();
+    if inquiry.violation.kind == Residue
+        && let Some(reading) = inquiry.timeline.reading_after_update(inquiry.step)
+    {
+        let in_members = reading
+            .calls
+            .iter()
+            .flat_map(|call| &call.flaws)
+            .filter(|flaw| !flaw.member.is_empty());
+        flaws.extend(in_members);
+    }
+    flaws
+}
+
+/// The resource's calls that the cloud gave no response of its own to. No control excuses these.
+fn unserved_calls<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<&'a CallRecord> {
+    let violation = inquiry.violation;
+    let mut calls = Vec::new();
+    for step in &inquiry.timeline.steps {
+        for call in step
+            .calls
+            .iter()
+            .copied()
+            .filter(|call| call.was_not_served())
+        {
+            // What a suite expects or asserts rests on all that came before it.
+            let is_relevant = inquiry.is_own(call) || violation.place.is_some();
+            // A call that the guard refuses shows that its resource reaches into what others share, so it explains
+            // earlier findings too. But nobody else's object can make a provider panic, or lose an object of its own.
+            let explains_earlier = matches!(call.cloud, CloudResponse::Forbidden { .. })
+                && !matches!(violation.kind, Crash | Orphan | CorruptState);
+            if is_relevant && (step.id <= violation.step || explains_earlier && step.runs_engine())
+            {
+                calls.push(call);
+            }
+        }
+    }
+    calls
+}
+
+/// Whether a clean run met the same flaw and passed. A command that failed has the case's own good commands for
+/// a control too.
+fn is_in_control(inquiry: &Inquiry<'_, '_>, subject: Subject, flaw: &Flaw) -> bool {
+    let trial = inquiry.timeline.history.case.trial.as_ref();
+    if trial.is_some_and(|trial| trial.usual_flaws.contains(&flaw.reason)) {
+        // The control sent other values, so it cannot vouch for the member that this finding is about.
+        return flaw.member.is_empty() || !is_about_attributes(inquiry, flaw);
+    }
+    if subject != Subject::Failure || flaw.member.is_empty() {
+        return false;
+    }
+    let mut good_steps = inquiry
+        .timeline
+        .steps
+        .iter()
+        .filter(|step| step.runs_engine() && step.succeeded());
+    good_steps.any(|step| step.calls.iter().any(|call| call.flaws.contains(flaw)))
+}
+
+/// Whether a flaw's member stands for one of the finding's attributes: it is named alike, or was sent such a value.
+fn is_about_attributes(inquiry: &Inquiry<'_, '_>, flaw: &Flaw) -> bool {
+    let members = wire::stems(&flaw.member);
+    let names = attribute_names(inquiry);
+    if members
+        .iter()
+        .any(|member| names.iter().any(|name| are_alike(name, member)))
+    {
+        return true;
+    }
+    let mut values = Vec::new();
+    for difference in inquiry.violation.differences() {
+        let sides = [&difference.before, &difference.after];
+        values.extend(
+            sides
+                .into_iter()
+                .filter(|value| !value.is_boolean())
+                .map(canonical),
+        );
+    }
+    values.retain(|value| !value.is_null());
+    inquiry
+        .own_calls()
+        .iter()
+        .filter(|call| call.write)
+        .any(|write| {
+            let mut sent = wire::scalars(&write.params).into_iter();
+            sent.any(|scalar| {
+                scalar.names.contains(&members[0]) && values.contains(&canonical(scalar.value))
+            })
+        })
+}
+
+/// The stems of the attributes, and of the keys within them, that the finding is about.
+fn attribute_names(inquiry: &Inquiry<'_, '_>) -> Vec<String> {
+    let violation = inquiry.violation;
+    let mut names = Vec::new();
+    for difference in violation.differences() {
+        names.extend(wire::stems(&difference.path));
+    }
+    names.extend(violation.error.nulled.as_deref().map(stem));
+    if Subject::of(violation.kind) == Subject::Values {
+        let changed = Detail::Changed.word("");
+        let attributes = violation
+            .particulars
+            .iter()
+            .filter(|word| !word.starts_with('('));
+        names.extend(attributes.map(|word| stem(word.trim_start_matches(&changed))));
+    }
+    names
+}
+
+fn are_alike(one: &str, other: &str) -> bool {
+    let (shorter, longer) = if one.len() <= other.len() {
+        (one, other)
+    } else {
+        (other, one)
+    };
+    shorter == longer || shorter.len() >= SHORTEST_TELLING_NAME && longer.contains(shorter)
+}

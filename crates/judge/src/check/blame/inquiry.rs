@@ -1,0 +1,136 @@
+//! One violation whose blame is to be decided, with the calls that its resource made.
+
+use crate::check::failure::quoted_call;
+use crate::check::timeline::{CallInStep, Step, Timeline};
+use crate::check::violation::Violation;
+use crate::history::{CallRecord, FaultInfo, Grade};
+use crate::model::Action;
+
+pub struct Inquiry<'t, 'a> {
+    pub timeline: &'t Timeline<'a>,
+    pub violation: &'t Violation,
+    /// The step after which the violation showed.
+    pub step: &'t Step<'a>,
+    /// The faulted or out-of-band call that led to the violation, if it had to do with the violation's resource.
+    pub trigger: Option<CallInStep<'t, 'a>>,
+}
+
+impl<'t, 'a> Inquiry<'t, 'a> {
+    pub fn new(
+        timeline: &'t Timeline<'a>,
+        violation: &'t Violation,
+        trigger: Option<CallInStep<'t, 'a>>,
+    ) -> Self {
+        let step = &timeline.steps[violation.step];
+        let mut inquiry = Self {
+            timeline,
+            violation,
+            step,
+            trigger: None,
+        };
+        inquiry.trigger = trigger.filter(|trigger| !inquiry.hit_only_others(*trigger));
+        inquiry
+    }
+
+    pub fn address(&self) -> Option<&'t str> {
+        self.violation.resource.as_deref()
+    }
+
+    /// The call that the check itself found at fault.
+    pub fn violating_call(&self) -> Option<CallInStep<'t, 'a>> {
+        self.timeline.call(self.violation.call?)
+    }
+
+    /// Whether the resource made a call, or may have. Any call counts if the resource or the call's owner is not known.
+    pub fn is_own(&self, call: &CallRecord) -> bool {
+        !call.backend
+            && (call.owners.is_empty()
+                || self.address().is_none_or(|address| call.may_be_of(address)))
+    }
+
+    /// The resource's calls in one step, in order.
+    pub fn own_calls_in(&self, step: &Step<'a>) -> Vec<&'a CallRecord> {
+        if !step.runs_engine() || step.info.stack != self.violation.stack {
+            return Vec::new();
+        }
+        step.calls
+            .iter()
+            .copied()
+            .filter(|call| self.is_own(call))
+            .collect()
+    }
+
+    /// The resource's calls from the start of the case to the end of the violation's step, in order.
+    pub fn own_calls(&self) -> Vec<&'a CallRecord> {
+        let so_far = &self.timeline.steps[..=self.step.id];
+        so_far
+            .iter()
+            .flat_map(|step| self.own_calls_in(step))
+            .collect()
+    }
+
+    /// The last call that the resource is known to have made in the violation's step.
+    pub fn last_call(&self) -> Option<&'a CallRecord> {
+        let calls = self.own_calls_in(self.step);
+        let has_spans =
+            !self.step.work().is_empty() || calls.iter().any(|call| !call.owners.is_empty());
+        calls
+            .into_iter()
+            .rfind(|call| !has_spans || !call.owners.is_empty())
+    }
+
+    /// The failed call that the resource's error quotes.
+    pub fn quoted_call(&self) -> Option<&'a CallRecord> {
+        let mut errors = self.step.errors().iter();
+        let error = errors
+            .find(|error| error.address.is_none() || error.address.as_deref() == self.address())?;
+        quoted_call(self.step, error)
+    }
+
+    /// Whether the resource has had only responses of a real server or of AWS, and faults.
+    pub fn has_only_real_responses(&self) -> bool {
+        let calls = self.own_calls();
+        calls.iter().any(|call| call.grade == Some(Grade::Real))
+            && calls
+                .iter()
+                .all(|call| call.grade <= Some(Grade::Permitted))
+    }
+
+    /// Whether nothing shows that the resource misbehaves with no fault too.
+    pub fn has_clean_control(&self) -> bool {
+        let case = &self.timeline.history.case;
+        match &case.trial {
+            Some(trial) => trial
+                .usual
+                .iter()
+                .all(|(_, resource)| resource.is_some() && *resource != self.violation.resource),
+            None => !case.failed_rehearsal,
+        }
+    }
+
+    /// Whether a fault hit a call of other resources, all of which got over it.
+    fn hit_only_others(&self, trigger: CallInStep<'_, '_>) -> bool {
+        let CallInStep { step, call } = trigger;
+        let Some(address) = self.address() else {
+            return false;
+        };
+        let is_lag = step.rule_on(call).is_some_and(FaultInfo::is_lag);
+        if step.is(Action::Cloud) || is_lag || call.owners.is_empty() || call.may_be_of(address) {
+            return false;
+        }
+        let names_object = self
+            .violation
+            .object
+            .as_ref()
+            .is_some_and(|object| call.names_object(object));
+        let entry = step.after.entry(&self.violation.stack, address);
+        if names_object || entry.is_some_and(|entry| call.names_entry(entry)) {
+            return false;
+        }
+        let mut work_of_owners = step
+            .work()
+            .iter()
+            .filter(|work| call.may_be_of(&work.address));
+        work_of_owners.all(|work| work.completed)
+    }
+}

@@ -1,0 +1,252 @@
+//! The findings that no provider could have prevented, since the program, the engine or the API caused them.
+
+use super::inquiry::Inquiry;
+use super::trigger::was_cut_short;
+use crate::check::finding::Blame;
+use crate::check::lag;
+use crate::check::timeline::Step;
+use crate::history::FindingKind::{CorruptState, Crash, Expectation, Hang, Orphan, Stuck};
+use crate::history::{CallRecord, CloudResponse, Exit, ObjectReading, Phase, Work, is_named_in};
+use crate::model::{Action, Signal};
+use crate::vocabulary::ErrorClass;
+
+/// The first of the program, the engine and the API that accounts for the finding, with the reason.
+pub(super) fn blame(inquiry: &Inquiry<'_, '_>) -> Option<(Blame, String)> {
+    if let Some(reason) = program(inquiry) {
+        return Some((Blame::Program, reason));
+    }
+    if let Some(reason) = engine(inquiry) {
+        return Some((Blame::Engine, reason));
+    }
+    Some((Blame::Api, api(inquiry)?))
+}
+
+fn program(inquiry: &Inquiry<'_, '_>) -> Option<String> {
+    let Inquiry {
+        timeline,
+        violation,
+        step,
+        ..
+    } = *inquiry;
+    if violation.program_blame.is_some() || !matches!(violation.kind, Stuck | Expectation) {
+        return violation.program_blame.clone();
+    }
+    if violation.error.is_invalid_program {
+        return Some("the engine refuses the program".into());
+    }
+    let outlasts_lag = lag::has_healed(timeline, violation) == Some(false);
+    let was_ever_saved = timeline
+        .steps
+        .iter()
+        .any(|step| step.saved(inquiry.address()));
+    if outlasts_lag && violation.error.is_missing_object && !was_ever_saved {
+        return Some("it names something that does not exist, with or without the lag".into());
+    }
+    let work = step.work_on(inquiry.address())?;
+    let collisions = step.collisions(inquiry.address());
+    for reading in step.after.cloud {
+        // Cloud Control has the name inside a document, so there only the error shows it.
+        let is_named_by = |call: &&CallRecord| {
+            call.names_object(&reading.object)
+                || call.service() == Some("cloudcontrol")
+                    && is_named_in(&violation.message, &reading.object)
+        };
+        if collisions.iter().any(is_named_by)
+            && let Some(reason) = name_clash(inquiry, work, reading)
+        {
+            return Some(reason);
+        }
+    }
+    None
+}
+
+/// Says why a create collided with an object, if another resource owns that object or the suite itself made it.
+fn name_clash(inquiry: &Inquiry<'_, '_>, work: &Work, taken: &ObjectReading) -> Option<String> {
+    let step = inquiry.step;
+    if let Some(owner) = step
+        .after
+        .owner(&taken.object)
+        .or_else(|| step.before.owner(&taken.object))
+    {
+        let is_itself =
+            owner.stack == inquiry.violation.stack && owner.entry.address == work.address;
+        if is_itself || owner.entry.type_name != work.type_name {
+            return None;
+        }
+        return Some(format!(
+            "the program gives it the name of {}",
+            owner.entry.address
+        ));
+    }
+    let made_in = inquiry.timeline.origin(taken)?.step;
+    let is_made_by_suite = made_in.is(Action::Cloud) || made_in.info.phase == Phase::Setup;
+    if !is_made_by_suite
+        || !taken
+            .origin
+            .as_ref()?
+            .resource_types
+            .contains(&work.type_name)
+    {
+        return None;
+    }
+    Some(format!(
+        "the program gives it the name of {}, which the suite made",
+        taken.object
+    ))
+}
+
+fn engine(inquiry: &Inquiry<'_, '_>) -> Option<String> {
+    let Inquiry {
+        violation, step, ..
+    } = *inquiry;
+    if let Some(file) = step.outcome.and_then(|outcome| outcome.unsaved.as_ref())
+        && is_for_want_of_state(inquiry)
+    {
+        return Some(format!(
+            "the backend did not take the state, which the engine left in {file}"
+        ));
+    }
+    let violating = inquiry.violating_call();
+    let is_cut_short = was_cut_short(step, violation, violating);
+    let got_no_response =
+        violating.is_some_and(|own| own.call.given.is_none() || was_cancelled(step, own.call));
+    let is_locked_out = step.outcome.is_some_and(|outcome| outcome.locked_out);
+    let reason = match violation.kind {
+        Expectation | Stuck if is_locked_out => "the engine could not get the state's lock",
+        Orphan | CorruptState | Expectation if is_cut_short && was_killed(step) => {
+            "the process was killed before it could save this"
+        }
+        Orphan if is_cut_short && got_no_response => {
+            "the interrupted engine had the call cancelled before its answer came"
+        }
+        Stuck | Expectation if collides_since_signal(inquiry) => {
+            "it collides with an object that a signal kept from being saved"
+        }
+        CorruptState => "the engine writes the state, and no provider has a say in that",
+        Crash if step.outcome?.panic_site.as_ref()?.is_in_engine => "the engine itself panicked",
+        _ => return None,
+    };
+    Some(reason.into())
+}
+
+/// Whether the finding is what a state that was never stored would lead to.
+fn is_for_want_of_state(inquiry: &Inquiry<'_, '_>) -> bool {
+    match inquiry.violation.kind {
+        Orphan => inquiry
+            .step
+            .work_on(inquiry.address())
+            .is_none_or(|work| work.completed),
+        Expectation => inquiry.address().is_none(),
+        _ => false,
+    }
+}
+
+/// On a busy machine a held response can be released before its caller has acted on the signal, and go unread.
+fn was_cancelled(step: &Step<'_>, call: &CallRecord) -> bool {
+    let mut all_facts = step.errors().iter().map(|error| &error.facts);
+    call.signal().is_some()
+        && all_facts.any(|facts| {
+            facts.cancelled_unnamed || facts.cancelled.iter().any(|name| name == call.operation())
+        })
+}
+
+fn was_killed(step: &Step<'_>) -> bool {
+    let sent_kill = step
+        .calls
+        .iter()
+        .any(|call| call.signal() == Some(Signal::Kill));
+    step.exited(Exit::Killed) || step.provider_died() || sent_kill
+}
+
+/// Whether every create of the resource since a signal has collided. For a type that the catalog lacks, that is the
+/// only sign that the signal left an orphan.
+fn collides_since_signal(inquiry: &Inquiry<'_, '_>) -> bool {
+    let address = inquiry.address();
+    if inquiry.step.collisions(address).is_empty() {
+        return false;
+    }
+    for earlier in inquiry.timeline.steps[..inquiry.step.id].iter().rev() {
+        let worked_on_it =
+            earlier.info.stack == inquiry.step.info.stack && earlier.work_on(address).is_some();
+        if worked_on_it && earlier.collisions(address).is_empty() {
+            let was_signalled = earlier
+                .signalled_calls()
+                .any(|call| !earlier.was_done_with(address, call));
+            return was_signalled && !earlier.saved(address);
+        }
+    }
+    false
+}
+
+fn api(inquiry: &Inquiry<'_, '_>) -> Option<String> {
+    match inquiry.violation.kind {
+        Orphan => unfindable_object(inquiry),
+        Hang => {
+            let last = inquiry.violating_call()?.call;
+            last.was_given(ErrorClass::ServerError).then(|| {
+                format!(
+                    "{} kept failing with a server error, which an SDK is right to retry",
+                    last.call
+                )
+            })
+        }
+        Stuck | Expectation => broken_server(inquiry),
+        _ => None,
+    }
+}
+
+/// After a lost response, a provider needs a token or a unique name to get back to the object that it made.
+fn unfindable_object(inquiry: &Inquiry<'_, '_>) -> Option<String> {
+    let made = inquiry.violating_call()?;
+    let create = made.call;
+    if create.given.is_some() || create.token.is_some() {
+        return None;
+    }
+    let retries = made.step.repeats_of(create);
+    if retries
+        .iter()
+        .any(|retry| retry.was_given(ErrorClass::NameInUse))
+    {
+        return None;
+    }
+    let origin = inquiry
+        .step
+        .after
+        .reading(inquiry.violation.object.as_ref()?)?
+        .origin
+        .as_ref()?;
+    if !origin.named {
+        return Some(format!(
+            "{} takes no token, and its object has no name to find it by",
+            create.call
+        ));
+    }
+    let is_repeated_soundly = retries
+        .iter()
+        .any(|retry| retry.succeeded() && retry.flaws.is_empty());
+    is_repeated_soundly.then(|| {
+        format!(
+            "{} takes no token, and lets two objects have one name",
+            create.call
+        )
+    })
+}
+
+/// A server error of the cloud's own is a real server's, since the sandbox records its failures as such.
+fn broken_server(inquiry: &Inquiry<'_, '_>) -> Option<String> {
+    // Some servers answer 500 for an object that is gone, and a provider has to know that.
+    if inquiry
+        .trigger
+        .is_some_and(|trigger| trigger.step.is(Action::Cloud))
+    {
+        return None;
+    }
+    let call = inquiry.quoted_call().or_else(|| inquiry.last_call())?;
+    match &call.cloud {
+        CloudResponse::Refused { status, .. } if *status >= 500 => Some(format!(
+            "the server itself failed on {}, with the status {status}",
+            call.call
+        )),
+        _ => None,
+    }
+}

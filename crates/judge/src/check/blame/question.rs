@@ -1,0 +1,50 @@
+//! Words the question that a run on the real cloud would settle, for a finding that has no witness.
+
+use itertools::Itertools;
+
+use super::inquiry::Inquiry;
+use crate::check::update::name_of;
+use crate::history::FindingKind;
+
+/// There is no question if the responses were real already.
+pub(super) fn for_lack_of_witness(inquiry: &Inquiry<'_, '_>) -> Option<String> {
+    if inquiry.has_only_real_responses() {
+        return None;
+    }
+    let violation = inquiry.violation;
+    let attributes = violation
+        .differences()
+        .iter()
+        .map(|difference| name_of(&difference.path))
+        .unique()
+        .join(", ");
+    if let Some(refused) = inquiry.quoted_call().filter(|call| call.fault.is_none()) {
+        return Some(format!(
+            "Does the real cloud also refuse this {}?",
+            refused.call
+        ));
+    }
+    let last_write = inquiry
+        .own_calls()
+        .into_iter()
+        .rfind(|call| call.changed_cloud());
+    let question = match (violation.kind, last_write, inquiry.last_call()) {
+        (FindingKind::Residue | FindingKind::UnstablePlan, Some(write), _)
+            if !attributes.is_empty() =>
+        {
+            format!(
+                "What does the real cloud return for {attributes} after this {}?",
+                write.call
+            )
+        }
+        (
+            FindingKind::Crash | FindingKind::Stuck | FindingKind::Hang | FindingKind::Expectation,
+            _,
+            Some(last),
+        ) => {
+            format!("Can the real cloud give this response to {}?", last.call)
+        }
+        _ => "Does the same happen on the real cloud?".to_owned(),
+    };
+    Some(question)
+}

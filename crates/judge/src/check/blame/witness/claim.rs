@@ -1,0 +1,38 @@
+//! What a witness says, and the calls that it points to.
+
+use crate::history::CallRecord;
+
+pub struct Witness<'a> {
+    /// The provider's mistake, with the values that show it.
+    pub claim: String,
+    pub calls: Vec<&'a CallRecord>,
+    /// Whether the mistake would be one whatever the cloud had answered.
+    pub stands_alone: bool,
+}
+
+impl<'a> Witness<'a> {
+    pub fn new(claim: String, calls: impl IntoIterator<Item = &'a CallRecord>) -> Self {
+        let mut witness = Self {
+            claim,
+            calls: Vec::new(),
+            stands_alone: false,
+        };
+        witness.add(calls);
+        witness
+    }
+
+    /// A witness that needs no response of the cloud.
+    pub fn standing_alone(claim: &str) -> Self {
+        Self {
+            claim: claim.into(),
+            calls: Vec::new(),
+            stands_alone: true,
+        }
+    }
+
+    pub fn add(&mut self, calls: impl IntoIterator<Item = &'a CallRecord>) {
+        self.calls.extend(calls);
+        self.calls.sort_by_key(|call| call.id);
+        self.calls.dedup_by_key(|call| call.id);
+    }
+}

@@ -1,0 +1,144 @@
+//! Witnesses for a command that panics or fails.
+
+use super::claim::Witness;
+use crate::check::blame::inquiry::Inquiry;
+use crate::check::crash::is_in_upgrade;
+use crate::history::{Breach, Expect, FindingKind, Grade, wire};
+use crate::model::Action;
+use crate::vocabulary::ErrorClass;
+
+pub(super) fn crash<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let Some(site) = &inquiry.step.outcome?.panic_site else {
+        return Some(Witness::standing_alone(
+            "it went away in the middle of a call, and no fault had killed it",
+        ));
+    };
+    if inquiry.trigger.is_some() {
+        return None;
+    }
+    let last = inquiry
+        .last_call()
+        .filter(|call| !inquiry.step.is_in_refresh(call) || inquiry.step.work().is_empty());
+    // An SDK that panics before it has sent anything may lack something that a user's machine would have.
+    if site.is_in_planning || last.is_none() && !site.is_in_sdk {
+        return Some(Witness::standing_alone(
+            "it panicked on the program alone, before any answer of the cloud",
+        ));
+    }
+    let is_edited = inquiry.timeline.latest_edit(inquiry.step).is_some();
+    if site.is_on_null && (is_edited || is_in_upgrade(inquiry.timeline, inquiry.step)) {
+        let claim = "it panicked on a null, which only a state or a program can hold";
+        return Some(Witness::new(claim.into(), None));
+    }
+    let last = last.filter(|call| call.grade == Some(Grade::Real))?;
+    Some(Witness::new(
+        format!("it panicked on the cloud's own answer to {}", last.call),
+        [last],
+    ))
+}
+
+pub(super) fn error<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    breach_of_protocol(inquiry)
+        .or_else(|| unreadable_old_state(inquiry))
+        .or_else(|| spoilt_state(inquiry))
+}
+
+/// Whether the response that the provider stopped at is one that the real API is known to give. A success of the
+/// sandbox is not, since the provider may have stopped at a member that the audit says nothing of.
+pub(super) fn stopped_at_known_response(inquiry: &Inquiry<'_, '_>) -> bool {
+    let step = inquiry.step;
+    let is_faulted_here = inquiry
+        .own_calls_in(step)
+        .iter()
+        .any(|call| call.fault.is_some());
+    if step.succeeded() || is_faulted_here || inquiry.quoted_call().is_some() {
+        return true;
+    }
+    let Some(last) = inquiry.last_call() else {
+        return true;
+    };
+    let is_empty_or_refused = last
+        .given_body()
+        .is_none_or(|body| wire::scalars(body).is_empty());
+    is_empty_or_refused || last.grade == Some(Grade::Real)
+}
+
+/// An error in which the engine or the plugin library says that the provider broke their protocol.
+fn breach_of_protocol<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let violation = inquiry.violation;
+    let breach = violation.error.breach?;
+    let is_asked_for =
+        violation.kind == FindingKind::Expectation && inquiry.step.is_held_to_protocol();
+    if !is_asked_for && breach != Breach::Identity {
+        return None;
+    }
+    if !matches!(breach, Breach::InconsistentResult | Breach::InvalidResult) {
+        let claim = "the error says that it broke the plugin protocol, whatever the cloud answered";
+        return Some(Witness::standing_alone(claim));
+    }
+    // A result differs from the plan by what the cloud returned, unless the provider never sent the value.
+    let calls = inquiry.own_calls_in(inquiry.step);
+    if let Some(name) = &violation.error.nulled
+        && violation.error.was_empty
+        && !calls
+            .iter()
+            .any(|call| call.write && wire::has_member(name, &call.params))
+    {
+        let claim = format!("it never sent the empty {name}, so no cloud could have returned it");
+        return Some(Witness::new(
+            claim,
+            calls.into_iter().find(|call| call.write),
+        ));
+    }
+    let claim = "its result differs from its plan on the cloud's own answers";
+    inquiry
+        .has_only_real_responses()
+        .then(|| Witness::new(claim.into(), inquiry.last_call()))
+}
+
+/// A plan that fails on the state which an older provider wrote, though every call went well.
+fn unreadable_old_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let step = inquiry.step;
+    let is_upgrade_plan = step.info.upgraded && step.info.expect == Expect::Stable;
+    if inquiry.violation.kind != FindingKind::Expectation
+        || !is_upgrade_plan
+        || inquiry.trigger.is_some()
+    {
+        return None;
+    }
+    let went_well = step
+        .calls
+        .iter()
+        .all(|call| call.succeeded() || !call.write && call.was_given(ErrorClass::NotFound));
+    let claim = "no call failed, and it cannot plan the state that the old provider wrote";
+    went_well.then(|| Witness::new(claim.into(), None))
+}
+
+/// A command that cannot even plan, when nothing has changed since a good apply but what a failed one saved.
+fn spoilt_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let step = inquiry.step;
+    let address = inquiry.address()?;
+    if inquiry.trigger.is_some()
+        || !step.work().is_empty()
+        || step.calls.iter().any(|call| !call.succeeded())
+    {
+        return None;
+    }
+    let earlier = &inquiry.timeline.steps[..step.id];
+    let good_apply = earlier
+        .iter()
+        .rposition(|other| other.is(Action::Apply) && other.succeeded())?;
+    let since = &earlier[good_apply + 1..];
+    if since.iter().any(|other| other.changed_cloud()) {
+        return None;
+    }
+    since.iter().find(|other| {
+        other
+            .work_on(Some(address))
+            .is_some_and(|work| !work.completed)
+    })?;
+    let claim = format!(
+        "the cloud is as the last good apply left it, and only the state that a failed update of {address} saved has changed"
+    );
+    Some(Witness::new(claim, None))
+}

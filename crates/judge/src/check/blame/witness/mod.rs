@@ -1,0 +1,86 @@
+//! Finds a witness: the calls and values that show a provider's mistake.
+//!
+//! The sandbox's audit vouches only for what was written. So a witness may rest on the other parts of a response, such
+//! as a default or a missing member, only if the response is real.
+
+mod claim;
+mod failures;
+mod objects;
+mod plans;
+mod updates;
+
+pub(super) use self::claim::Witness;
+pub use self::updates::of_update;
+use super::inquiry::Inquiry;
+use crate::check::circumstances::fault_in_words;
+use crate::history::FindingKind;
+use crate::model::Action;
+
+pub(super) fn find<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    match inquiry.violation.kind {
+        FindingKind::Orphan => objects::unsaved(inquiry).or_else(|| objects::undeleted(inquiry)),
+        FindingKind::Leak => objects::undeleted(inquiry),
+        FindingKind::Ghost => objects::kept_in_state(inquiry).or_else(|| after_fault(inquiry)),
+        FindingKind::Mismatch => objects::misread(inquiry).or_else(|| after_fault(inquiry)),
+        FindingKind::MissedDrift => objects::unnoticed_change(inquiry),
+        FindingKind::UnstablePlan => plans::unstable(inquiry).or_else(|| after_fault(inquiry)),
+        FindingKind::Residue => updates::residue(inquiry),
+        FindingKind::LostUpdate => {
+            let write = inquiry.violating_call()?.call;
+            let claim = format!(
+                "{} was refused, and it saved the change all the same",
+                write.call
+            );
+            Some(Witness::new(claim, [write]))
+        }
+        FindingKind::WriteOnRead => {
+            let write = inquiry.violating_call()?.call;
+            let claim = format!(
+                "it sent {} while the engine only asked it to read",
+                write.call
+            );
+            Some(Witness::new(claim, [write]))
+        }
+        FindingKind::GaveUp => {
+            let faulted = inquiry.step.faulted_calls().next();
+            Some(Witness::new(
+                "another attempt would have succeeded".into(),
+                faulted,
+            ))
+        }
+        FindingKind::Crash => failures::crash(inquiry).or_else(|| failure_after_fault(inquiry)),
+        FindingKind::Stuck | FindingKind::Expectation => {
+            failures::error(inquiry).or_else(|| failure_after_fault(inquiry))
+        }
+        FindingKind::Hang => failure_after_fault(inquiry),
+        FindingKind::Alias | FindingKind::CorruptState => after_fault(inquiry),
+    }
+}
+
+/// The resource behaves with no fault, and does not after one. The fault is then the only difference between the two.
+fn after_fault<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let trigger = inquiry.trigger?;
+    if !inquiry.has_clean_control() {
+        return None;
+    }
+    let name = &trigger.call.call;
+    let claim = if trigger.step.is(Action::Cloud) {
+        format!("it follows from {name}, which the cloud took out of band")
+    } else {
+        format!(
+            "it follows from a fault on {name} ({})",
+            fault_in_words(trigger)
+        )
+    };
+    Some(Witness::new(claim, [trigger.call]))
+}
+
+/// A command that fails after a fault is a witness together with the response that the provider stopped at.
+fn failure_after_fault<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let mut witness = after_fault(inquiry)?;
+    if !failures::stopped_at_known_response(inquiry) {
+        return None;
+    }
+    witness.add(inquiry.quoted_call().or_else(|| inquiry.last_call()));
+    Some(witness)
+}

@@ -1,0 +1,183 @@
+//! Witnesses for the findings in which state and cloud disagree about an object.
+
+use super::claim::Witness;
+use crate::check::blame::inquiry::Inquiry;
+use crate::history::wire::{self, Sighting};
+use crate::history::{CallRecord, Grade};
+use crate::vocabulary::{ErrorClass, Role};
+
+/// An object that a call made, and that never reached the state.
+pub(super) fn unsaved<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let made = inquiry.violating_call()?;
+    let create = made.call;
+    // A resource that was saved with no fault may well have the object, under a key that the harness has got wrong.
+    let is_saved = inquiry.address().is_none() || made.step.saved(inquiry.address());
+    if inquiry.trigger.is_none() && made.step.succeeded() && is_saved {
+        return None;
+    }
+    let retries = made.step.repeats_of(create);
+    let collided = retries
+        .iter()
+        .any(|retry| retry.was_given(ErrorClass::NameInUse));
+    let origin = inquiry
+        .step
+        .after
+        .reading(inquiry.violation.object.as_ref()?)?
+        .origin
+        .as_ref()?;
+    let claim = if create.given.is_some() {
+        "it was told of the object, and did not save it"
+    } else if origin.named || collided {
+        "it could have found the object by its name"
+    } else {
+        "the operation takes a token that makes a retry safe"
+    };
+    let mut witness = Witness::new(claim.into(), [create]);
+    witness.add(retries.first().copied());
+    witness.add(inquiry.trigger.map(|trigger| trigger.call));
+    if !made.step.succeeded() {
+        witness.add(inquiry.quoted_call());
+    }
+    Some(witness)
+}
+
+/// An object that left the state, and that the provider never deleted.
+pub(super) fn undeleted<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let step = inquiry.step;
+    let object = inquiry.violation.object.as_ref()?;
+    if step.before.owner(object).is_none() || step.after.holder(object).is_some() {
+        return None;
+    }
+    let calls = inquiry.own_calls_in(step);
+    let deletes: Vec<_> = calls
+        .iter()
+        .filter(|call| call.role == Role::Delete && call.succeeded())
+        .collect();
+    let fault = inquiry
+        .trigger
+        .filter(|trigger| trigger.step.id == step.id)
+        .map(|trigger| trigger.call);
+    // After a fault, the provider may have deleted a part of the object and then stopped.
+    let has_deleted_it = match fault {
+        Some(fault) => deletes
+            .iter()
+            .any(|delete| delete.id >= fault.id && delete.names_object(object)),
+        None => !deletes.is_empty(),
+    };
+    let last = inquiry.last_call();
+    // A provider is right to believe a cloud that says, with no fault, that the object is gone.
+    let was_told_gone =
+        fault.is_none() && last.is_some_and(|call| call.was_given(ErrorClass::NotFound));
+    if has_deleted_it || was_told_gone {
+        return None;
+    }
+    let after = match fault.and_then(|call| Some((&call.call, call.told.as_ref()?))) {
+        Some((name, told)) => format!(" after {name} answered {told}"),
+        None => String::new(),
+    };
+    let claim = format!("it dropped the object from state{after}, and no call deleted it");
+    Some(Witness::new(claim, fault.or(last)))
+}
+
+/// An object that the provider knew to be gone, and kept in state.
+pub(super) fn kept_in_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let calls = unfaulted_calls_about_object(inquiry)?;
+    if let Some(delete) = calls
+        .iter()
+        .rfind(|call| call.role == Role::Delete && call.succeeded())
+    {
+        let claim = format!("it sent {}, and kept the object in state", delete.call);
+        return Some(Witness::new(claim, [*delete]));
+    }
+    let position = calls
+        .iter()
+        .position(|call| !call.write && call.was_given(ErrorClass::NotFound))?;
+    if calls[position..].iter().any(|call| call.succeeded()) {
+        return None;
+    }
+    let read = calls[position];
+    let claim = format!(
+        "{} answered {}, and it kept the object in state",
+        read.call,
+        read.told.as_ref()?
+    );
+    Some(Witness::new(claim, [read]))
+}
+
+/// A value that a read gave the provider, and that it did not save.
+pub(super) fn misread<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let name = inquiry.violation.particulars.first()?;
+    let in_cloud = inquiry
+        .step
+        .after
+        .presence(inquiry.violation.object.as_ref()?)?
+        .values()?;
+    let value = serde_json::from_str(&in_cloud.get(name)?.shown).ok()?;
+    let path = std::slice::from_ref(name);
+    let read = unfaulted_calls_about_object(inquiry)?
+        .into_iter()
+        .find(|call| {
+            call.given_body()
+                .is_some_and(|body| wire::look_for(path, &value, body) != Sighting::None)
+        })?;
+    let claim = format!(
+        "{} gave it that value of {name}, and it saved another",
+        read.call
+    );
+    Some(Witness::new(claim, [read]))
+}
+
+/// A change out of band that the provider neither undid nor tried to undo.
+pub(super) fn unnoticed_change<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let change = inquiry.violating_call()?.call;
+    let calls = inquiry.own_calls_in(inquiry.step);
+    if let Some(undoing) = calls.iter().find(|call| call.changed_cloud()) {
+        // Whether a write undoes the change is up to the cloud, so only a real one can show that it does not.
+        let claim = format!(
+            "it answered {} with {}, which did not undo that",
+            change.call, undoing.call
+        );
+        return (undoing.grade == Some(Grade::Real))
+            .then(|| Witness::new(claim, [change, *undoing]));
+    }
+    let earlier = inquiry.own_calls();
+    let reads_as_before = |read: &&CallRecord| {
+        let mut before_change = earlier.iter().filter(|other| other.id < change.id);
+        before_change.any(|other| {
+            other.call == read.call && other.params == read.params && other.cloud == read.cloud
+        })
+    };
+    if let Some(read) = calls
+        .iter()
+        .filter(|call| !call.owners.is_empty())
+        .rfind(|read| !reads_as_before(read))
+    {
+        let claim = format!(
+            "{} showed it what {} had done out of band, and it planned nothing",
+            read.call, change.call
+        );
+        return Some(Witness::new(claim, [change, *read]));
+    }
+    // No read of the provider's shows the change, so the harness's own reading has to.
+    if inquiry.violation.object.is_none()
+        && change.role == Role::Delete
+        && change.grade != Some(Grade::Real)
+    {
+        return None;
+    }
+    let claim = format!(
+        "the cloud took {} out of band, and none of its reads shows that",
+        change.call
+    );
+    Some(Witness::new(claim, [change]))
+}
+
+fn unfaulted_calls_about_object<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Vec<&'a CallRecord>> {
+    let object = inquiry.violation.object.as_ref()?;
+    let calls = inquiry.step.calls.iter().copied();
+    Some(
+        calls
+            .filter(|call| call.fault.is_none() && call.names_object(object))
+            .collect(),
+    )
+}

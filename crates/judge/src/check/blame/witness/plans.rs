@@ -1,0 +1,342 @@
+//! Witnesses for a plan that has changes when it should have none.
+
+use serde_json::Value;
+
+use super::claim::Witness;
+use super::updates::of_update;
+use crate::check::blame::inquiry::Inquiry;
+use crate::check::import::returning_read;
+use crate::check::timeline::Step;
+use crate::check::update::{self, name_of, shown};
+use crate::history::wire::{self, Sighting};
+use crate::history::{CallRecord, Change, Difference, Expect, Grade};
+use crate::model::{Action, canonical};
+use crate::support::{leaves, members, plain_text};
+
+pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let Inquiry { timeline, step, .. } = *inquiry;
+    let change = inquiry.violation.change.as_ref()?;
+    if let Some(trigger) = inquiry.trigger.filter(|trigger| trigger.step.id == step.id) {
+        let claim = format!(
+            "the changed answer to {} meant the same as the real one",
+            trigger.call.call
+        );
+        return Some(Witness::new(claim, [trigger.call]));
+    }
+    if step.info.upgraded && step.info.expect == Expect::Stable {
+        return after_upgrade(inquiry, change);
+    }
+    if let Some(import) = timeline.import_before(step) {
+        let (difference, read) = first_returned(import, step, change)?;
+        let name = name_of(&difference.path);
+        let value = shown(&difference.after);
+        let claim = format!(
+            "{} gave it {name} as {value}, and the imported state does not have that",
+            read.call
+        );
+        return Some(Witness::new(claim, [read]));
+    }
+    if let Some(witness) = after_update(inquiry, change) {
+        return Some(witness);
+    }
+    for difference in &change.differences {
+        let witness = null_in_plan(inquiry, difference)
+            .or_else(|| empty_element_not_sent(inquiry, difference))
+            .or_else(|| not_read_back(inquiry, difference))
+            .or_else(|| never_sent(inquiry, difference));
+        if witness.is_some() {
+            return witness;
+        }
+    }
+    // A server drops what its edition or its settings do not support, and the user's own may keep it.
+    let is_dropped = change
+        .differences
+        .iter()
+        .any(|difference| is_sent_and_not_returned(inquiry, difference));
+    let claim = "the plan differs on the cloud's own answers";
+    (inquiry.has_only_real_responses() && !is_dropped)
+        .then(|| Witness::new(claim.into(), inquiry.last_call()))
+}
+
+/// The first difference whose planned value a read had given to the provider, with that read.
+fn first_returned<'c, 'a>(
+    earlier: &Step<'a>,
+    plan: &Step<'a>,
+    change: &'c Change,
+) -> Option<(&'c Difference, &'a CallRecord)> {
+    let mut differences = change.differences.iter();
+    differences
+        .find_map(|difference| Some((difference, returning_read(earlier, plan, difference)?)))
+}
+
+fn after_upgrade<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
+    let plan = inquiry.step;
+    if plan.info.targeted || inquiry.has_only_real_responses() {
+        let claim = "the state that the old provider wrote gives the new one this plan";
+        return Some(Witness::new(claim.into(), None));
+    }
+    if let Some((difference, read)) = first_returned(plan, plan, change) {
+        let name = name_of(&difference.path);
+        let claim = format!(
+            "{} gave it {name} as {}, and it plans to set that",
+            read.call,
+            shown(&difference.after)
+        );
+        return Some(Witness::new(claim, [read]));
+    }
+    // An update that writes may only be setting what the old provider left to a default, which the sandbox may lack.
+    let apply = inquiry.timeline.steps.get(plan.id + 1)?;
+    let has_updated =
+        apply.is(Action::Apply) && apply.succeeded() && apply.work_on(inquiry.address()).is_some();
+    let has_written = inquiry.own_calls_in(apply).iter().any(|call| call.write);
+    let claim = "the planned update makes no write, so it is only about the old provider's state";
+    (has_updated && !has_written).then(|| Witness::new(claim.into(), None))
+}
+
+/// A difference that the latest update was to remove, and that is still in the plan.
+fn after_update<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
+    let edit = inquiry.timeline.latest_edit(inquiry.step)?;
+    let since_edit = edit.id..inquiry.step.id;
+    let updates = update::all(inquiry.timeline);
+    let update = updates
+        .iter()
+        .rfind(|update| since_edit.contains(&update.step.id) && update.address == change.address)?;
+    let mut remaining = update.differences.iter().filter(|old| {
+        change
+            .differences
+            .iter()
+            .any(|new| new.path == old.path && new.after == old.after)
+    });
+    remaining.find_map(|difference| of_update(update, difference))
+}
+
+fn own_writes<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<&'a CallRecord> {
+    inquiry
+        .own_calls()
+        .into_iter()
+        .filter(|call| call.changed_cloud())
+        .collect()
+}
+
+/// The resource's reads in the refresh that led to the plan, each with the body that the provider got.
+fn refresh_reads<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<(&'a CallRecord, &'a Value)> {
+    let mut reads = Vec::new();
+    for call in inquiry.own_calls_in(inquiry.step) {
+        if let Some(body) = call.given_body()
+            && !call.write
+            && inquiry.step.is_in_refresh(call)
+        {
+            reads.push((call, body));
+        }
+    }
+    reads
+}
+
+/// A null that the program has for an element, and that the provider can never bring the state to.
+fn null_in_plan<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
+    let Difference {
+        path,
+        before,
+        after,
+        is_unknown,
+        ..
+    } = difference;
+    if !after.is_null() || *is_unknown {
+        return None;
+    }
+    let name = path.join(".");
+    if before.is_null() {
+        let claim = format!(
+            "{name} is null in the plan and absent from the state, which no answer can mend"
+        );
+        return Some(Witness::new(claim, own_writes(inquiry).first().copied()));
+    }
+    let is_key_of_map = matches!(&path[..], [_, key] if !wire::is_index(key));
+    if !is_key_of_map || before != "" {
+        return None;
+    }
+    let write = own_writes(inquiry)
+        .into_iter()
+        .find(|write| wire::look_for(path, before, &write.params) == Sighting::Named)?;
+    Some(Witness::new(
+        format!("{name} is null in the plan, and it sent and saved an empty text"),
+        [write],
+    ))
+}
+
+/// An empty text in a list or a map, which the provider leaves out of its requests and keeps in its plans.
+fn empty_element_not_sent<'a>(
+    inquiry: &Inquiry<'_, 'a>,
+    difference: &Difference,
+) -> Option<Witness<'a>> {
+    let Difference {
+        path,
+        before,
+        after,
+        ..
+    } = difference;
+    if after != "" {
+        return None;
+    }
+    let writes = own_writes(inquiry);
+    let was_sent = match &path[..] {
+        [.., index] if wire::is_index(index) => writes.iter().any(|write| {
+            has_empty_item(write)
+                || is_turn_of_empty_item(write, &writes)
+                || wire::look_for(path, after, &write.params) == Sighting::Named
+        }),
+        [_, _] if before.is_null() => writes
+            .iter()
+            .any(|write| wire::mentions(path, &write.params)),
+        _ => return None,
+    };
+    let claim = format!(
+        "it never sent the empty element of {}, so no cloud could have returned it",
+        name_of(path)
+    );
+    (!was_sent).then(|| Witness::new(claim, writes.last().copied()))
+}
+
+fn has_empty_item(write: &CallRecord) -> bool {
+    let mut lists = members(&write.params)
+        .into_iter()
+        .filter_map(|(_, member)| member.as_array());
+    lists.any(|items| items.iter().any(|item| item == ""))
+}
+
+/// Some lists are sent with one call for each item. This tells the call for an empty item by its siblings.
+fn is_turn_of_empty_item(write: &CallRecord, writes: &[&CallRecord]) -> bool {
+    let mut empty_parameters = write.plain_parameters().filter(|(_, value)| *value == "");
+    empty_parameters.any(|(name, _)| {
+        let mut siblings = writes.iter().filter(|other| other.call == write.call);
+        siblings.any(|other| {
+            other.params[name]
+                .as_str()
+                .is_some_and(|text| !text.is_empty())
+        })
+    })
+}
+
+/// The write that last gave the cloud the planned value, if nothing has touched the attribute since.
+fn standing_write<'a>(
+    inquiry: &Inquiry<'_, 'a>,
+    difference: &Difference,
+) -> Option<&'a CallRecord> {
+    let writes = own_writes(inquiry);
+    let position = writes.iter().rposition(|write| {
+        wire::sighting(&difference.path, &difference.after, &write.params) != Sighting::None
+    })?;
+    let write = writes[position];
+    let is_overwritten = writes[position + 1..]
+        .iter()
+        .any(|later| wire::mentions(&difference.path, &later.params));
+    let out_of_band = inquiry.timeline.steps[..inquiry.step.id]
+        .iter()
+        .filter(|step| step.is(Action::Cloud));
+    let has_drifted = out_of_band
+        .flat_map(|step| &step.calls)
+        .any(|call| call.write && call.id > write.id);
+    (!is_overwritten && !has_drifted).then_some(write)
+}
+
+/// A value that the provider sent and a read returned, and that the state does not have.
+fn not_read_back<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
+    let Difference {
+        path,
+        before,
+        after,
+        ..
+    } = difference;
+    let write = standing_write(inquiry, difference)?;
+    let reads = refresh_reads(inquiry);
+    let (read, body) = *reads
+        .iter()
+        .find(|(_, body)| wire::sighting(path, after, body) == Sighting::Named)?;
+    if read.grade != Some(Grade::Real) {
+        let has_exactly = |value: &Value| {
+            value
+                .as_str()
+                .is_some_and(|text| leaves(body).contains(&text))
+        };
+        // The state has the sandbox's own spelling of the value, which the real cloud may not use.
+        let is_respelt =
+            canonical(before) == canonical(after) && has_exactly(before) && !has_exactly(after);
+        // The state follows another read, which does not have the value.
+        let attribute = &wire::stems(path)[0];
+        let mut named_for_it = reads
+            .iter()
+            .filter(|(call, _)| call.operation().to_lowercase().contains(attribute))
+            .peekable();
+        let follows_other_read = named_for_it.peek().is_some()
+            && named_for_it.all(|(_, body)| wire::sighting(path, after, body) == Sighting::None);
+        // A provider may rightly pass over a whole item of a list, for a member of it that the sandbox leaves out.
+        let lacks_item = before.is_null() && path.iter().any(|key| wire::is_index(key));
+        if is_respelt || follows_other_read || lacks_item {
+            return None;
+        }
+    }
+    let in_state = if before.is_null() {
+        "none".into()
+    } else {
+        shown(before)
+    };
+    let claim = format!(
+        "{} sent {} as {} and {} returned it, yet the state has {in_state}",
+        write.call,
+        path.join("."),
+        shown(after),
+        read.call
+    );
+    Some(Witness::new(claim, [write, read]))
+}
+
+/// A text that the program gives, and that no request has. A provider may rightly leave out a flag or a number that
+/// equals the cloud's default, so those show nothing.
+fn never_sent<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
+    let Difference {
+        path,
+        before,
+        after,
+        ..
+    } = difference;
+    let text = after
+        .as_str()
+        .filter(|text| text.parse::<bool>().is_err() && text.parse::<f64>().is_err())?;
+    if text.is_empty() || inquiry.trigger.is_some() {
+        return None;
+    }
+    let writes = own_writes(inquiry);
+    let has_value = |write: &&CallRecord| {
+        wire::sighting(path, after, &write.params) != Sighting::None
+            || wire::holds(text, &write.params)
+            || wire::holds_within(text, &write.params)
+    };
+    if writes.iter().any(has_value)
+        || writes
+            .iter()
+            .any(|write| wire::mentions(path, &write.params))
+    {
+        return None;
+    }
+    // If the cloud has no value either, the text may be a default that the real cloud fills in and the sandbox does not.
+    let (read, _) = refresh_reads(inquiry)
+        .into_iter()
+        .find(|(_, body)| wire::sighting(path, before, body) == Sighting::Named)?;
+    let create = *writes.first()?;
+    let claim = format!(
+        "no request has {} as {}, not even {}, so {} returns {}",
+        name_of(path),
+        shown(after),
+        create.call,
+        read.call,
+        plain_text(before)
+    );
+    Some(Witness::new(claim, [create, read]))
+}
+
+fn is_sent_and_not_returned(inquiry: &Inquiry<'_, '_>, difference: &Difference) -> bool {
+    let mut bodies = refresh_reads(inquiry).into_iter().map(|(_, body)| body);
+    standing_write(inquiry, difference).is_some()
+        && bodies
+            .all(|body| wire::sighting(&difference.path, &difference.after, body) == Sighting::None)
+}

@@ -1,0 +1,168 @@
+//! Witnesses for an update that leaves the cloud otherwise than its program says.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::claim::Witness;
+use crate::check::blame::inquiry::Inquiry;
+use crate::check::update::{self, Update, name_of, shown};
+use crate::history::wire::{self, Sighting};
+use crate::history::{CallRecord, Difference};
+use crate::support::plain_text;
+use crate::vocabulary::{ErrorClass, Role, is_free_text};
+
+pub(super) fn residue<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let updates = update::all(inquiry.timeline);
+    let is_its_own = |update: &&Update<'_, '_>| {
+        update.step.id == inquiry.step.id && Some(update.address) == inquiry.address()
+    };
+    let update = updates.iter().find(is_its_own)?;
+    match inquiry.violating_call() {
+        Some(refused) => misnamed(update, refused.call),
+        None => inquiry
+            .violation
+            .differences()
+            .iter()
+            .find_map(|difference| of_update(update, difference)),
+    }
+}
+
+/// Shows that an update did not ask the cloud for one of its differences, if the calls show that.
+pub fn of_update<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
+    let name = name_of(&difference.path);
+    if let Some(write) = update.resends(difference) {
+        let claim = format!(
+            "{} sent {name} as {} again",
+            write.call,
+            shown(&difference.before)
+        );
+        return Some(Witness::new(claim, [write]));
+    }
+    let is_real = update.timeline.has_only_real_responses();
+    // If not even a fresh apply settles the attribute, the update is not what is wrong with it.
+    if update.is_unstable_afresh(&difference.path[0]) && !is_real {
+        return None;
+    }
+    let writes = update.writes();
+    if writes.is_empty() {
+        // A provider may count on the cloud to return every block, which the audit does not demand.
+        let adds_to_block =
+            difference.before.is_null() && difference.path.iter().any(|key| wire::is_index(key));
+        let claim = format!("its update of {name} made no write, and said that it had succeeded");
+        return (is_real || !adds_to_block).then(|| Witness::new(claim, None));
+    }
+    if writes
+        .iter()
+        .any(|write| asks_for(update, difference, write))
+    {
+        return None;
+    }
+    let calls = writes.iter().map(|write| &write.call).unique().join(", ");
+    let sends_new_value = |write: &&CallRecord| {
+        wire::sighting(&difference.path, &difference.after, &write.params) == Sighting::Named
+    };
+    let claim = if let Some(create) = update.fresh_writes().into_iter().find(sends_new_value) {
+        let value = shown(&difference.after);
+        format!(
+            "in a fresh apply {} sends {name} as {value}, and the update's {calls} did not",
+            create.call
+        )
+    } else if let Some(key) = dropped_key(update, difference) {
+        format!("{calls} did not name the key `{key}`, and nothing else removed it")
+    } else if is_real {
+        format!("{calls} left {name} out, and the real server did not change it")
+    } else {
+        return None;
+    };
+    Some(Witness::new(claim, writes))
+}
+
+/// Whether a write has anything to do with a difference: its name, its new value, or a removal.
+fn asks_for(update: &Update<'_, '_>, difference: &Difference, write: &CallRecord) -> bool {
+    let Difference { path, after, .. } = difference;
+    let mut enclosing = update
+        .differences
+        .iter()
+        .filter(|other| path.starts_with(&other.path) && !other.after.is_null());
+    if enclosing
+        .any(|other| wire::look_for(&other.path, &other.after, &write.params) != Sighting::None)
+    {
+        return true;
+    }
+    // When a key is dropped, all that is inside it goes too.
+    let changed_part = if drops_key(difference) {
+        &path[..2]
+    } else {
+        &path[..]
+    };
+    if wire::mentions(changed_part, &write.params) {
+        return true;
+    }
+    if after.is_null() {
+        write.role == Role::Delete
+    } else {
+        wire::holds(&plain_text(after), &write.params)
+    }
+}
+
+fn drops_key(difference: &Difference) -> bool {
+    difference.after.is_null()
+        && difference
+            .path
+            .get(1)
+            .is_some_and(|key| !wire::is_index(key))
+}
+
+/// The tag, or the key of a JSON text, that the program has dropped. APIs keep such a key until a call names it.
+fn dropped_key<'d>(update: &Update<'_, '_>, difference: &'d Difference) -> Option<&'d String> {
+    if !drops_key(difference) {
+        return None;
+    }
+    let attribute = &difference.path[..1];
+    let is_document = update
+        .differences
+        .iter()
+        .any(|other| other.path == attribute && other.before.is_string());
+    (is_document || is_free_text(&attribute[0])).then(|| &difference.path[1])
+}
+
+/// A write that fails since it calls the object by a name that the object did not have at the time.
+fn misnamed<'a>(update: &Update<'_, 'a>, write: &'a CallRecord) -> Option<Witness<'a>> {
+    if !write.was_given(ErrorClass::NotFound) {
+        return None;
+    }
+    let entry = update
+        .step
+        .before
+        .entry(&update.step.info.stack, update.address)?;
+    let id = entry.id.as_deref()?;
+    let Difference {
+        path,
+        before,
+        after,
+        ..
+    } = update
+        .differences
+        .iter()
+        .find(|difference| difference.before == id)?;
+    let holds = |call: &CallRecord, value: &Value| wire::holds(&plain_text(value), &call.params);
+    let mut earlier = update
+        .writes()
+        .into_iter()
+        .filter(|other| other.id < write.id && other.succeeded());
+    let renaming = earlier.find(|other| holds(other, after));
+    let (wrong, right, when) = match renaming {
+        Some(_) => (before, after, "after it had changed that"),
+        None => (after, before, "before anything had given it that"),
+    };
+    if !holds(write, wrong) || holds(write, right) {
+        return None;
+    }
+    let claim = format!(
+        "{} called the object by the {} {} {when}",
+        write.call,
+        name_of(path),
+        shown(wrong)
+    );
+    Some(Witness::new(claim, renaming.into_iter().chain([write])))
+}

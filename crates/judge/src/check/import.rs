@@ -1,0 +1,59 @@
+//! What a plan after an import can be held to. An import can know only what the cloud's reads return.
+
+use super::timeline::Step;
+use crate::history::wire::{self, Sighting};
+use crate::history::{CallRecord, Change, ChangeKind, Difference, Grade, Secrets};
+
+/// The plan's changes, without the values that no read returns.
+pub(super) fn readable_changes<'a>(
+    import: &Step<'a>,
+    plan: &Step<'a>,
+    changes: &[Change],
+) -> Vec<Change> {
+    let mut readable = Vec::new();
+    for mut change in changes.iter().cloned() {
+        change
+            .differences
+            .retain(|difference| returning_read(import, plan, difference).is_some());
+        change.attributes.retain(|name| {
+            change
+                .differences
+                .iter()
+                .any(|difference| difference.path[0] == *name)
+        });
+        let is_about_values = matches!(change.kind, ChangeKind::Update | ChangeKind::Replace);
+        if !is_about_values || !change.attributes.is_empty() {
+            readable.push(change);
+        }
+    }
+    readable
+}
+
+/// The read of a plan that gave the provider the value which the plan is to set. Only a read that the `earlier` step
+/// also made counts, since the others are of other resources.
+pub(super) fn returning_read<'a>(
+    earlier: &Step<'a>,
+    plan: &Step<'a>,
+    difference: &Difference,
+) -> Option<&'a CallRecord> {
+    let is_secret = difference.after.as_str().is_some_and(Secrets::is_stand_in);
+    for read in plan.calls.iter().copied() {
+        // The audit does not mind a secret that is returned, though the real cloud keeps secrets to itself.
+        if is_secret && read.grade != Some(Grade::Real) {
+            continue;
+        }
+        let Some(body) = read.answer() else {
+            continue;
+        };
+        let was_made_earlier = earlier
+            .calls
+            .iter()
+            .any(|other| other.call == read.call && other.params == read.params);
+        if was_made_earlier
+            && wire::sighting(&difference.path, &difference.after, body) == Sighting::Named
+        {
+            return Some(read);
+        }
+    }
+    None
+}

@@ -1,0 +1,183 @@
+//! A history arranged by step, with state and cloud as they stood after each.
+
+mod observed;
+mod step;
+
+pub(super) use self::observed::{Observed, StackEntry};
+pub(super) use self::step::Step;
+use crate::history::{
+    CallRecord, Event, Expect, Grade, History, ObjectReading, Phase, StepId, StepInfo, TrialKind,
+};
+use crate::model::Action;
+
+pub struct Timeline<'a> {
+    pub history: &'a History,
+    /// The steps, each at the index that is its id.
+    pub steps: Vec<Step<'a>>,
+    /// The first step that a failure of the harness cut short or came before.
+    pub broken_at: Option<StepId>,
+}
+
+/// A call, with the step that it was made in.
+#[derive(Clone, Copy)]
+pub struct CallInStep<'t, 'a> {
+    pub step: &'t Step<'a>,
+    pub call: &'a CallRecord,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(history: &'a History) -> Self {
+        let mut steps: Vec<Step<'a>> = Vec::new();
+        let mut broken_at = None;
+        let death_is_crash = tests_conduct(history);
+        for entry in &history.entries {
+            if matches!(entry.event, Event::HarnessFailed { .. }) && broken_at.is_none() {
+                let unfinished = steps.last().filter(|step| step.outcome.is_none());
+                broken_at = Some(unfinished.map_or(steps.len(), |step| step.id));
+            }
+            if let Event::StepStarted(info) = &entry.event {
+                let mut step = Step::after(&steps, info, entry.at);
+                step.is_first = !steps.iter().any(|earlier| has_tried_stack(earlier, info));
+                step.death_is_crash = death_is_crash;
+                steps.push(step);
+            } else if let Some(step) = entry.step.and_then(|id| steps.get_mut(id)) {
+                step.add_event(entry.at, &entry.event);
+            }
+        }
+        for step in &mut steps {
+            step.calls.sort_by_key(|call| call.id);
+        }
+        for join in 0..steps.len() {
+            if steps[join].is(Action::Parallel) {
+                let before = steps[..join]
+                    .iter()
+                    .rposition(|step| step.info.branch.is_none());
+                let first = before.map_or(0, |index| index + 1);
+                share_join(&mut steps[first..=join]);
+            }
+        }
+        Self {
+            history,
+            steps,
+            broken_at,
+        }
+    }
+
+    /// The steps that are judged, which is all but those of the setup program.
+    pub fn judged(&self) -> impl DoubleEndedIterator<Item = &Step<'a>> + Clone {
+        self.steps
+            .iter()
+            .filter(|step| step.info.phase != Phase::Setup)
+    }
+
+    pub fn call(&self, id: u64) -> Option<CallInStep<'_, 'a>> {
+        for step in &self.steps {
+            if let Ok(index) = step.calls.binary_search_by_key(&id, |call| call.id) {
+                return Some(CallInStep {
+                    step,
+                    call: step.calls[index],
+                });
+            }
+        }
+        None
+    }
+
+    /// The call that made an object.
+    pub fn origin(&self, reading: &ObjectReading) -> Option<CallInStep<'_, 'a>> {
+        self.call(reading.origin.as_ref()?.call)
+    }
+
+    /// Whether the case has had only responses of a real server or of AWS, and faults.
+    pub fn has_only_real_responses(&self) -> bool {
+        let mut grades = self
+            .steps
+            .iter()
+            .flat_map(|step| &step.calls)
+            .map(|call| call.grade);
+        grades.clone().any(|grade| grade == Some(Grade::Real))
+            && grades.all(|grade| grade <= Some(Grade::Permitted))
+    }
+
+    pub fn urn_of(&self, stack: &str, address: &str) -> Option<String> {
+        let mut of_stack = self.steps.iter().filter(|step| step.info.stack == stack);
+        of_stack.find_map(|step| step.outcome?.urns.get(address).cloned())
+    }
+
+    pub fn events(&self) -> impl Iterator<Item = &'a Event> {
+        self.history.entries.iter().map(|entry| &entry.event)
+    }
+
+    /// The last step, up to this one, that edited this step's program.
+    pub fn latest_edit(&self, step: &Step<'_>) -> Option<&Step<'a>> {
+        let mut so_far = self.steps[..=step.id].iter();
+        so_far.rfind(|other| other.info.stack == step.info.stack && !other.info.edited.is_empty())
+    }
+
+    /// The import whose result this plan is held to.
+    pub fn import_before(&self, plan: &Step<'_>) -> Option<&Step<'a>> {
+        let mut earlier = self.steps[..plan.id].iter();
+        let last =
+            earlier.rfind(|other| other.runs_engine() && other.info.stack == plan.info.stack)?;
+        (last.is(Action::Import) && plan.info.expect == Expect::Stable).then_some(last)
+    }
+
+    /// The steps that the harness added to an update with `compare`. They share the update's place in the suite.
+    pub fn steps_added_to(&self, update: &Step<'_>) -> &[Step<'a>] {
+        let later = &self.steps[update.id + 1..];
+        let count = later
+            .iter()
+            .take_while(|other| other.info.place == update.info.place)
+            .count();
+        &later[..count]
+    }
+
+    /// The step in which the harness read the cloud after an update with `compare`.
+    pub fn reading_after_update(&self, update: &Step<'_>) -> Option<&Step<'a>> {
+        self.steps_added_to(update)
+            .iter()
+            .find(|step| step.is(Action::Compare) && !step.info.fresh)
+    }
+}
+
+/// Whether an earlier step has applied the stack of a new one. For settling, a step that was expected to fail counts too.
+fn has_tried_stack(earlier: &Step<'_>, new: &StepInfo) -> bool {
+    let was_meant_to_fail = new.phase == Phase::Settle && earlier.info.expect.is_failure();
+    earlier.info.stack == new.stack && (earlier.is(Action::Apply) || was_meant_to_fail)
+}
+
+/// Whether a case asks how a provider copes with an upgrade, or with what it may refuse. Dying is then a way to fail.
+fn tests_conduct(history: &History) -> bool {
+    if history
+        .case
+        .trial
+        .as_ref()
+        .is_some_and(|trial| trial.kind() == TrialKind::Upgrade)
+    {
+        return true;
+    }
+    history
+        .step_infos()
+        .any(|info| info.upgraded || matches!(info.expect, Expect::Clean | Expect::Stable))
+}
+
+/// State and cloud are read only at the join, which is the last of `steps`. This gives every branch that reading.
+fn share_join(steps: &mut [Step<'_>]) {
+    let Some((join, branches)) = steps.split_last_mut() else {
+        return;
+    };
+    join.group = join.id - branches.len()..join.id;
+    for step in branches.iter_mut() {
+        step.after = join.after.clone();
+        step.observed = join.observed;
+        step.group = join.group.clone();
+    }
+    for event in &join.events {
+        if let Event::StateUnreadable { stack, .. } = event
+            && let Some(step) = branches
+                .iter_mut()
+                .find(|step| step.runs_engine() && step.info.stack == *stack)
+        {
+            step.events.push(event);
+        }
+    }
+}

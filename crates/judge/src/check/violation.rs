@@ -1,0 +1,94 @@
+//! A rule that a check found broken. It becomes a finding, unless it is the consequence of another.
+
+use super::signature::Detail;
+use super::timeline::{StackEntry, Step};
+use crate::history::{CallRecord, Change, Difference, ErrorFacts, FindingKind, StepId};
+use crate::model::ObjectId;
+use crate::support::Place;
+
+#[derive(Clone, Debug, Default)]
+pub struct Violation {
+    pub kind: FindingKind,
+    /// The step after which the violation showed.
+    pub step: StepId,
+    pub stack: String,
+    pub resource: Option<String>,
+    pub object: Option<ObjectId>,
+    pub message: String,
+    /// The id of the call that caused the violation, where the check knows one.
+    pub call: Option<u64>,
+    /// What the suite wrote, for an `expect` or an `assert` that does not hold.
+    pub place: Option<Place>,
+    /// The stack of a panic.
+    pub detail: Option<String>,
+    /// What the engine's error says, if `message` quotes one.
+    pub error: ErrorFacts,
+    /// Why the program is to blame, where the check knows that it is.
+    pub program_blame: Option<String>,
+    /// The words that end the signature. They say what went wrong, and are the same on every run.
+    pub particulars: Vec<String>,
+    /// The planned change that an unstable plan has, or that an update did not carry out.
+    pub change: Option<Change>,
+    /// The program has never applied cleanly, so this failure may be the program's own.
+    pub never_applied: bool,
+}
+
+impl Violation {
+    pub fn new(kind: FindingKind, step: &Step<'_>, message: String) -> Self {
+        Self {
+            kind,
+            step: step.id,
+            stack: step.info.stack.clone(),
+            message,
+            ..Self::default()
+        }
+    }
+
+    /// Names the resource, which is in the step's own stack.
+    pub fn on(self, address: Option<&str>) -> Self {
+        Self {
+            resource: address.map(str::to_owned),
+            ..self
+        }
+    }
+
+    /// Names the resource and its stack, if the resource is known.
+    pub fn of_entry(mut self, resource: Option<StackEntry<'_>>) -> Self {
+        if let Some(resource) = resource {
+            self.stack = resource.stack.to_owned();
+            self.resource = Some(resource.entry.address.clone());
+        }
+        self
+    }
+
+    pub fn caused_by(self, call: Option<&CallRecord>) -> Self {
+        Self {
+            call: call.map(|call| call.id),
+            ..self
+        }
+    }
+
+    pub fn about(self, object: &ObjectId) -> Self {
+        Self {
+            object: Some(object.clone()),
+            ..self
+        }
+    }
+
+    /// Adds a word of the form `name=value` to the signature.
+    pub(super) fn with(mut self, detail: Detail, value: &str) -> Self {
+        self.particulars.push(detail.word(value));
+        self
+    }
+
+    pub fn shares_resource(&self, other: &Self) -> bool {
+        self.resource.is_some() && self.resource == other.resource && self.stack == other.stack
+    }
+
+    /// The values that the violation is about.
+    pub fn differences(&self) -> &[Difference] {
+        self.change
+            .as_ref()
+            .map_or(&[], |change| &change.differences)
+    }
+}
