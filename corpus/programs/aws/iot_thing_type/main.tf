@@ -1,0 +1,7 @@
+resource "aws_iot_thing_type" "it" {
+  name = var.prefix
+  properties {
+    description           = "Door sensors"
+    searchable_attributes = ["floor"]
+  }
+}

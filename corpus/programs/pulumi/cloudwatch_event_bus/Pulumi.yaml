@@ -1,0 +1,2 @@
+name: cloudwatch-event-bus
+runtime: python

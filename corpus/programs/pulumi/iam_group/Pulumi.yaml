@@ -1,0 +1,2 @@
+name: iam-group
+runtime: python

@@ -1,0 +1,3 @@
+resource "vault_token" "it" {
+  policies = ["app"]
+}
