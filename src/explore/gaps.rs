@@ -2,7 +2,7 @@
 
 use super::plan::PlannedTrial;
 use super::tried::was_refused;
-use crate::check::{Reason, Verdict};
+use crate::check::{Blame, Reason, Verdict};
 use crate::results::{CaseResult, Gap, Unit, Why};
 use crate::support::shortened;
 
@@ -27,6 +27,14 @@ fn harmless_reason(planned: &PlannedTrial, result: &CaseResult) -> Option<(Why, 
         return Some((why?, judgement.reason_text()));
     }
     if judgement.verdict == Verdict::Fail || why.is_some_and(|why| !why.is_lasting()) {
+        return None;
+    }
+    // A finding is never filed under "not tried", unless all that it says is that the sandbox could not run the trial.
+    if judgement
+        .findings
+        .iter()
+        .any(|finding| finding.blame != Blame::Sandbox)
+    {
         return None;
     }
     if let [Reason::NeverFired { .. } | Reason::ChangedNothing(_)] = judgement.reasons[..] {

@@ -86,7 +86,10 @@ fn parts(results: &Results, folder: &Path) -> Vec<Part> {
         heading: Some("To do"),
         text: todo::text(results, folder),
     }];
-    for (_, report) in upstream::reports(results, folder).take(MOST_REPORTS) {
+    for (_, report) in upstream::reports(results, folder)
+        .into_iter()
+        .take(MOST_REPORTS)
+    {
         parts.push(Part {
             heading: None,
             text: report,

@@ -11,7 +11,10 @@ use crate::support::OwnedFolder;
 pub fn save_run(results: &Results, folder: &OwnedFolder) -> Result<()> {
     crate::saved::write_results(results, folder)?;
     folder.remove(FINDINGS)?;
-    for (index, (name, text)) in upstream::reports(results, folder.path()).enumerate() {
+    for (index, (name, text)) in upstream::reports(results, folder.path())
+        .into_iter()
+        .enumerate()
+    {
         folder.write(
             format!("{FINDINGS}/{:02}-{name}.md", index + 1),
             text.as_bytes(),

@@ -12,7 +12,7 @@ use regex::Regex;
 use super::words::{said, worded};
 use crate::check::{Finding, Verdict};
 use crate::history::{CaseInfo, Entry, Event, NOTABLE_SKIP, Phase};
-use crate::results::{CaseResult, Doubt, Results, Unit};
+use crate::results::{CaseResult, Doubt, Ledger, Results, Unit};
 use crate::support::{counted, excerpt, shell_word, spoken};
 
 /// The whole stack of a panic is in `results.json`.
@@ -44,7 +44,8 @@ pub fn case(result: &CaseResult, colour: bool) -> String {
         seconds,
         ..
     } = result;
-    let (nth, tools) = (nth(result.repeat), tools(result));
+    let nth = nth(result.repeat);
+    let tools = tools(result);
     let mut head = format!("{word} {suite}::{name}{nth}  [{tools}, {cloud}]  {seconds:.1}s");
     if result.virtual_seconds - seconds >= NOTABLE_SKIP {
         head += &format!(" ({} of virtual time)", spoken(result.virtual_seconds));
@@ -54,59 +55,52 @@ pub fn case(result: &CaseResult, colour: bool) -> String {
 
 /// The engine and the providers, with their versions.
 pub(super) fn tools(result: &CaseResult) -> String {
-    let via = |name: &str| {
-        if result.adapter && name == "aws" {
-            " through the adapter"
-        } else {
-            ""
-        }
-    };
-    let mut all = result
-        .binaries
-        .iter()
-        .map(|it| format!("{} {}{}", it.name, it.tool.version, via(&it.name)));
     if result.binaries.is_empty() {
-        result.engine.clone()
-    } else {
-        all.join(", ")
+        return result.engine.clone();
     }
+    let mut tools = Vec::new();
+    for binary in &result.binaries {
+        let mut tool = format!("{} {}", binary.name, binary.tool.version);
+        if result.adapter && binary.name == "aws" {
+            tool += " through the adapter";
+        }
+        tools.push(tool);
+    }
+    tools.join(", ")
 }
 
 /// All that there is to say about a case but its verdict.
 pub fn details(result: &CaseResult) -> Vec<String> {
     let judgement = &result.judgement;
     let mut lines: Vec<_> = judgement.findings.iter().flat_map(finding).collect();
-    lines.extend(
-        result
-            .fixed
-            .iter()
-            .map(|old| format!("fixed: {}: {}", old.kind, old.message)),
-    );
-    let is_said = |reason: &String| {
-        judgement
+    for old in &result.fixed {
+        lines.push(format!("fixed: {}: {}", old.kind, old.message));
+    }
+    for reason in &judgement.reasons {
+        let reason = reason.to_string();
+        let is_shown_by_finding = judgement
             .findings
             .iter()
-            .any(|finding| finding.reason == *reason)
-    };
-    lines.extend(
-        judgement
-            .reasons
-            .iter()
-            .map(ToString::to_string)
-            .filter(|reason| !is_said(reason))
-            .map(|reason| said(&result.engine, &reason)),
-    );
-    for (label, all) in [
-        ("unchecked", &judgement.unchecked),
-        ("refused hosts", &judgement.refused_hosts),
-    ] {
-        lines.extend((!all.is_empty()).then(|| format!("{label}: {}", all.join(", "))));
+            .any(|finding| finding.reason == reason);
+        if !is_shown_by_finding {
+            lines.push(said(&result.engine, &reason));
+        }
     }
-    lines.extend(
-        (!result.modelled.is_empty())
-            .then(|| format!("modelled: {}", result.modelled.iter().join(", "))),
-    );
-    lines.extend(judgement.notes.iter().map(|note| format!("note: {note}")));
+    if !judgement.unchecked.is_empty() {
+        lines.push(format!("unchecked: {}", judgement.unchecked.join(", ")));
+    }
+    if !judgement.refused_hosts.is_empty() {
+        lines.push(format!(
+            "refused hosts: {}",
+            judgement.refused_hosts.join(", ")
+        ));
+    }
+    if !result.modelled.is_empty() {
+        lines.push(format!("modelled: {}", result.modelled.iter().join(", ")));
+    }
+    for note in &judgement.notes {
+        lines.push(format!("note: {note}"));
+    }
     if !matches!(judgement.verdict, Verdict::Pass | Verdict::Skipped) && !result.rerun.is_empty() {
         lines.push(format!("rerun: {}", result.rerun));
     }
@@ -151,136 +145,152 @@ pub(super) fn standing(finding: &Finding) -> &'static str {
     }
 }
 
-pub(super) fn finding(finding: &Finding) -> Vec<String> {
-    let finding = &worded(finding);
-    let (
-        Finding {
-            kind,
-            message,
-            blame,
-            reason,
-            ..
-        },
-        known,
-    ) = (finding, standing(finding));
-    let mut lines = vec![format!("{kind}: {message} (blame: {blame}{known})")];
-    lines.extend(finding.urn.iter().map(|urn| format!("  {urn}")));
-    lines.extend(finding.place.as_ref().map(excerpt));
-    for key_event in &finding.timeline {
-        let mark = key_event
-            .mark
-            .as_ref()
-            .map(|mark| format!("    <- {mark}"))
-            .unwrap_or_default();
-        lines.push(format!("{:7.2}s  {}{mark}", key_event.at, key_event.text));
-    }
-    let stack = finding
-        .detail
-        .iter()
-        .flat_map(|stack| stack.lines().take(STACK_LINES));
-    lines.extend(stack.map(|line| format!("  | {line}")));
-    for (index, consequence) in finding.consequences.iter().enumerate() {
-        lines.push(format!(
-            "{} {}",
-            if index == 0 { "so:" } else { "   " },
-            consequence.message
-        ));
-    }
-    lines.extend(finding.healed.map(|healed| match healed {
-        true => "lag: it healed once the lag had passed".into(),
-        false => "lag: it is permanent, and still there with the lag passed".into(),
-    }));
-    lines.push(format!("why {blame}: {reason}"));
+/// A finding's headline, and then its evidence.
+fn finding(finding: &Finding) -> Vec<String> {
+    let message = said(&finding.engine, &finding.message);
+    let mut lines = vec![format!(
+        "{}: {message} (blame: {}{})",
+        finding.kind,
+        finding.blame,
+        standing(finding)
+    )];
+    lines.extend(evidence(finding));
     lines
 }
 
+/// What happened on the way to a finding, what followed from it, and why it has its blame.
+pub(super) fn evidence(finding: &Finding) -> Vec<String> {
+    let finding = &worded(finding);
+    let mut lines = Vec::new();
+    if let Some(urn) = &finding.urn {
+        lines.push(format!("  {urn}"));
+    }
+    if let Some(place) = &finding.place {
+        lines.push(excerpt(place));
+    }
+    for key_event in &finding.timeline {
+        let mut line = format!("{:7.2}s  {}", key_event.at, key_event.text);
+        if let Some(mark) = &key_event.mark {
+            line += &format!("    <- {mark}");
+        }
+        lines.push(line);
+    }
+    if let Some(stack) = &finding.detail {
+        for line in stack.lines().take(STACK_LINES) {
+            lines.push(format!("  | {line}"));
+        }
+    }
+    for (index, consequence) in finding.consequences.iter().enumerate() {
+        let lead = if index == 0 { "so:" } else { "   " };
+        lines.push(format!("{lead} {}", consequence.message));
+    }
+    match finding.healed {
+        Some(true) => lines.push("lag: it healed once the lag had passed".into()),
+        Some(false) => {
+            lines.push("lag: it is permanent, and still there with the lag passed".into())
+        }
+        None => {}
+    }
+    lines.extend(grounds_for_blame(finding));
+    lines
+}
+
+/// The reason for a finding's blame, with the calls of its witness or the question that would settle it.
+pub(super) fn grounds_for_blame(finding: &Finding) -> Vec<String> {
+    let mut lines = vec![format!("why {}: {}", finding.blame, finding.reason)];
+    for exhibit in &finding.witness {
+        lines.push(format!(
+            "witness: {} {} got {}",
+            exhibit.call, exhibit.request, exhibit.response
+        ));
+    }
+    if let Some(question) = &finding.question {
+        lines.push(format!("to settle: {question}"));
+    }
+    lines
+}
+
+/// The last lines of a run: how many of each unit ended how, and what keeps the run from passing.
 pub fn summary(results: &Results, took: Option<Duration>) -> String {
     let ledger = results.ledger();
-    let line = |unit: Unit, took: &str| {
-        let tally = ledger.tally(unit);
-        let counts = tally
-            .words
-            .iter()
-            .map(|(word, count)| format!("{count} {word}"))
-            .join(", ");
-        let colon = if counts.is_empty() { "" } else { ": " };
-        format!(
-            "{}{took}{colon}{counts}",
-            counted(tally.total, &unit.to_string())
-        )
+    let main_unit = if results.explore.is_some() {
+        Unit::Trial
+    } else {
+        Unit::Case
     };
-    let took = took
-        .map(|took| format!(" in {:.1}s", took.as_secs_f64()))
-        .unwrap_or_default();
-    let mut lines = vec![line(
-        if results.explore.is_some() {
-            Unit::Trial
-        } else {
-            Unit::Case
-        },
-        &took,
-    )];
+    let mut lines = vec![tally_line(&ledger, main_unit, took)];
+
     // The trials account for a single resource or program, unless it has a finding with no trial at all.
     let has_own_finding = results
         .cases
         .iter()
         .any(|case| case.trial.is_none() && !case.judgement.findings.is_empty());
+    let fewest_shown = if has_own_finding { 1 } else { 2 };
     for unit in [Unit::Resource, Unit::Program] {
-        if ledger.of(unit).count() > usize::from(!has_own_finding) {
-            lines.push(line(unit, ""));
+        if ledger.of(unit).count() >= fewest_shown {
+            lines.push(tally_line(&ledger, unit, None));
         }
     }
-    if results
-        .explore
-        .as_ref()
-        .is_some_and(|it| !it.provider_types.is_empty())
+    if let Some(exploration) = &results.explore
+        && !exploration.provider_types.is_empty()
     {
-        let it = results.coverage();
+        let coverage = results.coverage();
         lines.push(format!(
             "coverage: {} of {} types reached, {} checked, {} modelled",
-            it.reached, it.total, it.checked, it.modelled
+            coverage.reached, coverage.total, coverage.checked, coverage.modelled
         ));
     }
     lines.extend(flaky(results));
-    // The first line has already counted the inconclusive cases of a suite.
-    let doubts = results.doubts(&ledger).into_iter();
-    let doubts = doubts.filter(|doubt| !matches!(doubt, Doubt::Inconclusive(Unit::Case, _)));
-    lines.extend(doubts.map(|doubt| doubt.to_string()));
-    lines.extend(
-        results
-            .left
-            .iter()
-            .map(|object| format!("left in the account: {object}")),
-    );
+    for doubt in results.doubts(&ledger) {
+        // The first line has already counted the inconclusive cases of a suite.
+        if !matches!(doubt, Doubt::Inconclusive(Unit::Case, _)) {
+            lines.push(doubt.to_string());
+        }
+    }
+    for object in &results.left {
+        lines.push(format!("left in the account: {object}"));
+    }
     lines.join("\n")
 }
 
-/// The repeated cases whose runs differ in their verdicts or their findings.
-fn flaky(results: &Results) -> Vec<String> {
-    let mut cases = IndexMap::<_, IndexMap<_, usize>>::new();
-    for case in results.cases.iter().filter(|case| case.repeat.is_some()) {
-        let kinds = case
-            .judgement
-            .findings
-            .iter()
-            .map(|finding| format!(" {}", finding.kind));
-        let outcome = format!("{}{}", case.judgement.verdict, kinds.collect::<String>());
-        *cases
-            .entry(case.id())
-            .or_default()
-            .entry(outcome)
-            .or_default() += 1;
+/// A line such as "12 cases in 3.4s: 11 pass, 1 fail".
+fn tally_line(ledger: &Ledger<'_>, unit: Unit, took: Option<Duration>) -> String {
+    let tally = ledger.tally(unit);
+    let mut line = counted(tally.total, &unit.to_string());
+    if let Some(took) = took {
+        line += &format!(" in {:.1}s", took.as_secs_f64());
     }
-    cases.retain(|_, outcomes| outcomes.len() > 1);
-    let list = |all: &IndexMap<_, _>| {
-        all.iter()
-            .map(|(outcome, count)| format!("{count} {outcome}"))
-            .join(", ")
-    };
-    cases
-        .iter()
-        .map(|(id, outcomes)| format!("flaky: {id}: {}", list(outcomes)))
-        .collect()
+    if !tally.words.is_empty() {
+        let mut counts = tally
+            .words
+            .iter()
+            .map(|(word, count)| format!("{count} {word}"));
+        line += &format!(": {}", counts.join(", "));
+    }
+    line
+}
+
+/// One line for each repeated case whose runs differ in their verdicts or their findings.
+fn flaky(results: &Results) -> Vec<String> {
+    let mut outcomes_by_case = IndexMap::<String, IndexMap<String, usize>>::new();
+    for case in results.cases.iter().filter(|case| case.repeat.is_some()) {
+        let mut outcome = case.judgement.verdict.to_string();
+        for finding in &case.judgement.findings {
+            outcome += &format!(" {}", finding.kind);
+        }
+        let outcomes = outcomes_by_case.entry(case.id()).or_default();
+        *outcomes.entry(outcome).or_default() += 1;
+    }
+    let mut lines = Vec::new();
+    for (id, outcomes) in outcomes_by_case {
+        if outcomes.len() > 1 {
+            let mut counts = outcomes
+                .iter()
+                .map(|(outcome, count)| format!("{count} {outcome}"));
+            lines.push(format!("flaky: {id}: {}", counts.join(", ")));
+        }
+    }
+    lines
 }
 
 /// What follows the name of a case that is repeated.
@@ -288,7 +298,7 @@ pub fn nth(repeat: Option<u16>) -> String {
     repeat.map(|nth| format!("#{nth}")).unwrap_or_default()
 }
 
-/// For `--verbose`. It leaves out parameters and outputs, since which of them are secret is not yet known.
+/// One line for an event of a running case, for `--verbose`. The line leaves out parameters and outputs, since which of them are secret is not yet known.
 pub fn live(case: &CaseInfo, Entry { at, event, .. }: &Entry) -> Option<String> {
     let text = match event {
         Event::StepStarted(step) => {
@@ -317,12 +327,11 @@ pub fn live(case: &CaseInfo, Entry { at, event, .. }: &Entry) -> Option<String> 
         Event::HarnessFailed { reason } => format!("  the harness failed: {reason}"),
         _ => return None,
     };
-    visible(&[format!(
+    let line = format!(
         "{}{} [{}] {at:7.2}s  {text}",
         case.name,
         nth(case.repeat),
         case.engine
-    )])
-    .into_iter()
-    .reduce(|all, line| all + "\n" + &line)
+    );
+    Some(visible(&[line]).join("\n"))
 }

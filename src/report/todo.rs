@@ -4,7 +4,8 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::terminal::{finding, rerun, visible};
+use super::terminal::{evidence, rerun, standing, visible};
+use super::words::said;
 use crate::check::Standing;
 use crate::results::{OnAws, Pattern, Results, Untried, Why};
 use crate::support::{counted, one_line, shortened};
@@ -17,51 +18,81 @@ const KNOWN: &str = "Known";
 /// The patterns under their headings, then what is fixed and what was left out. `out` is the run's folder.
 pub fn text(results: &Results, out: &Path) -> String {
     let mut lines = Vec::new();
+    let mut last_heading = None;
     let patterns = results.patterns();
-    for (heading, own) in &patterns
-        .iter()
-        .chunk_by(|it| if it.known { KNOWN } else { &it.section })
-    {
-        lines.push(format!("\n{heading}"));
-        let own = own.flat_map(|it| pattern(results, it, out)).collect_vec();
-        lines.extend(
-            own.iter()
-                .flat_map(|text| text.lines())
-                .map(|line| format!("  {line}")),
-        );
+    for pattern in &patterns {
+        let heading = if pattern.known {
+            KNOWN
+        } else {
+            &pattern.section
+        };
+        if last_heading != Some(heading) {
+            lines.push(format!("\n{heading}"));
+            last_heading = Some(heading);
+        }
+        lines.extend(indented(&pattern_lines(results, pattern, out)));
     }
-    let explored = results.explore.iter();
-    let refuted = explored
-        .clone()
-        .flat_map(|own| &own.findings)
-        .filter(|found| found.confirmed == Some(false));
-    let fixed = explored
-        .flat_map(|own| &own.fixed)
-        .map(|old| &old.finding.signature)
-        .chain(results.baseline.iter().flat_map(|it| &it.fixed));
-    let lists = [
-        (
-            REFUTED,
-            refuted
-                .map(|found| found.finding.signature.to_string())
-                .collect(),
-        ),
-        (
-            "Fixed since the baseline",
-            fixed.map(ToString::to_string).collect(),
-        ),
-        ("On AWS", on_aws(&results.on_aws)),
-    ];
-    for (heading, own) in lists {
-        lines.extend((!own.is_empty()).then(|| format!("\n{heading}")));
-        lines.extend(own.iter().take(MOST_LISTED).map(|line| format!("  {line}")));
-        let more = own.len().saturating_sub(MOST_LISTED);
-        lines.extend((more > 0).then(|| format!("  and {more} more, in results.json")));
-    }
+    lines.extend(short_list(REFUTED, &refuted_signatures(results)));
+    lines.extend(short_list(
+        "Fixed since the baseline",
+        &fixed_signatures(results),
+    ));
+    lines.extend(short_list("On AWS", &on_aws(&results.on_aws)));
     if results.explore.is_some() {
         lines.extend(not_tried(&results.ledger().untried()));
     }
     visible(&lines).join("\n")
+}
+
+fn indented(texts: &[String]) -> Vec<String> {
+    let lines = texts.iter().flat_map(|text| text.lines());
+    lines.map(|line| format!("  {line}")).collect()
+}
+
+fn refuted_signatures(results: &Results) -> Vec<String> {
+    let discoveries = results
+        .explore
+        .iter()
+        .flat_map(|exploration| &exploration.findings);
+    let refuted = discoveries.filter(|found| found.confirmed == Some(false));
+    refuted
+        .map(|found| found.finding.signature.to_string())
+        .collect()
+}
+
+/// The findings that the `--against` build or the baseline file has, and that this run lacks.
+fn fixed_signatures(results: &Results) -> Vec<String> {
+    let mut signatures = Vec::new();
+    if let Some(exploration) = &results.explore {
+        signatures.extend(
+            exploration
+                .fixed
+                .iter()
+                .map(|old| old.finding.signature.to_string()),
+        );
+    }
+    if let Some(baseline) = &results.baseline {
+        signatures.extend(baseline.fixed.iter().map(ToString::to_string));
+    }
+    signatures
+}
+
+/// A heading with the first of its items, or nothing if it has none.
+fn short_list(heading: &str, items: &[String]) -> Vec<String> {
+    if items.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = vec![format!("\n{heading}")];
+    for item in items.iter().take(MOST_LISTED) {
+        lines.push(format!("  {item}"));
+    }
+    if items.len() > MOST_LISTED {
+        lines.push(format!(
+            "  and {} more, in results.json",
+            items.len() - MOST_LISTED
+        ));
+    }
+    lines
 }
 
 /// What `explore --list` can already tell will not be tried.
@@ -72,11 +103,12 @@ pub fn untried_in_plan(results: &Results) -> String {
 }
 
 fn not_tried(groups: &[Untried]) -> Vec<String> {
-    let heading = (!groups.is_empty()).then(|| "\nNot tried".to_owned());
-    heading
-        .into_iter()
-        .chain(groups.iter().flat_map(untried))
-        .collect()
+    if groups.is_empty() {
+        return Vec::new();
+    }
+    let mut lines = vec!["\nNot tried".to_owned()];
+    lines.extend(groups.iter().flat_map(untried));
+    lines
 }
 
 fn untried(group: &Untried) -> Vec<String> {
@@ -98,62 +130,59 @@ fn untried(group: &Untried) -> Vec<String> {
     lines
 }
 
-pub fn on_aws(marks: &[OnAws]) -> Vec<String> {
-    let line = |OnAws {
-                    signature,
-                    case,
-                    outcome,
-                    reason,
-                }: &OnAws| {
-        format!(
-            "{outcome}: {signature} ({case}){}",
-            reason.iter().map(|why| format!(": {why}")).join("")
-        )
-    };
-    marks.iter().map(line).collect()
+/// One line for each finding that was run again in a real account.
+pub fn on_aws(reruns: &[OnAws]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for rerun in reruns {
+        let mut line = format!("{}: {} ({})", rerun.outcome, rerun.signature, rerun.case);
+        if let Some(reason) = &rerun.reason {
+            line += &format!(": {reason}");
+        }
+        lines.push(line);
+    }
+    lines
 }
 
-/// An exploration shows its cases nowhere else, so each of its patterns comes with one example.
-fn pattern(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<String> {
+/// A pattern's title and types. An exploration shows its cases nowhere else, so its patterns each come with an example.
+fn pattern_lines(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<String> {
     let example = pattern.examples[0];
     let mut lines = vec![format!(
         "{} (blame: {}{})",
         pattern.title,
         pattern.blame,
-        super::terminal::standing(example.finding)
+        standing(example.finding)
     )];
-    let (shown, more) = pattern.types.split_at(pattern.types.len().min(MOST_LISTED));
-    let more = if more.is_empty() {
-        String::new()
-    } else {
-        format!(" and {} more", more.len())
-    };
-    lines.extend((!shown.is_empty()).then(|| format!("  in {}{more}", shown.join(", "))));
-    let Some(found) = results
-        .discovery(example.signature)
-        .filter(|_| !pattern.known)
-    else {
+    if !pattern.types.is_empty() {
+        let mut line = format!("  in {}", pattern.types.iter().take(MOST_LISTED).join(", "));
+        if pattern.types.len() > MOST_LISTED {
+            line += &format!(" and {} more", pattern.types.len() - MOST_LISTED);
+        }
+        lines.push(line);
+    }
+    if pattern.standing == Standing::OfSandbox {
+        lines.push(format!(
+            "  {}",
+            shortened(&one_line(&example.finding.reason), LONGEST_EXAMPLE)
+        ));
+        return lines;
+    }
+    let Some(found) = results.discovery(example.signature) else {
         return lines;
     };
-    let mut text = finding(example.finding);
-    text[0] = super::words::said(&example.finding.engine, &example.finding.message);
-    text.truncate(if pattern.standing <= Standing::Unproven {
-        usize::MAX
-    } else {
-        1
-    });
+    if pattern.known {
+        return lines;
+    }
+
+    let mut details = vec![said(&example.finding.engine, &example.finding.message)];
+    if pattern.standing <= Standing::Unproven {
+        details.extend(evidence(example.finding));
+    }
     // A finding of a program's own fault-free run has no suite in `repro/`, and is shown again by that run.
-    let command = found
-        .repro
-        .as_ref()
-        .map_or(example.case.rerun.clone(), |file| {
-            rerun(example.case, &out.join(file))
-        });
-    text.push(format!("rerun: {command}"));
-    lines.extend(
-        text.iter()
-            .flat_map(|text| text.lines())
-            .map(|line| format!("  {line}")),
-    );
+    let command = match &found.repro {
+        Some(file) => rerun(example.case, &out.join(file)),
+        None => example.case.rerun.clone(),
+    };
+    details.push(format!("rerun: {command}"));
+    lines.extend(indented(&details));
     lines
 }

@@ -8,39 +8,32 @@ use super::fence::fenced;
 use super::terminal::{self, visible};
 use super::words::{said, worded};
 use crate::check::{Finding, Standing};
-use crate::history::CaseInfo;
-use crate::history::{FindingKind, Reproduction};
+use crate::history::{CaseInfo, FindingKind, Reproduction};
 use crate::model::EngineKind;
-use crate::results::{CaseResult, Results};
+use crate::results::{CaseResult, Example, Results};
 
 /// The last line of every report.
 pub(super) const ENDING: &str = "Found with stackquake.\n";
 
 /// A report on each distinct finding that is the provider's bug or fails its case, with a name for its file.
-pub(super) fn reports<'a>(
-    results: &'a Results,
-    folder: &'a Path,
-) -> impl Iterator<Item = (String, String)> + 'a {
-    let patterns = results
-        .patterns()
-        .into_iter()
-        .filter(|pattern| results.explore.is_none() || pattern.standing <= Standing::New);
-    patterns
-        .flat_map(|pattern| pattern.examples)
-        .map(move |example| {
-            let (case, finding) = (example.case, example.finding);
+pub(super) fn reports(results: &Results, folder: &Path) -> Vec<(String, String)> {
+    let mut reports = Vec::new();
+    for pattern in results.patterns() {
+        if results.explore.is_some() && pattern.standing > Standing::New {
+            continue;
+        }
+        for Example { case, finding, .. } in pattern.examples {
             let found = results.discovery(&finding.signature);
-            let repro = found
-                .and_then(|found| found.repro.as_ref())
-                .map(|file| terminal::rerun(case, &folder.join(file)));
-            let text = report(
-                case,
-                finding,
-                found.map_or(&case.reproduction, |it| &it.reproduction),
-                repro.as_ref().unwrap_or(&case.rerun),
-            );
-            (format!("{}-{}", finding.kind, safe_type(finding)), text)
-        })
+            let sources = found.map_or(&case.reproduction, |found| &found.reproduction);
+            let rerun = match found.and_then(|found| found.repro.as_ref()) {
+                Some(file) => terminal::rerun(case, &folder.join(file)),
+                None => case.rerun.clone(),
+            };
+            let name = format!("{}-{}", finding.kind, safe_type(finding));
+            reports.push((name, report(case, finding, sources, &rerun)));
+        }
+    }
+    reports
 }
 
 /// The type, with nothing in it that a heading or a file's name would take for syntax.
@@ -53,7 +46,6 @@ fn safe_type(finding: &Finding) -> String {
 }
 
 fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &str) -> String {
-    let block = |lines: Vec<String>| fenced("text", &visible(&lines).join("\n"));
     let finding = &worded(finding);
     let fault = finding.setting.fault.unwrap_or("no fault");
     let mut text = format!(
@@ -67,86 +59,89 @@ fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &
         CaseInfo::SERVER => "This was seen on the real server, run on loopback.\n\n",
         _ => "This was seen on an emulator, and not on AWS.\n\n",
     };
-    let tools = terminal::tools(case)
-        .split(", ")
-        .map(str::to_owned)
-        .collect_vec();
-    text += &format!(
-        "### Versions\n\n{}",
-        block(
-            [
-                tools,
-                case.sdks
-                    .iter()
-                    .map(|(name, version)| format!("{name} {version}, the Python SDK"))
-                    .collect(),
-                vec![format!("stackquake {}", env!("CARGO_PKG_VERSION"))]
-            ]
-            .concat()
-        )
-    );
-    let (language, ending) = match case.engine == EngineKind::Pulumi.name() {
-        true => (
-            "python",
-            "with no fault: pulumi preview --refresh, pulumi up --refresh for any changes, and pulumi destroy",
-        ),
-        false => ("hcl", "with no fault: plan, apply any changes, and destroy"),
-    };
-    let program = sources
-        .program
-        .as_ref()
-        .map(|program| fenced(language, program));
-    text += &format!(
-        "### Program\n\n{}",
-        program
-            .as_deref()
-            .unwrap_or("It has several files or may hold a secret, so it is not quoted here.\n\n")
-    );
-    let steps = case.steps.iter().map(String::as_str).chain([ending]);
-    text += &format!(
-        "### Steps\n\n{}",
-        block(
-            steps
-                .enumerate()
-                .map(|(at, step)| format!("{}. {step}", at + 1))
-                .collect()
-        )
-    );
+    text += &section("Versions", &versions(case));
+    text += &program_section(case, sources);
+    text += &section("Steps", &steps(case));
     text += &format!(
         "### Expected\n\n{}\n\n",
         said(&case.engine, expected(finding.kind))
     );
-    let effects = finding
-        .consequences
-        .iter()
-        .map(|effect| format!("so: {}", effect.message));
-    let actual = [finding.message.clone()]
-        .into_iter()
-        .chain(finding.urn.clone())
-        .chain(effects)
-        .chain([format!("why {}: {}", finding.blame, finding.reason)]);
-    text += &format!(
-        "### Actual\n\n{}",
-        block(actual.chain(finding.detail.clone()).collect())
-    );
-    let calls = finding
-        .timeline
-        .iter()
-        .map(|it| format!("{:7.2}s  {}", it.at, it.text))
-        .collect_vec();
-    if !calls.is_empty() {
-        text += &format!("### The calls that matter\n\n{}", block(calls));
+    text += &section("Actual", &actual(finding));
+    if !finding.timeline.is_empty() {
+        let calls = finding
+            .timeline
+            .iter()
+            .map(|event| format!("{:7.2}s  {}", event.at, event.text));
+        text += &section("The calls that matter", &calls.collect_vec());
     }
     text += "### To see it again\n\n";
-    text += &match &sources.suite {
-        Some(suite) => format!(
-            "Save this as `repro.yaml`, and run `{}`.\n\n{}",
-            terminal::rerun(case, Path::new("repro.yaml")),
-            fenced("yaml", suite)
-        ),
-        None => fenced("sh", rerun),
-    };
+    match &sources.suite {
+        Some(suite) => {
+            let command = terminal::rerun(case, Path::new("repro.yaml"));
+            text += &format!("Save this as `repro.yaml`, and run `{command}`.\n\n");
+            text += &fenced("yaml", suite);
+        }
+        None => text += &fenced("sh", rerun),
+    }
     text + ENDING
+}
+
+/// A heading, and lines in a block that keeps them from being read as Markdown.
+fn section(heading: &str, lines: &[String]) -> String {
+    format!(
+        "### {heading}\n\n{}",
+        fenced("text", &visible(lines).join("\n"))
+    )
+}
+
+fn versions(case: &CaseResult) -> Vec<String> {
+    let mut lines = terminal::tools(case)
+        .split(", ")
+        .map(str::to_owned)
+        .collect_vec();
+    for (name, version) in &case.sdks {
+        lines.push(format!("{name} {version}, the Python SDK"));
+    }
+    lines.push(format!("stackquake {}", env!("CARGO_PKG_VERSION")));
+    lines
+}
+
+fn is_pulumi(case: &CaseResult) -> bool {
+    case.engine == EngineKind::Pulumi.name()
+}
+
+fn program_section(case: &CaseResult, sources: &Reproduction) -> String {
+    let Some(program) = &sources.program else {
+        return "### Program\n\nIt has several files or may hold a secret, so it is not quoted here.\n\n".into();
+    };
+    let language = if is_pulumi(case) { "python" } else { "hcl" };
+    format!("### Program\n\n{}", fenced(language, program))
+}
+
+/// The case's own steps, and then those that end every case, with numbers.
+fn steps(case: &CaseResult) -> Vec<String> {
+    let ending = if is_pulumi(case) {
+        "with no fault: pulumi preview --refresh, pulumi up --refresh for any changes, and pulumi destroy"
+    } else {
+        "with no fault: plan, apply any changes, and destroy"
+    };
+    let steps = case.steps.iter().map(String::as_str).chain([ending]);
+    steps
+        .enumerate()
+        .map(|(index, step)| format!("{}. {step}", index + 1))
+        .collect()
+}
+
+/// What happened, and why the finding has its blame.
+fn actual(finding: &Finding) -> Vec<String> {
+    let mut lines = vec![finding.message.clone()];
+    lines.extend(finding.urn.clone());
+    for effect in &finding.consequences {
+        lines.push(format!("so: {}", effect.message));
+    }
+    lines.extend(terminal::grounds_for_blame(finding));
+    lines.extend(finding.detail.clone());
+    lines
 }
 
 fn expected(kind: FindingKind) -> &'static str {

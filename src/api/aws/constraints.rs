@@ -1,5 +1,7 @@
 //! Holds a request to the enums, patterns, ranges and required members of its model, as AWS does.
 
+use std::collections::HashSet;
+
 use regex::Regex;
 use serde_json::{Map, Value};
 
@@ -28,12 +30,15 @@ pub enum Validity {
 }
 
 impl AwsOperation {
-    pub fn validity(&self, params: &Value) -> Validity {
+    /// Holds a request's parameters to the model. The texts in `issued` are exempt: the sandbox gave those out, as ids
+    /// or tokens, so a provider is right to send them back.
+    pub fn validity(&self, params: &Value, issued: &HashSet<String>) -> Validity {
         // A request whose parameters could not be decoded has none, and cannot be judged.
         if params.as_object().is_none_or(Map::is_empty) {
             return Validity::Allowed;
         }
         let mut check = Check {
+            issued,
             path: Vec::new(),
             worst: Validity::Allowed,
         };
@@ -57,12 +62,13 @@ impl AwsOperation {
     }
 }
 
-struct Check {
+struct Check<'a> {
+    issued: &'a HashSet<String>,
     path: Vec<String>,
     worst: Validity,
 }
 
-impl Check {
+impl Check<'_> {
     fn visit(&mut self, typed: Typed<'_>, value: &Value) {
         if typed.shape.document {
             return;
@@ -119,6 +125,9 @@ impl Check {
     }
 
     fn text(&mut self, shape: &Shape, text: &str) {
+        if self.issued.contains(text) {
+            return;
+        }
         if !shape.choices.is_empty() {
             return self.choice(shape, text);
         }

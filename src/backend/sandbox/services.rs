@@ -1,6 +1,7 @@
 //! The plain services of one sandbox account: moto with its patches, and the modelled ones. Cloud Control and
 //! CloudFormation stacks are built on top of these.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -17,6 +18,7 @@ use crate::api::{Call, Reply};
 use crate::backend::lag::Lag;
 use crate::catalog::Catalog;
 use crate::history::Flaw;
+use crate::support::leaves;
 
 pub(super) struct Services {
     pub link: Link,
@@ -28,6 +30,10 @@ pub(super) struct Services {
     pub lagged: Option<usize>,
     store: Store,
     pub repeats: Repeats,
+    /// The texts that the sandbox has made up in its responses, such as ids and tokens.
+    issued: HashSet<String>,
+    /// The texts that requests have had, which a response may repeat.
+    received: HashSet<String>,
 }
 
 impl Services {
@@ -40,6 +46,8 @@ impl Services {
             lag_applies: false,
             lagged: None,
             repeats: Repeats::default(),
+            issued: HashSet::new(),
+            received: HashSet::new(),
         }
     }
 
@@ -49,7 +57,7 @@ impl Services {
         if let Some(operation) = AwsOperation::of(call)
             && !call.operation.is_read()
         {
-            match operation.validity(&call.params) {
+            match operation.validity(&call.params, &self.issued) {
                 Validity::Allowed => {}
                 Validity::Doubtful(misfit) => {
                     flaws.push(Flaw::guessed(format!(
@@ -72,7 +80,22 @@ impl Services {
         )
         .await;
         flaws.extend(modelled::flaws(&self.store, call, &reply));
+        self.note_issued(call, &reply);
         reply.audited(flaws)
+    }
+
+    /// Remembers the texts of a response that no request has had. An empty text stands for no value, and is left out.
+    fn note_issued(&mut self, call: &Call, reply: &Reply) {
+        self.received
+            .extend(leaves(&call.params).into_iter().map(str::to_owned));
+        let Some(output) = reply.output() else {
+            return;
+        };
+        for text in leaves(output) {
+            if !text.is_empty() && !self.received.contains(text) {
+                self.issued.insert(text.to_owned());
+            }
+        }
     }
 
     pub async fn holdings(&self) -> anyhow::Result<Vec<String>> {

@@ -41,6 +41,8 @@ function findingCard(finding, steps) {
     finding.urn && el("pre", finding.urn),
     finding.place && el("pre", `${finding.place.file}:${finding.place.line}: ${finding.place.text}`),
     el("p", el("span.quiet", `Why ${finding.blame}: `), finding.reason, lag && `. ${lag}`),
+    (finding.witness ?? []).map((call) => el("p", el("span.quiet", "Witness: "), el("code", `${call.call} ${call.request}`), ` got ${call.response}`)),
+    finding.question && el("p", el("span.quiet", "To settle: "), finding.question),
     finding.consequences.map((effect) => el("p", el("span.quiet", "So: "), brief(effect.message))),
     finding.detail && el("pre", finding.detail),
     steps[finding.step] && stateBesideCloud(steps, finding),

@@ -130,7 +130,7 @@ impl CallRecord {
     pub fn was_served(&self) -> bool {
         self.modelled
             .as_ref()
-            .is_some_and(|it| *it != Modelled::Completed)
+            .is_some_and(|modelled| *modelled != Modelled::Completed)
     }
 
     pub fn changed_cloud(&self) -> bool {

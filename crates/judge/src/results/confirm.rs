@@ -1,50 +1,49 @@
 //! Which cases reproduce a run's findings, and what their reruns in a real account show.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::exploration::Discovery;
 use super::on_aws::{OnAws, Outcome, Wanted};
 use super::run::{CaseResult, Results};
 use crate::check::{Blame, Finding};
 
 impl Results {
-    /// `folder` is the run's own.
+    /// Each finding that a run on AWS could confirm, with the suite that shows it. `folder` is the run's own.
     pub fn reproductions(&self, folder: &Path) -> Vec<Wanted> {
-        let wanted = |case: &CaseResult, finding: &Finding, file| Wanted {
-            finding: finding.clone(),
-            file,
-            case: case.name.clone(),
-            engine: case.engine.clone(),
+        let mut all = Vec::new();
+        let Some(exploration) = &self.explore else {
+            for case in &self.cases {
+                for finding in &case.judgement.findings {
+                    if finding.blame != Blame::Sandbox {
+                        all.push(wanted(case, finding, case.file.clone().into()));
+                    }
+                }
+            }
+            return all;
         };
-        let of_discovery = |found: &Discovery| {
-            let case = self
+        for found in &exploration.findings {
+            let first_trial = self
                 .cases
                 .iter()
-                .find(|case| found.trials.first() == Some(&case.name))?;
-            Some(wanted(
-                case,
-                &found.finding,
-                folder.join(found.repro.as_ref()?),
-            ))
-        };
-        match &self.explore {
-            Some(explored) => explored.findings.iter().filter_map(of_discovery).collect(),
-            None => {
-                let all = self.cases.iter().flat_map(|case| {
-                    case.judgement
-                        .findings
-                        .iter()
-                        .map(move |finding| (case, finding))
-                });
-                all.filter(|(_, it)| it.blame != Blame::Sandbox)
-                    .map(|(case, it)| wanted(case, it, case.file.clone().into()))
-                    .collect()
+                .find(|case| found.trials.first() == Some(&case.name));
+            if let (Some(case), Some(repro)) = (first_trial, &found.repro) {
+                all.push(wanted(case, &found.finding, folder.join(repro)));
             }
         }
+        all
+    }
+}
+
+fn wanted(case: &CaseResult, finding: &Finding, file: PathBuf) -> Wanted {
+    Wanted {
+        finding: finding.clone(),
+        file,
+        case: case.name.clone(),
+        engine: case.engine.clone(),
     }
 }
 
 impl OnAws {
+    /// Says whether a rerun in a real account has shown the finding again.
     pub fn of(finding: &Finding, rerun: &CaseResult) -> Self {
         // AWS may refuse a call with another code than the sandbox does.
         let wanted = Finding {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::exploration::{Exploration, ExploredProgram};
 use super::gap::{Gap, Unit, Why};
 use super::run::{CaseResult, Results};
-use crate::check::{Blame, Verdict};
+use crate::check::Verdict;
 
 /// How many of the entries with one reason a report names.
 const MOST_EXAMPLES: usize = 3;
@@ -47,11 +47,11 @@ pub struct Entry<'a> {
     pub unit: Unit,
     pub name: String,
     pub state: State,
-    /// The particulars of why it was not tried.
+    /// The particulars of why the entry was not tried.
     pub detail: String,
-    /// The case that it is. A program, a resource and a trial that was never judged have none.
+    /// The entry's case. A program, a resource and a trial that was never judged have none.
     pub case: Option<&'a CaseResult>,
-    /// Whether it was due to reach a verdict, and did not. That makes the run inconclusive, unless it is excused.
+    /// Whether the entry was due to reach a verdict, and did not. That makes the run inconclusive, unless it is excused.
     pub is_inconclusive: bool,
     pub excuse: Option<Excuse>,
 }
@@ -150,7 +150,9 @@ impl Results {
                 for finding in &case.judgement.findings {
                     seen.note(program, finding.resource.as_deref(), entry.state);
                 }
-                undecided.extend((effect == Effect::Undecided).then_some(program));
+                if effect == Effect::Undecided {
+                    undecided.insert(program);
+                }
             }
         }
         let mut gaps = HashMap::new();
@@ -215,8 +217,8 @@ impl<'a> Seen<'a> {
         for key in [(program, None), (program, resource)] {
             let gravest = self.0.entry(key).or_insert(state);
             *gravest = match (state, *gravest) {
-                (State::NotTried(one), State::NotTried(other)) => State::NotTried(one.min(other)),
-                (one, other) => one.max(other),
+                (State::NotTried(new), State::NotTried(old)) => State::NotTried(new.min(old)),
+                (new, old) => new.max(old),
             };
         }
     }
@@ -232,12 +234,9 @@ impl<'a> Seen<'a> {
 impl<'a> Entry<'a> {
     fn of_case(unit: Unit, case: &'a CaseResult) -> Self {
         let judgement = &case.judgement;
-        let has_finding = judgement
-            .findings
-            .iter()
-            .any(|finding| finding.blame != Blame::Sandbox);
+
         let state = match judgement.verdict {
-            Verdict::Pass if has_finding => State::Finding(Effect::Noted),
+            Verdict::Pass if !judgement.findings.is_empty() => State::Finding(Effect::Noted),
             Verdict::Pass => State::Passed,
             Verdict::Known => State::Finding(Effect::Known),
             Verdict::Fail => State::Finding(Effect::Fails),
@@ -284,13 +283,13 @@ impl<'a> Entry<'a> {
             excuse: None,
         };
         let Some(gap) = gap else { return whole };
-        let stands = match state {
+        let finding_outweighs_gap = match state {
             State::Finding(Effect::Fails) => true,
             // A finding that fails nothing must not hide that its program cannot run.
             State::Finding(_) => !gap.is_inconclusive(),
             State::Passed | State::NotTried(_) => false,
         };
-        if stands {
+        if finding_outweighs_gap {
             whole
         } else {
             Self {
@@ -312,6 +311,14 @@ impl<'a> Entry<'a> {
             (State::Finding(Effect::Undecided), _) => "undecided",
             (State::NotTried(_), _) => "not tried",
         }
+    }
+
+    /// The entry's name, with its particulars if they say more than the reason does.
+    fn as_example(&self, why: Why) -> String {
+        if self.detail.is_empty() || self.detail == why.text() {
+            return self.name.clone();
+        }
+        format!("{}: {}", self.name, self.detail)
     }
 
     /// Whether the entry keeps the run from passing, though it is no failure.
@@ -364,21 +371,17 @@ impl<'a> Ledger<'a> {
         }
         let mut all = Vec::new();
         for ((unit, why, excuse), entries) in groups {
-            let example = |entry: &&Entry<'_>| {
-                let has_particulars = !entry.detail.is_empty() && entry.detail != why.text();
-                if has_particulars {
-                    format!("{}: {}", entry.name, entry.detail)
-                } else {
-                    entry.name.clone()
-                }
-            };
             // Which trials a budget left out says nothing that their number does not.
             let shown = if why.is_lasting() || why == Why::HarnessFailed {
                 MOST_EXAMPLES
             } else {
                 0
             };
-            let examples = entries.iter().take(shown).map(example).collect_vec();
+            let examples = entries
+                .iter()
+                .take(shown)
+                .map(|entry| entry.as_example(why))
+                .collect_vec();
             all.push(Untried {
                 unit,
                 why,

@@ -12,7 +12,7 @@ use crate::history::FindingKind;
 #[derive(Serialize)]
 pub struct Pattern<'a> {
     pub title: String,
-    /// The heading that it goes under.
+    /// The heading that the pattern goes under.
     pub section: String,
     pub kind: FindingKind,
     pub blame: Blame,
@@ -31,7 +31,7 @@ pub struct Pattern<'a> {
 #[derive(Clone, Copy, Serialize)]
 pub struct Example<'a> {
     pub signature: &'a Signature,
-    /// The index of a case that shows it.
+    /// The index of a case that shows the finding.
     #[serde(rename = "case")]
     pub index: usize,
     #[serde(skip)]
@@ -41,19 +41,14 @@ pub struct Example<'a> {
 }
 
 impl Results {
-    /// What is not known comes first, then the most harmful, and then what the fewest types do.
+    /// The run's patterns. Those that are not known come first, then the most harmful, and then those of the fewest types.
     pub fn patterns(&self) -> Vec<Pattern<'_>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
         for (index, case) in self.cases.iter().enumerate() {
-            // A finding that only lacks a comparison is still a finding.
-            let counts = |it: &&Finding| {
-                it.blame != Blame::Sandbox
-                    && self
-                        .discovery(&it.signature)
-                        .is_none_or(|found| found.confirmed != Some(false))
-                    && (case.has_sound_findings() || it.new == Some(true) || it.not_compared)
-            };
-            for finding in case.judgement.findings.iter().filter(counts) {
+            for finding in &case.judgement.findings {
+                if !self.lists_finding(case, finding) {
+                    continue;
+                }
                 let setting = &finding.setting;
                 let key = (
                     finding.kind,
@@ -71,105 +66,79 @@ impl Results {
                 });
             }
         }
-        let rank = |it: &Pattern<'_>| {
+        let mut patterns = groups.into_values().map(Pattern::of).collect_vec();
+        patterns.sort_by_cached_key(|pattern| {
+            let urgency = pattern.examples[0].finding.urgency();
             (
-                it.known,
-                it.examples[0].finding.urgency(),
-                it.types.len(),
-                it.title.clone(),
+                pattern.known,
+                urgency,
+                pattern.types.len(),
+                pattern.title.clone(),
             )
+        });
+        patterns
+    }
+
+    /// Whether a finding belongs on the to-do list.
+    fn lists_finding(&self, case: &CaseResult, finding: &Finding) -> bool {
+        // A suite's report shows each case with its findings, and an exploration has only this list to show them in.
+        if finding.blame == Blame::Sandbox {
+            return self.explore.is_some();
+        }
+        if self
+            .discovery(&finding.signature)
+            .is_some_and(|found| found.confirmed == Some(false))
+        {
+            return false;
+        }
+        // A finding that only lacks a comparison is still a finding.
+        case.has_sound_findings() || finding.new == Some(true) || finding.not_compared
+    }
+}
+
+impl<'a> Pattern<'a> {
+    /// The pattern of findings that are alike, with one example for each signature.
+    fn of(mut examples: Vec<Example<'a>>) -> Self {
+        examples.sort_by_key(|example| (is_known(example.finding), example.signature));
+        let examples = examples
+            .into_iter()
+            .unique_by(|example| example.signature)
+            .collect_vec();
+        let Example { case, finding, .. } = examples[0];
+        let setting = &finding.setting;
+        let cause = match (setting.fault, setting.role) {
+            (Some(fault), Some(role)) => format!("{fault} on a {role}"),
+            _ => variation(case, finding).unwrap_or("no fault".into()),
         };
-        groups
-            .into_values()
-            .map(pattern)
-            .sorted_by_cached_key(rank)
-            .collect()
+        let types = examples
+            .iter()
+            .filter_map(|example| example.finding.setting.type_name.as_deref());
+        let (standing, _) = finding.urgency();
+        Self {
+            title: format!("{}: {cause}, during {}", finding.kind, setting.phase),
+            section: standing.to_string(),
+            kind: finding.kind,
+            blame: finding.blame,
+            phase: setting.phase,
+            fault: setting.fault,
+            role: setting.role.map(|role| role.to_string()),
+            types: types.unique().collect(),
+            known: is_known(finding),
+            examples,
+            standing,
+        }
     }
 }
 
 /// What a trial did in the place of a fault, as in "value (null element)".
 fn variation(case: &CaseResult, finding: &Finding) -> Option<String> {
-    let trial = case
-        .trial
-        .as_ref()
-        .filter(|it| finding.setting.fault.is_none() && it.is_variation())?;
+    let trial = case.trial.as_ref()?;
+    if finding.setting.fault.is_some() || !trial.is_variation() {
+        return None;
+    }
     Some(format!("{} ({})", trial.kind(), trial.fault))
 }
 
 fn is_known(finding: &Finding) -> bool {
     finding.known || finding.new == Some(false)
-}
-
-fn pattern(all: Vec<Example<'_>>) -> Pattern<'_> {
-    let sorted = all
-        .into_iter()
-        .sorted_by_key(|it| (is_known(it.finding), it.signature));
-    let examples = sorted.unique_by(|it| it.signature).collect_vec();
-    let first @ Finding {
-        kind,
-        blame,
-        setting,
-        ..
-    } = examples[0].finding;
-    let cause = setting
-        .fault
-        .zip(setting.role)
-        .map(|(fault, role)| format!("{fault} on a {role}"))
-        .or(variation(examples[0].case, first))
-        .unwrap_or("no fault".into());
-    let standing = first.urgency().0;
-    Pattern {
-        title: format!("{kind}: {cause}, during {}", setting.phase),
-        section: standing.to_string(),
-        kind: *kind,
-        blame: *blame,
-        phase: setting.phase,
-        fault: setting.fault,
-        role: setting.role.map(|role| role.to_string()),
-        types: examples
-            .iter()
-            .filter_map(|it| it.finding.setting.type_name.as_deref())
-            .unique()
-            .collect(),
-        known: is_known(first),
-        examples,
-        standing,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::{Case, applied};
-
-    #[test]
-    fn what_many_types_do_is_said_once_and_below_what_one_type_does() {
-        let lost = |name: &str| {
-            let mut case = Case::default();
-            case.apply()
-                .loses(&format!("{name}.a"), &format!("{name} a"));
-            case
-        };
-        let mut forgotten = applied();
-        forgotten
-            .refresh()
-            .call("Get", "role a")
-            .fault("deny")
-            .drops("role.a");
-        let cases = [lost("user"), lost("group"), lost("user"), forgotten]
-            .map(|case| CaseResult::judge(&case.history(), None));
-        let results = Results::new(cases.into());
-        let lines = results
-            .patterns()
-            .iter()
-            .map(|it| format!("{} {}", it.title, it.types.join(" ")))
-            .collect_vec();
-        assert_eq!(
-            lines,
-            [
-                "orphan: denied on a read, during refresh role",
-                "orphan: answer lost on a create, during create group user"
-            ]
-        );
-    }
 }

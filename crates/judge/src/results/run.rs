@@ -205,6 +205,7 @@ impl CaseResult {
     ///
     /// `refuted` are the exploration's findings that did not show again with `--isolated`.
     fn weigh_as_trial(&mut self, refuted: &[&Discovery]) {
+        let is_variation = self.trial.as_ref().is_some_and(Trial::is_variation);
         let findings = &mut self.judgement.findings;
         for finding in findings.iter_mut() {
             let is_refuted = refuted.iter().any(|found| {
@@ -213,7 +214,7 @@ impl CaseResult {
             finding.weight = if is_refuted {
                 Weight::Ignored
             } else {
-                weight_in_trial(finding)
+                weight_in_trial(finding, is_variation)
             };
         }
         let has_bug = findings.iter().any(Finding::is_providers_bug);
@@ -228,9 +229,13 @@ impl CaseResult {
 }
 
 /// The weight of a trial's finding that has not been refuted.
-fn weight_in_trial(finding: &Finding) -> Weight {
+fn weight_in_trial(finding: &Finding, is_variation: bool) -> Weight {
     if finding.is_providers_bug() {
         return Weight::Fails;
+    }
+    // The guess is the trial's own, or is about a value that the trial chose. The user's program has run without it.
+    if is_variation && finding.rests_on_guess {
+        return Weight::Ignored;
     }
     // A user would meet a finding that needs no fault too, unless the sandbox caused it.
     if finding.blame == Blame::Unknown && finding.fault.is_none() && !finding.of_old_build {

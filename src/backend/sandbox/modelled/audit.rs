@@ -163,7 +163,9 @@ fn flaw_in_refusal(store: &Store, request: &Request<'_>, error: &ApiError) -> Op
     let is_read_of_own = request.meaning.verb == Verb::Read && request.names_own();
     if error.class() == ErrorClass::NotFound && is_read_of_own && exists {
         // The store may have missed a write that removed the object, so this is short of a contradiction.
-        return Some(Flaw::guessed(format!("{call} does not find an object that was made and not deleted")));
+        return Some(Flaw::guessed(format!(
+            "{call} does not find an object that was made and not deleted"
+        )));
     }
     let is_corrected = request
         .own_not_found()
