@@ -108,3 +108,72 @@ fn carries(params: &Value, invention: &Invention) -> bool {
         .is_some_and(|text| wire::holds_within(text, params));
     is_within_text || wire::look_for(&invention.path, &invention.value, params) != Sighting::None
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    use crate::history::CloudResponse;
+    use crate::testing::models;
+
+    fn create_role(path: &str) -> Call {
+        let params = json!({"RoleName": "app", "AssumeRolePolicyDocument": "{}", "Path": path});
+        models()
+            .operation("iam:CreateRole")
+            .unwrap()
+            .request("us-east-1", &params)
+            .unwrap()
+            .1
+    }
+
+    /// The grade of a success, where the trial has made up the path `/made-up/`.
+    fn grade(call: &Call, is_from_sandbox: bool) -> Grade {
+        let invention = Invention {
+            path: vec!["path".into()],
+            value: json!("/made-up/"),
+        };
+        let assumptions = Assumptions {
+            invented: vec![invention],
+            ..Assumptions::default()
+        };
+        let mut record = CallRecord {
+            write: true,
+            cloud: CloudResponse::Done {
+                status: 200,
+                answer: json!({}),
+            },
+            ..CallRecord::default()
+        };
+        let mut reply = Reply::success(call, json!({}));
+        if is_from_sandbox {
+            reply = reply.audited([]);
+        }
+        assumptions.grade_reply(&mut record, Some(call), &reply);
+        finish(&mut record);
+        record.grade.unwrap()
+    }
+
+    #[test]
+    fn only_the_sandboxs_acceptance_of_a_made_up_value_is_a_guess() {
+        assert_eq!(grade(&create_role("/made-up/"), true), Grade::Guessed);
+        assert_eq!(grade(&create_role("/users-own/"), true), Grade::Consistent);
+        assert_eq!(grade(&create_role("/made-up/"), false), Grade::Real);
+    }
+
+    #[test]
+    fn an_injected_error_is_a_guess_unless_the_operation_can_give_it() {
+        let call = create_role("/");
+        let grade_of = |code: &str, status: u16| {
+            let error = call.operation.error(code, Some("no"), Some(status));
+            let mut record = CallRecord::default();
+            grade_chosen_error(&mut record, &call, &error);
+            finish(&mut record);
+            record.grade.unwrap()
+        };
+        assert_eq!(grade_of("ConcurrentModification", 409), Grade::Permitted);
+        assert_eq!(grade_of("AccessDenied", 403), Grade::Permitted);
+        assert_eq!(grade_of("NoSuchBucket", 404), Grade::Guessed);
+    }
+}

@@ -65,7 +65,7 @@ impl DryRunner {
         let undo = catalog::for_undoing(&job.suite.catalog).unwrap_or_default();
         if rehearsal::has_provisioner(job) {
             return DryRunResult {
-                doubt: Some("it has a provisioner, so it was not rehearsed".into()),
+                doubt: Some("it has a provisioner, so it had no dry run".into()),
                 ..DryRunResult::with_undo(undo)
             };
         }
@@ -194,7 +194,7 @@ impl DryRunner {
             None
         } else {
             let reason = result.judgement.reason_text();
-            Some(format!("its rehearsal was inconclusive: {reason}"))
+            Some(format!("its dry run was inconclusive: {reason}"))
         };
         DryRunResult {
             undo: undo.clone(),

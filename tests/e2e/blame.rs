@@ -111,3 +111,24 @@ cases:
             && !ran.text.contains("never fired")
     );
 }
+
+#[test]
+fn only_the_real_bug_among_the_likely_false_alarms_is_the_providers_and_it_shows_its_request() {
+    let ran = run("false-alarms");
+    assert_eq!(
+        rulings(&ran),
+        [
+            "value-that-the-model-forbids: pass",
+            "create-that-aws-repeats: pass",
+            "token-that-the-sandbox-gave-out: pass",
+            "stale-read-with-the-operations-own-error: pass",
+            "post-that-only-reads: pass",
+            "argument-that-is-never-sent: fail, unstable-plan provider",
+        ]
+    );
+    assert!(
+        ran.text
+            .contains("The API's model forbids this request: ShardLevelMetrics")
+    );
+    assert!(ran.text.contains("witness: elbv2:CreateTargetGroup {"));
+}

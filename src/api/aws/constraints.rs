@@ -136,6 +136,10 @@ impl Check<'_> {
             text.chars().count() as f64,
             "is too short or too long",
         );
+        // AWS takes ARNs that its models' patterns leave out, such as a bucket's, which has no region.
+        if is_arn(text) {
+            return;
+        }
         if shape
             .whole_pattern()
             .is_none_or(|pattern| pattern.is_match(text))
@@ -193,4 +197,8 @@ impl Check<'_> {
             });
         }
     }
+}
+
+fn is_arn(text: &str) -> bool {
+    text.starts_with("arn:") && text.split(':').count() >= 6
 }

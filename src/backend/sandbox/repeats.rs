@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::api::aws::AwsOperation;
 use crate::api::{Call, Reply, StandardError};
+use crate::support::leaves;
 
 #[derive(Default)]
 pub(super) struct Repeats {
@@ -52,6 +53,9 @@ impl Repeats {
             // A delete may take other objects along, so after one the emulator answers every create of its service.
             self.creates
                 .retain(|(earlier, _)| earlier.operation.service() != call.operation.service());
+            // A token is free again once the object that it made has been deleted.
+            self.by_token
+                .retain(|_, (_, earlier)| !names_object_of(call, earlier));
         }
         if let Some(token) = TokenUse::of(call) {
             self.by_token
@@ -76,6 +80,14 @@ impl TokenUse {
     }
 }
 
+/// Whether a call has a text, such as an id, that an earlier reply gave.
+fn names_object_of(call: &Call, earlier: &Reply) -> bool {
+    let given = earlier.output().map(leaves).unwrap_or_default();
+    leaves(&call.params)
+        .iter()
+        .any(|text| !text.is_empty() && given.contains(text))
+}
+
 /// The documentation of an operation that takes a token calls it idempotent for that token's sake.
 fn is_idempotent_create(call: &Call) -> bool {
     let is_create = call.operation.verb_and_noun().0 == "Create";
@@ -84,8 +96,8 @@ fn is_idempotent_create(call: &Call) -> bool {
         && AwsOperation::of(call).is_some_and(AwsOperation::is_idempotent)
 }
 
-fn is_same_call(one: &Call, other: &Call) -> bool {
-    one.operation.call() == other.operation.call()
-        && one.region == other.region
-        && one.params == other.params
+fn is_same_call(first: &Call, second: &Call) -> bool {
+    first.operation.call() == second.operation.call()
+        && first.region == second.region
+        && first.params == second.params
 }

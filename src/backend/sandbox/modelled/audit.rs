@@ -184,3 +184,116 @@ fn flaw_in_refusal(store: &Store, request: &Request<'_>, error: &ApiError) -> Op
         error.code
     )))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::serve::serve;
+    use super::*;
+    use crate::history::Grade;
+    use crate::testing::models;
+
+    fn call(name: &str, params: &Value) -> Call {
+        let operation = models().operation(name).unwrap();
+        operation.request("us-east-1", params).unwrap().1
+    }
+
+    fn send(store: &mut Store, call: &Call) -> Reply {
+        serve(store, &Request::new(call).unwrap())
+    }
+
+    fn create() -> Call {
+        call(
+            "ecr:CreateRepository",
+            &json!({"repositoryName": "app", "imageTagMutability": "IMMUTABLE"}),
+        )
+    }
+
+    fn read() -> Call {
+        call(
+            "ecr:DescribeRepositories",
+            &json!({"repositoryNames": ["app"]}),
+        )
+    }
+
+    fn delete() -> Call {
+        call("ecr:DeleteRepository", &json!({"repositoryName": "app"}))
+    }
+
+    fn store_with_repository() -> Store {
+        let mut store = Store::new("123456789012");
+        send(&mut store, &create());
+        store
+    }
+
+    fn grades(store: &Store, call: &Call, reply: &Reply) -> Vec<Grade> {
+        flaws(store, call, reply)
+            .iter()
+            .map(|flaw| flaw.grade)
+            .collect()
+    }
+
+    #[test]
+    fn a_read_must_return_what_was_written() {
+        let mut store = store_with_repository();
+        let mut output = send(&mut store, &read()).output().unwrap().clone();
+        assert_eq!(
+            grades(&store, &read(), &Reply::success(&read(), output.clone())),
+            []
+        );
+
+        output["repositories"][0]["imageTagMutability"] = json!("MUTABLE");
+        let found = flaws(&store, &read(), &Reply::success(&read(), output));
+        assert_eq!(
+            (found[0].grade, &found[0].member[..]),
+            (Grade::Broken, &["imageTagMutability".to_owned()][..])
+        );
+    }
+
+    #[test]
+    fn a_deleted_object_must_be_gone_and_a_live_one_found() {
+        let mut store = store_with_repository();
+        let found = send(&mut store, &read());
+        send(&mut store, &delete());
+        let not_found = send(&mut store, &read());
+        assert_eq!(grades(&store, &read(), &not_found), []);
+        assert_eq!(grades(&store, &read(), &found), [Grade::Broken]);
+        assert_eq!(
+            grades(&store_with_repository(), &read(), &not_found),
+            [Grade::Guessed]
+        );
+    }
+
+    #[test]
+    fn the_name_of_a_deleted_object_must_be_free() {
+        let mut store = store_with_repository();
+        let taken = send(&mut store, &create());
+        assert_eq!(grades(&store, &create(), &taken), []);
+        send(&mut store, &delete());
+        assert_eq!(grades(&store, &create(), &taken), [Grade::Broken]);
+    }
+
+    #[test]
+    fn a_response_must_fit_its_shape() {
+        let store = Store::new("123456789012");
+        let identity = call("iam:GetUser", &json!({}));
+        let found = flaws(&store, &identity, &Reply::success(&identity, json!({})));
+        assert_eq!(
+            (found[0].grade, &found[0].member[..]),
+            (Grade::Broken, &["User".to_owned()][..])
+        );
+    }
+
+    #[test]
+    fn an_error_that_the_operation_does_not_declare_is_a_guess() {
+        let store = store_with_repository();
+        let refusal = |code: &str| {
+            let call = delete();
+            let error = call.operation.error(code, Some("no"), Some(400));
+            grades(&store, &call, &Reply::refusal(&call, error))
+        };
+        assert_eq!(refusal("RepositoryNotEmptyException"), []);
+        assert_eq!(refusal("RepositoryIsBusy"), [Grade::Guessed]);
+    }
+}

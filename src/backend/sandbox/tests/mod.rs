@@ -3,6 +3,7 @@
 mod control;
 mod inventory;
 mod patches;
+mod requests;
 mod stacks;
 
 use serde_json::{Value, json};

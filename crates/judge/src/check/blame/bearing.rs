@@ -244,11 +244,11 @@ fn attribute_names(inquiry: &Inquiry<'_, '_>) -> Vec<String> {
     names
 }
 
-fn are_alike(one: &str, other: &str) -> bool {
-    let (shorter, longer) = if one.len() <= other.len() {
-        (one, other)
+fn are_alike(name: &str, other: &str) -> bool {
+    let (shorter, longer) = if name.len() <= other.len() {
+        (name, other)
     } else {
-        (other, one)
+        (other, name)
     };
     shorter == longer || shorter.len() >= SHORTEST_TELLING_NAME && longer.contains(shorter)
 }

@@ -314,3 +314,48 @@ fn a_waiter_that_the_emulator_never_satisfies_is_the_sandboxes_but_not_on_aws_or
         [blame("local", 100.0), blame("local", 5.0)]
     );
 }
+
+#[test]
+fn a_real_server_that_fails_is_the_apis_fault_and_one_that_refuses_is_not() {
+    let blame = |status: u16| {
+        let mut case = applied();
+        case.info.cloud = "server".into();
+        case.call("Get", "role a").fault("barrier");
+        case.destroy()
+            .begins(Delete, "role.a")
+            .call("Delete", "role a");
+        let cloud = CloudResponse::Refused {
+            status,
+            code: "Failed".into(),
+            message: String::new(),
+        };
+        case.with_call(|call| (call.cloud, call.told) = (cloud, Some(format!("{status} Failed"))));
+        case.fails("role.a", "no").judge().findings[0]
+            .blame
+            .to_string()
+    };
+    assert_eq!(blame(500), "api");
+    assert_ne!(blame(400), "api");
+}
+
+#[test]
+fn a_call_belongs_to_the_resource_at_work_that_it_names() {
+    let mut case = applied();
+    case.creates("role.b", "role b");
+    case.apply()
+        .begins(Update, "role.a")
+        .call("Put", "other alone");
+    case.begins(Update, "role.b")
+        .call("Put", "role b")
+        .call("Put", "other shared");
+    let history = case.finishes("role.a").finishes("role.b").history();
+    let calls = history
+        .entries
+        .iter()
+        .filter_map(|entry| entry.event.as_call());
+    let owners: Vec<String> = calls
+        .filter(|call| call.call == "Put")
+        .map(|call| call.owners.join(" "))
+        .collect();
+    assert_eq!(owners, ["role.a", "role.b", "role.a role.b"]);
+}

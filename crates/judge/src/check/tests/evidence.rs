@@ -117,7 +117,7 @@ fn a_value_that_the_engine_sends_as_unknown_or_differently_each_time_is_the_prog
             .to_string()
     };
     assert_eq!(
-        [["?", "?"], ["1", "2"], ["1", "1"]].map(|it| blame(it, Source::Expression)),
+        [["?", "?"], ["1", "2"], ["1", "1"]].map(|values| blame(values, Source::Expression)),
         ["program", "program", "unknown"]
     );
     assert_eq!(blame(["?", "?"], Source::Fixed), "unknown");
@@ -232,7 +232,7 @@ fn a_plan_that_fails_shows_no_lost_update() {
             .judge()
             .findings
             .iter()
-            .map(|it| it.kind)
+            .map(|finding| finding.kind)
             .collect::<Vec<_>>()
     };
     assert_eq!(
@@ -278,7 +278,7 @@ fn a_null_is_a_difference_only_as_a_key_that_the_plan_adds_to_what_is_there() {
     let paths = |before, after| {
         Difference::between("a", &before, &after, &Value::Null)
             .iter()
-            .map(|it| it.path.join("."))
+            .map(|difference| difference.path.join("."))
             .collect::<Vec<_>>()
     };
     assert_eq!(paths(json!({"x": 1}), json!({"x": 1, "y": null})), ["a.y"]);
@@ -382,4 +382,18 @@ fn a_second_create_that_the_emulator_takes_and_does_not_show_accuses_nobody() {
     let unfound = Flaw::guessed("Get does not find an object that was made and not deleted");
     assert!(ruled(vec![unfound]).starts_with("unknown"));
     assert!(ruled(vec![]).starts_with("provider"));
+}
+
+#[test]
+fn a_plan_that_only_makes_a_known_value_unknown_is_the_providers() {
+    let blame = |in_state: Value| {
+        let mut case = applied();
+        plans_tag(case.settle_plan(), json!("?"), Source::Fixed);
+        case.with(|step| step.outcome.plan.as_mut().unwrap()[0].differences[0].before = in_state);
+        case.judge().findings[0].blame.to_string()
+    };
+    assert_eq!(
+        [json!("a"), Value::Null].map(blame),
+        ["provider", "unknown"]
+    );
 }

@@ -1,5 +1,7 @@
 //! `unstable-plan` and `lost-update`.
 
+use serde_json::{Value, json};
+
 use super::*;
 
 #[test]
@@ -192,4 +194,27 @@ fn a_good_retry_is_not_put_down_to_a_resource_that_failed_on_the_same_operation(
     case.saves("path.a", "").finishes("path.a");
     case.settle_plan().plans(Create, "role.b");
     case.assert_passes();
+}
+
+#[test]
+fn a_refused_write_that_carries_nothing_of_the_edit_loses_no_update() {
+    let findings = |sent: Value| {
+        let mut case = applied();
+        case.exchange("Get", json!({}), json!({"Name": "a", "Port": 80}));
+        case.apply()
+            .new_program()
+            .with(|step| step.info.edited = vec!["stickiness".into()]);
+        case.begins(Update, "role.a")
+            .call("Put", "role a")
+            .with_call(|call| call.params = sent);
+        case.fault("deny")
+            .fails("role.a", "no")
+            .settle_plan()
+            .findings()
+    };
+    assert_eq!(findings(json!({"Name": "a", "Port": 80})), NONE);
+    assert_eq!(
+        findings(json!({"Name": "a", "Port": 80, "Stickiness": "cookie"})),
+        ["lost-update role.a provider <- deny Put"]
+    );
 }

@@ -9,7 +9,7 @@ use crate::check::import::returning_read;
 use crate::check::timeline::Step;
 use crate::check::update::{self, name_of, shown};
 use crate::history::wire::{self, Sighting};
-use crate::history::{CallRecord, Change, Difference, Expect, Grade};
+use crate::history::{CallRecord, Change, ChangeKind, Difference, Expect, Grade, Source};
 use crate::model::{Action, canonical};
 use crate::support::{leaves, members, plain_text};
 
@@ -25,6 +25,9 @@ pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     }
     if step.info.upgraded && step.info.expect == Expect::Stable {
         return after_upgrade(inquiry, change);
+    }
+    if let Some(witness) = unknown_for_no_reason(inquiry, change) {
+        return Some(witness);
     }
     if let Some(import) = timeline.import_before(step) {
         let (difference, read) = first_returned(import, step, change)?;
@@ -56,6 +59,25 @@ pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let claim = "the plan differs on the cloud's own answers";
     (inquiry.has_only_real_responses() && !is_dropped)
         .then(|| Witness::new(claim.into(), inquiry.last_call()))
+}
+
+/// A plan in which no value differs, and which still gives up a value of the state as unknown until apply.
+fn unknown_for_no_reason<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
+    let is_providers_unknown =
+        |difference: &Difference| difference.is_unknown && difference.source == Source::Fixed;
+    if change.kind != ChangeKind::Update || !change.differences.iter().all(is_providers_unknown) {
+        return None;
+    }
+    // An unknown in the place of a null may be a value that the sandbox has left out.
+    let known = change
+        .differences
+        .iter()
+        .find(|difference| !canonical(&difference.before).is_null())?;
+    let claim = format!(
+        "no value differs, and yet it plans {} as unknown",
+        name_of(&known.path)
+    );
+    Some(Witness::new(claim, inquiry.last_call()))
 }
 
 /// The first difference whose planned value a read had given to the provider, with that read.

@@ -1,0 +1,105 @@
+//! Which requests the sandbox refuses for their model's sake, and which it takes for repeats of earlier ones.
+
+use super::*;
+use crate::history::Grade;
+
+async fn refusal(traffic: &Traffic, name: &str, params: Value) -> String {
+    let reply = reply(traffic, name, params).await;
+    reply.error().expect("a refusal").message.clone()
+}
+
+#[tokio::test]
+async fn a_write_that_its_model_forbids_is_refused_with_the_member_and_the_rule() {
+    let traffic = traffic();
+    let forbidden = [
+        (
+            "ecr:CreateRepository",
+            json!({"repositoryName": "app", "imageTagMutability": "SOMETIMES"}),
+            "imageTagMutability is none of its choices",
+        ),
+        (
+            "ecr:CreateRepository",
+            json!({"repositoryName": "!!"}),
+            "repositoryName does not match its pattern",
+        ),
+        (
+            "ecr:CreateRepository",
+            json!({"repositoryName": "a"}),
+            "repositoryName is too short or too long",
+        ),
+        (
+            "ecr:CreateRepository",
+            json!({"imageTagMutability": "MUTABLE"}),
+            "repositoryName is required and missing",
+        ),
+        (
+            "kinesis:CreateStream",
+            json!({"StreamName": "events", "ShardCount": 0}),
+            "ShardCount is out of its range",
+        ),
+    ];
+    for (name, params, complaint) in forbidden {
+        let message = refusal(&traffic, name, params).await;
+        assert!(message.ends_with(complaint), "{message}");
+    }
+    call(
+        &traffic,
+        "ecr:CreateRepository",
+        json!({"repositoryName": "app", "imageTagMutability": "MUTABLE"}),
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_value_that_only_some_services_accept_makes_the_response_a_guess() {
+    let traffic = traffic();
+    for (name, mutability, is_guess) in [("exact", "MUTABLE", false), ("lower", "mutable", true)] {
+        let params = json!({"repositoryName": name, "imageTagMutability": mutability});
+        let reply = reply(&traffic, "ecr:CreateRepository", params).await;
+        let mut flaws = reply.audit().unwrap().iter();
+        let has_doubt = flaws
+            .any(|flaw| flaw.grade == Grade::Guessed && flaw.reason.contains("is accepted though"));
+        assert_eq!(has_doubt, is_guess, "{mutability}");
+    }
+}
+
+#[tokio::test]
+async fn a_token_gives_the_same_object_again_until_that_is_deleted() {
+    let traffic = traffic();
+    let create = async || {
+        let made = call(
+            &traffic,
+            "efs:CreateFileSystem",
+            json!({"CreationToken": "shared"}),
+        )
+        .await;
+        made["FileSystemId"].clone()
+    };
+    let first = create().await;
+    assert_eq!(create().await, first);
+    call(
+        &traffic,
+        "efs:DeleteFileSystem",
+        json!({"FileSystemId": first}),
+    )
+    .await;
+    assert_ne!(create().await, first);
+}
+
+#[tokio::test]
+async fn an_arn_is_taken_though_the_models_pattern_leaves_it_out() {
+    let traffic = traffic();
+    call(&traffic, "s3:CreateBucket", json!({"Bucket": "tagged"})).await;
+    let tag = |arn: &str| json!({"AccountId": "123456789012", "ResourceArn": arn, "Tags": [{"Key": "team", "Value": "a"}]});
+    call(
+        &traffic,
+        "s3control:TagResource",
+        tag("arn:aws:s3:::tagged"),
+    )
+    .await;
+    let message = refusal(&traffic, "s3control:TagResource", tag("tagged")).await;
+    assert!(
+        message.ends_with("ResourceArn does not match its pattern"),
+        "{message}"
+    );
+}
