@@ -136,7 +136,7 @@ impl TraceBuilder {
             seen,
             action,
             step,
-            is_in_change: resource.is_some(),
+            is_in_change: resource.is_some() && action != Action::Refresh,
             resource,
         });
         output

@@ -235,7 +235,7 @@ async fn every_type_of_the_catalog_is_seen_once_made_and_gone_once_swept() {
     .await;
     make(
         "imagebuilder:CreateInfrastructureConfiguration",
-        json!({"name": "c", "instanceProfileName": "i", "clientToken": "t"}),
+        json!({"name": "image", "instanceProfileName": "i", "clientToken": "t"}),
     )
     .await;
 

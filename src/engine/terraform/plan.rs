@@ -68,6 +68,13 @@ fn add_differences(
         for mut difference in Difference::between(name, before, after, unknown) {
             let expression = expression_at(&block["expressions"], &difference.path);
             difference.source = source_of(name, expression, provider);
+            // The configuration leaves out `dynamic` blocks, so only a plain argument is sure to be unset.
+            let is_unset = expression.is_none()
+                && difference.path.len() == 1
+                && block["expressions"].is_object();
+            if is_unset && difference.source == Source::Fixed {
+                difference.source = Source::Provider;
+            }
             if difference.is_unknown && change.follows.is_none() {
                 change.follows = referred_to(expression, &own_block, changing);
             }

@@ -25,8 +25,10 @@ async fn users(prefix: &str) -> Trace {
             json!({ "UserName": format!("{prefix}-a"), "Tags": [{ "Key": key, "Value": "" }] });
         run.call(Apply, "aws_iam_user.a", "iam:TagUser", tags).await;
     }
-    run.call(Refresh, "", "iam:GetUser", user("a")).await;
-    run.call(Refresh, "", "iam:ListUserTags", user("b")).await;
+    run.call(Refresh, "aws_iam_user.a", "iam:GetUser", user("a"))
+        .await;
+    run.call(Refresh, "aws_iam_user.b", "iam:ListUserTags", user("b"))
+        .await;
     run.call(Refresh, "", "iam:ListRoles", json!({})).await;
     run.call(Destroy, "aws_iam_user.a", "iam:ListUserPolicies", user("a"))
         .await;
@@ -136,8 +138,7 @@ async fn a_repeated_write_is_tried_once_more_and_no_further() {
 }
 
 #[tokio::test]
-async fn a_refresh_read_goes_to_the_resource_that_made_it_before_or_that_it_names_and_else_to_none()
-{
+async fn a_refresh_read_gets_trials_under_its_owner_and_none_if_it_has_no_owner() {
     let trials = trials().await;
     assert_eq!(
         faults_under(&trials, "refresh/aws_iam_user.a/GetUser/"),

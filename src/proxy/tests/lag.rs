@@ -29,7 +29,7 @@ impl Proxy {
     }
 
     async fn use_profile(&self) -> Result<(), String> {
-        let params = json!({"name": "c", "instanceProfileName": "p", "clientToken": "t"});
+        let params = json!({"name": "image", "instanceProfileName": "p", "clientToken": "t"});
         self.call("imagebuilder:CreateInfrastructureConfiguration", params)
             .await
             .map(drop)

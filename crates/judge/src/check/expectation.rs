@@ -161,9 +161,11 @@ fn unmet_by_success(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
                 "the {action} was expected to be empty, but is to {}",
                 changes.join(", ")
             );
-            vec![
-                new_violation(step, message).on(plan.first().map(|change| change.address.as_str())),
-            ]
+            let first = plan.first();
+            let mut violation =
+                new_violation(step, message).on(first.map(|change| change.address.as_str()));
+            violation.change = first.cloned();
+            vec![violation]
         }
         Expect::Changes if changes.is_empty() => {
             vec![new_violation(

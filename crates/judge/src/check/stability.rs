@@ -190,7 +190,7 @@ fn impurity(timeline: &Timeline<'_>, step: &Step<'_>, changes: &[&Change]) -> Op
     for difference in first
         .differences
         .iter()
-        .filter(|difference| difference.source != Source::Fixed)
+        .filter(|difference| difference.source.is_computed_by_program())
     {
         let Difference {
             path,

@@ -61,13 +61,22 @@ pub struct Difference {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Source {
-    /// The program gives a constant, or nothing.
+    /// The program gives a constant, or the engine does not say where the value comes from.
     #[default]
     Fixed,
     /// An expression in the resource's block works the value out.
     Expression,
     /// The resource does not set the value, and its provider's block works out a default.
     ProviderBlock,
+    /// The program does not set the value, so the provider has chosen it.
+    Provider,
+}
+
+impl Source {
+    /// Whether the engine works the value out from the program, so that it may differ from plan to plan.
+    pub fn is_computed_by_program(self) -> bool {
+        matches!(self, Self::Expression | Self::ProviderBlock)
+    }
 }
 
 impl Difference {

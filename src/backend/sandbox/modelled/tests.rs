@@ -331,7 +331,7 @@ async fn what_is_no_create_read_update_or_delete_is_a_gap_in_plain_words() {
     let gap = reply(
         &traffic(),
         "lightsail:RebootInstance",
-        json!({ "instanceName": "a" }),
+        json!({ "instanceName": "web" }),
     )
     .await;
     assert_eq!(

@@ -1,7 +1,9 @@
 //! Which requests the sandbox refuses for their model's sake, and which it takes for repeats of earlier ones.
 
 use super::*;
+use crate::api::aws::{AwsOperation, Validity};
 use crate::history::Grade;
+use crate::testing::models;
 
 async fn refusal(traffic: &Traffic, name: &str, params: Value) -> String {
     let reply = reply(traffic, name, params).await;
@@ -26,11 +28,6 @@ async fn a_write_that_its_model_forbids_is_refused_with_the_member_and_the_rule(
             "ecr:CreateRepository",
             json!({"repositoryName": "a"}),
             "repositoryName is too short or too long",
-        ),
-        (
-            "ecr:CreateRepository",
-            json!({"imageTagMutability": "MUTABLE"}),
-            "repositoryName is required and missing",
         ),
         (
             "kinesis:CreateStream",
@@ -102,4 +99,20 @@ async fn an_arn_is_taken_though_the_models_pattern_leaves_it_out() {
         message.ends_with("ResourceArn does not match its pattern"),
         "{message}"
     );
+}
+
+#[test]
+fn a_request_that_lacks_a_required_member_is_forbidden() {
+    let operation = models().operation("ecr:CreateRepository").unwrap();
+    let (_, call) = operation
+        .request(REGION, &json!({"repositoryName": "app"}))
+        .unwrap();
+    let validity = AwsOperation::of(&call).unwrap().validity(
+        &json!({"imageTagMutability": "MUTABLE"}),
+        &Default::default(),
+    );
+    let Validity::Forbidden(misfit) = validity else {
+        panic!("{validity:?}")
+    };
+    assert_eq!(misfit.to_string(), "repositoryName is required and missing");
 }

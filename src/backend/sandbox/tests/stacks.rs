@@ -8,7 +8,7 @@ Resources:
   Image:
     Type: AWS::ImageBuilder::InfrastructureConfiguration
     DependsOn: Profile
-    Properties: { Name: c, InstanceProfileName: !Ref Wanted }
+    Properties: { Name: image, InstanceProfileName: !Ref Wanted }
   Profile:
     Type: AWS::IAM::InstanceProfile
     Properties: { InstanceProfileName: p, Roles: [!Ref Role] }
@@ -45,7 +45,8 @@ async fn stack(traffic: &Traffic, wanted: &str, keeps: bool) -> Value {
 async fn image_builder_takes_only_a_profile_that_iam_has() {
     let traffic = traffic();
     let create = |profile: &str| {
-        let params = json!({"name": "c", "instanceProfileName": profile, "clientToken": uuid()});
+        let params =
+            json!({"name": "image", "instanceProfileName": profile, "clientToken": uuid()});
         reply(
             &traffic,
             "imagebuilder:CreateInfrastructureConfiguration",

@@ -209,27 +209,39 @@ fn unfindable_object(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     {
         return None;
     }
-    let origin = inquiry
+    let orphan = inquiry
         .step
         .after
-        .reading(inquiry.violation.object.as_ref()?)?
-        .origin
-        .as_ref()?;
-    if !origin.named {
+        .reading(inquiry.violation.object.as_ref()?)?;
+    if !orphan.origin.as_ref()?.named {
         return Some(format!(
             "{} takes no token, and its object has no name to find it by",
             create.call
         ));
     }
-    let is_repeated_soundly = retries
-        .iter()
-        .any(|retry| retry.succeeded() && retry.flaws.is_empty());
-    is_repeated_soundly.then(|| {
-        format!(
+    // A retry that succeeds may only have overwritten the object, so a second object has to show.
+    let made_second_object = |retry: &&CallRecord| {
+        let mut others = inquiry
+            .step
+            .after
+            .cloud
+            .iter()
+            .filter(|reading| reading.object != orphan.object);
+        let has_object = others.any(|reading| {
+            inquiry
+                .timeline
+                .origin(reading)
+                .is_some_and(|made| made.call.id == retry.id)
+        });
+        has_object && retry.flaws.is_empty()
+    };
+    if retries.iter().any(made_second_object) {
+        return Some(format!(
             "{} takes no token, and lets two objects have one name",
             create.call
-        )
-    })
+        ));
+    }
+    None
 }
 
 /// A server error of the cloud's own is a real server's, since the sandbox records its failures as such.

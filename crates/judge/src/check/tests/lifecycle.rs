@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Case, applied};
 use crate::check::is_abandoned;
 use crate::history::ChangeKind::{Create, Update};
-use crate::history::{Expect, Flaw, Trial};
+use crate::history::{Expect, Flaw, Source, Trial};
 
 fn edited() -> Case {
     let mut case = Case::default();
@@ -241,4 +241,20 @@ fn a_destroy_of_what_is_gone_blames_the_provider_only_if_the_error_is_one_of_the
         blamed(vec![made_up]),
         ["stuck role.a unknown <- cloud Delete"]
     );
+}
+
+#[test]
+fn an_import_must_set_the_providers_own_default_and_cannot_know_the_programs_value() {
+    let findings = |source: Source| {
+        let mut case = applied();
+        case.import()
+            .plan()
+            .expect(Expect::Empty)
+            .plans(Update, "role.a")
+            .differs("wait", Value::Null, json!(true));
+        case.with(|step| step.outcome.plan.as_mut().unwrap()[0].differences[0].source = source);
+        case.findings()
+    };
+    assert_eq!(findings(Source::Provider), ["expectation role.a provider"]);
+    assert_eq!(findings(Source::Fixed), ["expectation role.a unknown"]);
 }

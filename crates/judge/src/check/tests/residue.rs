@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Case, applied};
 use crate::check::may_have_residue;
 use crate::history::ChangeKind::{Create, Update};
-use crate::history::{Expect, Modelled};
+use crate::history::{CloudResponse, Expect, Modelled};
 
 /// An update of one value that makes these writes, after which the cloud gives `left`.
 fn updated(
@@ -248,4 +248,32 @@ fn a_patch_that_has_the_new_value_in_its_path_has_asked_for_it() {
     };
     assert_eq!(blamed("/notes/image~1png"), ["residue role.a unknown"]);
     assert_eq!(blamed("/other"), ["residue role.a provider"]);
+}
+
+#[test]
+fn an_update_that_is_refused_as_a_bad_request_is_the_providers_only_on_a_real_cloud() {
+    let blamed = |cloud: &str| {
+        let mut case = applied();
+        case.info.cloud = cloud.into();
+        case.plan().new_program().plans(Update, "role.a").differs(
+            "shared",
+            json!(true),
+            Value::Null,
+        );
+        case.apply()
+            .expect(Expect::Clean)
+            .with(|step| step.info.compared = true)
+            .begins(Update, "role.a");
+        let refusal = CloudResponse::Refused {
+            status: 400,
+            code: "Invalid".into(),
+            message: String::new(),
+        };
+        case.exchange("UpdateRole", json!({ "Shared": false }), json!({}));
+        case.with_call(|call| (call.cloud, call.told) = (refusal, Some("400 Invalid".into())))
+            .fails("role.a", "no");
+        afresh(case, ("CreateRole", json!({})), json!({})).findings()
+    };
+    assert_eq!(blamed("server"), ["residue role.a provider"]);
+    assert_eq!(blamed("local"), ["residue role.a unknown"]);
 }

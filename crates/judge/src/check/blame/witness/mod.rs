@@ -49,9 +49,9 @@ pub(super) fn find<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
             ))
         }
         FindingKind::Crash => failures::crash(inquiry).or_else(|| failure_after_fault(inquiry)),
-        FindingKind::Stuck | FindingKind::Expectation => {
-            failures::error(inquiry).or_else(|| failure_after_fault(inquiry))
-        }
+        FindingKind::Stuck | FindingKind::Expectation => failures::error(inquiry)
+            .or_else(|| plans::default_unset_by_import(inquiry))
+            .or_else(|| failure_after_fault(inquiry)),
         FindingKind::Hang => failure_after_fault(inquiry),
         FindingKind::Alias | FindingKind::CorruptState => after_fault(inquiry),
     }

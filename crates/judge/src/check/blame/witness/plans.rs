@@ -63,8 +63,9 @@ pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 
 /// A plan in which no value differs, and which still gives up a value of the state as unknown until apply.
 fn unknown_for_no_reason<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
-    let is_providers_unknown =
-        |difference: &Difference| difference.is_unknown && difference.source == Source::Fixed;
+    let is_providers_unknown = |difference: &Difference| {
+        difference.is_unknown && !difference.source.is_computed_by_program()
+    };
     if change.kind != ChangeKind::Update || !change.differences.iter().all(is_providers_unknown) {
         return None;
     }
@@ -78,6 +79,36 @@ fn unknown_for_no_reason<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Opti
         name_of(&known.path)
     );
     Some(Witness::new(claim, inquiry.last_call()))
+}
+
+/// A default of the provider's own that its import leaves unset. No call has the argument, so the cloud has no part in it.
+pub(super) fn default_unset_by_import<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let mut earlier = inquiry.timeline.steps[..inquiry.step.id].iter();
+    let import =
+        earlier.rfind(|step| step.runs_engine() && step.info.stack == inquiry.violation.stack)?;
+    if !import.is(Action::Import) {
+        return None;
+    }
+    let calls = inquiry.own_calls();
+    for Difference {
+        path,
+        before,
+        after,
+        source,
+        ..
+    } in inquiry.violation.differences()
+    {
+        let is_unset_default = *source == Source::Provider && before.is_null() && !after.is_null();
+        if is_unset_default && !calls.iter().any(|call| wire::mentions(path, &call.params)) {
+            let claim = format!(
+                "its import leaves {} unset, though it defaults to {} and no call has it",
+                name_of(path),
+                shown(after)
+            );
+            return Some(Witness::new(claim, None));
+        }
+    }
+    None
 }
 
 /// The first difference whose planned value a read had given to the provider, with that read.

@@ -7,7 +7,7 @@ use super::claim::Witness;
 use crate::check::blame::inquiry::Inquiry;
 use crate::check::update::{self, Update, name_of, shown};
 use crate::history::wire::{self, Sighting};
-use crate::history::{CallRecord, Difference};
+use crate::history::{CallRecord, CloudResponse, Difference, Grade};
 use crate::support::plain_text;
 use crate::vocabulary::{ErrorClass, Role, is_free_text};
 
@@ -18,7 +18,9 @@ pub(super) fn residue<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     };
     let update = updates.iter().find(is_its_own)?;
     match inquiry.violating_call() {
-        Some(refused) => misnamed(update, refused.call),
+        Some(refused) => {
+            misnamed(update, refused.call).or_else(|| refused_by_real_cloud(refused.call))
+        }
         None => inquiry
             .violation
             .differences()
@@ -124,6 +126,27 @@ fn dropped_key<'d>(update: &Update<'_, '_>, difference: &'d Difference) -> Optio
         .iter()
         .any(|other| other.path == attribute && other.before.is_string());
     (is_document || is_free_text(&attribute[0])).then(|| &difference.path[1])
+}
+
+/// An update that the real cloud refuses, though a fresh apply of the same program succeeds. The provider should have
+/// sent another request, or planned a replacement.
+fn refused_by_real_cloud(write: &CallRecord) -> Option<Witness<'_>> {
+    let is_bad_request = matches!(
+        write.cloud,
+        CloudResponse::Refused {
+            status: 400 | 422,
+            ..
+        }
+    );
+    let is_passing = write.was_given(ErrorClass::Throttled) || write.was_given(ErrorClass::Denied);
+    if write.grade != Some(Grade::Real) || !is_bad_request || is_passing {
+        return None;
+    }
+    let claim = format!(
+        "the real cloud refuses its {}, and takes a fresh apply of the same program",
+        write.call
+    );
+    Some(Witness::new(claim, [write]))
 }
 
 /// A write that fails since it calls the object by a name that the object did not have at the time.
