@@ -15,7 +15,7 @@ use crate::model::ObjectId;
 /// Carries one account's calls to a cloud.
 #[async_trait]
 pub trait Upstream: Send + Sync {
-    /// `call` is `None` for a request that the API cannot name.
+    /// Sends a request to the cloud, and returns the reply. `call` is `None` if no API model identifies the request.
     async fn forward(
         &self,
         request: Request<Bytes>,
@@ -28,11 +28,12 @@ pub trait Upstream: Send + Sync {
         false
     }
 
+    /// Whether a read always sees every earlier write, so that the cloud has no eventual consistency.
     fn shows_writes_at_once(&self) -> bool {
         self.is_emulated()
     }
 
-    /// Whether the harness may clean up this object, which this call would delete.
+    /// Whether the harness may clean up this object. `_call` is the name of the call that would delete it.
     fn may_delete(&self, _object: &ObjectId, _call: &str) -> bool {
         true
     }
@@ -40,7 +41,7 @@ pub trait Upstream: Send + Sync {
     /// Spares the case's objects from the sweep at the end of the run.
     fn keep_objects(&self) {}
 
-    /// The case has ended, and makes no more calls.
+    /// Tells the cloud that the case has ended and makes no more calls, so that the cloud can clean up.
     async fn finish(&self) {}
 
     /// Every object that an emulated account holds, read from the emulator's own memory.
@@ -61,7 +62,7 @@ pub enum Caller {
     Child,
 }
 
-/// The reply, and the rule of the case's lag that changed it, if one did.
+/// The reply to a call, and the index of the lag rule that changed the reply, if a rule did.
 pub type Forwarded = (Reply, Option<usize>);
 
 pub struct Account {
@@ -69,8 +70,8 @@ pub struct Account {
     pub api: Arc<dyn Api>,
     pub lag: Arc<Lag>,
     pub upstream: Box<dyn Upstream>,
-    /// The name of the bucket that holds the case's state, and of any table that locks it, if that is kept in
-    /// the cloud.
+    /// The name of the bucket that holds the case's state, and of any table that locks the state. It is unset if state
+    /// is not kept in the cloud.
     pub(super) state_bucket: OnceLock<String>,
 }
 
@@ -99,6 +100,7 @@ impl Account {
         call.params["Bucket"] == *bucket || call.params["TableName"] == *bucket
     }
 
+    /// Sends a request to the cloud. The lag is told of the reply, since it tracks when each IAM name was made.
     pub async fn forward(
         &self,
         request: Request<Bytes>,

@@ -26,6 +26,7 @@ pub struct Bucket {
 }
 
 impl Bucket {
+    /// Creates the S3 bucket for a case's state. The account then treats calls that name the bucket as state calls.
     pub async fn create(account: Arc<Account>, name: &str, region: &str) -> Result<Self> {
         account.state_bucket.get_or_init(|| name.to_owned());
         let bucket = Self {
@@ -46,6 +47,7 @@ impl Bucket {
         Ok(bucket)
     }
 
+    /// Reads one file from the bucket. `None` if the file does not exist.
     pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
         match self.send("s3:GetObject", json!({ "Key": key })).await? {
             Reply::Responded {
@@ -81,7 +83,8 @@ impl Bucket {
         bail!("the table that locks the state never became active")
     }
 
-    /// What the holder of a state's lock has noted in the table.
+    /// Reads the `Info` of the lock on the state at `key` from the DynamoDB table. `None` if there is no table or no
+    /// lock.
     pub async fn lock_in_table(&self, key: &str) -> Result<Option<Vec<u8>>> {
         if !self.table.initialized() {
             return Ok(None);
@@ -121,6 +124,7 @@ impl Bucket {
         bail!("the table that locks the state stayed in use")
     }
 
+    /// Deletes the files in the bucket, and then the bucket.
     async fn remove_bucket(&self) -> Result<()> {
         let listed = self.call("s3:ListObjectsV2", json!({})).await?;
         for object in items(&listed["Contents"]) {

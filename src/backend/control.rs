@@ -27,7 +27,8 @@ pub async fn read(client: &Client, type_name: &str, id: &str) -> Result<Option<V
     Ok(Some(serde_json::from_str(&properties)?))
 }
 
-/// The identifiers of the objects that have this text in a property. A listing may leave properties out.
+/// The identifiers of the objects of a type that have this text in a property. Each object is read separately, since a
+/// listing may leave properties out.
 pub async fn holding(client: &Client, type_name: &str, text: &str) -> Result<Vec<String>> {
     let pages = client
         .list_resources()
@@ -103,7 +104,8 @@ fn has_ended(event: &ProgressEvent) -> bool {
     )
 }
 
-/// The object that a create has made, even if it then failed. Other failures name an object that is not its own.
+/// The identifier of the object that a finished create made, if the create succeeded or timed out. After any other
+/// failure returns `None`, since the identifier may be that of someone else's object.
 pub fn made_by(ended: &ProgressEvent) -> Option<&str> {
     let timed_out = matches!(
         ended.error_code,

@@ -109,6 +109,7 @@ impl Iam {
         Ok(request.send().await?.instance_profile)
     }
 
+    /// Reads a managed policy, with the document of its default version.
     async fn policy(&self, arn: &str) -> Result<Option<Value>, Error> {
         let Some(policy) = self.0.get_policy().policy_arn(arn).send().await?.policy else {
             return Ok(None);
@@ -179,7 +180,7 @@ fn attachment(attached: &[AttachedPolicy], arn: &str) -> Option<Value> {
     )
 }
 
-/// A link between two objects, which has no members of its own. `None` if it does not exist.
+/// The value for a link between two objects, such as a group membership: `{}` if the link exists, and `None` if not.
 fn link(exists: bool) -> Option<Value> {
     if exists { Some(json!({})) } else { None }
 }

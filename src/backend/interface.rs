@@ -32,7 +32,7 @@ pub trait Backend: Send + Sync {
     /// Gives a case a part of the cloud that no other case can see or change.
     fn isolate(self: Arc<Self>, case: CaseSettings) -> Result<Arc<Account>>;
 
-    /// Whether the cloud's objects go by the case's clock, so that it may run in virtual time.
+    /// Whether the cloud's timers follow the case's clock, so that the case may run in virtual time.
     fn follows_case_clock(&self) -> bool {
         false
     }

@@ -33,7 +33,8 @@ const REFUSALS: &str = "\
     secretsmanager | MalformedPolicyDocumentException | This resource policy contains an unsupported principal.
     sqs            | InvalidAttributeValue            | Invalid value for the parameter Policy.";
 
-/// The error with which the call's service refuses an IAM name that it cannot see.
+/// The error with which the call's service refuses an IAM name that it cannot see. `None` if `REFUSALS` has no row for
+/// the service.
 pub(super) fn unknown_name_error(call: &Call, name: &str) -> Option<ApiError> {
     for row in REFUSALS.lines() {
         let cells = row.split('|').map(str::trim).collect_vec();
@@ -47,7 +48,8 @@ pub(super) fn unknown_name_error(call: &Call, name: &str) -> Option<ApiError> {
     None
 }
 
-/// The IAM objects that other services refer to. Each is also the member of its create's output that holds it.
+/// The kinds of IAM object that other services refer to. Each word is also the member in which the create's response
+/// describes the object.
 const PRINCIPALS: [&str; 3] = ["Role", "InstanceProfile", "User"];
 
 /// Which writes a read cannot see yet.
@@ -103,7 +105,7 @@ impl Lag {
         self.visible_before.lock().take().is_some()
     }
 
-    /// The rules, as a step lists them among its faults while the lag is on.
+    /// Describes the lag's rules as faults, for a step's list of faults. The list is empty while the lag is off.
     pub fn infos(&self) -> Vec<FaultInfo> {
         if self.visible_before.lock().is_none() {
             return Vec::new();
@@ -129,7 +131,7 @@ impl Lag {
         })
     }
 
-    /// Remembers when an IAM name was made.
+    /// Records the name, ARN and creation time of an IAM role, user or instance profile, if the call created one.
     pub(super) fn note(&self, call: &Call, reply: &Reply) {
         let Some(output) = reply.output() else { return };
         if call.operation.service() != "iam" {
@@ -152,7 +154,8 @@ impl Lag {
         });
     }
 
-    /// The rule, and the service's own error, if the call hands it an IAM name that is too new.
+    /// Refuses a write that refers to an IAM object which is too new for other services to see. Returns the index of
+    /// the lag rule and the service's own error, or `None` if the write may proceed.
     pub fn refusal(&self, call: &Call) -> Option<(usize, ApiError)> {
         if call.operation.is_read() {
             return None;
@@ -202,6 +205,7 @@ impl NewName {
         }
     }
 
+    /// Whether one member of a structure refers to this IAM object. `is_for_kind` is as in `is_in`.
     fn is_in_member(&self, name: &str, value: &Value, is_for_kind: bool) -> bool {
         let name = name.to_lowercase();
         // A tag, a description or an environment variable refers to nothing.

@@ -1,4 +1,4 @@
-//! Asks the cloud for one object, or deletes it, in the way that its type has.
+//! Reads or deletes one object in the cloud, with the calls that the catalog gives for its type.
 
 use std::any::Any;
 use std::ops::ControlFlow;
@@ -130,7 +130,7 @@ impl Reader {
         Ok(listed)
     }
 
-    /// The keys that the search gives now, and did not give before.
+    /// Runs a search over all its pages, and returns the keys that it finds, except those in `search.before`.
     pub async fn search(&self, search: &Search) -> Result<Vec<Vec<String>>> {
         let request = Request {
             call: search.call.clone(),
@@ -182,8 +182,8 @@ impl Reader {
 
     /// Whether an error says that the object does not exist.
     ///
-    /// An entry's codes hold for the sandbox, where they may have been learnt. AWS itself goes by the
-    /// operation's model.
+    /// In the sandbox, the catalog entry's error codes decide, since they may have been learnt there. On real AWS, the
+    /// operation's model is consulted.
     fn says_absent(&self, operation: &Operation, fetch: &Fetch, error: &ApiError) -> bool {
         match (&**operation as &dyn Any).downcast_ref::<AwsOperation>() {
             Some(aws) if !self.account.upstream.is_emulated() => {
@@ -193,7 +193,8 @@ impl Reader {
         }
     }
 
-    /// Makes way for the delete, and then deletes the object. Only the delete's own response counts.
+    /// Deletes an object, after emptying it and sending its type's `prepare` calls. Failures of those earlier writes
+    /// are ignored, since the delete itself fails if they mattered.
     pub async fn delete(&self, object_type: &ObjectType, object: &ObjectId) -> Result<()> {
         for content in &object_type.contents {
             for item in self.list(&content.list, object_type, object).await? {

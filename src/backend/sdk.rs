@@ -43,6 +43,7 @@ pub(super) fn config(account: Arc<Account>, region: &str) -> SdkConfig {
         .build()
 }
 
+/// Sends one of the SDK's requests through an account, as a call of the harness. Fails if no HTTP response came.
 async fn send(account: Arc<Account>, request: Request<Bytes>) -> Result<Response<Bytes>> {
     // An emulator's IAM responses are left undecoded, so that what the checks see rests on the SDK alone.
     let is_iam = scope(&request).is_some_and(|scope| scope.signing_name == "iam");

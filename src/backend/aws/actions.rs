@@ -33,7 +33,8 @@ fn row(section: &str, name: &str) -> Option<&'static Value> {
         .map(|(_, row)| row)
 }
 
-/// An action with its service's prefix in front, unless it has one.
+/// Puts the IAM prefix of the operation's service before an action, as in `s3:GetObject`. An action that already has a
+/// prefix is returned as it is.
 fn with_prefix(operation: &AwsOperation, action: &str) -> String {
     if action.contains(':') {
         return action.to_owned();
@@ -58,7 +59,8 @@ pub(super) fn of(operation: &dyn ApiOperation) -> Vec<String> {
         .collect()
 }
 
-/// API Gateway's actions are HTTP methods, except those for its portals and routing rules.
+/// Whether an operation's IAM action is its HTTP method. That holds for API Gateway, except for its portals, products
+/// and routing rules.
 fn is_authorized_by_method(operation: &AwsOperation) -> bool {
     let has_own_action = ["Portal", "Product", "RoutingRule"]
         .iter()
@@ -94,7 +96,7 @@ pub(super) fn of_call(call: &Call) -> Vec<String> {
     actions
 }
 
-/// The actions by which the object of a create is tagged. A create that gives tags needs them too.
+/// The IAM actions that tag the kind of object which `create` makes. A create that gives tags needs these actions too.
 fn tagging(create: &AwsOperation) -> Vec<String> {
     let mut actions = Vec::new();
     for sibling in create.siblings() {

@@ -32,6 +32,8 @@ impl AwsClient {
         Ok(Self { remote, link_local })
     }
 
+    /// Sends a request, and reads its whole response. Plain HTTP to a link-local or loopback address bypasses any
+    /// proxy.
     pub async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>> {
         let host = request.uri().host().unwrap_or_default().to_owned();
         let is_link_local = request.uri().scheme_str() == Some("http")

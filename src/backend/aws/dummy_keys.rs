@@ -1,4 +1,5 @@
-//! Keeps real keys from children: a child signs with a dummy, and gets another for each key that AWS issues to it.
+//! Keeps real AWS keys from child processes, which are the engines and providers. A child signs with a dummy key, and
+//! gets another dummy in place of each key that AWS issues to it.
 
 use bytes::Bytes;
 use http::Request;
@@ -22,7 +23,8 @@ pub(super) struct Session {
 }
 
 impl IssuedKeys {
-    /// The session that a child's request is signed for, or `None` for the child's own key.
+    /// Looks up the real session behind the dummy key that signed a child's request. Returns `None` for the key that
+    /// the child was started with, and an error for an unknown key or an unsigned request.
     pub fn signer(&self, request: &Request<Bytes>) -> Result<Option<Session>, String> {
         let id = scope(request).ok_or("the request is not signed")?.key_id;
         if request
@@ -38,7 +40,8 @@ impl IssuedKeys {
         }
     }
 
-    /// The reply with a dummy in the place of any key. A lasting key keeps its id, by which it is managed.
+    /// Replaces any credentials in a reply with dummies. `role` is the role that the credentials belong to. A long-term
+    /// access key keeps its real id, since the provider manages the key by that id.
     pub fn hide(&self, reply: Reply, call: &Call, role: Option<Role>) -> Reply {
         let Some(mut output) = reply.output().cloned() else {
             return reply;
@@ -50,7 +53,7 @@ impl IssuedKeys {
         }
     }
 
-    /// Says whether any of the values held a key.
+    /// Runs `hide_in` on each of the values, and says whether any of them held a key.
     fn hide_in_each<'a>(
         &self,
         values: impl Iterator<Item = &'a mut Value>,
@@ -90,7 +93,7 @@ impl IssuedKeys {
     }
 }
 
-/// The first member that has one of these names in any case of letters, as it is spelt there.
+/// The name of the first member that matches one of `names`, ignoring case. It is spelt as in `members`.
 fn member_named(members: &Map<String, Value>, names: &[&str]) -> Option<String> {
     members
         .keys()

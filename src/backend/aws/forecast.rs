@@ -31,7 +31,8 @@ impl Forecast {
         self.actions.extend(actions::of_call(call));
     }
 
-    /// Notes the actions that a type needs. A sweep after a crash makes calls that a whole run does not.
+    /// Adds the IAM actions that are needed to create, find and delete objects of a type. A sweep after a crash makes
+    /// calls that a finished run does not, so the rehearsal's own calls would not show them all.
     pub(super) fn note_type(&mut self, kind: &ObjectType, api: &dyn Api) {
         let mut requests = requests_of_sweep(kind);
         // Cloud Control makes a type's own calls with the caller's permissions.
@@ -54,13 +55,15 @@ impl Forecast {
         }
     }
 
-    /// Counts what the case's sweep has left as refused, unless a call was refused already.
+    /// Adds a refusal for each object that the case's sweep could not delete. `left` has the sweep's lines. Nothing is
+    /// added if a call was refused already.
     pub(super) fn note_left(&mut self, left: &[String]) {
         if !self.refused.is_empty() {
             return;
         }
         for line in left {
-            // A line with no reason is about what the user let through with no way to undo it, which is theirs to remove.
+            // A line with no reason is for a write that the user allowed though it has no undo. The user must remove
+            // that object, so it is no ground for a refusal.
             if line.contains(": ") {
                 let without_advice = line.split("; to remove it").next().unwrap_or(line);
                 self.refused

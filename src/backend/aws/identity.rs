@@ -27,9 +27,10 @@ use crate::backend::reader::Reader;
 use crate::clock::Clock;
 use crate::support::{Problem, leaves};
 
-/// Keys are fetched again this long before they expire, and after this long if they name no end.
+/// Keys are fetched again this long before they expire. Keys with no expiry are fetched again after this long.
 const RENEWAL: Duration = Duration::from_secs(300);
-/// A throttled call has not happened, so it is repeated here. The provider then meets only a suite's faults.
+/// How often a throttled call is sent, at most. Such a call has had no effect, so it is safe to repeat, and the
+/// provider then sees only the faults that a suite injects.
 const THROTTLED_ATTEMPTS: u32 = 8;
 /// How often a read is sent, at most, when its response is lost.
 const LOST_READ_ATTEMPTS: u32 = 3;
@@ -46,7 +47,7 @@ pub struct Aws {
     pub api: Arc<dyn Api>,
     allowed: Vec<String>,
     route: Route,
-    /// A rehearsal runs in its case's virtual time.
+    /// The case's virtual clock in a rehearsal, and real time otherwise.
     pub(super) clock: Arc<Clock>,
     /// The keys of the user and of each role, with the time to renew them.
     keys: tokio::sync::Mutex<HashMap<Option<Role>, (Keys, SystemTime)>>,
@@ -73,7 +74,8 @@ pub struct Identity {
 }
 
 impl Aws {
-    /// Takes credentials from the standard chain. Nothing but two reads is sent before the account is accepted.
+    /// Loads credentials from AWS's standard chain, and checks that their account is allowed and does not look like
+    /// production. The check makes two reads, and nothing else is sent to the account before it passes.
     pub async fn connect(allowed: Vec<String>, api: Arc<dyn Api>) -> Result<Arc<Self>> {
         if allowed.is_empty() {
             let problem = Problem::new("no AWS account is allowed");
@@ -104,6 +106,7 @@ impl Aws {
         Ok(Arc::new(aws))
     }
 
+    /// A stand-in for AWS that sends every call to a sandbox account, and records the call in `forecast`.
     pub(super) fn rehearsed(
         sandbox: Arc<Account>,
         allowed: Vec<String>,
@@ -122,7 +125,7 @@ impl Aws {
         })
     }
 
-    /// The sandbox's account and what has been noted of it, in a rehearsal.
+    /// The sandbox account and the forecast of a rehearsal. `None` on real AWS.
     pub(super) fn rehearsal(&self) -> Option<(&Account, &Mutex<Forecast>)> {
         if let Route::Rehearsed(sandbox, forecast) = &self.route {
             Some((sandbox, forecast))
@@ -141,7 +144,8 @@ impl Aws {
         self.allowed.is_empty() || self.allowed.iter().any(|allowed| allowed == account)
     }
 
-    /// The account and the partition that the keys belong to, if a run may write there.
+    /// Returns the account and the partition that the keys belong to. Fails if the account is not allowed, or has an
+    /// alias that looks like production.
     pub(super) async fn verify(&self, keys: &Keys) -> Result<(String, String)> {
         let caller = self.read("sts:GetCallerIdentity", keys).await?;
         let account = caller["Account"].as_str().unwrap_or_default();
@@ -276,7 +280,7 @@ impl Identity {
             .unwrap_or(&self.aws.account)
     }
 
-    /// Reads and deletes with no guard in the way. It is for the guard's own reads, and for a sweep.
+    /// A reader that bypasses the guard, for the guard's own reads and for a sweep's reads and deletes.
     pub(super) fn reader(&self, region: &str) -> Reader {
         let api = self.aws.api.clone();
         let account = Account::new(self.account(), api, Arc::default(), self.clone());
@@ -360,6 +364,7 @@ fn without_keys(reply: Reply, call: &Call, keys: &Keys) -> Reply {
     reply
 }
 
+/// Whether a word of an account's alias suggests production. `non-prod` and `pre-prod` do not count.
 fn looks_like_production(alias: &str) -> bool {
     let alias = alias
         .to_lowercase()

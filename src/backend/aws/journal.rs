@@ -20,7 +20,8 @@ use crate::support::Problem;
 
 const FORMAT: u32 = 2;
 
-/// A sweep removes a file that starts with this, so no other document may pass for one.
+/// The first line of a journal. Unknown fields are refused so that no other JSON file is mistaken for a journal, since
+/// a sweep removes the journal's file.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Header {
@@ -39,7 +40,8 @@ pub(super) enum Record {
         entry: Value,
     },
     Write(Box<Intent>),
-    /// The write was done. It made these objects, and others that only these names and ids stand for.
+    /// The write succeeded. `objects` are what it made, and `others` are the names and ids of anything it made that no
+    /// catalog entry describes.
     Done {
         write: u64,
         objects: Vec<ObjectId>,
@@ -67,6 +69,7 @@ pub(super) enum Record {
     },
 }
 
+/// What the journal records about a write before the write is sent.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Intent {
     pub id: u64,
@@ -94,12 +97,12 @@ pub(super) struct Intent {
     /// The object is a part of another that the case made, and cannot outlive it.
     #[serde(default)]
     pub is_part: bool,
-    /// Only a name that anybody could have chosen says that the object is the case's.
+    /// The object is identified only by a name that anybody could have chosen.
     #[serde(default = "is_assumed")]
     pub has_fixed_name: bool,
 }
 
-/// Format 1 does not say whether a name was fixed, so it is taken to be.
+/// The default for `has_fixed_name`. Journals of format 1 lack the field, and `true` makes a sweep more cautious.
 fn is_assumed() -> bool {
     true
 }
@@ -117,13 +120,14 @@ struct Inner {
     records: Vec<Record>,
     /// The entry that was last written for each type.
     types: HashMap<String, Value>,
-    /// Where the last whole line ends, if a line that was cut off follows. That line goes with the next record.
+    /// The offset after the last whole line, if a partial line follows. The file is truncated there before the next
+    /// record is written.
     cut_at: Option<u64>,
     /// After one failure nothing more is written, since the file may end in half a line.
     failure: Option<String>,
 }
 
-/// Where journals and kept cases are, private to the user.
+/// Creates and returns a private subfolder of stackquake's state folder, such as the one for journals.
 pub fn state_folder(name: &str) -> Result<PathBuf> {
     let Some(root) = state_root() else {
         bail!(Problem::new("this user has no home folder").hint("set STACKQUAKE_STATE"));
@@ -137,6 +141,7 @@ pub fn state_folder(name: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// `STACKQUAKE_STATE` if it is set, or else `stackquake` in the user's state or data folder.
 fn state_root() -> Option<PathBuf> {
     if let Some(path) = std::env::var_os("STACKQUAKE_STATE")
         && !path.is_empty()
@@ -148,6 +153,7 @@ fn state_root() -> Option<PathBuf> {
 }
 
 impl Journal {
+    /// Creates and locks a new journal in the state folder. The run's tag defaults to the journal's name.
     pub(super) fn create(account: &str, tag: Option<&str>) -> Result<Self> {
         let name = format!("{}-{:08x}", now(), rand::random::<u32>());
         let folder = state_folder("journals")?;
@@ -203,8 +209,8 @@ impl Journal {
         Ok(Some(journal))
     }
 
-    /// Removes the very file that was written or read as this journal. Whatever has taken its path since is left
-    /// alone, and so is a link that leads to it.
+    /// Deletes the journal's file, if its path still leads to the file that was opened. A different file at that path
+    /// is left alone. For a symlink, the target is deleted and the link stays.
     pub fn remove(&self) -> Result<()> {
         let own = match &self.inner.lock().file {
             Some(file) => file.metadata()?,
@@ -251,7 +257,8 @@ impl Journal {
         Ok(id)
     }
 
-    /// Adds a record. One that cannot be written is still kept in memory for the run's own sweep, and stops the next write.
+    /// Adds a record. If the record cannot be written to disk, it is still kept in memory for the run's own sweep, and
+    /// every later `intend` fails, which stops further writes to AWS.
     pub(super) fn note(&self, record: Record) {
         let mut inner = self.inner.lock();
         if inner.append(record.clone()).is_err() {
@@ -269,7 +276,7 @@ impl Journal {
 }
 
 impl Inner {
-    /// Records a type's catalog entry, unless it has none or the journal has that very entry already.
+    /// Records a type's catalog entry, unless the type has no entry or the journal already holds the same one.
     fn append_type(&mut self, object_type: &ObjectType) -> Result<(), String> {
         let ObjectType { name, source, .. } = object_type;
         if source.is_null() || self.types.get(name) == Some(source) {
@@ -296,6 +303,7 @@ impl Inner {
         Ok(())
     }
 
+    /// Appends a record to the file, after removing any partial last line. Does nothing in a rehearsal.
     fn write_to_file(&mut self, record: &Record) -> io::Result<()> {
         let Some(file) = &mut self.file else {
             return Ok(());
@@ -307,8 +315,8 @@ impl Inner {
     }
 }
 
-/// Creates a journal's file in `folder`. The file gets its name only when it is locked and has its header, so a sweep
-/// never sees it without.
+/// Creates a journal's file in `folder`. The file is locked and given its header under a temporary name, and then
+/// renamed, so a sweep never sees it unlocked or empty.
 fn create_locked(path: &Path, folder: &Path, header: &Header) -> io::Result<File> {
     let draft = path.with_extension("new");
     let mut file = File::options()
@@ -335,7 +343,8 @@ fn read_header(line: &[u8], path: &Path) -> Result<Header> {
     serde_json::from_value(header).with_context(|| format!("{name}:1: not a stackquake journal"))
 }
 
-/// Whether a crash could have left these bytes of a record. A file system may fill a lost write with zeros.
+/// Whether these bytes could be the start of a record whose write was cut off by a crash. Bytes from the first zero on
+/// are ignored, since a file system may fill a lost write with zeros.
 fn may_start_record(line: &[u8]) -> bool {
     let written = line.split(|byte| *byte == 0).next().unwrap_or_default();
     match serde_json::from_slice::<Record>(written) {

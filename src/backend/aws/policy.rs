@@ -69,14 +69,15 @@ impl Policy {
         sealed(&json!(actions))
     }
 
-    /// Whether a text is a policy as a dry run wrote it. One that the user has changed is the user's.
+    /// Whether a text is a policy that a dry run wrote, and that the user has not edited since.
     pub fn is_own(text: &str) -> bool {
         text.parse::<Value>()
             .is_ok_and(|document| document == sealed(&document["Statement"][0]["Action"]))
     }
 }
 
-/// The statement is named by a digest of its actions, so that an edit shows.
+/// Builds a policy document that allows these actions. The statement's `Sid` holds a digest of the actions, so that
+/// `is_own` can detect an edit.
 fn sealed(actions: &Value) -> Value {
     let name = format!(
         "Stackquake{}",

@@ -13,8 +13,8 @@ use super::session::{AccountSession, Permissions};
 use crate::backend::account::Account;
 use crate::backend::interface::{Backend, CaseSettings};
 
-/// How long the sweep of a rehearsal goes on trying. The emulator deletes at once or never, except for what goes by
-/// its clock.
+/// How long a rehearsal's sweep keeps trying. This can be short, since the emulator deletes at once or never, except
+/// for objects that change state on a timer.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Rehearsal {
@@ -44,7 +44,7 @@ impl Rehearsal {
 
 impl Backend for Rehearsal {
     fn isolate(self: Arc<Self>, case: CaseSettings) -> Result<Arc<Account>> {
-        // On AWS, a case's lag is only what the proxy can do.
+        // The sandbox account gets no lag, since on AWS only the proxy can simulate lag.
         let plain = CaseSettings {
             catalog: case.catalog.clone(),
             clock: case.clock.clone(),

@@ -29,17 +29,20 @@ pub struct AccountSession {
     pub aws: Arc<Aws>,
     pub journal: Journal,
     pub(super) permissions: Permissions,
-    /// How many creates the run has been let through, which `max_objects` limits.
+    /// How many creates the guard has allowed in this run. `max_objects` limits the number.
     pub(super) created: AtomicUsize,
-    /// A case holds this from its first name that has no prefix to its end, so that two never share one.
+    /// A lock that keeps two cases from using the same fixed name, which is a name without a case's prefix. A case
+    /// takes the lock before its first such create, and holds it until the case ends.
     pub(super) fixed_names: Arc<tokio::sync::Mutex<()>>,
-    /// Each write holds a read lock on this. It is set once the run may make no more writes.
+    /// Set once the run may make no more writes. Each write holds a read lock, so setting this waits for writes in
+    /// flight.
     pub(super) closed: tokio::sync::RwLock<bool>,
     /// The cases that are running, by their prefixes, and whether each is waiting for room under a quota.
     pub(super) cases: watch::Sender<HashMap<String, bool>>,
 }
 
 impl AccountSession {
+    /// Connects to AWS, checks the account, and creates the run's journal.
     pub async fn begin(permissions: Permissions, api: Arc<dyn Api>) -> Result<Self> {
         let aws = Aws::connect(permissions.accounts.clone(), api).await?;
         let journal = Journal::create(&aws.account, permissions.tag.as_deref())?;

@@ -15,8 +15,8 @@ pub fn added(params: &Value, add: &Value, run: &str) -> Value {
     params
 }
 
-/// Merges maps by their keys, and appends lists. EC2 takes one list of tags for each `ResourceType`, so
-/// items that have the same are merged.
+/// Merges `more` into `into`: maps by key, and lists by appending. List items with the same `ResourceType` are merged
+/// too, since EC2 takes only one list of tags for each resource type.
 fn merge(into: &mut Value, more: Value) {
     match (into, more) {
         (Value::Object(members), Value::Object(more)) => {
@@ -40,7 +40,7 @@ fn merge(into: &mut Value, more: Value) {
     }
 }
 
-/// A reply without the run's tag. One that has no such tag is left as it is, byte for byte.
+/// Removes the run's tag from a reply. A reply without the tag is returned unchanged, byte for byte.
 pub fn hidden(reply: Reply, call: &Call) -> Reply {
     let Reply::Responded {
         response,
@@ -65,6 +65,7 @@ pub fn hidden(reply: Reply, call: &Call) -> Reply {
     }
 }
 
+/// Removes the run's tag from a value at any depth, including from JSON that is held as text.
 fn remove(value: &mut Value) {
     match value {
         Value::Array(items) => {

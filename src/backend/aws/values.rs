@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// The items of a list. Any other value is its own only item.
+/// The items of a list, or a slice of just the value if it is not a list.
 pub(super) fn one_or_many(value: &Value) -> &[Value] {
     match value {
         Value::Array(items) => items,

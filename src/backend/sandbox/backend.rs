@@ -42,7 +42,7 @@ impl Backend for Sandbox {
         Ok(Account::new(&id, self.api.clone(), case.lag, upstream))
     }
 
-    /// An emulator that the user started has timers of its own.
+    /// True only for emulators that stackquake starts. An emulator that the user started runs in real time.
     fn follows_case_clock(&self) -> bool {
         matches!(self.emulators, EmulatorPool::Local { .. })
     }
@@ -62,6 +62,8 @@ struct AccountState {
 }
 
 impl SandboxAccount {
+    /// Routes a call to Cloud Control, the stacks or the plain services. A repeat of an idempotent call gets the
+    /// earlier reply.
     async fn serve(
         &self,
         request: Request<Bytes>,

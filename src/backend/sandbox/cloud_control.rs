@@ -62,6 +62,7 @@ impl CloudControl<'_> {
         }
     }
 
+    /// Validates a `CreateResource`, and accepts it as a request in progress. The object is made later.
     fn create_resource(&mut self, call: &Call, kind: HandledType) -> Handled {
         let Ok(mut model) = serde_json::from_str::<Properties>(text(call, "DesiredState")) else {
             let message = "DesiredState is not a JSON object";
@@ -72,6 +73,7 @@ impl CloudControl<'_> {
         self.accept(call, kind, id.unwrap_or_default(), Task::Create(model))
     }
 
+    /// Applies an `UpdateResource`'s patch to the current properties, and accepts the change as a request in progress.
     async fn update_resource(&mut self, call: &Call, kind: HandledType) -> Handled {
         let id = Value::from(text(call, "Identifier"));
         self.refuse_concurrent(call, &kind, &id)?;
@@ -89,6 +91,8 @@ impl CloudControl<'_> {
         }))
     }
 
+    /// Serves one page of `ListResources`, after carrying out the type's pending requests. Each item has only its
+    /// identifier.
     async fn list_resources(&mut self, call: &Call, kind: &HandledType) -> Handled {
         let type_name = &kind.handlers.type_name;
         let Some(listing) = &kind.handlers.list else {
@@ -159,7 +163,8 @@ impl CloudControl<'_> {
         Ok(accepted)
     }
 
-    /// Ends one request and reports on it. A read of its status carries it out, and a cancel drops its work.
+    /// Serves `GetResourceRequestStatus`, which carries the request out, or `CancelResourceRequest`, which drops its
+    /// work. Returns the request's progress event.
     async fn status_or_cancel(&mut self, call: &Call) -> Handled {
         let token = text(call, "RequestToken");
         let Some(index) = self
@@ -181,6 +186,7 @@ impl CloudControl<'_> {
         Ok(json!({ "ProgressEvent": self.requests[index].event }))
     }
 
+    /// Serves one page of `ListResourceRequests`, after carrying out the region's pending requests.
     async fn list_requests(&mut self, call: &Call) -> Handled {
         self.finish(|request| request.kind.region == call.region)
             .await?;

@@ -27,6 +27,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    /// Prepares a client for the emulator at an HTTP or HTTPS URL, which must have no path. Nothing is connected yet.
     pub fn new(url: &str) -> Result<Self> {
         let Some(base) = url.parse::<Uri>().ok().filter(is_bare_http_url) else {
             let hint =

@@ -20,6 +20,7 @@ pub(super) fn into_reply(call: &Call, handled: Handled) -> Reply {
     }
 }
 
+/// Turns a reply into its output or its API error. A reply with no response becomes a `Failure::Gap`.
 pub(super) fn from_reply(reply: Reply) -> Handled {
     match reply {
         Reply::Responded { output, .. } => output.map_err(Failure::Refused),

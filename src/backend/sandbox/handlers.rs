@@ -27,7 +27,8 @@ pub(super) struct HandledType {
 }
 
 impl HandledType {
-    /// Refuses what the type's schema would, and makes up a name that is left out.
+    /// Checks a new object's properties as the type's schema would, and makes up a value for each missing property that
+    /// the catalog marks as `generated`.
     pub fn complete(&self, model: &mut Properties) -> Handled<()> {
         self.check_names(model)?;
         for (name, property) in &self.handlers.properties {
@@ -46,8 +47,8 @@ impl HandledType {
         Ok(())
     }
 
-    /// Reports a gap for any property that the catalog lacks. The catalog may hold only some of a type's properties,
-    /// so such a property is no mistake of the caller's.
+    /// Returns `Failure::Gap` if a property is not in the catalog. The catalog may hold only some of a type's
+    /// properties, so an unknown property is not the caller's mistake.
     pub fn check_names(&self, model: &Properties) -> Handled<()> {
         for name in model.keys() {
             if !self.handlers.properties.contains_key(name) {
@@ -80,6 +81,7 @@ pub(super) fn error_code(error: &ApiError) -> &'static str {
 }
 
 impl Services {
+    /// Looks up a CloudFormation type in the catalog. `None` if the type is missing, or has no handlers.
     pub(super) fn kind(&self, type_name: &str, region: &str) -> Option<HandledType> {
         let object = self.catalog.by_cloudformation_type(type_name)?.clone();
         Some(HandledType {
@@ -152,6 +154,7 @@ impl Services {
         Ok(Some(model))
     }
 
+    /// Makes the calls that change each property whose value differs between `old` and `new`.
     pub(super) async fn update(
         &mut self,
         kind: &HandledType,

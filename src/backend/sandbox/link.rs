@@ -20,7 +20,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    /// moto takes the account from a header; other emulators take it from a key of twelve digits.
+    /// Makes a link to one account. The account's id is also the access key id: moto takes the account from a header,
+    /// but other emulators take it from a key of twelve digits.
     pub fn new(account: &str, endpoint: Endpoint, api: Arc<dyn Api>, clock: Arc<Clock>) -> Self {
         let keys = Keys {
             id: account.to_owned(),
@@ -39,12 +40,13 @@ impl Link {
         &self.keys.id
     }
 
-    /// Makes another call in the region of the one that is being served.
+    /// Makes an extra call to the emulator, in the same region as `served`.
     pub async fn call(&self, name: &str, served: &Call, params: &Value) -> Result<Reply> {
         let (request, call) = self.api.operation(name)?.request(&served.region, params)?;
         Ok(self.send(request, Some(&call)).await)
     }
 
+    /// Sends a request to the emulator. A crash or a missing feature in the emulator becomes `Reply::Unsupported`.
     pub async fn send(&self, request: Request<Bytes>, call: Option<&Call>) -> Reply {
         match self.exchange(request, call).await {
             Ok(response) => match emulator_failure(&response) {
@@ -64,6 +66,7 @@ impl Link {
         Ok(serde_json::from_slice(response.body())?)
     }
 
+    /// Adds the headers for the account and for virtual time to a request, signs the request, and sends it.
     async fn exchange(
         &self,
         mut request: Request<Bytes>,
@@ -72,7 +75,7 @@ impl Link {
         request
             .headers_mut()
             .insert("x-moto-account-id", self.keys.id.parse()?);
-        // The emulator adds the skipped time to its own time, so that its objects ripen by the clock of the case.
+        // The emulator adds the skipped time to its own clock, so that objects become ready in the case's virtual time.
         request.headers_mut().insert(
             "x-stackquake-skipped-ms",
             (self.clock.skipped().as_millis() as u64).into(),

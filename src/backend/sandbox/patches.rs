@@ -1,4 +1,4 @@
-//! Where moto is known to differ from AWS in ways that would decide a verdict.
+//! Corrects moto where it is known to differ from AWS in a way that could change a verdict.
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
@@ -41,7 +41,7 @@ pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> R
     reply.unwrap_or_else(|error| Reply::Unsupported(format!("{error:#}")))
 }
 
-/// moto drops `PasswordResetRequired` on create, but takes it on update.
+/// Creates a login profile, and then sets `PasswordResetRequired` with an update, since moto drops it on create.
 async fn create_login_profile(link: &Link, request: Request<Bytes>, call: &Call) -> Result<Reply> {
     let reply = link.send(request, Some(call)).await;
     let mut output = match reply.output() {
@@ -64,7 +64,8 @@ async fn create_login_profile(link: &Link, request: Request<Bytes>, call: &Call)
     Ok(Reply::success(call, output))
 }
 
-/// moto clears whatever an update leaves out, and a profile with no password no longer exists.
+/// Updates a login profile, filling in the password and `PasswordResetRequired` if the call leaves them out. moto would
+/// clear both, and treats a profile with no password as missing.
 async fn update_login_profile(link: &Link, call: &Call) -> Result<Reply> {
     let user = json!({ "UserName": call.params["UserName"] });
     let current = link.call("iam:GetLoginProfile", call, &user).await?;
@@ -78,8 +79,8 @@ async fn update_login_profile(link: &Link, call: &Call) -> Result<Reply> {
     link.call("iam:UpdateLoginProfile", call, &params).await
 }
 
-/// moto cannot validate a state machine's definition, a check that the provider makes in every plan.
-/// Only the outline of a definition is checked here.
+/// Validates a state machine's definition, checking only that `StartAt` names a state. moto lacks this call, and the
+/// provider makes it in every plan.
 fn validate_definition(call: &Call) -> Reply {
     let definition: Value =
         serde_json::from_str(&plain_text(&call.params["definition"])).unwrap_or_default();
@@ -98,7 +99,8 @@ fn validate_definition(call: &Call) -> Reply {
     )
 }
 
-/// moto fails on a role that is not in the profile, where IAM says that there is no such thing.
+/// Removes a role from an instance profile. If the role is not in the profile, moto crashes, and this returns
+/// `NoSuchEntity` as IAM does.
 async fn remove_role(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
     match link.send(request, Some(call)).await {
         Reply::Unsupported(_) => {
@@ -108,7 +110,8 @@ async fn remove_role(link: &Link, request: Request<Bytes>, call: &Call) -> Reply
     }
 }
 
-/// EC2 spells "not found" one way for a read and another for a delete, and moto has only the first.
+/// Deletes DHCP options, and corrects the not-found code. EC2 spells that code differently for a read and for a delete,
+/// and moto uses the read's spelling for both.
 async fn delete_dhcp_options(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
     let reply = link.send(request, Some(call)).await;
     let Some(mut error) = error_with_code(&reply, "InvalidDhcpOptionID.NotFound") else {
@@ -118,7 +121,8 @@ async fn delete_dhcp_options(link: &Link, request: Request<Bytes>, call: &Call) 
     Reply::refusal(call, error)
 }
 
-/// DynamoDB names the table that it cannot find, and the provider goes by those words.
+/// Deletes a table, and puts the table's name in a not-found message. DynamoDB does so, and the provider matches that
+/// wording.
 async fn delete_table(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
     let reply = link.send(request, Some(call)).await;
     let Some(mut error) = error_with_code(&reply, "ResourceNotFoundException") else {
@@ -145,8 +149,8 @@ fn latest_tags(output: &mut Value) {
     tags.extend(by_key.into_values());
 }
 
-/// Changes a group's path by renaming the group twice. moto changes a path only along with the name, and takes the
-/// group's own name for one that is in use.
+/// Changes a group's path by renaming the group to a temporary name and back. moto changes a path only along with the
+/// name, and refuses the group's current name as being in use.
 async fn move_group(link: &Link, call: &Call) -> Result<Reply> {
     let name = &call.params["GroupName"];
     let temporary = uuid();
@@ -163,7 +167,7 @@ async fn move_group(link: &Link, call: &Call) -> Result<Reply> {
     link.call("iam:UpdateGroup", call, &back).await
 }
 
-/// moto drops the tags that a bucket is created with.
+/// Creates a bucket, and then sets its tags in a second call, since moto drops the tags of a create.
 async fn create_bucket(link: &Link, request: Request<Bytes>, call: &Call) -> Result<Reply> {
     let reply = link.send(request, Some(call)).await;
     let tags = &call.params["CreateBucketConfiguration"]["Tags"];
@@ -179,7 +183,7 @@ async fn create_bucket(link: &Link, request: Request<Bytes>, call: &Call) -> Res
     Ok(reply)
 }
 
-/// Turns each `http` URL into an `https` one. moto gives a queue the scheme that it was itself reached by.
+/// Turns each `http` URL into an `https` one. moto builds a queue's URL with the scheme of the request, which is HTTP.
 fn secure_urls(output: &mut Value) {
     match output {
         Value::String(text) if text.starts_with("http://") => text.insert(4, 's'),
@@ -197,8 +201,8 @@ fn secure_urls(output: &mut Value) {
     }
 }
 
-/// SQS writes a redrive policy with no spaces, and leaves out a policy that has been cleared. The provider goes
-/// by both.
+/// Removes empty policies from a queue's attributes, and strips the spaces from the JSON of its redrive policy. SQS
+/// does both, and the provider depends on that.
 fn tidy_policies(output: &mut Value) {
     if let Some(attributes) = output.get_mut("Attributes").and_then(Value::as_object_mut) {
         attributes.retain(|name, value| !name.ends_with("Policy") || value != "");
@@ -211,7 +215,7 @@ fn tidy_policies(output: &mut Value) {
     }
 }
 
-/// moto clears a queue's policy whenever another of its attributes is set.
+/// Sets a queue's attributes, and sends its current policy along. moto would otherwise clear the policy.
 async fn keep_policy(link: &Link, call: &Call) -> Result<Reply> {
     let asked = json!({ "QueueUrl": call.params["QueueUrl"], "AttributeNames": ["Policy"] });
     let current = link.call("sqs:GetQueueAttributes", call, &asked).await?;

@@ -11,10 +11,11 @@ use super::moto::Moto;
 use crate::support::Reaper;
 use crate::toolchain::{Python, Toolchain};
 
-/// moto never forgets an account. Past either bound it gets no new case, and stops with its last one.
+/// An emulator that reaches this much memory, or `MOST_ACCOUNTS`, gets no new case and stops when its last case ends.
+/// moto never frees an account's memory.
 const MOST_BYTES: u64 = 256 << 20;
 const MOST_ACCOUNTS: u32 = 1000;
-/// Python runs on one core, so calls queue once it uses this much of it.
+/// The share of a core above which an emulator counts as saturated. Python uses one core, so calls then queue.
 const SATURATED: f64 = 0.7;
 /// The time over which load is measured. It is long enough that moto's own start does not look like load.
 const LOAD_WINDOW: Duration = Duration::from_secs(3);

@@ -1,4 +1,5 @@
-//! The references to IAM that a service checks, where a reported bug turns on it.
+//! Refuses calls that name a missing IAM object, as AWS does. Only checks that a reported provider bug depends on are
+//! here.
 
 use serde_json::json;
 use wildmatch::WildMatch;

@@ -26,7 +26,8 @@ struct TokenUse {
 }
 
 impl Repeats {
-    /// The reply to a call that repeats an earlier one.
+    /// The earlier reply, if the call repeats an idempotent call. Reusing a token with other parameters gets the
+    /// service's mismatch error, if it has one. `None` means that the call must be served normally.
     pub fn reply_to(&self, call: &Call) -> Option<Reply> {
         let Some(token) = TokenUse::of(call) else {
             let (_, reply) = self
@@ -45,12 +46,14 @@ impl Repeats {
         Some(Reply::refusal(call, mismatch))
     }
 
+    /// Stores the reply to a successful idempotent write, for repeats. A delete discards the replies that it may have
+    /// made stale.
     pub fn remember(&mut self, call: &Call, reply: &Reply) {
         if reply.output().is_none() {
             return;
         }
         if call.operation.is_removing() {
-            // A delete may take other objects along, so after one the emulator answers every create of its service.
+            // A delete may remove other objects too, so forget every stored create of its service.
             self.creates
                 .retain(|(earlier, _)| earlier.operation.service() != call.operation.service());
             // A token is free again once the object that it made has been deleted.
@@ -67,6 +70,7 @@ impl Repeats {
 }
 
 impl TokenUse {
+    /// The idempotency token of a write, with its call and region. `None` for a read, or a write with no token.
     fn of(call: &Call) -> Option<Self> {
         if call.operation.is_read() {
             return None;
@@ -88,7 +92,8 @@ fn names_object_of(call: &Call, earlier: &Reply) -> bool {
         .any(|text| !text.is_empty() && given.contains(text))
 }
 
-/// The documentation of an operation that takes a token calls it idempotent for that token's sake.
+/// Whether a call is a create that AWS documents as idempotent, and that takes no token. An operation that takes a
+/// token is idempotent only when the token is repeated.
 fn is_idempotent_create(call: &Call) -> bool {
     let is_create = call.operation.verb_and_noun().0 == "Create";
     is_create

@@ -1,5 +1,5 @@
-//! Serves one account of the local sandbox over plain HTTP, with its patches and the services that moto lacks.
-//! This server stands behind the stand-in for AWS in the tests.
+//! Serves one account of the local sandbox over plain HTTP, with its patches and the services that moto lacks. In the
+//! tests, the fake AWS endpoint forwards its calls to this server.
 
 use std::sync::Arc;
 

@@ -98,6 +98,7 @@ impl Services {
         }
     }
 
+    /// One line for each object in the account, from the emulator and from the store of modelled objects.
     pub async fn holdings(&self) -> anyhow::Result<Vec<String>> {
         Ok(self
             .link
@@ -109,7 +110,8 @@ impl Services {
             .collect())
     }
 
-    /// One service's call to another.
+    /// Makes a call on behalf of Cloud Control or a stack, and returns its output. Lag and idempotency apply as they do
+    /// to a provider's calls.
     pub async fn call(&mut self, name: &str, region: &str, params: &Value) -> Handled {
         let operation = self
             .link

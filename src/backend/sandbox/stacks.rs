@@ -1,4 +1,4 @@
-//! CloudFormation stacks that hold an Image Builder resource, which moto would pass over. They are made and
+//! Serves CloudFormation stacks that hold an Image Builder resource, which moto would skip. Such a stack is made and
 //! deleted at once, rolled back on a failure, and never updated.
 
 use serde_json::{Value, json};
@@ -120,6 +120,7 @@ impl Stacks<'_> {
         creates_one || stacks.iter().any(|stack| stack.is_named(call))
     }
 
+    /// Serves a call that `is_served_here` has accepted. A call that names no known stack is therefore a `CreateStack`.
     pub(super) async fn serve(&mut self, call: &Call) -> Handled {
         let Some(index) = self.stacks.iter().position(|stack| stack.is_named(call)) else {
             return self.create_stack(call).await;
@@ -144,6 +145,8 @@ impl Stacks<'_> {
         }
     }
 
+    /// Creates a stack with all its resources, and returns its id. A resource that fails shows in the stack's status,
+    /// and is no error of the call.
     async fn create_stack(&mut self, call: &Call) -> Handled {
         let Some(template) = template::parse(text(call, "TemplateBody")) else {
             let message = "Template format error: the template is not well-formed";
@@ -193,7 +196,8 @@ impl Stacks<'_> {
         Ok(())
     }
 
-    /// Makes each resource once all that it refers to is there. Returns the name of one that failed.
+    /// Creates the template's resources in dependency order. Returns the name of the first that fails, or `None` if all
+    /// succeed.
     async fn build(
         &mut self,
         call: &Call,

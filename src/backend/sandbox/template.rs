@@ -34,7 +34,8 @@ struct OpenNode {
     values: Vec<Value>,
 }
 
-/// Parses a template, or gives `None` for a text that is none. A short form such as `!Ref` becomes its long one.
+/// Parses a JSON or YAML template, and expands short forms such as `!Ref`. `None` if the text is malformed, is nested
+/// too deeply, has a YAML alias, or lacks `Resources`.
 pub(super) fn parse(text: &str) -> Option<Value> {
     let mut open = vec![OpenNode::default()];
     for event in Parser::new_from_str(text) {
@@ -84,7 +85,8 @@ fn scalar(text: &str, is_plain: bool) -> Value {
     text.into()
 }
 
-/// A value with a tag such as `!Sub`, as the call of the function that the tag stands for.
+/// Expands a YAML tag into a function call, so that `!Sub x` becomes `{ "Fn::Sub": x }`. An untagged value is
+/// unchanged.
 fn long_form(tag: Option<String>, value: Value) -> Value {
     match tag {
         Some(tag) if tag == "Ref" => json!({ tag: value }),
@@ -111,6 +113,7 @@ pub(super) fn resolve(value: &Value, scope: &Scope) -> Result<Value, Unresolved>
         .collect()
 }
 
+/// Evaluates `Ref`, `Fn::GetAtt`, `Fn::Join` or `Fn::Sub` on an argument that is already resolved.
 fn evaluate(function: &str, argument: &Value, scope: &Scope) -> Result<Value, Unresolved> {
     match (function, argument) {
         ("Ref" | "Fn::GetAtt", Value::String(name)) => look_up(name, scope),

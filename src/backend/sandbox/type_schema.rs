@@ -18,6 +18,7 @@ pub(super) fn describe_type(handlers: &Handlers, region: &str) -> Value {
     })
 }
 
+/// Builds a type's CloudFormation resource schema from its properties in the catalog.
 fn schema(handlers: &Handlers) -> Value {
     let mut shapes = Map::new();
     let mut required = Vec::new();

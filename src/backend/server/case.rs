@@ -20,7 +20,7 @@ use crate::model::ObjectId;
 /// The id of a case's account when it has none in a cloud.
 const NO_ACCOUNT: &str = "000000000000";
 
-/// An account that holds these servers, and `cloud` if the case uses one.
+/// Builds an account that sends each call to the leased server of its target, and any other call to `cloud`.
 pub fn with_servers(
     leases: Vec<ServerLease>,
     cloud: Option<Arc<Account>>,
@@ -101,6 +101,7 @@ impl Upstream for Servers {
         }
     }
 
+    /// Cleans each server and records whether it can be reused, and then finishes the cloud account.
     async fn finish(&self) {
         for held in &self.servers {
             let is_clean = held.clean().await.unwrap_or_default();
@@ -134,7 +135,7 @@ struct HeldServer {
 }
 
 impl HeldServer {
-    /// Whether the name of a call is that of one of this server's, which have a method and a path.
+    /// Whether a call's name belongs to this server: it starts with the target's name, and has a method and a path.
     fn serves(&self, call: &str) -> bool {
         call.strip_prefix(&self.api.target.name)
             .is_some_and(|operation| operation.contains(" /"))
@@ -195,6 +196,8 @@ impl HeldServer {
         reply
     }
 
+    /// Sends a request to the server. The harness's calls get the target's credentials, and a provider's keep their
+    /// own.
     async fn send(
         &self,
         request: Request<Bytes>,
@@ -216,7 +219,8 @@ impl HeldServer {
         }
     }
 
-    /// Does the work of a controller after a delete: removes what the object held, and then lets it go.
+    /// Runs the target's `finalize` rules after a delete, in place of a controller such as Kubernetes would run.
+    /// Deletes the case's objects inside the deleted object, and then sends the call that completes the deletion.
     async fn finalize(&self, delete: &Call, path: &str) -> Result<()> {
         let target = &self.api.target;
         let link = &self.lease.server.link;

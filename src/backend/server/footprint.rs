@@ -1,7 +1,8 @@
 //! What a case has done to its server, so that the next case can be given the same one.
 //!
-//! The case owns an address that could not be read before one of its writes and could be read after it. The server
-//! is used again only if every write was to or within such an address, and all of them are gone in the end.
+//! An address here is a URL path. The case owns an address that could not be read before one of its writes, and could
+//! be read afterwards. The server is reused only if every write was to or under an owned address, and all of those
+//! addresses are gone in the end.
 
 use std::collections::HashSet;
 
@@ -17,12 +18,14 @@ pub struct Footprint {
     owned: Vec<String>,
     /// The names of owned objects that may hold others at unrelated addresses, as a mount holds its settings.
     containers: HashSet<String>,
-    /// The values in the paths of successful calls. One that is here before an object takes it names something else.
+    /// The parameter values in the paths of successful calls. A name that was used before its object was made also
+    /// names something else, so it does not become a container.
     used: HashSet<String>,
     /// A write has changed something that the case does not own.
     has_stray_write: bool,
 }
 
+/// A write that the server did not refuse.
 pub struct Write<'a> {
     pub path: &'a str,
     /// The values of the parameters in the path.
@@ -47,7 +50,8 @@ impl Footprint {
         self.used.extend(values.iter().cloned());
     }
 
-    /// Notes a write that the server did not refuse. It has no output if the server failed or did not respond.
+    /// Records the address that a write created, or that the write changed something which the case does not own.
+    /// `output` is `None` if the server failed or did not respond.
     pub async fn note_write(&mut self, link: &Link, write: Write<'_>, output: Option<&Value>) {
         if let Some(made) = self.made_by(link, &write, output).await {
             if made == write.path
@@ -78,7 +82,8 @@ impl Footprint {
             .any(|value| self.containers.contains(value))
     }
 
-    /// The address of the object that a write has made: its own path, or one below it that the response names.
+    /// Finds the address of the object that a write made: the write's path, or a path below it with a name from the
+    /// response. `None` if no new object is found.
     async fn made_by(
         &self,
         link: &Link,
@@ -124,7 +129,8 @@ impl Footprint {
             .collect()
     }
 
-    /// The addresses to delete, the newest first. `None` means that deleting would not put the server back.
+    /// The addresses to delete, the newest first. `None` if the case changed something that it does not own, so that
+    /// deleting would not restore the server.
     pub fn to_remove(&self) -> Option<Vec<String>> {
         if self.has_stray_write {
             return None;

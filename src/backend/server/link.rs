@@ -15,7 +15,7 @@ use crate::target::Target;
 /// How long a server may take over a call of the harness's own.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// The body of a response that has no end, as an extension of a response that has no body.
+/// The body of an endless response, such as a watch. It travels in the extensions of a response with an empty body.
 #[derive(Clone)]
 pub struct Stream(Arc<Mutex<Option<reqwest::Body>>>);
 
@@ -32,6 +32,7 @@ pub struct Link {
 }
 
 impl Link {
+    /// Makes a client for the server at `url`, and prepares the target's headers for the harness's own calls.
     pub fn new(target: &Target, url: String) -> Result<Self> {
         let mut own_headers = HeaderMap::new();
         for (name, value) in &target.headers {
@@ -78,7 +79,7 @@ impl Link {
         Ok(response.status().is_client_error())
     }
 
-    /// Sends a request with the credentials that it has. The body of an endless response is left in a [`Stream`].
+    /// Sends a request without adding credentials. The body of an endless response is left in a [`Stream`].
     pub async fn send(&self, request: Request<Bytes>, is_stream: bool) -> Result<Response<Bytes>> {
         let (mut head, body) = request.into_parts();
         head.headers.remove(HOST);

@@ -33,7 +33,7 @@ struct Kind {
 }
 
 impl Kind {
-    /// Takes an idle server that still runs, and discards any that have died before it.
+    /// Takes an idle server that is still running, and discards the dead servers that it meets on the way.
     fn take_idle(&self) -> Option<Arc<Server>> {
         loop {
             let server = self.idle.lock().pop()?;
@@ -65,7 +65,7 @@ impl ServerPool {
         }
     }
 
-    /// Waits for a server of each target. Every case asks in the same order, so no two wait for each other.
+    /// Waits for a server of each target. Every case takes targets in order of name, which prevents deadlock.
     pub async fn lease(&self, targets: &[Arc<Target>]) -> Result<Vec<ServerLease>> {
         let mut leases = Vec::new();
         for target in targets.iter().sorted_by_key(|target| &target.name) {
@@ -75,6 +75,7 @@ impl ServerPool {
         Ok(leases)
     }
 
+    /// Waits until the target is below its limit of servers, and then takes an idle server or starts a new one.
     async fn lease_one(&self, target: &Arc<Target>) -> Result<ServerLease> {
         let kind = self.kind_of(target);
         let turn = kind.turns.clone().acquire_owned().await?;
@@ -100,6 +101,7 @@ impl ServerPool {
         })
     }
 
+    /// The pool's entry for a target, which is created on first use.
     fn kind_of(&self, target: &Target) -> Arc<Kind> {
         let key = format!("{} {:?}", target.name, target.written);
         let mut kinds = self.kinds.lock();
@@ -128,6 +130,7 @@ impl ServerPool {
 }
 
 impl Drop for ServerLease {
+    /// Returns the server to the idle list if it is clean. Otherwise the server stops with the lease.
     fn drop(&mut self) {
         if self.is_clean.load(Ordering::Relaxed) {
             self.kind.idle.lock().push(self.server.clone());

@@ -74,6 +74,7 @@ impl Server {
         Ok(server)
     }
 
+    /// Reserves ports, writes the target's files to a new folder, and starts its processes. Does not wait for them.
     fn spawn(target: &Arc<Target>, programs: &[PathBuf], reaper: &Arc<Reaper>) -> Result<Self> {
         let folder = TempDir::with_prefix_in("s", reaper.scratch())?;
         let (claim, first_port) = claim_ports()?;
@@ -142,7 +143,8 @@ impl Server {
         Ok(document)
     }
 
-    /// Says which process has ended, if one has.
+    /// Describes the first of the server's processes that has exited, with the end of its log. `None` if all are
+    /// running.
     pub fn death(&self) -> Option<String> {
         let mut processes = self.processes.lock();
         for (index, session) in processes.iter_mut().enumerate() {
@@ -191,8 +193,8 @@ impl NamedPorts {
     }
 }
 
-/// Finds a free block of ports. Returns a listener on its lowest, which keeps other runs away from the rest, and the
-/// first port that the server may use.
+/// Reserves a free block of ports. Returns a listener on the lowest port, which marks the block as taken for other
+/// runs, and the first port that the server may use.
 fn claim_ports() -> Result<(TcpListener, u16)> {
     let mut blocks = PORTS.step_by(PORTS_OF_A_SERVER.into()).collect_vec();
     let start = rand::random_range(0..blocks.len());

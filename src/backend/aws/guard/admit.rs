@@ -37,7 +37,7 @@ impl From<Refusal> for String {
     }
 }
 
-/// A refusal that tells the user how to let the call through.
+/// Builds a refusal that gives the reason, and tells the user which `--allow-object` would allow the call.
 pub(super) fn unless_listed(call: &Call, reason: &str) -> Refusal {
     Refusal::Other(format!(
         "{reason}; --allow-object {} lets it through",
@@ -46,7 +46,8 @@ pub(super) fn unless_listed(call: &Call, reason: &str) -> Refusal {
 }
 
 impl Guard {
-    /// Lets a write through if a sweep could undo it, if it touches only the case's own objects, or if it is listed.
+    /// Decides whether a write may be sent, and returns what it would make. A write is allowed if a sweep could undo
+    /// it, if it touches only the case's own objects, or if the user listed it with `--allow-object`.
     pub(super) async fn admission(
         &self,
         call: &Call,
@@ -88,7 +89,8 @@ impl Guard {
         Err(unless_listed(call, reason))
     }
 
-    /// What the call would touch, which must all be the case's own or listed.
+    /// Works out which objects the call would touch. Refuses the call if any of them was neither made by the case nor
+    /// listed with `--allow-object`.
     pub(super) async fn reach<'a>(
         &self,
         call: &'a Call,
@@ -96,6 +98,7 @@ impl Guard {
         key: &[String],
         identity: &Identity,
     ) -> Result<Reach<'a>, Refusal> {
+        // An object that looks foreign may be one that AWS made together with an object of the case.
         if self.known_reach(call, kind, key).foreign.is_some() {
             self.note_companions(call, identity).await;
         }
@@ -119,7 +122,9 @@ impl Guard {
         Reach::of(call, delete.as_deref(), key, &ledger.owned, &is_listed)
     }
 
-    /// Notes that the case owns what AWS has made together with its objects, and what came with that in turn.
+    /// Adds companions to what the case owns. A companion is an object that AWS makes together with another, such as a
+    /// VPC's default security group. Looks under the case's live objects in the call's region, and then under owned ids
+    /// that the call names, since a companion may have companions too.
     async fn note_companions(&self, call: &Call, identity: &Identity) {
         let reader = identity.reader(&call.region);
         let live = self.ledger.lock().live.clone();
@@ -170,11 +175,12 @@ impl Guard {
         }
     }
 
+    /// The operation that deletes objects of a type. `None` if the catalog gives none, or the API lacks it.
     pub(super) fn delete_of(&self, kind: &ObjectType) -> Option<Operation> {
         self.aws().api.operation(&kind.delete.as_ref()?.call).ok()
     }
 
-    /// The entries that say how to delete what the call makes.
+    /// The deletable catalog types that this call creates, each with the `created` entry that matches the call.
     pub(super) fn creations(&self, call: &Call) -> Vec<(&Arc<ObjectType>, &Creation)> {
         let mut creations = Vec::new();
         for kind in self.catalog.types() {
@@ -191,7 +197,8 @@ impl Guard {
         creations
     }
 
-    /// The admission of a create by one catalog entry, with each way in which that entry would find the object again.
+    /// Builds the admission of a create from one catalog entry. It records each way in which a sweep could find the
+    /// object if the response were lost: a key known beforehand, the run's tag, or a listing.
     async fn admission_by_entry(
         &self,
         call: &Call,
@@ -249,8 +256,9 @@ impl Guard {
         keys(parts, &known)
     }
 
-    /// Whether what a listing finds must be the case's. That is so only if it goes by a name, or by another of the
-    /// case's objects.
+    /// Whether a new object that the search finds must be the case's. That holds if the type is found by a name that
+    /// the caller chooses, or has a parent that the case made. It also holds if the object gets no run's tag, and the
+    /// search filters by a value that only this case can have.
     fn is_proof(&self, search: &Search, kind: &ObjectType, admission: &Admission) -> bool {
         if kind.named || admission.parent.is_some() {
             return true;
@@ -270,6 +278,6 @@ fn creates_by(call: &Call, creation: &Creation) -> bool {
     {
         return true;
     }
-    // An update or a delete makes an object only if it gives a name for one.
+    // An update or a delete makes an object only if the request holds the new object's key.
     !keys(&creation.key, &json!({ "request": call.params })).is_empty()
 }

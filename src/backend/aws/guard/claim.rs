@@ -1,4 +1,4 @@
-//! Sees that a name is free before a create, since some creates take over the object that has it.
+//! Checks that a name is free before a create, since some creates take over an existing object of that name.
 
 use std::time::Duration;
 
@@ -55,13 +55,15 @@ impl Guard {
             .chain(&marks)
             .any(|text| self.is_listed(text))
         {
-            // The user lets the object be changed. It stays theirs, so no sweep deletes it.
+            // The user allowed changes to this existing object. The admission records no create, so no sweep deletes
+            // it.
             return Ok(Admission::default());
         }
         Err(format!("{object} is already there, and this case did not make it").into())
     }
 
-    /// Waits until no other case uses fixed names. This case then holds the lock to its end.
+    /// Takes the run's lock on fixed names, which are names that another case could use too. The case holds the lock
+    /// until it ends. Fails if the lock is not free within `LONGEST_LOCK_WAIT`.
     async fn lock_fixed_names(&self) -> Result<(), String> {
         let lock = self
             .fixed_name_lock
@@ -72,8 +74,8 @@ impl Guard {
         }
     }
 
-    /// Returns the object if it is someone else's. Its key is the case's if it is free now, or was when the case first
-    /// asked.
+    /// Claims an object's key for the case, if no such object exists or the case claimed the key earlier. Returns
+    /// `None` on success, and the object if it exists and is someone else's.
     async fn claim_key(
         &self,
         kind: &ObjectType,
@@ -97,8 +99,9 @@ impl Guard {
         self.ledger.lock().claimed.contains(object)
     }
 
-    /// Returns the first object of someone else that a listing by name finds. Any other listing only notes what was
-    /// there before.
+    /// Runs the search before a create. For a type whose name the caller chooses, claims the name and returns `None`,
+    /// or returns someone else's object that has the name. For other types, only records in `search.before` what
+    /// existed already.
     async fn claim_by_listing(
         &self,
         kind: &ObjectType,
@@ -127,6 +130,7 @@ impl Guard {
         Ok(None)
     }
 
+    /// Whether the case has already claimed a name through this same search.
     fn has_searched(&self, search: &Search) -> bool {
         self.ledger.lock().searched.iter().any(|earlier| {
             earlier.call == search.call
@@ -136,7 +140,7 @@ impl Guard {
     }
 }
 
-/// The texts by which the object of a create would be known: its names, what its listing goes by, and its key.
+/// The texts that would identify a create's object: its names, the values that its search filters by, and its key.
 fn marks_of(admission: &Admission) -> Vec<String> {
     let mut marks = admission.given_names();
     if let Some(search) = &admission.search {

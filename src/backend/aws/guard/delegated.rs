@@ -1,5 +1,5 @@
-//! Writes by which a service acts on the caller's behalf. The guard never sees the calls that follow, so it
-//! goes by the types that are asked for.
+//! Vets writes to CloudFormation and Cloud Control, which make further calls on the caller's behalf. The guard never
+//! sees those calls, so it judges the resource types that the write asks for.
 
 use std::sync::LazyLock;
 
@@ -21,6 +21,7 @@ use crate::support::{leaves, pattern, squashed};
 static TYPE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b\w+::\w+::\w+|\bCustom::[\w@-]+|\bTransform\b"));
 
+/// The refusal of a CloudFormation type whose effects the guard cannot predict.
 fn unknown(type_name: &str) -> Refusal {
     format!(
         "nothing can tell what {type_name} would change; --allow-object {type_name} lets it through"
@@ -29,7 +30,8 @@ fn unknown(type_name: &str) -> Refusal {
 }
 
 impl Guard {
-    /// A stack may hold only types that the catalog serves, since one such as a queue's policy changes another object.
+    /// Refuses a CloudFormation call if its template has a type that is neither in the catalog nor listed with
+    /// `--allow-object`. An unknown type, such as a queue's policy, may change another object.
     pub(super) fn vet_template(&self, call: &Call) -> Result<(), Refusal> {
         let name = call.operation.call();
         let template = call.params["TemplateBody"].as_str().unwrap_or_default();
@@ -48,7 +50,8 @@ impl Guard {
         Ok(())
     }
 
-    /// Admits a write to Cloud Control. Any but a create must be about an object that is the case's or listed.
+    /// Decides whether a write to Cloud Control may be sent. Unless the write is a create, the case must have made its
+    /// object, or the user must have listed the object or the call with `--allow-object`.
     pub(super) async fn cloud_control_admission(
         &self,
         call: &Call,
@@ -69,7 +72,8 @@ impl Guard {
         }
     }
 
-    /// Admits a `CreateResource`. Cloud Control deletes whatever it has made, so the object needs only a way to be found.
+    /// Admits a `CreateResource` if a sweep could find the object: by its identifier, by the case's prefix, or by the
+    /// run's tag. No undo has to be known, since Cloud Control can delete whatever it has made.
     async fn admit_resource(
         &self,
         type_name: &str,
@@ -116,7 +120,9 @@ impl Guard {
         })
     }
 
-    /// Holds a type that the catalog lacks to the rules of its service's own create, whose parameters it mostly shares.
+    /// Vets a `CreateResource` of a type that has no handlers in the catalog. The properties are turned into the
+    /// service's own create call, which mostly has the same parameters, and that call is checked for refused settings
+    /// and for objects that are not the case's.
     async fn vet_properties(
         &self,
         type_name: &str,
@@ -150,8 +156,8 @@ impl Guard {
     }
 }
 
-/// Whether the run's tag can be added to an object's properties. A patch names tags by their places, so one is added
-/// only where the program has none.
+/// Whether the run's tag can be added to an object's properties. A later JSON Patch refers to tags by their indexes, so
+/// the run's tag is added only if the program gives no tags.
 fn takes_run_tag(kind: &ObjectType, desired: &Value) -> bool {
     let Some(handlers) = &kind.handlers else {
         return false;

@@ -1,4 +1,4 @@
-//! A call's way through the guard to the account.
+//! Passes each call through the guard's checks, and on to the account.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use crate::backend::aws::sweep::{Scope, Sweep};
 use crate::backend::aws::tag;
 use crate::model::ObjectId;
 
-/// What a case's own sweep cannot delete in this time is left to the run's.
+/// How long a case's own sweep keeps trying. Whatever remains is left to the sweep at the end of the run.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[async_trait]
@@ -40,7 +40,8 @@ impl Upstream for Guard {
         (reply.unwrap_or_else(Reply::Forbidden), None)
     }
 
-    /// A create may have taken over an object that the user listed, which may be changed but not swept.
+    /// Whether the case made the object, and so may clean it up. For a type outside the guard's catalog, the case must
+    /// own every part of the key. An existing object that a create took over may be changed, but not deleted.
     fn may_delete(&self, object: &ObjectId, _call: &str) -> bool {
         let ledger = self.ledger.lock();
         let is_learnt = self.catalog.get(&object.type_name).is_none();
@@ -56,7 +57,7 @@ impl Upstream for Guard {
         self.aws().rehearsal()?.0.upstream.failure()
     }
 
-    /// Sweeps the case at once, since the next case may need its names, and its room under a quota.
+    /// Deletes the case's objects now, since the next case may need their names, or the quota that they use.
     async fn finish(&self) {
         let journal = &self.account.journal;
         let patience = PATIENCE.min(self.account.permissions.patience);
@@ -122,7 +123,8 @@ impl Guard {
         Ok(self.issued.hide(reply, call, assumed_role))
     }
 
-    /// Applies the rules that hold for reads as for writes.
+    /// Applies the checks that cover reads as well as writes. Refuses a read of someone else's secret, and any call
+    /// that `refusals::reason` forbids, unless the user listed the call with `--allow-object`.
     async fn vet(&self, call: &Call, identity: &Identity) -> Result<(), Refusal> {
         if self.is_listed(&call.operation.call()) {
             return Ok(());
@@ -158,7 +160,8 @@ impl Guard {
         }
     }
 
-    /// The role that keys in the response would belong to. Another account is checked as the user's own was.
+    /// The role that any keys in the call's response would belong to, or `None` for the user's own account. If the call
+    /// assumes a role in another account, that account must pass the same checks as the user's.
     async fn assumed_role(&self, call: &Call, caller: &Identity) -> Result<Option<Role>, String> {
         if !call.operation.call().starts_with("sts:Assume") {
             return Ok(caller.role.clone());

@@ -1,4 +1,4 @@
-//! What came of a write, for the journal and for the writes that follow.
+//! Records the outcome of a write in the journal, and in the ledger against which later writes are checked.
 
 use serde_json::{Value, json};
 
@@ -85,7 +85,8 @@ impl Guard {
                 owned.add_name(&call.signing_name, &call.region, kind, &name.text);
             }
         }
-        // A create that took over a listed object, or that only changes one, has made nothing to own.
+        // A write that only takes over or changes an object listed with `--allow-object` has made nothing, so the ids
+        // in its response are not the case's.
         let has_made = admission.creates
             || admission.parent.is_some()
             || self.aws().rehearsal().is_some()
@@ -99,7 +100,8 @@ impl Guard {
         }
     }
 
-    /// Lets the case name an object as its delete does, so that it may always delete what it was allowed to make.
+    /// Records an object as made by the case. Its key is also recorded under the kinds that its delete call refers to,
+    /// so that the guard will admit that delete.
     fn own(&self, ledger: &mut Ledger, kind: &ObjectType, object: &ObjectId, create: &Call) {
         ledger.made.push(object.clone());
         let Some((request, operation)) = kind.delete.as_ref().zip(self.delete_of(kind)) else {
@@ -124,7 +126,7 @@ impl Guard {
         }
     }
 
-    /// Journals the end of each live object that a call has deleted, and takes it off the ledger.
+    /// Journals the deletion of each live object that a call has deleted, and removes the object from `ledger.live`.
     fn note_deletes(&self, ledger: &mut Ledger, call: &Call) {
         if !effect(&*call.operation).removes() {
             return;
@@ -138,7 +140,8 @@ impl Guard {
         }
     }
 
-    /// Takes note of the end of one of Cloud Control's requests.
+    /// Updates the journal and the ledger from a Cloud Control progress event, if the request has ended. A finished
+    /// delete removes its object, and a finished create adds its object if that object must be the case's.
     pub(super) fn note_progress(&self, call: &Call, event: &Value) {
         let Some(ended) = EndedRequest::of(event) else {
             return;
@@ -199,7 +202,7 @@ impl Guard {
     }
 }
 
-/// The objects of a type that a create's request and response give the keys of.
+/// The objects of a type that a create has made, with their keys taken from its request and response.
 fn objects_made(kind: &ObjectType, create: &Call, output: &Value) -> Vec<ObjectId> {
     let exchange = json!({ "request": create.params, "answer": output });
     let mut objects = Vec::new();
@@ -213,8 +216,8 @@ fn objects_made(kind: &ObjectType, create: &Call, output: &Value) -> Vec<ObjectI
     objects
 }
 
-/// Whether a reference is the name of the very object that a call deletes, and not of its parent or of one that it is
-/// joined to.
+/// Whether a reference names the object that `delete` deletes, and not a parent or an attached object. An ARN does not
+/// count.
 fn names_deleted_object(reference: &Reference<'_>, delete: &Call) -> bool {
     let is_arn = !reference.is_name && reference.text.starts_with("arn:");
     effect(&*delete.operation) == Effect::Deletes
@@ -246,7 +249,8 @@ impl<'a> Removal<'a> {
         }
     }
 
-    /// The journal's record for an object, if the call has removed it.
+    /// The record to journal if this call removed the object: `Gone`, or `Deleting` if AWS may still be working on the
+    /// delete. `None` if the call did not remove the object.
     fn record_for(&self, object: &LiveObject) -> Option<Record> {
         let write = object.write;
         let object_type = object.admission.object_type.as_ref();
@@ -259,7 +263,8 @@ impl<'a> Removal<'a> {
         }
         let is_named = |identifier: &String| self.texts.contains(identifier);
         let Some(object_type) = object_type else {
-            // With no entry, only the nouns of the two calls and a name in common show that one undoes the other.
+            // With no catalog entry, assume that the delete undoes the create if both have the same noun and share a
+            // name.
             if object.kind == self.kind && object.identifiers.iter().any(is_named) {
                 return Some(Record::Gone { write });
             }
@@ -300,6 +305,7 @@ struct EndedRequest<'a> {
 }
 
 impl<'a> EndedRequest<'a> {
+    /// Reads a progress event. `None` if the request has neither succeeded nor failed, or the event lacks a field.
     fn of(event: &'a Value) -> Option<Self> {
         let has_succeeded = match event["OperationStatus"].as_str()? {
             "SUCCESS" => true,

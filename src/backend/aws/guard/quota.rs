@@ -1,4 +1,4 @@
-//! The account's quotas, which all cases share. One that is reached says nothing about a provider.
+//! Waits when a create hits an account quota. All cases share the quotas, so hitting one is not the provider's fault.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -25,7 +25,8 @@ pub(super) fn is_reached(ApiError { code, message, .. }: &ApiError) -> bool {
 }
 
 impl Guard {
-    /// Waits until another case has ended, and so may have made room. That needs one that is not waiting too.
+    /// Waits until another case ends, which may free some of the quota. Returns an error if the wait times out, or if
+    /// every running case is waiting and this case is chosen to give up.
     pub(super) async fn await_room(&self, error: &ApiError) -> Result<(), String> {
         self.set_waiting(true);
         let before = self.account.cases.borrow().clone();
@@ -46,8 +47,8 @@ impl Guard {
         ))
     }
 
-    /// When all cases wait, the one with the last prefix gives up. It then no longer counts as waiting, so the others
-    /// wait for its end.
+    /// Whether this case must stop waiting to break a deadlock: all running cases wait, and its prefix sorts last. The
+    /// others then go on waiting until this case ends.
     fn must_give_up(&self, running: &HashMap<String, bool>) -> bool {
         running.values().all(|is_waiting| *is_waiting) && running.keys().max() == Some(&self.prefix)
     }

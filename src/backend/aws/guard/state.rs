@@ -16,6 +16,7 @@ use crate::backend::aws::session::AccountSession;
 use crate::catalog::{Catalog, ObjectType, Search};
 use crate::model::ObjectId;
 
+/// The filter on one case's calls to a real account.
 pub struct Guard {
     pub(super) account: Arc<AccountSession>,
     /// The types whose objects can be undone.
@@ -25,6 +26,7 @@ pub struct Guard {
     pub(super) started: SystemTime,
     pub(super) issued: IssuedKeys,
     pub(super) ledger: Mutex<Ledger>,
+    /// The case's hold on `AccountSession::fixed_names`, once the case has used a fixed name.
     pub(super) fixed_name_lock: OnceCell<OwnedMutexGuard<()>>,
 }
 
@@ -39,9 +41,10 @@ pub(super) struct Ledger {
     /// The objects that the case's creates made, and did not take over.
     pub(super) made: Vec<ObjectId>,
     pub(super) live: Vec<LiveObject>,
-    /// Cloud Control's creates, by their tokens.
+    /// Cloud Control's unfinished creates by request token, each with its id in the journal and its admission.
     pub(super) accepted: HashMap<String, (u64, Admission)>,
-    /// Where the case's first write went. The harness reads there, and no write may go elsewhere.
+    /// The role of the case's first write: `None` before any write, and `Some(None)` for the user's own account. The
+    /// harness reads as this role, and no write may go to another account.
     pub(super) home: Option<Option<Role>>,
 }
 
@@ -57,7 +60,7 @@ pub(super) struct LiveObject {
     pub(super) identifiers: Vec<String>,
 }
 
-/// What a write is to make, and how that is found if no response comes.
+/// What an allowed write will make, and how a sweep can find that object if the response is lost.
 #[derive(Clone, Default)]
 pub(super) struct Admission {
     pub creates: bool,
@@ -72,7 +75,7 @@ pub(super) struct Admission {
     pub search: Option<Search>,
     /// For Cloud Control, a text that only the case's objects have among their properties.
     pub mark: Option<String>,
-    /// Only a name that anybody could have chosen says that the object is the case's.
+    /// The object is identified only by a name that anybody could have chosen.
     pub has_fixed_name: bool,
     /// The parameters with the run's tag in them.
     pub tagged: Option<serde_json::Value>,

@@ -1,4 +1,4 @@
-//! A write's way to the account: admission, the journal, and then AWS.
+//! Sends a write: checks it, records it in the journal, and then passes it to AWS.
 
 use std::sync::atomic::Ordering;
 
@@ -22,7 +22,8 @@ use crate::support::template;
 use crate::vocabulary::verb_and_noun;
 
 impl Guard {
-    /// Sends a write if it is admitted, and again whenever room has been made under a quota that it met.
+    /// Checks a write and sends it. A create that hits a quota is sent again each time another case ends. An error is
+    /// the guard's reason for refusing the write.
     pub(super) async fn write(
         &self,
         request: Request<Bytes>,
@@ -72,6 +73,7 @@ impl Guard {
         Ok(())
     }
 
+    /// Decides whether a write may be sent, with the extra rules for Cloud Control and CloudFormation.
     async fn admit(&self, call: &Call, identity: &Identity) -> Result<Admission, Refusal> {
         let service = call.operation.service();
         if service == "cloudcontrol" {
@@ -89,12 +91,14 @@ impl Guard {
         Admission::of_reach(&Reach::of(call, None, &[], &ledger.owned, &|_| true))
     }
 
-    /// Returns the refusal as an error. A rehearsal only notes it, so that it goes on to show the others.
+    /// Returns the refusal as an error. A rehearsal records the refusal in its forecast and returns `Ok`, so that the
+    /// case goes on and later refusals are found too.
     pub(super) fn refuse(&self, call: &Call, refusal: Refusal) -> Result<(), String> {
         let Some((_, forecast)) = self.aws().rehearsal() else {
             return Err(refusal.into());
         };
-        // The sandbox lacks the objects that the user has listed, and those in their places have other ids.
+        // The objects that the user listed do not exist in the sandbox, and their stand-ins have other ids. So a
+        // foreign object here may well be a listed one on AWS.
         if matches!(refusal, Refusal::Foreign(_)) && !self.account.permissions.objects.is_empty() {
             return Ok(());
         }
@@ -145,7 +149,7 @@ impl Guard {
         }
     }
 
-    /// The journal's record of a write that is about to be sent. The journal gives it its id.
+    /// Builds the journal's record of a write that is about to be sent. `id` is 0 until the journal assigns it.
     fn intent(&self, call: &Call, admission: &Admission, identity: &Identity) -> Intent {
         Intent {
             id: 0,
@@ -189,8 +193,8 @@ impl Guard {
         Ok(Some(operation.request(&call.region, &params)?))
     }
 
-    /// The name and the parameters of the call to send in the place of one that would replace or delete all of this
-    /// object's tags, the run's included.
+    /// Rewrites a call that would replace or delete all of an object's tags, so that the run's tag survives. Returns
+    /// the name and parameters of the call to send, or `None` if the call does not affect that tag.
     fn keeping_tag(&self, call: &Call, object: &LiveObject) -> Option<(String, Value)> {
         let kind = object.admission.object_type.as_ref()?;
         let set_tags = kind.tagging.as_ref()?.set.as_ref()?;
@@ -209,7 +213,8 @@ impl Guard {
         Some((set_tags.call.clone(), params))
     }
 
-    /// In a rehearsal, notes what the write has made, and checks that a sweep would have found that with no response.
+    /// In a rehearsal, adds what a write has made to the forecast. Also records a refusal if a sweep could not have
+    /// found the object without the write's response.
     async fn forecast(
         &self,
         intent: Intent,
@@ -244,7 +249,8 @@ impl Guard {
         kind: &ObjectType,
         identity: &Identity,
     ) -> bool {
-        // An object with a fixed name is told by its time of creation, and the emulator's times are not all real ones.
+        // A sweep checks the creation time of an object with a fixed name. Skip that check, since some of the
+        // emulator's times are not real.
         intent.has_fixed_name = false;
         let reader = identity.reader(&intent.region);
         let entry = Entry {

@@ -34,7 +34,7 @@ impl Effect {
     }
 }
 
-/// To start one of these is to make it.
+/// The nouns for which a `Start` operation creates an object, as `StartBuild` does.
 const STARTED: [&str; 10] = [
     "Backup",
     "Build",
@@ -56,6 +56,7 @@ fn verb_and_rest(operation: &dyn ApiOperation) -> (&str, &str) {
     }
 }
 
+/// Classifies a write by the verb in its name, with special cases for `Start`, `Schedule` and `Restore`.
 pub fn effect(operation: &dyn ApiOperation) -> Effect {
     match verb_and_rest(operation) {
         ("Start", noun) if STARTED.iter().any(|word| noun.contains(word)) => Effect::Makes,
@@ -86,21 +87,21 @@ pub fn noun_of(operation: &dyn ApiOperation) -> &str {
     }
 }
 
-/// The kind of object that an operation is named for, as a stem.
+/// The stem of the noun in an operation's name. A stem is a normalised name, in lower case and singular.
 pub fn kind_of(operation: &dyn ApiOperation) -> String {
     stem(noun_of(operation))
 }
 
-/// An operation that takes an object away.
+/// An operation that deletes or detaches an object.
 pub(super) struct Remover {
     pub kind: String,
-    /// The operation does more than detach.
+    /// The operation deletes its object, and does not merely detach it.
     pub deletes: bool,
     pub operation: AwsOperation,
 }
 
 impl Remover {
-    /// The removers of an operation's own service. They are looked for only once.
+    /// Every operation that deletes or detaches in the same service as `beside`. The list is cached for each service.
     pub fn all(beside: &AwsOperation) -> Arc<[Self]> {
         static BY_SERVICE: LazyLock<Mutex<HashMap<String, Arc<[Remover]>>>> =
             LazyLock::new(Mutex::default);

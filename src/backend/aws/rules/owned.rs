@@ -16,6 +16,7 @@ const GLOBAL: [&str; 4] = ["iam", "s3", "route53", "cloudfront"];
 #[derive(Default)]
 pub struct Owned(Vec<Handle>);
 
+/// A name or an id of an object that the case made.
 struct Handle {
     /// The name for which the service's calls are signed, which is also the one in its ARNs.
     service: String,
@@ -35,6 +36,7 @@ impl Owned {
         });
     }
 
+    /// Records an id that AWS issued as the case's. An id that is too short to be unique is ignored.
     pub fn add_id(&mut self, service: &str, text: &str) {
         if text.len() >= SHORTEST_ID && !self.has_id(text) {
             self.0.push(Handle {
@@ -150,8 +152,9 @@ fn is_arn_of(path: &str, kind: &str, name: &str) -> bool {
     kind.ends_with(&stem(word)) && (after_name.is_empty() || after_name.starts_with(':'))
 }
 
-/// The ids that are named for the operation's own kind, at the top of its response or in a member that is named so.
-/// `holder` is what that member is named for, once `value` is inside one.
+/// Picks from a response the ids and ARNs of the object that the call made. They are the members named after the
+/// operation's noun or verb, at the top level or inside one structure that is named in that way. `holder` is the stem
+/// of that structure's name once `value` is inside it, and `None` at the top level.
 fn issued<'a>(call: &Call, value: &'a Value, holder: Option<&str>) -> Vec<&'a str> {
     if let Value::Array(items) = value {
         return items

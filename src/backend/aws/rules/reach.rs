@@ -1,4 +1,4 @@
-//! What a write would touch, and whether all that it leaves behind goes with what the case has made.
+//! Works out which objects a write would touch, and whether deleting the case's objects would undo all of its effects.
 
 use super::kinds::{Effect, Remover, effect, kind_of};
 use super::owned::Owned;
@@ -18,7 +18,8 @@ pub struct Reach<'a> {
 }
 
 impl<'a> Reach<'a> {
-    /// `undone_by` is the delete of the object that the call makes, and `key` that object's key, as far as they are known.
+    /// Sorts the objects that a write refers to into new names, a parent, and objects that are not the case's.
+    /// `undone_by` is the delete of the object that the call makes, and `key` is that object's key, if they are known.
     pub fn of(
         call: &'a Call,
         undone_by: Option<&dyn ApiOperation>,
@@ -53,7 +54,7 @@ impl<'a> Reach<'a> {
             service.is_none_or(|service| service == call.signing_name)
                 || reference.word == "resource"
         });
-        // The journal would lose an object that it knows by its old name.
+        // A rename is not contained unless the object is known by id, since the journal would still have the old name.
         let loses_object = write.effect == Effect::Changes && !names.is_empty() && !has_own_id;
         let is_contained = foreign.is_none() && !loses_object && write.stays_within(&subjects);
         let parent = subjects.into_iter().find(|reference| {
@@ -123,7 +124,7 @@ impl<'a> Write<'a> {
         if !may_make || joins || reference.word.starts_with("source") {
             return false;
         }
-        // A delete that makes a final snapshot still names its own object.
+        // A delete may make a final snapshot. Only the snapshot's name is new, and not that of the deleted object.
         let is_of_made_kind = if self.effect == Effect::Deletes {
             reference.kinds.contains(&self.undo_kind)
         } else {
@@ -170,7 +171,8 @@ impl<'a> Write<'a> {
         reference.kinds.contains(&self.kind) || reference.kinds.contains(&self.undo_kind)
     }
 
-    /// Whether a reference is to the write's own kind of object, or to a container that its removers take.
+    /// Whether a reference is to the write's own kind of object, or is a parameter that the object's removers also
+    /// take.
     fn is_about(&self, reference: &Reference<'_>) -> bool {
         self.is_of_own_kind(reference)
             || self
@@ -181,7 +183,7 @@ impl<'a> Write<'a> {
 
     /// Whether the write's object can be removed only by naming the referenced one too.
     fn is_parent(&self, reference: &Reference<'_>) -> bool {
-        // IAM takes the caller for a user who is not named, so its model requires none.
+        // IAM defaults `UserName` to the caller, so its model marks that parent as optional.
         let is_iam = self.call.signing_name == "iam";
         self.removers.iter().any(|remover| {
             remover.requires(reference.member) || (is_iam && remover.takes(reference.member))
@@ -189,8 +191,8 @@ impl<'a> Write<'a> {
     }
 }
 
-/// Whether an object belongs to no user. What AWS manages can be referred to and never changed, and all of an account's
-/// rules share one event bus.
+/// Whether a reference is to an object that any case may refer to: one that AWS manages, which cannot be changed, or
+/// the default event bus, which all of an account's rules share.
 fn is_everyones(Reference { text, word, .. }: &Reference<'_>) -> bool {
     let is_managed_arn = text.starts_with("arn:") && text.split(':').nth(4) == Some("aws");
     let is_default_bus = *text == "default" && word == "eventbus";

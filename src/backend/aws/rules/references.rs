@@ -29,7 +29,7 @@ const ENDINGS: [&str; 12] = [
     "id",
     "url",
 ];
-/// The kinds of object that other services than their own take by name.
+/// The kinds of object that other services refer to by name, as many services do with a role or a bucket.
 const SHARED: [&str; 16] = [
     "bucket",
     "certificate",
@@ -62,14 +62,15 @@ pub struct Reference<'a> {
     pub word: String,
     /// The kinds of the call's own service that the object may be of. With none, it may be any service's.
     pub kinds: Vec<String>,
-    /// The caller chooses such a value. AWS issues any other.
+    /// The value is a name that the caller chooses, and not an id that AWS issues.
     pub is_name: bool,
     pub is_required: bool,
     /// The value means something only inside an object that another of the call's parameters names.
     pub is_scoped: bool,
 }
 
-/// What a member is named for, as a stem, and its ending if it is named as a handle is.
+/// Splits a member's name into the stem of its noun and its ending from `ENDINGS`, so that `RoleName` gives `("role",
+/// Some("name"))`. The ending is `None` if the name has none of them.
 pub(super) fn word_of(member: &str) -> (String, Option<&'static str>) {
     let lower = squashed(member);
     for ending in ENDINGS {
@@ -85,7 +86,8 @@ pub(super) fn word_of(member: &str) -> (String, Option<&'static str>) {
     (stem(member), None)
 }
 
-/// The references at the top of the parameters. If there are none, those in the structures that the call requires.
+/// Finds the parameters of a call that refer to objects. If there are none at the top level, looks inside the
+/// structures that the call requires.
 pub fn references(call: &Call) -> Vec<Reference<'_>> {
     let Some(operation) = AwsOperation::of(call) else {
         return Vec::new();
@@ -130,7 +132,8 @@ impl<'a> Reader<'a> {
         all
     }
 
-    /// The reference that one text makes, if it stands for an object. `params` is the structure that holds it.
+    /// Interprets one value of a parameter as a reference to an object. `None` if the value names no object. `params`
+    /// is the structure that holds the parameter.
     fn reference(
         &self,
         member: &'a str,
@@ -192,8 +195,9 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Whether the parameters name an object of another kind that a deleter needs too, as a role is needed to delete
-    /// a role's policy. `word` is what the deleter's own object is named for.
+    /// Whether `params` also names the object that contains the deleter's object, as a role contains its inline policy.
+    /// The container is any object of another kind that the deleter requires. `word` is the stem of the parameter that
+    /// names the inner object.
     fn gives_container(&self, deleter: &Remover, word: &str, params: &Value) -> bool {
         for other in deleter.required() {
             let (other_word, _) = word_of(other);
@@ -245,7 +249,8 @@ impl<'a> Reader<'a> {
             && !self.deleters_of(other).is_empty()
     }
 
-    /// Whether a remover puts an end to what a parameter names, and needs one of the call's containers to do so.
+    /// Whether `remover` destroys the thing that `member` names, and requires a container that this call also requires.
+    /// If so, that thing is a part of the container.
     fn ends_part(&self, remover: &Remover, member: &str, word: &str) -> bool {
         // What is detached or disassociated lives on, and so is an object in its own right.
         let (verb, _) = remover.operation.verb_and_noun();
@@ -260,7 +265,8 @@ impl<'a> Reader<'a> {
                 .any(|other| self.is_container_of(other, member))
     }
 
-    /// The operations that delete what a parameter names, by the first [`Reading`] that fits any.
+    /// The operations that delete the kind of object which a parameter names. Each [`Reading`] of the name is tried in
+    /// turn, and the first that matches any operation decides.
     fn deleters_of(&self, member: &str) -> Vec<&Remover> {
         let (word, ending) = word_of(member);
         let parameter = Parameter {
@@ -299,7 +305,7 @@ enum Reading {
     StartOfCallKind,
 }
 
-/// What the name of a parameter, and that of its call, say.
+/// The words in the names of a parameter and its call, from which the kind of the parameter's object is guessed.
 struct Parameter<'a> {
     member: &'a str,
     word: &'a str,

@@ -50,11 +50,12 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     items(&rows).map(rule).collect()
 });
 
+/// Whether a call is one of `PRIVATE_READS`, which always return a secret of the object that they name.
 pub fn is_private_read(call: &Call) -> bool {
     PRIVATE_READS.contains(&call.operation.call().as_str())
 }
 
-/// A read whose response has come, with what its case may see.
+/// What is needed to search a read's response for secrets that the case may not see.
 pub struct SecretSearch<'a> {
     pub call: &'a Call,
     pub owned: &'a Owned,
@@ -70,7 +71,8 @@ struct Holder {
 }
 
 impl SecretSearch<'_> {
-    /// The name of an object that is not the case's, and whose secret the response holds.
+    /// The name of an object whose secret is in the response, and which the case may not read. `None` if the response
+    /// is safe to pass on.
     pub fn foreign_holder(&self, response: &Value) -> Option<String> {
         // A private read has been judged by its request, and a random password is nobody's yet.
         if is_private_read(self.call)
@@ -125,6 +127,8 @@ impl SecretSearch<'_> {
         objects
     }
 
+    /// Whether the case may see an object's secrets: the case made it, its name has the case's prefix, or the user
+    /// listed it.
     fn may_read(&self, Holder { kind, text }: &Holder) -> bool {
         if (self.is_allowed)(text) {
             return true;
@@ -186,7 +190,8 @@ fn identifiers_in(structure: &Value) -> Vec<Holder> {
     identifiers
 }
 
-/// A service may put a mask or the ARN of a stored secret in a secret's place.
+/// Whether a member is named like a secret and holds a real value. A mask such as `***`, or the ARN of a stored secret,
+/// does not count.
 fn is_secret(name: &str, text: &str) -> bool {
     let is_placeholder = text.chars().all(|letter| letter == '*')
         || text.starts_with("arn:")

@@ -1,4 +1,4 @@
-//! The creates in a journal that a sweep has still to see to.
+//! Reads from a journal the creates whose objects may still exist.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -66,10 +66,12 @@ struct Replay {
 }
 
 impl Replay {
+    /// Updates the open creates, the kept cases and the known types with one record of the journal.
     fn apply(&mut self, record: Record) {
         match record {
             Record::Type { name, entry } => {
-                // An entry that cannot be read leaves its objects listed, and must not keep the others from being swept.
+                // A damaged entry must not stop the sweep. Its objects are reported as left, and other types are still
+                // swept.
                 if catalog::restore(&mut self.types, &name, &entry).is_ok() {
                     self.damaged_types.remove(&name);
                 } else {

@@ -12,7 +12,7 @@ use crate::catalog::{ObjectType, Read};
 use crate::model::ObjectId;
 use crate::support::plain_text;
 
-/// How far an object's own time of creation may lie from the journal's, clocks included, in seconds.
+/// The most seconds by which an object's creation time may differ from the time in the journal, including clock skew.
 const TIME_SLACK: i64 = 15 * 60;
 
 /// Parts of the errors for an object that is closed to the caller, or in another region.
@@ -154,7 +154,8 @@ fn is_out_of_reach(error: &anyhow::Error) -> bool {
     OUT_OF_REACH.iter().any(|word| text.contains(word))
 }
 
-/// The value of a run's tag on an object. `read` is what the object's own read gave, which may lack its tags.
+/// The value of the `stackquake-run` tag on an object, or `None` if it has no such tag. `read` is the result of reading
+/// the object. A type that has a separate call for its tags is read again with that call.
 async fn tag_of(
     reader: &Reader,
     kind: &ObjectType,

@@ -1,4 +1,4 @@
-//! A sweep: what it has found, and how it deletes that.
+//! A sweep: the objects that it has found, and the loop that deletes them.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -19,7 +19,8 @@ use crate::model::ObjectId;
 use crate::support::spoken;
 
 const LONGEST_PAUSE_BETWEEN_DELETES: Duration = Duration::from_secs(15);
-/// A new permission may be late too, but a denial that has lasted this long will last.
+/// How long a sweep retries denied deletes. A new permission may take a while to apply, but a longer denial is taken to
+/// be permanent.
 const LONGEST_DENIAL: Duration = Duration::from_secs(30);
 /// Parts of the text of an error that denies a delete.
 const DENIALS: [&str; 4] = ["Denied", "Forbidden", "Unauthorized", "AuthorizationError"];
@@ -28,9 +29,9 @@ const DENIALS: [&str; 4] = ["Denied", "Forbidden", "Unauthorized", "Authorizatio
 #[derive(Default)]
 pub struct Sweep {
     targets: Vec<Target>,
-    /// What may be the run's, and cannot be proved or read.
+    /// A line for each object that may be the run's, but cannot be read or proved to be.
     pub doubts: Vec<String>,
-    /// The writes of which nothing is left once their targets are gone, each with those targets.
+    /// The id of each write, with the objects that it made. The write is journalled as gone once all of them are.
     accounted: Vec<(u64, Vec<ObjectId>)>,
     clock: Arc<Clock>,
 }
@@ -40,14 +41,16 @@ struct Target {
     object_type: Arc<ObjectType>,
     object: ObjectId,
     reader: Reader,
-    /// The object's delete has been accepted, and another's object may by now have its name. So it is only waited for.
+    /// The sweep only waits for the object to go, and sends no delete. AWS has already accepted a delete, and someone
+    /// else's object may have the name by now.
     is_only_watched: bool,
     is_part: bool,
     /// Why the last try did not delete the object.
     error: String,
 }
 
-/// The run's own sweep. Returns what is left.
+/// Deletes what the run made, except the objects of kept cases, and returns a line for each object that is left.
+/// Removes the journal if nothing is left.
 pub async fn at_end_of_run(
     aws: &Arc<Aws>,
     journal: &Journal,
@@ -91,7 +94,8 @@ impl Sweep {
             let Some(found) = found else {
                 continue;
             };
-            // A part matters only while its parent is there, and the parent is named if it stays.
+            // A part is deleted with its parent, so skip it if no parent can remain. Skip an unreadable part too, since
+            // a parent that stays is reported anyway.
             let may_have_parent = standing_cases.contains(&entry.intent.case);
             if entry.intent.is_part && (found.is_err() || !may_have_parent) {
                 sweep.accounted.push((entry.intent.id, Vec::new()));
@@ -107,11 +111,12 @@ impl Sweep {
         sweep
     }
 
-    /// Scans every type that can be tagged, in these regions.
+    /// Finds the objects that have the run's tag, by listing every taggable type in these regions. It needs no journal.
     pub async fn of_tag(aws: &Arc<Aws>, run: &str, regions: &[String]) -> Result<Self> {
         let catalog = catalog::for_undoing(&catalog::built_in()?)?;
         let mut kinds: Vec<_> = catalog.types().collect();
-        // An instance is in the way of its subnet, so it must come later, as it would in a journal.
+        // Targets are deleted in reverse order, and an instance blocks the delete of its subnet. So instances must come
+        // later in the list, as they would in a journal.
         kinds.sort_by_key(|kind| kind.holders.is_empty());
         let mut sweep = Self::default();
         let mut scanned = HashSet::new();
@@ -196,7 +201,7 @@ impl Sweep {
             let gone = self.try_each_delete().await;
             let has_progressed = !gone.is_empty();
             deleted.extend(gone);
-            // Parts go with their parents, so once only parts are left, nothing is.
+            // Deleting a parent deletes its parts, so the sweep is done once only parts remain.
             if self.targets.iter().all(|target| target.is_part) {
                 self.targets.clear();
                 break;
@@ -228,7 +233,7 @@ impl Sweep {
         (deleted, left)
     }
 
-    /// Tries once to delete each target. Those that are gone are taken off the list, and described.
+    /// Tries once to delete each target. Removes those that are gone from `targets`, and returns their descriptions.
     async fn try_each_delete(&mut self) -> Vec<String> {
         let mut gone = Vec::new();
         for mut target in std::mem::take(&mut self.targets) {
@@ -241,7 +246,7 @@ impl Sweep {
         gone
     }
 
-    /// Journals the end of each write of which no target is left.
+    /// Journals `Gone` for each write whose objects have all been deleted.
     fn note_gone(&self, journal: &Journal) {
         for (write, objects) in &self.accounted {
             let is_left = self

@@ -12,7 +12,8 @@ use crate::backend::aws::journal::Journal;
 use crate::backend::reader::Reader;
 use crate::model::ObjectId;
 
-/// Reads and deletes are tried again with doubling pauses, for what is late or waits on another object.
+/// The first pause between rounds of reads or deletes. It doubles in each round, since an object may be slow to appear,
+/// or may wait for another to be deleted.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE_BETWEEN_READS: Duration = Duration::from_secs(4);
 
@@ -51,7 +52,8 @@ pub(super) async fn survey(aws: &Arc<Aws>, journal: &Journal, scope: Scope<'_>) 
     creates
 }
 
-/// Reads once what a write has made. Returns `None` if that has to be read again, or the write has no type.
+/// Reads once the objects that a write made. Returns `None` if the result cannot be trusted yet and the read must be
+/// repeated, or if the write has no known type.
 async fn look_for(
     entry: &Entry,
     aws: &Arc<Aws>,
@@ -62,7 +64,8 @@ async fn look_for(
     let intent = &entry.intent;
     let reader = reader(aws, intent.role.clone(), &intent.region);
     let found = find::objects(&reader, entry, kind, run).await;
-    // An object that a read misses may still exist. So it is read again, for as long as its create may be late.
+    // A read may miss a new object through eventual consistency, so an empty result is read again until the type's lag
+    // has passed.
     let may_be_late =
         aws.rehearsal().is_none() && (round == 0 || aws.now() < intent.at + kind.lag.as_secs());
     let is_unsure = match &found {

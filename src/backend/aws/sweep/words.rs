@@ -1,4 +1,4 @@
-//! How what is left in an account is named.
+//! Describes, for the user, the objects that are left in an account.
 
 use std::time::Duration;
 
@@ -62,7 +62,8 @@ pub(super) fn described(object: &ObjectId) -> String {
     }
 }
 
-/// Describes what a write made by the write itself, for when its objects cannot be read or proved to be the run's.
+/// Describes a write by its call, region, time and any known ids. This is for a write whose objects cannot be read, or
+/// proved to be the run's.
 pub(super) fn unproved(Entry { intent, made, .. }: &Entry) -> String {
     let (verb, ids) = match made {
         Some(made) => {

@@ -1,4 +1,4 @@
-//! Holds each response of the sandbox to three laws, which AWS keeps too.
+//! Checks each response of the sandbox against three laws, which AWS obeys too.
 //!
 //! 1. A read returns what was written.
 //! 2. A deleted object is gone, and its name is free.
@@ -61,6 +61,7 @@ pub fn flaws(store: &Store, call: &Call, reply: &Reply) -> Vec<Flaw> {
     flaws
 }
 
+/// Checks a successful read: a live object must come back as it was written, and a deleted object must be gone.
 fn flaws_in_read(store: &Store, request: &Request<'_>, output: &Value) -> Vec<Flaw> {
     if request.keys.is_empty() {
         return Vec::new();
@@ -87,7 +88,8 @@ fn flaws_in_read(store: &Store, request: &Request<'_>, output: &Value) -> Vec<Fl
     Vec::new()
 }
 
-/// Judges a success that was given for a read of an object which has been deleted.
+/// The flaw in a read that succeeded for a deleted object. `None` if the response shows the object as deleted, or is a
+/// listing that has no error for a missing object.
 fn flaw_after_delete(request: &Request<'_>, object: &Object, output: &Value) -> Option<Flaw> {
     if has_terminal_status(output) {
         return None;
@@ -116,6 +118,7 @@ fn flaw_after_delete(request: &Request<'_>, object: &Object, output: &Value) -> 
     )))
 }
 
+/// Whether a response shows its object as deleted or being deleted, by a status or by a deletion time.
 fn has_terminal_status(output: &Value) -> bool {
     members(output).iter().any(|(path, value)| {
         let name = path.join(".").to_lowercase();
@@ -131,7 +134,8 @@ fn has_terminal_status(output: &Value) -> bool {
     })
 }
 
-/// Notices a create that succeeded though an object of its name exists, and its model has an error for that.
+/// The flaw in a create that made a second object of the same name, though the operation declares an error for a name
+/// in use. `None` for any other create.
 fn second_of_one_name(store: &Store, request: &Request<'_>) -> Option<Flaw> {
     let [.., older, newer] = store.subjects(request)[..] else {
         return None;
@@ -146,6 +150,7 @@ fn second_of_one_name(store: &Store, request: &Request<'_>) -> Option<Flaw> {
     )))
 }
 
+/// The flaw in an error response, if the error contradicts the store, or AWS is not known to give that error.
 fn flaw_in_refusal(store: &Store, request: &Request<'_>, error: &ApiError) -> Option<Flaw> {
     let call = request.operation.call();
     let exists = !store.subjects(request).is_empty();
@@ -155,14 +160,14 @@ fn flaw_in_refusal(store: &Store, request: &Request<'_>, error: &ApiError) -> Op
                 "the sandbox refuses {call} for the name of a deleted object"
             )));
         }
-        // EC2's model declares no errors, so an object of that name is all that can vouch for one.
+        // EC2's model declares no errors, so accept a name-in-use error if an object of that name exists.
         if exists && request.operation.error_names().next().is_none() {
             return None;
         }
     }
     let is_read_of_own = request.meaning.verb == Verb::Read && request.names_own();
     if error.class() == ErrorClass::NotFound && is_read_of_own && exists {
-        // The store may have missed a write that removed the object, so this is short of a contradiction.
+        // The store may have missed a write that removed the object, so the grade is `guessed` and not `broken`.
         return Some(Flaw::guessed(format!(
             "{call} does not find an object that was made and not deleted"
         )));

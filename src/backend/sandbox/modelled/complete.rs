@@ -1,4 +1,4 @@
-//! Puts back into the emulator's response to a read what the emulator was sent and has dropped.
+//! Adds to the emulator's response to a read the values that earlier writes sent, and that the emulator dropped.
 
 use itertools::Itertools;
 use serde_json::{Map, Value};
@@ -100,13 +100,14 @@ impl<'a> Completion<'a> {
         }
     }
 
-    /// Whether this form of read has returned the member before. The emulator then keeps it, and may have cleared it.
+    /// Whether the emulator has returned this member before, to the same operation with the same parameter names. If
+    /// so, the emulator does store the member, and its absence now may mean that it was cleared.
     fn was_returned(&self, path: &str) -> bool {
         let read = (self.view.request.form(), path.to_owned());
         self.emulated.returned.contains(&read)
     }
 
-    /// Puts the object's tags into a description, if the emulator has dropped some or its own are out of date.
+    /// Puts the stored tags into a description, if the emulator has dropped some tags or has outdated ones.
     fn complete_tags(&mut self, name: &str, field: Typed<'_>, description: &mut Value) {
         let stored = &self.view.object.tags;
         let is_overridden = self.emulated.overridden.contains(TAGS);
@@ -127,7 +128,8 @@ impl<'a> Completion<'a> {
         }
     }
 
-    /// Puts one member into a description, if the emulator has dropped it or its own value is out of date.
+    /// Puts one stored member into a description, if the emulator has dropped the member or has an outdated value. A
+    /// missing member that a provider needs is made up.
     fn complete_member(
         &mut self,
         name: &str,
@@ -208,7 +210,8 @@ impl<'a> Completion<'a> {
                 .any(|(name, _)| self.emulated.overridden.contains(&stem(name)))
     }
 
-    /// A made-up value for a member that the body of a response must have.
+    /// Makes up a value for a missing member, if it is required or is the object's ARN or status. `None` for any other
+    /// member, and for one that is sent outside the response's body.
     fn indispensable(&self, name: &str, field: Typed<'_>, is_required: bool) -> Option<Value> {
         if field.member.location.is_some() {
             return None;
@@ -228,7 +231,7 @@ impl<'a> Completion<'a> {
         None
     }
 
-    /// Puts back what is missing inside a member that the emulator did return. `path` is the way to that member.
+    /// Copies into `given` the nested values of `sent` that the emulator left out. `path` is the member's dotted path.
     fn complete_inside(&mut self, path: &str, typed: Typed<'_>, sent: &Value, given: &mut Value) {
         match (sent, given) {
             (Value::Array(sent_items), Value::Array(given_items)) => {
@@ -250,6 +253,8 @@ impl<'a> Completion<'a> {
         }
     }
 
+    /// Copies into `given` each member of `sent` that it lacks, unless the emulator has returned that member before.
+    /// Members that both have are completed recursively.
     fn complete_structure(
         &mut self,
         path: &str,

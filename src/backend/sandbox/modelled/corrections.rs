@@ -37,6 +37,7 @@ pub(super) static ROWS: LazyLock<HashMap<Section, Rows>> = LazyLock::new(|| {
     sections
 });
 
+/// Groups the rows of one section by service. Each key in the file has the form `service:glob`.
 fn rows_of(section: &Value) -> Rows {
     let mut rows = Rows::new();
     for (key, value) in members(section) {
@@ -54,7 +55,7 @@ pub(super) fn find(section: Section, service: &str, name: &str) -> Option<&'stat
     find_in(section, service, || name.to_owned())
 }
 
-/// Finds a row as `find` does, for a name that is worth making only if the service has rows.
+/// Finds a row as `find` does, but builds the name only if the section has rows for the service.
 pub(super) fn find_in(
     section: Section,
     service: &str,

@@ -1,4 +1,4 @@
-//! Makes the store's new objects, with the handles that a cloud would give them.
+//! Makes the store's new objects, with the ids, ARNs and names ("handles") that a cloud would give them.
 
 use serde_json::Value;
 
@@ -81,7 +81,8 @@ impl Write<'_> {
         Ok(())
     }
 
-    /// The object that the write describes, which is not in the store yet.
+    /// Builds an object from the write's parameters and any response of the emulator, and chooses its id and ARN. The
+    /// object is not added to the store.
     pub(super) fn new_object(&self) -> Object {
         let request = self.request;
         let mut object = Object {
@@ -110,7 +111,8 @@ impl Write<'_> {
         object
     }
 
-    /// A new object's id: the one that it was given, one made up to fit the response, its name, or else any.
+    /// Chooses a new object's id. In order of preference: an id from the request or the emulator, a made-up id that
+    /// fits the response's shape, the object's name, or a random id.
     fn choose_id(&self, object: &Object) -> String {
         if let Some(id) = given_handle(object, &[Handle::Id]) {
             return id;
@@ -134,8 +136,8 @@ impl Write<'_> {
         invent::arn(self.request, &self.store.account, object, above, shape)
     }
 
-    /// The shape of the kind's own id or ARN, as the write's response has it, directly or in a structure.
-    /// There is none to fit if the emulator has given the response.
+    /// The shape that a made-up id or ARN must fit, taken from the write's response or a structure directly in it.
+    /// `None` if the response has no such member, or the emulator has already given the response.
     fn shape_to_invent(&self, wanted: Handle) -> Option<Typed<'_>> {
         if self.emulated.is_some() {
             return None;
@@ -206,7 +208,8 @@ fn given_handle(object: &Object, wanted: &[Handle]) -> Option<String> {
     None
 }
 
-/// Keeps what a write's response says of its object, which the response may wrap in a structure or a list.
+/// Copies the members of a write's response into the object, without overwriting any. A structure or a list that only
+/// wraps the object's description is unwrapped first.
 fn absorb(object: &mut Object, response: &Value) {
     let has_one_member = members(response).count() == 1;
     for (name, value) in members(response) {

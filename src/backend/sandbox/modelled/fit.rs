@@ -7,12 +7,13 @@ use super::names::{handle, likeness, stem};
 use super::shapes::is_scalar;
 use crate::api::aws::{Kind, Typed, coerce};
 
-/// Whether a value that was sent under another name can be this member's. An id does not do for an ARN.
+/// Whether a value that was sent under another name may be used for this member. A member for an ARN rejects text that
+/// is not an ARN.
 pub(super) fn is_sound(member: &str, value: &Value) -> bool {
     !member.ends_with("arn") || value.as_str().is_none_or(|text| text.starts_with("arn:"))
 }
 
-/// The value as this shape has it. `None` if the value cannot be one of this shape.
+/// Converts a value to a shape of the API model. `None` if the value cannot be converted.
 pub(super) fn fit(typed: Typed<'_>, value: &Value) -> Option<Value> {
     if value.is_null() {
         return None;
@@ -71,8 +72,8 @@ fn fit_structure(structure: Typed<'_>, sent: &Map<String, Value>) -> Option<Valu
     Some(with_required(structure, fitted))
 }
 
-/// A structure that holds nothing but a handle. A request refers to an object by its id or ARN, where the response
-/// describes the object in a structure.
+/// Wraps an id or an ARN in a structure of the given shape, for a response that describes an object which the request
+/// only named. `None` if the shape has no member that can hold the reference.
 fn describe_reference(structure: Typed<'_>, reference: &str) -> Option<Value> {
     let is_arn = reference.starts_with("arn:");
     let handles = structure

@@ -13,11 +13,11 @@ use crate::api::aws::{Kind, Typed};
 use crate::backend::sandbox::failure::now;
 use crate::support::{kebab, squashed};
 
-/// What an object that is ready for use is said to be, the likeliest first.
+/// The statuses of an object that is ready for use, the likeliest first.
 const READY: &str = "active available ready inservice running enabled created deployed createcomplete creationsuccessful \
     createsuccessful succeeded successful success completed complete associated attached operational issued verified \
     online ok healthy idle registered connected provisioned published done normal insync";
-/// What an object that has been stopped is said to be, the likeliest first.
+/// The statuses of a stopped object, the likeliest first.
 const STOPPED: &str = "stopped disabled inactive paused deactivated cancelled idle";
 /// A status with one of these words in it is on its way to another.
 const TRANSIENT: [&str; 2] = ["ing", "progress"];
@@ -33,7 +33,7 @@ const ID_LENGTH: usize = 17;
 /// Recursive shapes are filled no deeper than this.
 pub(super) const MAX_DEPTH: usize = 8;
 
-/// A new id that fits the shape's length and, where it can be read, its pattern.
+/// Makes up an id that fits the shape's length limits, and its pattern if the pattern can be parsed.
 pub(super) fn id(typed: Typed<'_>) -> String {
     let shortest = typed.shape.min.unwrap_or(1.0) as usize;
     let longest = typed.shape.max.unwrap_or(f64::MAX) as usize;
@@ -56,7 +56,8 @@ fn pick(choices: &[char]) -> Option<char> {
     choices.choose(&mut rand::rng()).copied()
 }
 
-/// A text that a pattern matches, in which each repeated character comes `run` times if it may.
+/// Generates a random text from a regular expression. A repeated character class is drawn `run` times, within the
+/// repetition's bounds, and any other repetition as few times as allowed.
 fn draw(pattern: &Hir, run: usize) -> String {
     match pattern.kind() {
         HirKind::Literal(bytes) => String::from_utf8_lossy(&bytes.0).into(),
@@ -84,7 +85,7 @@ fn draw(pattern: &Hir, run: usize) -> String {
     }
 }
 
-/// A character of a class, from the first alphabet that has one. Failing that, it is the class's lowest.
+/// Picks a random character of a class from the first of `ALPHABETS` that has any, or else the class's lowest.
 fn draw_character(class: &ClassUnicode) -> Option<char> {
     for alphabet in ALPHABETS {
         let allowed: Vec<_> = alphabet
@@ -105,7 +106,8 @@ fn allows(class: &ClassUnicode, letter: char) -> bool {
         .any(|range| (range.start()..=range.end()).contains(&letter))
 }
 
-/// The ARN of a new object, in the first of the usual forms that the pattern of its ARNs allows.
+/// Makes up a new object's ARN. It uses the form in `corrections.yaml` if there is one, or else the first usual form
+/// that matches the pattern of `typed`.
 pub(super) fn arn(
     request: &Request<'_>,
     account: &str,
@@ -214,7 +216,8 @@ pub(super) fn has_transient_states(typed: Typed<'_>) -> bool {
     choices.any(|choice| contains_any(&choice.to_lowercase(), &TRANSIENT))
 }
 
-/// The status that a provider waits for: the one that the model's waiter accepts, or else the likeliest.
+/// Chooses a value for a status member. A stopped object gets a stopped status if the shape has one. Otherwise the
+/// status is one that the model's waiter accepts, or else the likeliest to mean "ready".
 pub(super) fn status(
     request: &Request<'_>,
     object: &Object,
@@ -248,7 +251,7 @@ pub(super) fn status(
     }
 }
 
-/// The choice that spells the earliest of these words, which are parted by spaces.
+/// The choice that matches the earliest word in the space-separated `words`, ignoring case and punctuation.
 fn likeliest<'a>(words: &str, choices: &[&'a str]) -> Option<&'a str> {
     for word in words.split_whitespace() {
         if let Some(choice) = choices.iter().find(|choice| squashed(choice) == word) {

@@ -95,6 +95,8 @@ impl Layout {
             .filter(|members| !members.is_empty())
     }
 
+    /// Builds the layout of a whole service. Each operation's meaning is guessed from its name, and then refined by the
+    /// service's other operations, unless `corrections.yaml` gives the meaning.
     fn work_out(any_operation: &AwsOperation) -> Self {
         let operations: Vec<_> = any_operation.siblings().collect();
         let guesses: Vec<_> = operations.iter().map(meaning_of_name).collect();
@@ -112,6 +114,8 @@ impl Layout {
         layout
     }
 
+    /// Records an operation's meaning and its inputs. For a read or a delete, also records the members that it
+    /// requires.
     fn insert(&mut self, operation: &AwsOperation, meaning: Meaning) {
         let input = operation.shape(Direction::Input);
         let members = input.fields().map(|(name, _)| stem(name));
@@ -171,7 +175,7 @@ fn meaning_of_name(operation: &AwsOperation) -> Meaning {
     }
 }
 
-/// `User` for `UserToGroup`.
+/// The part of a CamelCase name before its first preposition, such as `User` for `UserToGroup`.
 fn before_preposition(words: &str) -> &str {
     for index in 1..words.len() {
         let (next_word, _) = verb_and_noun(&words[index..]);
@@ -234,7 +238,8 @@ struct WrittenKinds<'a> {
 }
 
 impl WrittenKinds<'_> {
-    /// Settles what an operation's name alone leaves open, by what the rest of its service does.
+    /// Corrects a meaning that was guessed from one operation's name, using the service's other operations. For
+    /// example, an update of a kind that nothing creates or deletes is really a put.
     fn refine(&self, mut meaning: Meaning, operation: &AwsOperation) -> Meaning {
         let (word, _) = verb_and_noun(operation.name());
         let is_created = self.created.contains(meaning.kind.as_str());

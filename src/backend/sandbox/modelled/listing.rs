@@ -13,7 +13,7 @@ use crate::api::aws::{Kind, Typed};
 use crate::backend::json::{items, members};
 use crate::support::{leaves, plain_text};
 
-/// Lists with these words in their names stand beside the one that was asked for.
+/// A list with one of these words in its name reports failures, and is not the list of results.
 const ASIDES: [&str; 5] = ["fail", "error", "unprocessed", "notfound", "missing"];
 
 /// The list of objects in a response.
@@ -52,8 +52,8 @@ impl<'a> Listing<'a> {
         None
     }
 
-    /// The response with the page of these objects that the call asks for. A page's token is the number of the objects
-    /// before it.
+    /// Builds the response with the page of `objects` that the call asks for. A page's token is the number of objects
+    /// before that page.
     pub fn page(&self, request: &Request<'_>, objects: &[View<'_>]) -> Value {
         let holder = self.holder.map_or(request.output(), |(_, holder)| holder);
         let token_member = next_token_member(holder);
@@ -95,8 +95,8 @@ fn is_named_as_listing(request: &Request<'_>) -> bool {
         || name.ends_with("Versions")
 }
 
-/// The member of a structure that lists the call's objects. For an operation that is named as a listing, the first list
-/// will do if none is named after their kind.
+/// Finds the member of a structure that lists the call's objects. If no list is named after their kind, an operation
+/// such as `List…` or `Search…` gets the first list.
 fn list_in<'a>(structure: Typed<'a>, request: &Request<'_>) -> Option<(&'a str, Typed<'a>)> {
     let mut first_list = None;
     for (name, field) in structure.fields() {
@@ -170,8 +170,8 @@ pub(super) fn passes_filters(object: &Object, request: &Request<'_>) -> bool {
     true
 }
 
-/// Whether an object has one of a filter's values under the filter's name. A name that the object lacks is matched
-/// against all that it holds, except that any status passes.
+/// Whether an object matches one of a filter's values, which may be globs. If the object has no member of the filter's
+/// name, a filter on a status passes, and any other is compared with the object's id, ARN and texts.
 fn passes_filter(object: &Object, filter: &Value) -> bool {
     let name = part_of_filter(filter, &["name", "key"])
         .map(plain_text)

@@ -1,4 +1,4 @@
-//! Holds a finished response to its shape, and gives it the values that `corrections.yaml` has for that shape.
+//! Repairs a finished response so that it fits its shape, and adds the values that `corrections.yaml` gives.
 
 use std::collections::HashSet;
 
@@ -19,7 +19,8 @@ pub(super) struct Mender<'a> {
 }
 
 impl Mender<'_> {
-    /// Mends a value, and all that it holds.
+    /// Repairs a value and everything in it: drops or replaces members that SDKs would refuse, and applies the values
+    /// from `corrections.yaml`.
     pub fn mend(&self, typed: Typed<'_>, value: &mut Value) {
         match (typed.kind(), value) {
             (Kind::List, Value::Array(items)) => {

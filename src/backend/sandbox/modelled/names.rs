@@ -26,7 +26,7 @@ const PACKAGING: [&str; 18] = [
     "set",
 ];
 
-/// The ways in which a call can name an object.
+/// The ways in which a call can name an object. A "handle" is an object's id, ARN or name.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Handle {
     Id,
@@ -56,7 +56,7 @@ pub(super) fn contains_any(name: &str, words: &[&str]) -> bool {
     words.iter().any(|word| name.contains(word))
 }
 
-/// Splits `queuearn` into the kind of object that it names, and how it names it.
+/// Splits a stem such as `queuearn` into a kind of object and a sort of handle. `None` if the stem names no handle.
 pub(super) fn handle(member: &str) -> Option<(&str, Handle)> {
     let member = member.strip_suffix("list").unwrap_or(member);
     HANDLES
@@ -90,7 +90,7 @@ pub(super) fn own_handle(member: &str, kind: &str) -> Option<Handle> {
     None
 }
 
-/// The name without its packaging, so that `vpcconfig` and `vpcconfigresponse` are both `vpc`.
+/// Strips the endings in `PACKAGING` from a name, so that `vpcconfig` and `vpcconfigresponse` both give `vpc`.
 pub(super) fn core(member: &str) -> String {
     for ending in PACKAGING {
         if let Some(rest) = member.strip_suffix(ending)
@@ -102,7 +102,8 @@ pub(super) fn core(member: &str) -> String {
     member.to_owned()
 }
 
-/// How well the name under which a value was sent fits the member that is wanted. Lower is better.
+/// Ranks how well the name under which a value was sent matches the wanted member. 0 is an exact match, higher is
+/// worse, and `None` is no match.
 pub(super) fn likeness(sent: &str, wanted: &str, kind: &str, is_scalar: bool) -> Option<u8> {
     if sent == wanted {
         return Some(0);

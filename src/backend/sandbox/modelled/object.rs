@@ -46,7 +46,7 @@ pub(super) struct Object {
     pub parent: Option<usize>,
     pub is_stopped: bool,
     pub is_deleted: bool,
-    /// `None` for an object that the store owns.
+    /// What the emulator knows of the object. `None` if the object exists only in the store.
     pub emulated: Option<Emulated>,
 }
 
@@ -55,9 +55,10 @@ pub(super) struct Object {
 pub(super) struct Emulated {
     /// The members that a call has set, and that its reads should therefore return.
     pub sent: HashSet<String>,
-    /// The members that were set by a call that the emulator lacks, so that its own values are out of date.
+    /// The members that were set by a call which the emulator lacks, so that the emulator's values are out of date.
     pub overridden: HashSet<String>,
-    /// Each read with each member that it has returned. The emulator keeps those, so it may also clear them.
+    /// Pairs of a read, as `Request::form` gives it, and a member that the emulator has returned to that read. The
+    /// emulator stores those members, so a later absence may mean that it cleared them.
     pub returned: HashSet<(String, String)>,
 }
 
@@ -101,8 +102,9 @@ impl Object {
             .flat_map(leaves)
     }
 
-    /// The values that may be what a response calls `wanted`, with the members that hold them, the likeliest first.
-    /// What a request wraps in a structure, a response may have at its top.
+    /// The stored values that could fill a response's member `wanted`, the likeliest first. Each comes with the name of
+    /// the top-level member that holds it. Values one level down count too, since a request may nest what a response
+    /// does not.
     pub fn candidates(&self, wanted: &str, is_scalar: bool) -> Vec<(&str, &Value)> {
         let mut ranked = Vec::new();
         for (name, value) in &self.members {

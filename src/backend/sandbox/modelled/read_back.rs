@@ -18,7 +18,7 @@ use crate::support::plain_text;
 /// A response describes its object no deeper than this.
 const DEEPEST_DESCRIPTION: usize = 3;
 
-/// A flaw for each member of the object that the response gives otherwise than it was written.
+/// A flaw for each member that the read returns with a different value from the one that was written.
 pub(super) fn flaws(request: &Request<'_>, object: &Object, output: &Value) -> Vec<Flaw> {
     let Some((typed, described)) = description(object, request.output(), output, 0) else {
         return Vec::new();
@@ -59,7 +59,8 @@ fn written<'a>(object: &'a Object, member: &str) -> Option<&'a Value> {
     }
 }
 
-/// The innermost structure of a response that has the object's own id, name or ARN.
+/// Finds the first structure in a response that holds the object's id, name or ARN, and returns it with its shape. The
+/// search goes from the outside in.
 fn description<'a, 'v>(
     object: &Object,
     typed: Typed<'a>,
@@ -126,7 +127,8 @@ fn first_difference(typed: Typed<'_>, written: &Value, returned: &Value) -> Opti
     }
 }
 
-/// How the closest of the returned items differs from one that was written, if none is the same.
+/// Looks for a written list item among the returned items. Returns `None` if one matches, or else the path to the
+/// difference in the closest item.
 fn missing_item(typed: Typed<'_>, written: &Value, all_returned: &[Value]) -> Option<Vec<String>> {
     if all_returned.is_empty() {
         return first_difference(typed, written, &Value::Null).map(|_| Vec::new());
@@ -141,11 +143,13 @@ fn missing_item(typed: Typed<'_>, written: &Value, all_returned: &[Value]) -> Op
     Some(closest)
 }
 
+/// An empty path, which means that the value itself differs, or `None` if there is no difference.
 fn differs_if(differs: bool) -> Option<Vec<String>> {
     differs.then(Vec::new)
 }
 
-/// AWS changes the case of letters, encodes documents, gives an ARN for a name, and leaves out `false` and `0`.
+/// Whether a returned scalar means the same as the written one. AWS may change the case of letters, encode a document,
+/// add or drop a final dot, give an ARN for a name, or leave out `false` and `0`.
 fn is_equivalent(written: &Value, returned: &Value) -> bool {
     if returned.is_null() {
         return *written == false || written.as_f64() == Some(0.0);

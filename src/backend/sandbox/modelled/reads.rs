@@ -21,6 +21,8 @@ use crate::backend::sandbox::failure::{Failure, Handled};
 use crate::support::uuid;
 
 impl Store {
+    /// Serves a read from the store: with a fixed response from `corrections.yaml`, a list, or a description of the
+    /// newest matching object.
     pub(super) fn read(&self, request: &Request<'_>) -> Handled {
         let fixed = corrections::find(
             Section::Answers,
@@ -38,7 +40,7 @@ impl Store {
         let newest_subject = subjects.last().map(|&index| &self.objects[index]);
 
         if let Some(listing) = Listing::of(request) {
-            // A list that one call sent whole is a member like any other.
+            // If a write sent this list as a member of an object, describe that object and do not list stored objects.
             let holder = newest_subject.or(parent);
             if !holder.is_some_and(|holder| holds_list(holder, listing.name)) {
                 return self.read_list(request, &listing, &subjects, parent);
@@ -55,6 +57,7 @@ impl Store {
         View::new(self, request, object).structure(request.output(), 0)
     }
 
+    /// Serves a listing: one page of the matching objects that pass the call's filters.
     fn read_list(
         &self,
         request: &Request<'_>,
@@ -123,6 +126,7 @@ impl Store {
         None
     }
 
+    /// Serves a read of an object's tags. An unknown object has no tags, and a deleted object is not found.
     pub(super) fn list_tags(&self, request: &Request<'_>) -> Handled {
         let object = match self.named(request).first() {
             Some(&index) => self.objects[index].clone(),
@@ -207,8 +211,8 @@ fn read_under_deleted(request: &Request<'_>) -> Handled {
     Err(request.not_found())
 }
 
-/// Gives a list with nothing in it, unless the call names an object and has an error for a missing one of its
-/// very kind.
+/// Responds to a listing that matched nothing, usually with an empty list. A call other than `List…` that names an
+/// object gets a not-found error, if the operation has one more specific than `ResourceNotFound`.
 fn read_empty_list(request: &Request<'_>, listing: &Listing<'_>) -> Handled {
     if request.names_own()
         && !request.operation.name().starts_with("List")

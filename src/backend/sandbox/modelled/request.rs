@@ -51,6 +51,7 @@ pub(super) struct Key<'a> {
 }
 
 impl<'a> Request<'a> {
+    /// Works out a call's meaning and its keys. `None` if the call is not to an AWS API.
     pub fn new(call: &'a Call) -> Option<Self> {
         let operation = AwsOperation::of(call)?;
         let layout = Layout::of(operation);
@@ -74,7 +75,8 @@ impl<'a> Request<'a> {
         &self.meaning.kind
     }
 
-    /// The operation with the names of its parameters, some of which may ask for more members.
+    /// The operation with the names of its parameters, such as `GetKey(keyid)`. Reads are told apart by this text,
+    /// since a parameter may ask for more members.
     pub fn form(&self) -> String {
         let names: Vec<_> = self.sent().map(|(name, _)| name).collect();
         format!("{}({})", self.operation.name(), names.join(","))
@@ -149,7 +151,7 @@ impl<'a> Request<'a> {
         let is_handle =
             scalar.shape.choices.is_empty() && (is_own || is_in_path || handle(&member).is_some());
         let is_key = match self.meaning.verb {
-            // A write also names the objects that its own is to refer to, and those are no part of its key.
+            // A write may also name other objects that its object refers to. Those names are not part of the key.
             Verb::Create | Verb::Put | Verb::Update => match self.layout.address(self.kind()) {
                 Some(address) => is_own || is_in_path || address.contains(&member),
                 None => is_own || (is_handle && is_required),
@@ -218,7 +220,8 @@ impl<'a> Request<'a> {
         self.operation.error(&code, Some(&message), None)
     }
 
-    /// The message for a missing object. Providers tell some errors by their words, so it has both usual wordings.
+    /// The message for a missing object. It says both "not found" and "does not exist", since providers recognise some
+    /// errors by their wording.
     fn not_found_message(&self) -> String {
         let name = self.keys.last().map_or("", |key| key.values[0]);
         let noun = &self.meaning.noun;

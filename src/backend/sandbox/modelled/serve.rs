@@ -96,9 +96,8 @@ pub(super) fn serve(store: &mut Store, request: &Request<'_>) -> Reply {
         .audited(assumed.map(Flaw::guessed))
 }
 
-/// The rule that the store has assumed in telling the caller that an object is missing, if it had to assume one.
-///
-/// A provider acts on just how it is told that an object is missing, and a model does not always say how that is.
+/// Describes the guess that the store made about how this operation reports a missing object. `None` if it made no
+/// guess. Providers depend on the exact response, and API models do not always say what it is.
 fn guess_at_absence(store: &Store, request: &Request<'_>, handled: &Handled) -> Option<String> {
     if let Err(Failure::Refused(error)) = handled
         && request.own_not_found().is_none()
@@ -141,7 +140,8 @@ fn absence_rule(request: &Request<'_>, error: &ApiError) -> String {
     format!("{name} answers {} for a missing object", error.code)
 }
 
-/// Follows a call that the emulator has served, and gives a better response if there is one.
+/// Updates the store from a call that the emulator served, and repairs the emulator's output. Returns a new reply, or
+/// `None` if the emulator's reply should be sent as it is.
 fn follow(store: &mut Store, request: &Request<'_>, mut output: Value) -> Option<Reply> {
     let original = output.clone();
     let mender = Mender {
@@ -159,7 +159,7 @@ fn follow(store: &mut Store, request: &Request<'_>, mut output: Value) -> Option
             emulated: Some(&output),
             assumed: None,
         };
-        // The emulator has the last word, so what the store would have refused is of no account.
+        // The emulator has accepted the write, so ignore any refusal by the store.
         let _ = write.run();
     }
 

@@ -28,7 +28,7 @@ impl Store {
         }
     }
 
-    /// One line for each object that the store owns, and that has gone neither by itself nor with a parent.
+    /// One line for each object that exists only in the store, unless the object or an ancestor has been deleted.
     pub fn holdings(&self) -> impl Iterator<Item = String> {
         self.objects
             .iter()
@@ -47,7 +47,8 @@ impl Store {
         true
     }
 
-    /// Whether a line of the emulator's holdings is for an object that was deleted here, since the emulator cannot.
+    /// Whether a line from the emulator's list of objects should be left out. That is so if the store deleted the
+    /// object because the emulator lacks the delete call.
     pub fn hides(&self, line: &str) -> bool {
         for object in self.objects.iter().rev() {
             let mut words = line.split(' ').filter(|word| !word.is_empty());
@@ -84,6 +85,7 @@ impl Store {
             .collect()
     }
 
+    /// Whether an object is of the call's kind, and agrees with the call's keys.
     fn matches(&self, object: &Object, request: &Request<'_>) -> bool {
         if object.kind != request.kind() {
             return false;
@@ -179,7 +181,8 @@ impl Store {
             })
     }
 
-    /// The object that the call's own would live under.
+    /// The index of the live object of another kind that the call names, which would be the parent of the call's
+    /// object.
     pub(super) fn parent(&self, request: &Request<'_>) -> Option<usize> {
         let first = self.named(request).first().copied();
         first.filter(|&index| !self.objects[index].is_deleted)
@@ -192,7 +195,8 @@ impl Store {
             .any(|&index| self.objects[index].is_deleted)
     }
 
-    /// Whether the call names an object that exists, in a service where no delete can have taken it along unseen.
+    /// Whether the call names an object that certainly exists: the object is live, and no older object of its service
+    /// and region has been deleted. Such a delete might have removed this object too, unknown to the store.
     pub(super) fn is_sure_of(&self, request: &Request<'_>) -> bool {
         let Some(named) = self.parent(request) else {
             return false;
@@ -201,7 +205,8 @@ impl Store {
             .all(|other| other > named || !self.objects[other].is_deleted)
     }
 
-    /// The object whose ARN a new object's ARN would start with: its parent, or else one that its create requires.
+    /// The object whose ARN would be the start of a new object's ARN: the parent, or else the newest live object that a
+    /// required parameter of the create identifies.
     pub(super) fn above(&self, request: &Request<'_>) -> Option<&Object> {
         if let Some(parent) = self.parent(request) {
             return Some(&self.objects[parent]);

@@ -90,7 +90,8 @@ pub(super) fn removed(params: &Value) -> Vec<String> {
     keys
 }
 
-/// The tags as this shape has them. `None` if the shape cannot hold tags.
+/// Encodes tags in the given shape: a map, a list of pairs, or a structure around either. `None` if the shape cannot
+/// hold tags.
 pub(super) fn write(typed: Typed<'_>, tags: &Tags) -> Option<Value> {
     match typed.kind() {
         Kind::Map if typed.item().kind() == Kind::String => {

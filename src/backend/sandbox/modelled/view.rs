@@ -1,4 +1,4 @@
-//! Projects an object onto the shape of a response.
+//! Builds a response from a stored object, by filling in the response's shape.
 
 use serde_json::{Map, Value, json};
 
@@ -171,7 +171,7 @@ impl<'a> View<'a> {
         if field.shape.union {
             return Some(sent);
         }
-        // What was sent under this very name comes first, but not the stand-ins for what it lacks.
+        // Values that were sent in this structure win, except the placeholders that `fit` added for required members.
         for (name, value) in members(&sent) {
             let is_real = field
                 .field(name)
@@ -201,7 +201,7 @@ impl<'a> View<'a> {
         let wanted = renamed.as_deref().unwrap_or(member);
         for (name, value) in self.object.candidates(wanted, is_scalar(field)) {
             if name != member {
-                // Two members that one request can have side by side are two things.
+                // If a request can set both names, they are different members, and one must not stand in for the other.
                 let is_other_member =
                     renamed.is_none() && self.is_settable(name) && self.is_settable(member);
                 if is_other_member || !is_sound(member, value) {
@@ -220,7 +220,8 @@ impl<'a> View<'a> {
         self.request.layout.is_settable(&self.object.kind, member)
     }
 
-    /// A member that describes whole objects: a list of just this object, or the objects that live under it.
+    /// Fills a member that describes whole objects: with a list of just this object, or with the object's children of
+    /// that name. `None` if neither fits.
     fn nested_objects(self, name: &str, field: Typed<'_>, depth: usize) -> Option<Value> {
         let member = stem(name);
         let word = core(&member);
@@ -283,7 +284,8 @@ impl<'a> View<'a> {
             .any(|kind| kind == word || kind.strip_suffix("association") == Some(word))
     }
 
-    /// A structure that gathers members which the request had one by one, or that holds the status.
+    /// Builds a nested structure from members that the request sent at its top level, or from the object's status.
+    /// `None` if nothing fits, or if a caller could have set the structure itself.
     pub fn group(self, group: &str, field: Typed<'_>, depth: usize) -> Option<Value> {
         if field.kind() != Kind::Structure
             || group.starts_with("pending")
@@ -307,6 +309,7 @@ impl<'a> View<'a> {
         Some(with_required(field, members))
     }
 
+    /// The value of one member in the structure that `group` builds. `None` leaves the member out.
     fn member_of_group(
         self,
         group: &str,
@@ -353,7 +356,8 @@ impl<'a> View<'a> {
         invent::status(self.request, self.object, name, field).into()
     }
 
-    /// What the cloud would have chosen for a member that no call has set.
+    /// Makes up the value that a cloud would choose for a member that no call has set, such as an id, a status or a
+    /// creation time. `None` leaves the member out.
     pub fn made_up(self, name: &str, field: Typed<'_>, depth: usize) -> Option<Value> {
         if field.kind() == Kind::String {
             return self.made_up_text(name, field, depth).map(Value::from);
@@ -371,6 +375,8 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Makes up a text member from its name: a handle, a status, the owner, the region, a time or a revision. `None`
+    /// leaves the member out.
     fn made_up_text(self, name: &str, field: Typed<'_>, depth: usize) -> Option<String> {
         let member = stem(name);
         let is_settable = self.is_settable(&member);
@@ -406,7 +412,8 @@ impl<'a> View<'a> {
         self.handle_of_other(&member, field, depth)
     }
 
-    /// Which of the object's own handles a member holds. `ResourceArn` holds one too, unless a caller can set it.
+    /// Whether a member holds the object's id, ARN or name, and which. A general name such as `ResourceArn` counts too,
+    /// unless a caller can set that member.
     fn handle_held_by(self, member: &str) -> Option<Handle> {
         if let Some(own) = own_handle(member, &self.object.kind) {
             return Some(own);
@@ -417,8 +424,8 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The object's handle, for a member that no call has set. A name or an ARN that the caller could have
-    /// sent, and did not, is mostly left out.
+    /// The object's id, ARN or name, for a member that no call has set. Returns `None` for a name or an ARN that the
+    /// caller could have sent, except near the top of a write's response.
     fn unsent_handle(self, member: &str, wanted: Handle, depth: usize) -> Option<&'a str> {
         if self.is_settable(member) {
             if matches!(wanted, Handle::Name | Handle::Arn) && !self.is_receipt(depth) {
@@ -428,7 +435,7 @@ impl<'a> View<'a> {
                 return None;
             }
         }
-        // A part has no ARN of its own, so its resource is its parent.
+        // A part has no ARN, so a member such as `ResourceArn` refers to the part's parent.
         if let Some(("resource", _)) = handle(member)
             && let Some(parent) = self.object.parent
             && !self.request.layout.has(Verb::Create, &self.object.kind)

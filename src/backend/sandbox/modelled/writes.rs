@@ -1,4 +1,5 @@
-//! Carries out writes in the store: its own, and those that the emulator has done, which it follows.
+//! Applies writes to the store: those that the store serves, and those that the emulator has served, of which the store
+//! keeps a copy.
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -76,7 +77,8 @@ impl Write<'_> {
         Ok(self.respond(written))
     }
 
-    /// Records that the outcome rests on a rule which the model does not state. The rule says what the operation does.
+    /// Records that the outcome rests on a rule which the API model does not state. `rule` follows the operation's name
+    /// in a sentence, as "changes nothing" does.
     pub(super) fn assume(&mut self, rule: &str) {
         self.assumed = Some(format!("{} {rule}", self.request.operation.name()));
     }
@@ -108,6 +110,7 @@ impl Write<'_> {
         Ok(self.add(object))
     }
 
+    /// Merges the call's parameters into an existing object. For a part, the parent is updated too.
     fn update(&mut self, index: usize) {
         let request = self.request;
         if self.is_about_part() {
@@ -241,14 +244,16 @@ impl Write<'_> {
         Ok(index)
     }
 
-    /// The object whose tags the call changes. If nobody has that object, a blank one is added to hold the tags.
+    /// The index of the object whose tags the call changes. If the store serves the call and lacks the object, it adds
+    /// a blank object to hold the tags. `None` if the emulator served the call for an unknown object, or the call has
+    /// no key.
     fn object_to_tag(&mut self) -> Option<usize> {
         let request = self.request;
         if let Some(&index) = self.store.named(request).first() {
             return Some(index);
         }
         if self.emulated.is_some() {
-            // The store cannot tell whose tags have changed, so it no longer vouches for any.
+            // The store cannot tell whose tags changed, so it stops restoring tags for the service's objects.
             for object in &mut self.store.objects {
                 if object.service == request.service()
                     && let Some(emulated) = &mut object.emulated
@@ -316,7 +321,8 @@ impl Write<'_> {
             && !layout.has(Verb::Delete, kind)
     }
 
-    /// Stores a piece of work on the object `subject`, and returns its index. Work succeeds as soon as it starts.
+    /// Stores a job or an operation that a write started on the object `subject`, so that a caller can poll it. Returns
+    /// its index. The job succeeds at once.
     fn add_work(&mut self, kind: &str, id: String, subject: usize) -> usize {
         let request = self.request;
         let mut members = IndexMap::new();
