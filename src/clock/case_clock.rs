@@ -19,7 +19,7 @@ pub struct Clock {
 
 #[derive(Default)]
 struct State {
-    /// What the case is doing now, by the id of each one's guard.
+    /// What the case is doing now. Each activity is keyed by the id in the `Guard` that ends it.
     activities: BTreeMap<u64, Activity>,
     next_id: u64,
     /// When the case last took up some work, such as a call.
@@ -38,7 +38,7 @@ enum Activity {
     AwaitingProviders(SessionId),
 }
 
-/// What a case that has no work in hand is waiting for.
+/// What an idle case is waiting for.
 #[derive(Default)]
 pub(super) struct Wait {
     /// The time to the first of the harness's own timers.
@@ -47,14 +47,16 @@ pub(super) struct Wait {
     /// The sessions whose processes are known to be waiting for a provider, whatever they are written in.
     pub awaiting_providers: Vec<SessionId>,
     engines: Vec<SessionId>,
-    /// The time since the case last had work in hand.
+    /// The time since the case last began some work, such as a call.
     quiet: Duration,
 }
 
 impl Wait {
-    /// How far the clock may jump whatever timers a process has. An engine's timers tick several times a second.
-    /// While the engine waits for a provider they only print progress, so any jump is allowed. Otherwise they may be
-    /// late by a quarter of the time for which the case has been quiet.
+    /// How far the clock may jump even if that passes a timer of the process `pid`. Only an engine has any leeway,
+    /// since its timers tick several times a second and would keep every jump short.
+    ///
+    /// While the engine waits for a provider, those timers only print progress, so any jump is allowed. Otherwise they
+    /// may fire late by a quarter of the time for which the case has been quiet.
     pub fn leeway(&self, pid: Pid) -> Duration {
         match self.engines.iter().find(|engine| engine.leader() == pid) {
             Some(engine) if self.awaiting_providers.contains(engine) => Duration::MAX,
@@ -102,7 +104,8 @@ impl Clock {
         self.now() - self.started
     }
 
-    /// Places a child's own timestamp on this clock. Skips leave the wall clock alone.
+    /// Converts a child's wall-clock timestamp to the time since the case started, on this clock. Skips do not move the
+    /// wall clock, so those that came before the timestamp are added.
     pub fn elapsed_at(&self, time: SystemTime) -> Duration {
         let age = time.elapsed().unwrap_or_default();
         let real = self.started.elapsed().saturating_sub(age);
@@ -146,28 +149,32 @@ impl Clock {
         self.begin(Activity::Working)
     }
 
-    /// Lets the clock jump. A case counts as working until it says this, so a wait that nobody has thought
-    /// of is never skipped. Each guard makes up for one from `working`, or for the case's own work.
+    /// Marks the case as waiting until the guard is dropped, which lets the clock jump. A case counts as working by
+    /// default, so that an unforeseen wait is never skipped. Each guard cancels that default, or one `working` guard.
     pub fn waiting(self: &Arc<Self>) -> Guard {
         self.begin(Activity::Waiting)
     }
 
-    /// Puts an engine that the harness started on this clock, with all that it starts.
+    /// Puts an engine and every process that it starts on this clock, until the guard is dropped. Their timers then
+    /// limit each jump, and their own clocks jump too.
     pub fn drive_engine(self: &Arc<Self>, session: SessionId) -> Guard {
         self.state.lock().last_work = self.elapsed();
         self.begin(Activity::Engine(session))
     }
 
+    /// Puts a provider that the harness started on this clock, until the guard is dropped.
     pub fn drive_provider(self: &Arc<Self>, session: SessionId) -> Guard {
         self.begin(Activity::Provider(session))
     }
 
-    /// Says that the session is waiting for a provider. Otherwise a process that is not written in Go keeps
-    /// the clock from jumping, since it may be waiting for a timer that the harness cannot see.
+    /// Marks the session's processes as waiting for a provider, until the guard is dropped. Without this mark, a
+    /// process that is not written in Go keeps the clock from jumping, since it may have a timer that the harness
+    /// cannot see.
     pub fn awaiting_provider(self: &Arc<Self>, session: SessionId) -> Guard {
         self.begin(Activity::AwaitingProviders(session))
     }
 
+    /// Records an activity, and returns the guard that ends it.
     fn begin(self: &Arc<Self>, activity: Activity) -> Guard {
         let state = &mut *self.state.lock();
         state.next_id += 1;
@@ -178,11 +185,11 @@ impl Clock {
         }
     }
 
-    /// What the case is waiting for. Returns `None` while the case has work in hand.
+    /// Describes what the case is waiting for. Returns `None` while the case is working, when the clock must not jump.
     pub(super) fn wait(&self) -> Option<Wait> {
         let now = self.now();
         let mut wait = Wait::default();
-        // The case's own work counts as one, until a `Waiting` makes up for it.
+        // The case counts as working by default, so the count starts at one. Each `Waiting` cancels one.
         let mut work = 1;
         let state = self.state.lock();
         wait.quiet = self.elapsed().saturating_sub(state.last_work);
@@ -210,6 +217,7 @@ impl Clock {
         Some(wait)
     }
 
+    /// Moves this clock forward, and wakes the tasks that sleep on it. The processes' own clocks are not touched.
     pub(super) fn skip(&self, by: Duration) {
         self.state
             .lock()

@@ -47,7 +47,8 @@ const REPLACEMENT: [&[u8]; 14] = [
 const JUMP: u8 = 0xe9;
 const JUMP_BYTES: usize = 5;
 
-/// Tries the whole method on a child that does nothing else.
+/// Checks that virtual time can work on this machine, by inspecting an idle shell and patching its clock. The error
+/// says why not.
 pub fn probe() -> io::Result<()> {
     if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
         return Err(io::Error::other("it needs Linux on x86-64"));
@@ -70,6 +71,7 @@ pub fn probe() -> io::Result<()> {
     Ok(())
 }
 
+/// The path of the executable that a process runs. `None` if the process has gone.
 pub fn program(pid: Pid) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/exe")).ok()
 }
@@ -92,7 +94,8 @@ pub struct Asleep {
     pollers: Vec<i32>,
     /// The time to that timer, as it was when the thread began to poll.
     pub timeout: Option<Duration>,
-    /// Besides Go's monitor thread, another sleeps for a set time, as timers did before Go 1.14.
+    /// More than one thread sleeps with a timeout. One is Go's monitor thread, and another may be waiting for a timer,
+    /// as it did before Go 1.14.
     pub has_hidden_timers: bool,
     /// The process has ended, or only waits for a child to end, as a wrapper script does.
     pub has_no_timers: bool,
@@ -128,7 +131,8 @@ pub fn asleep(pid: Pid) -> Option<Asleep> {
 }
 
 impl Asleep {
-    /// Makes a Go process look at its timers again. Go uses SIGURG itself, and takes a stray one for nothing.
+    /// Makes a Go process check its timers again, by interrupting its polling threads with SIGURG. Go uses that signal
+    /// itself, and ignores a stray one.
     pub fn wake(&self, pid: Pid) {
         for thread in &self.pollers {
             // SAFETY: the call takes no pointers, and fails harmlessly if the thread is no longer that process's.
@@ -145,8 +149,8 @@ impl Asleep {
     }
 }
 
-/// Whether there is a moment at which no thread of the harness but the caller can run. There is if two looks find every
-/// thread idle, and none has used CPU time between them.
+/// Whether all the harness's other threads were idle at the same moment. That is so if two passes over the threads find
+/// each one idle, and none has used CPU time between the passes.
 pub fn others_are_asleep() -> bool {
     let caller = fs::read_link("/proc/thread-self").unwrap_or_default();
     let Some(first_look) = cpu_times_if_idle(&caller) else {
@@ -170,8 +174,8 @@ fn cpu_times_if_idle(caller: &Path) -> Option<Vec<Duration>> {
     Some(times)
 }
 
-/// Whether a thread of the harness is waiting to be given work. One that sleeps in any other call, as it does
-/// while it starts a child, may be keeping another case's request from being read.
+/// Whether a thread of the harness has ended, or sleeps in `futex` or `epoll` until it is given work. A thread in any
+/// other system call, such as one that starts a child, counts as busy: it may be delaying another case's request.
 fn has_no_work(thread: i32) -> bool {
     matches!(
         system_call(Pid::this(), thread).as_deref(),
@@ -190,6 +194,7 @@ fn read_cpu_clock(id: i32, kind: i32) -> Option<Duration> {
     clock.now().ok().map(Duration::from)
 }
 
+/// The ids of a process's threads. `None` if the process has gone.
 fn threads(pid: Pid) -> Option<Vec<i32>> {
     let entries = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
     Some(
@@ -226,14 +231,15 @@ fn parse_number(word: &str) -> Option<u64> {
     }
 }
 
-/// The monotonic clock of one process. The wall clock is left alone, since signatures and certificates go by it.
+/// The monotonic clock of one process. The wall clock is left alone, since signatures and certificates depend on it.
 pub struct ProcessClock {
     memory: File,
     offset_address: u64,
 }
 
 impl ProcessClock {
-    /// Patches the process's own copy of the vDSO, unless that has been done. The process must be asleep.
+    /// Opens a process's clock for `advance`. The first time, this patches the process's own copy of the vDSO, so that
+    /// `clock_gettime` adds an offset to the monotonic clock. The process must be asleep.
     pub fn open(pid: Pid) -> io::Result<Self> {
         let memory = File::options()
             .read(true)
@@ -294,7 +300,8 @@ fn address_range(line: &str) -> Option<(u64, u64)> {
     Some((start, end))
 }
 
-/// Where `CLOCK_GETTIME` starts in the vDSO's image, if a jump written there would end before the patch.
+/// The offset of `CLOCK_GETTIME` in the vDSO's image. `None` if the symbol is missing, or if a jump written there would
+/// run into the patch at the image's end.
 fn entry_point(image: &[u8]) -> Option<usize> {
     let library = ElfBytes::<LittleEndian>::minimal_parse(image).ok()?;
     let (symbols, names) = library.dynamic_symbol_table().ok()??;

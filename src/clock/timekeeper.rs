@@ -23,13 +23,15 @@ const IDLE_TICK: Duration = Duration::from_millis(10);
 /// A timer that is nearer than this is left to run out by itself.
 const SHORTEST_SKIP: Duration = Duration::from_millis(5);
 
-/// The whole process has one timekeeper, since each of two would take the other for work in hand.
+/// Moves the clocks of waiting cases. The process has only one timekeeper, since two would each see the other's thread
+/// running, and conclude that the harness is busy.
 pub struct Timekeeper {
     new_clocks: Mutex<Vec<Weak<Clock>>>,
 }
 
 impl Timekeeper {
-    /// Fails, with the reason, on a machine where the clock of a child cannot be moved.
+    /// Returns the timekeeper, and starts its thread on first use. Fails, with the reason, on a machine where the clock
+    /// of a child cannot be moved.
     pub fn get() -> Result<&'static Self, &'static io::Error> {
         static STARTED: OnceLock<io::Result<()>> = OnceLock::new();
         static KEEPER: Timekeeper = Timekeeper {
@@ -54,6 +56,7 @@ impl Timekeeper {
         clock
     }
 
+    /// The timekeeper's loop, which never ends. It checks each live clock in turn, and does so more often after a skip.
     fn run(&self) {
         let mut cases: Vec<(Weak<Clock>, Watch)> = Vec::new();
         loop {
@@ -79,7 +82,7 @@ impl Timekeeper {
 struct Watch {
     /// The CPU time of each of its processes at the last look.
     cpu: Vec<(Pid, Duration)>,
-    /// When its processes were last woken. They have set their timers since.
+    /// When the timekeeper last woke the case's processes. They have set their timeouts since then.
     woken: Option<Instant>,
     /// Whether each program that has been seen is written in Go.
     is_go: HashMap<PathBuf, bool>,
@@ -92,7 +95,8 @@ struct GoProcess {
 }
 
 impl Watch {
-    /// Moves the case's clock if the case only waits. Says whether the case is worth another look soon.
+    /// Skips the case's clock ahead if the case is only waiting. Returns whether its processes were woken recently, in
+    /// which case the timekeeper should check again soon.
     fn look(&mut self, clock: &Clock) -> bool {
         let Some(wait) = clock.wait() else {
             return false;
@@ -101,7 +105,7 @@ impl Watch {
         pids.extend(wait.sessions.iter().map(|session| session.leader()));
         pids.extend(self.cpu.iter().map(|(pid, _)| *pid));
         let cpu = cpu_times(pids.into_iter());
-        // This is only a cheap filter, which spares a busy case the look at each of its threads.
+        // Unchanged CPU times are only a cheap first test, which saves inspecting every thread of a busy case.
         let is_idle = cpu == self.cpu;
         self.cpu = cpu;
         if is_idle {
@@ -151,6 +155,9 @@ impl Watch {
         self.skip_to_nearest_timer(clock, &wait, &processes);
     }
 
+    /// Moves the clocks of the case and of its Go processes forward to the nearest timer, and wakes the processes so
+    /// that they check their timers. A timer nearer than `SHORTEST_SKIP` is not skipped to, and with no timer nothing
+    /// happens.
     fn skip_to_nearest_timer(&mut self, clock: &Clock, wait: &Wait, processes: &[GoProcess]) {
         let since_woken = match self.woken.replace(Instant::now()) {
             Some(woken) => woken.elapsed(),
@@ -206,7 +213,8 @@ fn advance_all(processes: &[GoProcess], by: Duration) -> io::Result<()> {
     Ok(())
 }
 
-/// Says how each process sleeps, if `meanwhile` returns true and all the processes slept while it ran.
+/// Describes how each process sleeps. Returns `None` unless `meanwhile` returns true and every process slept throughout
+/// that call.
 fn all_asleep(pids: &[Pid], meanwhile: impl Fn() -> bool) -> Option<Vec<Asleep>> {
     let cpu_before = cpu_times(pids.iter().copied());
     how_each_sleeps(pids)?;
@@ -221,7 +229,7 @@ fn all_asleep(pids: &[Pid], meanwhile: impl Fn() -> bool) -> Option<Vec<Asleep>>
     Some(asleep)
 }
 
-/// Returns `None` if any of the processes can run.
+/// Describes how each of the processes sleeps. Returns `None` if any of them can run.
 fn how_each_sleeps(pids: &[Pid]) -> Option<Vec<Asleep>> {
     pids.iter().map(|pid| linux::asleep(*pid)).collect()
 }

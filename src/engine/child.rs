@@ -1,4 +1,4 @@
-//! Runs one of an engine's processes, with its calls led through the proxy.
+//! Runs one of an engine's processes, with its calls routed through the proxy.
 
 use std::ffi::OsStr;
 use std::os::unix::process::ExitStatusExt;
@@ -22,7 +22,8 @@ use crate::support::{Role, Session};
 
 /// A command that has timed out is interrupted, and has this long to save its state.
 const TIME_TO_STOP: Duration = Duration::from_secs(10);
-/// A provisioner's daemon can escape the session and keep the pipes open for ever.
+/// How long to go on reading output after the engine has ended. A provisioner's daemon can escape the session and keep
+/// the pipes open for ever.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(5);
 
 pub(super) struct Finished {
@@ -109,6 +110,7 @@ async fn wait_with_output(
     })
 }
 
+/// Reads a pipe to its end, into a buffer. A read error is ignored.
 async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
     if let Some(mut pipe) = pipe {
         // What was read before an error is still worth having.

@@ -22,16 +22,17 @@ use crate::toolchain::Binary;
 /// Drives one stack: one state, and one program at a time. Commands may overlap, as users' do.
 #[async_trait]
 pub trait Engine: Send + Sync {
-    /// Runs to the end or to the timeout, and leaves no process behind. A command that fails is an
-    /// outcome; an error means that it could not be tried.
+    /// Runs a command until it ends or times out, and leaves no process behind. A command that fails still gives `Ok`,
+    /// with the failure in its outcome. An error means that the command could not be tried.
     async fn execute(&self, command: &Command, step_proxy: &Arc<StepProxy>) -> Result<Executed>;
 
-    /// The inner error says why the stored state makes no sense; the outer, why it could not be fetched.
+    /// Reads the stack's stored state. The inner error says why the state is unusable, and the outer error why it could
+    /// not be fetched.
     async fn state(&self) -> Result<Result<State, String>>;
 
     async fn is_locked(&self) -> Result<bool>;
 
-    /// Does what the engine's manual tells a user to do after a crash, and says what that was.
+    /// Does what the engine's manual tells a user to do after a crash. Returns a description of each action taken.
     async fn recover(
         &self,
         how: &Recovery,
@@ -125,7 +126,7 @@ pub struct Command {
     pub refresh: bool,
     /// This is the destroy that ends a case, which no protection of a resource may stop.
     pub is_teardown: bool,
-    /// If this is an import that drops its address first, and it fails, the state is put back as it was.
+    /// If this import drops its address from state first and then fails, the earlier state is restored.
     pub is_undone_on_failure: bool,
     pub timeout: TimeLimit,
 }
@@ -135,7 +136,7 @@ pub struct Command {
 pub struct TimeLimit {
     /// The limit by the case's clock.
     pub on_clock: Duration,
-    /// The limit in real time. This stops a provider that spins, and so lets no time be skipped.
+    /// The limit in real time. It stops a provider that is stuck in a busy loop, during which no time can be skipped.
     pub real: Duration,
 }
 

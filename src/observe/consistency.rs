@@ -19,7 +19,8 @@ pub(super) fn is_unsettled(calls: &[Arc<CapturedCall>], lag: Duration) -> bool {
         .any(|captured| captured.changed_cloud() && captured.at.elapsed() < lag)
 }
 
-/// Whether a reading goes against a create or a delete that may not have shown yet.
+/// Whether a reading contradicts a recent create or delete, which the cloud may not show yet: a new object is absent
+/// with no later write to explain that, or a deleted object is still present.
 pub(super) fn may_be_stale(
     reading: &ObjectReading,
     object_type: &ObjectType,
@@ -49,7 +50,8 @@ fn is_recent(write: &CapturedCall, object_type: &ObjectType) -> bool {
     write.at.elapsed() < object_type.lag
 }
 
-/// Any write but a create may have taken an object away, if it names the object or its parent.
+/// Whether a write may have removed the object with this key: the write is not a create, and its parameters name part
+/// of the key, which is the object or its parent.
 fn may_remove(write: &CapturedCall, key: &[String]) -> bool {
     !write.call.operation.is_creating() && key.iter().any(|part| mentions(write, part))
 }

@@ -30,7 +30,8 @@ const READINGS_LAST: Duration = Duration::from_secs(30);
 struct Tracked {
     object_type: Arc<ObjectType>,
     origin: Option<Origin>,
-    /// The last reading, dropped by any write. Nobody else can reach an emulator's account.
+    /// The last reading, which is dropped after any write. Until then it holds, since nobody else can reach an
+    /// emulator's account.
     presence: Option<Presence>,
     /// The flaws in the responses that `presence` rests on.
     flaws: Vec<Flaw>,
@@ -69,7 +70,8 @@ impl Inventory {
             || self.awscc_type(resource_type).is_some()
     }
 
-    /// What one resource in state says of the cloud. Its objects are tracked from now on.
+    /// Builds the history's entry for one resource in state, with its claims: the objects that the resource says exist,
+    /// and their values. Those objects are tracked from now on.
     pub fn entry(&mut self, resource: &Resource) -> StateEntry {
         self.track_calls();
         let mut claims = Vec::new();
@@ -162,10 +164,11 @@ impl Inventory {
             .any(|holder| holder.retained)
     }
 
-    /// Guesses the objects of a resource whose key is incomplete.
+    /// Guesses the objects of a resource whose key is incomplete, as after a create that failed halfway and saved
+    /// little but its `id`.
     ///
-    /// A create that fails halfway saves its `id` and little else. Such a resource is taken to list the objects
-    /// that fit the rest of its key, and of those the ones that its `id` points to.
+    /// The candidates are the tracked objects that match the parts of the key that the resource has. If the `id` names
+    /// some of them, only those are claimed.
     fn likely_claims(&self, resource: &Resource) -> Vec<Claim> {
         let mut objects = Vec::new();
         for (object, tracked) in &self.tracked {
@@ -186,7 +189,7 @@ impl Inventory {
             .collect()
     }
 
-    /// Says of every tracked object whether it exists, and what it holds.
+    /// Reads every tracked object, to learn whether it exists and what values it has.
     pub async fn read(&mut self) -> Vec<ObjectReading> {
         self.track_calls();
         self.await_requests().await;
@@ -247,6 +250,8 @@ impl Inventory {
         lags.max().unwrap_or_default()
     }
 
+    /// Takes one reading of every tracked object, and reuses a cached reading where there is one. Each new reading is
+    /// cached, unless it is unknown.
     async fn read_once(&mut self) -> Vec<ObjectReading> {
         let mut readings = Vec::new();
         for (object, tracked) in &self.tracked {
@@ -270,7 +275,8 @@ impl Inventory {
         readings
     }
 
-    /// Reads one object. Only a reading that finds its object rests on the response's body, and so has its flaws.
+    /// Reads one object from the cloud, and returns its presence with the flaws of the responses. Flaws are returned
+    /// only if the object was found, since only then does the reading rely on a response's body.
     async fn ask_cloud(
         &self,
         object_type: &ObjectType,
@@ -287,8 +293,8 @@ impl Inventory {
         }
     }
 
-    /// Deletes the objects, newest first and again while that makes way for more. Each comes back with
-    /// the error that kept it, if any.
+    /// Deletes the objects, newest first. Failed deletes are tried again for as long as a round deletes something,
+    /// since one object may block another's delete. Returns each object that was tried, with the error if it remains.
     pub async fn sweep(&mut self, mut left: Vec<ObjectId>) -> Vec<(ObjectId, Option<String>)> {
         left.retain(|object| self.may_delete(object));
         left.sort_by_key(|object| Reverse(self.tracked.get_index_of(object)));
@@ -311,6 +317,7 @@ impl Inventory {
         swept
     }
 
+    /// Whether the sweep may delete this object. On a real account, the case must have made the object.
     fn may_delete(&self, object: &ObjectId) -> bool {
         let object_type = self.catalog.get(&object.type_name);
         let delete = object_type.and_then(|object_type| object_type.delete.as_ref());
@@ -408,7 +415,8 @@ impl Inventory {
         })
     }
 
-    /// Takes in the calls that were made since the last look at the traffic.
+    /// Processes the calls made since this was last called: tracks the objects that they created, queues Cloud
+    /// Control's requests, and drops the cached readings if any call wrote.
     fn track_calls(&mut self) {
         let calls = self.traffic.seen();
         for captured in &calls[self.calls_tracked..] {
@@ -450,6 +458,7 @@ impl Inventory {
         }
     }
 
+    /// Tracks an object that a call has created, and records that call as its origin.
     fn track_created(
         &mut self,
         object_type: &Arc<ObjectType>,
@@ -460,6 +469,7 @@ impl Inventory {
         self.track(&object_type.id(key, region), object_type).origin = Some(origin);
     }
 
+    /// Starts tracking an object, unless it is tracked already, and returns its entry.
     fn track(&mut self, object: &ObjectId, object_type: &Arc<ObjectType>) -> &mut Tracked {
         let new = || Tracked {
             object_type: object_type.clone(),
@@ -476,9 +486,10 @@ impl Inventory {
         }
     }
 
-    /// The id of the object with this key, for which its region must be found.
+    /// Builds the id of the object with this key, which means working out the object's region.
     ///
-    /// State gives the region only in newer providers. Otherwise the ARN does, or the call that made the object.
+    /// The region comes from the resource's `region` attribute, which only newer providers have, or else from its ARN,
+    /// or else from the tracked object. Failing those, it is the case's region.
     fn locate(&self, object_type: &ObjectType, key: Vec<String>, attributes: &Value) -> ObjectId {
         let tracked = self
             .tracked
@@ -500,7 +511,7 @@ impl Inventory {
             .flatten()
             .find(|region| !region.is_empty())
             .unwrap_or(&self.reader.region);
-        // For a type with no create to go by, the calls to its service say where the object can be.
+        // If the catalog has no create call for the type, the regions in which its service was called decide.
         if let Read::Call(fetch) = &object_type.read
             && object_type.created.is_empty()
             && let Some(service) = fetch.request.call.split(':').next()
@@ -545,6 +556,8 @@ impl Inventory {
         values
     }
 
+    /// Prepares an attribute's value for comparison between state and cloud. The value is put in canonical form, in
+    /// which false counts as unset.
     fn attribute_value(&self, value: &Value) -> AttributeValue {
         let mut comparable = canonical(value);
         // Providers leave a flag unset where the cloud has it off.
@@ -573,6 +586,7 @@ fn fits_partial_key(resource: &Resource, object_type: &ObjectType, object: &Obje
     true
 }
 
+/// Whether a resource's `id` points to this object: each part of the key contains the id, or is contained in it.
 fn is_named_by_id(object: &ObjectId, id: &str) -> bool {
     object
         .key
@@ -580,7 +594,8 @@ fn is_named_by_id(object: &ObjectId, id: &str) -> bool {
         .all(|part| id.contains(part) || part.contains(id))
 }
 
-/// The catalog's name for a squashed property of Cloud Control's, or else the property itself.
+/// The catalog's name for a Cloud Control property, or the property itself if the catalog has none. `property` must
+/// already have been through `squashed`.
 fn name_in_catalog(object_type: &ObjectType, property: String) -> String {
     for (name, _) in &object_type.values {
         if squashed(name) == property {

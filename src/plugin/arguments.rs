@@ -7,7 +7,8 @@ use super::tfplugin::{Block, DynamicValue, NestedBlock};
 use super::value::from_dynamic;
 use crate::model::Arguments;
 
-/// The arguments of a resource, or with no type those of the provider. Each comes with the name of its block's type.
+/// Decodes the arguments that are set in a resource's configuration, or in the provider's if `type_name` is `None`.
+/// Returns them with the type's or the provider's name. Returns `None` if the value or its schema cannot be read.
 pub(super) fn read(
     schemas: &Schemas,
     type_name: Option<&str>,

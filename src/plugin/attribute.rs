@@ -16,7 +16,8 @@ pub struct Attribute {
 }
 
 impl Attribute {
-    /// A write-only value reaches no state, so only the schema tells that it is a secret.
+    /// Whether the attribute is sensitive or write-only. A write-only value reaches no state, so only the schema shows
+    /// that it is a secret.
     pub fn is_secret(&self) -> bool {
         self.sensitive || self.write_only
     }

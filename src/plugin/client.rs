@@ -26,7 +26,7 @@ const LONGEST_START: Duration = Duration::from_secs(60);
 const LONGEST_EXIT: Duration = Duration::from_secs(5);
 const LONGEST_PANIC: usize = 64 << 10;
 
-/// Unless told otherwise a provider formats a trace log that nobody would read.
+/// The logging variables that are set to `off`. Otherwise a provider formats a trace log that nobody reads.
 const LOGS: [&str; 8] = [
     "TF_LOG",
     "TF_LOG_PROVIDER",
@@ -71,7 +71,7 @@ impl Client {
         handshake.await.context("it did not start in time")??;
         let (protocol, socket) = parse_handshake(&line)?;
         let (mut sender, connection) = open(socket).await?;
-        // What a provider prints goes down a stream, and blocks it unless that is read.
+        // A provider's output is sent down this gRPC stream, and the provider blocks unless the stream is read.
         let request = grpc::request("/plugin.GRPCStdio/StreamStdio")?;
         let printed = sender.send_request(request.map(Full::new));
         tasks.push(connection);
@@ -88,7 +88,8 @@ impl Client {
         })
     }
 
-    /// Connects to a shim that serves a provider on protocol 5. The harness, and not this client, sees its panic.
+    /// Connects to a shim that serves a provider on protocol 5. This client never has a panic to report, since the
+    /// harness owns the provider's process.
     pub async fn attach(socket: &Path) -> Result<Self> {
         let (sender, connection) = open(socket).await?;
         let (_, crash_output) = watch::channel(None);
@@ -100,7 +101,8 @@ impl Client {
         })
     }
 
-    /// Returns the response to one of the provider's methods, or `None` if it has no such method.
+    /// Calls one of the provider's methods, and returns the encoded response. Returns `None` if there is no such
+    /// method.
     pub async fn call(&self, method: &str, message: &[u8]) -> Result<Option<Bytes>> {
         let request = grpc::request(&format!("/tfplugin{}.Provider/{method}", self.protocol))?;
         let response = self.send(request.map(|_| grpc::frame(message))).await?;
@@ -152,7 +154,8 @@ async fn discard_response(response: impl Future<Output = hyper::Result<Response<
     }
 }
 
-/// Returns a connection, and the task that drives it.
+/// Opens an HTTP/2 connection on a Unix socket. Returns the handle that sends requests, and the task that drives the
+/// connection.
 async fn open(socket: &Path) -> Result<(http2::SendRequest<Full<Bytes>>, JoinHandle<()>)> {
     let stream = TokioIo::new(UnixStream::connect(socket).await?);
     let (sender, connection) = http2::handshake(TokioExecutor::new(), stream).await?;

@@ -44,7 +44,8 @@ pub fn frame(message: &[u8]) -> Bytes {
     framed.freeze()
 }
 
-/// The one uncompressed message in a body.
+/// Strips the gRPC prefix from a body, and returns the message. `None` unless the body is exactly one uncompressed
+/// message.
 pub fn unframe(body: &Bytes) -> Option<Bytes> {
     let (prefix, message) = body.split_at_checked(PREFIX)?;
     let length = (message.len() as u32).to_be_bytes();
@@ -86,6 +87,7 @@ pub fn body(data: Bytes, trailers: Option<HeaderMap>) -> Body {
     StreamBody::new(futures::stream::iter(frames)).boxed()
 }
 
+/// A successful gRPC response that carries one encoded message.
 pub fn response(message: &[u8]) -> Response<Body> {
     let mut trailers = HeaderMap::new();
     trailers.insert(STATUS, (Status::Ok as u16).into());
@@ -96,6 +98,7 @@ pub fn response(message: &[u8]) -> Response<Body> {
     response
 }
 
+/// A gRPC response with no message, whose status is in its headers.
 pub fn error_response(status: Status) -> Response<Body> {
     let mut response = Response::new(body(Bytes::new(), None));
     let headers = response.headers_mut();

@@ -61,7 +61,8 @@ struct Object {
     nesting: i32,
 }
 
-/// A resource's schema from a response, with only the names and what is sensitive or write-only.
+/// Decodes a resource's schema from a protocol 6 schema response. Only the names, the nesting and the sensitive and
+/// write-only flags are kept. `None` if the response lacks the type.
 pub(super) fn block_of(response: &[u8], resource: &Resource) -> Option<tfplugin::Block> {
     let response = Response::decode(response).ok()?;
     let mut schemas = if resource.managed {

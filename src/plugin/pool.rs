@@ -63,13 +63,14 @@ impl Lease {
 pub(super) enum Need<'a> {
     /// Any process, but preferably one that has had this configuration.
     Likely(Option<&'a Bytes>),
-    /// A process that has had this configuration, or none.
+    /// A process that was already configured with exactly this configuration, or was never configured.
     Exactly(&'a Bytes),
     /// A process that has had no configuration.
     Unconfigured,
 }
 
 impl Need<'_> {
+    /// Whether a process meets this need. A process that was never configured meets every need.
     pub fn accepts(self, process: &WarmProvider) -> bool {
         let Some(config) = process.config() else {
             return true;
@@ -93,7 +94,7 @@ impl Need<'_> {
 }
 
 impl Pool {
-    /// Schemas are kept in `folder`.
+    /// Makes an empty pool, which caches schemas in `folder`.
     pub fn new(
         folder: PathBuf,
         proxy: Arc<Proxy>,
@@ -112,7 +113,8 @@ impl Pool {
         }
     }
 
-    /// Stops idle processes that are unused, or beyond `capacity` in all. Busy ones are never stopped.
+    /// Sets the most processes that the pool may have, and stops idle ones that are stale or over that number. A busy
+    /// process is never stopped.
     pub fn limit(&self, capacity: usize) {
         self.capacity.store(capacity, Ordering::Relaxed);
         self.shed(capacity);
@@ -209,7 +211,7 @@ impl Pool {
     }
 }
 
-/// Where a build's schemas are kept, if they can be.
+/// The file in `folder` that caches a build's schemas. `None` for a wrapper script, whose schemas cannot be cached.
 pub fn schema_file(folder: &Path, binary: &Binary) -> Option<PathBuf> {
     // A wrapper script stays the same when the provider behind it is rebuilt, so its hash proves nothing.
     if is_script(&binary.path) {

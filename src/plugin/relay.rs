@@ -50,7 +50,7 @@ pub(super) struct Relay {
 /// A process that is serving this command.
 struct InUse {
     lease: Lease,
-    /// This guard leads the process's cloud calls to this command's step.
+    /// While this guard lives, the process's cloud calls are routed to this command's step.
     routed: Routed,
     /// This guard keeps the process on the case's clock.
     driven: Guard,
@@ -99,7 +99,7 @@ impl Relay {
         }
     }
 
-    /// Responds to one of the engine's calls. To the engine, a provider that has died is one that is unavailable.
+    /// Responds to one of the engine's calls. If the provider has died, the response is gRPC's `Unavailable`.
     pub async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         self.forward(request)
             .await
@@ -172,10 +172,10 @@ impl Relay {
         arguments::read(&self.schemas, Some(call.type_name.as_ref()?), config)
     }
 
-    /// Configures a process that has had this same configuration, or none.
+    /// Forwards a request to configure the provider, to a process that has the same configuration or has none yet.
     ///
-    /// An engine configures each process once, and not every provider copes with more. One that then
-    /// fails by itself, or skips the calls that it made at first, is replaced by a fresh one.
+    /// An engine configures each process once, and not every provider copes with a second time. So if a reused process
+    /// makes no cloud call, and either fails or did call the cloud the first time, a fresh process replaces it.
     async fn configure(&self, request: Request<Bytes>) -> Option<Response<Body>> {
         let config = provider_block(request.body());
         let mut process = self.process(Need::Exactly(&config)).await?;
@@ -260,7 +260,8 @@ impl Relay {
             .await
     }
 
-    /// The process in use if it meets the need, and otherwise a newly leased one, which takes its place.
+    /// Returns the process in use if it meets the need. Otherwise leases another from the pool, routes its calls to
+    /// this step, and uses it from now on. Returns `None` if no process can be started, and `finish` then reports why.
     async fn process(&self, need: Need<'_>) -> Option<Arc<WarmProvider>> {
         let mut leases = self.leases.lock().await;
         if let Some(last) = leases.last()
@@ -342,7 +343,7 @@ fn has_failed(body: &Bytes) -> bool {
         .is_none_or(|response| response.diagnostics.iter().any(Diagnostic::is_error))
 }
 
-/// Records a plugin call however it ends.
+/// A plugin call in progress. It is recorded in the history on drop, whether or not it got a response.
 struct Call<'a> {
     step_proxy: &'a StepProxy,
     method: &'a str,

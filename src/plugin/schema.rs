@@ -62,7 +62,7 @@ struct Header {
 }
 
 impl Schemas {
-    /// Asks a provider, and keeps its responses in `file` if there is one.
+    /// Asks a provider for its schemas, and caches the responses in `file` if that is given.
     pub async fn fetch(provider: &Client, file: Option<&Path>) -> Result<Self> {
         let schema = ask(provider, &PROVIDER)
             .await?
@@ -107,7 +107,8 @@ impl Schemas {
         Self::new(&header, body)
     }
 
-    /// The schemas of the builds that were added last, of those that are kept in a folder.
+    /// Loads the most recently cached schemas in a folder, newest first, for at most `MOST_LOADED` builds. Files that
+    /// cannot be read are skipped.
     pub fn load_all(folder: &Path) -> Vec<Self> {
         let Ok(entries) = std::fs::read_dir(folder) else {
             return Vec::new();
@@ -163,7 +164,7 @@ impl Schemas {
             .filter_map(|(name, _)| name.as_deref())
     }
 
-    /// The schema of a resource type, or with none that of the provider's own block.
+    /// The schema of a resource type, or that of the provider's own block if `type_name` is `None`.
     pub(super) fn block(&self, type_name: Option<&str>) -> Option<Block> {
         let mut response = self.decoded(type_name)?;
         let schema = match type_name {
@@ -188,14 +189,15 @@ impl Schemas {
         schemas.remove(&resource.type_name)?.block
     }
 
-    /// The provider's own schema, with that of at most one type.
+    /// Decodes the provider's own schema and that of `type_name`, if it is given. Other types are left out for speed.
     pub fn decoded(&self, type_name: Option<&str>) -> Option<SchemaResponse> {
         let type_names = BTreeSet::from_iter(type_name.map(str::to_owned));
         let trimmed = self.provider.trimmed(&type_names);
         SchemaResponse::decode(&trimmed[..]).ok()
     }
 
-    /// Asks a new process for its schema if it needs that. Older providers set themselves up only when they are asked.
+    /// Sends a new process the schema request, unless the provider says that the request is optional. The response is
+    /// discarded: older providers set themselves up only when they get this request.
     pub async fn prime(&self, provider: &Client) -> Result<()> {
         if !self.is_optional {
             ask(provider, &PROVIDER).await?;
@@ -203,8 +205,8 @@ impl Schemas {
         Ok(())
     }
 
-    /// The response to `method` with only the types that `type_names` name. The outer `None` is for a method
-    /// that asks for no schema, the inner for one that the provider lacks.
+    /// Builds the encoded response to a schema method, cut down to the types in `type_names`. Returns `None` if
+    /// `method` is not a schema method, and `Some(None)` if the provider lacks the method.
     pub fn response(&self, method: &str, type_names: &BTreeSet<String>) -> Option<Option<Vec<u8>>> {
         let response = if PROVIDER.names.contains(&method) {
             Some(&self.provider)

@@ -14,7 +14,8 @@ use crate::program::SecretArguments;
 use crate::support::leaves;
 
 impl Pool {
-    /// Adds what a build of the provider `name` says of these kinds of block.
+    /// Loads the schemas of a build of the provider `name`, and adds the sensitive and write-only arguments of these
+    /// kinds of block to `arguments`. A kind is written as in `resource.aws_db_instance`.
     pub async fn add_secret_arguments(
         &self,
         launch: &Launch,
@@ -41,7 +42,8 @@ impl Pool {
 }
 
 impl Schemas {
-    /// Adds what these schemas, of the provider `name`, say of kinds of block such as `resource.aws_db_instance`.
+    /// Adds the sensitive and write-only arguments of these kinds of block to `arguments`, going by the schemas of the
+    /// provider `name`. A kind is written as in `resource.aws_db_instance`. Other providers' kinds are skipped.
     pub fn add_secret_arguments(
         &self,
         name: &str,

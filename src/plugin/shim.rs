@@ -63,6 +63,7 @@ impl Shim {
         Self::listen(relay, socket, Sharing::ProcessPerConnection)
     }
 
+    /// Binds the Unix socket, replacing any old socket file, and serves it in a background task.
     fn listen(relay: Relay, socket: PathBuf, sharing: Sharing) -> Result<Self> {
         unless_missing(std::fs::remove_file(&socket))?;
         let listener = UnixListener::bind(&socket)?;
@@ -103,10 +104,11 @@ impl Shim {
     }
 }
 
-/// Serves every connection. One that needs a process of its own gets a new relay, which is added to `relays`.
+/// Accepts and serves the engine's connections. With `ProcessPerConnection`, each connection after the first gets a new
+/// relay, which is added to `relays`.
 async fn serve(listener: UnixListener, first: Arc<Relay>, relays: Relays, sharing: Sharing) {
     let mut tasks = JoinSet::new();
-    // The provider starts while the engine does.
+    // Lease a process now, so that the provider starts up while the engine does.
     let early = first.clone();
     tasks.spawn(async move {
         early.current().await;

@@ -22,7 +22,7 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    /// The only other severity is a warning.
+    /// Whether this is an error, rather than a warning.
     pub fn is_error(&self) -> bool {
         self.severity == 1
     }

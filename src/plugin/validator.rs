@@ -23,6 +23,7 @@ pub struct Validator {
 }
 
 impl Validator {
+    /// Makes a validator for one resource type. Fails if the provider lacks the type.
     pub async fn open(pool: Arc<Pool>, launch: Launch, type_name: &str) -> Result<Self> {
         let schemas = pool.schemas(&launch).await?;
         let schema = schemas
@@ -37,8 +38,11 @@ impl Validator {
         })
     }
 
-    /// The provider's errors. `given` has only what is set, with each name of a block holding a list of them.
-    /// Arguments that make the provider panic have none, so that a trial goes on to show that.
+    /// Asks the provider to validate a resource's arguments, and returns the errors. `given` has only the arguments
+    /// that are set, with each nested block as a list.
+    ///
+    /// If the provider panics, no errors are returned, so that a trial goes on to run these arguments and show the
+    /// panic.
     pub async fn errors(&mut self, given: &Value) -> Result<Vec<String>> {
         let lease = match self.lease.take() {
             Some(lease) => lease,
@@ -68,7 +72,7 @@ impl Validator {
         Ok(errors.map(error_text).collect())
     }
 
-    /// Lets the run's commands have the provider's process.
+    /// Returns the provider's process to the pool, for the run's commands to use.
     pub fn close(self) {
         if let Some(lease) = self.lease {
             self.pool.give_back(lease);

@@ -16,6 +16,7 @@ pub fn from_dynamic(value: Option<DynamicValue>) -> Result<Value> {
     }
 }
 
+/// Encodes a JSON value as MessagePack for the provider. `UNKNOWN` becomes Terraform's unknown value.
 pub fn to_dynamic(value: &Value) -> Option<DynamicValue> {
     let mut packed = Vec::new();
     rmpv::encode::write_value(&mut packed, &pack(value)).ok()?;
@@ -25,6 +26,8 @@ pub fn to_dynamic(value: &Value) -> Option<DynamicValue> {
     })
 }
 
+/// Converts a MessagePack value to JSON. An extension value, which is how Terraform encodes an unknown, becomes
+/// `UNKNOWN`.
 fn unpack(value: rmpv::Value) -> Value {
     match value {
         rmpv::Value::Nil | rmpv::Value::Binary(_) => Value::Null,
@@ -42,6 +45,7 @@ fn unpack_member((key, value): (rmpv::Value, rmpv::Value)) -> (String, Value) {
     (key.as_str().unwrap_or_default().to_owned(), unpack(value))
 }
 
+/// Converts JSON to a MessagePack value. `UNKNOWN` becomes the extension value that Terraform uses for an unknown.
 fn pack(value: &Value) -> rmpv::Value {
     match value {
         Value::Null => rmpv::Value::Nil,

@@ -67,8 +67,8 @@ pub struct WarmProvider {
     _home: TempDir,
 }
 
-/// The folder for files that a warm provider must read. Such a provider serves many cases, and so may read none of
-/// their own folders.
+/// Creates and returns the folder for files that a warm provider must read. A confined warm provider serves many cases,
+/// and so may not read any case's own folder.
 pub fn handover_folder(reaper: &Reaper) -> std::io::Result<PathBuf> {
     let folder = reaper.scratch().join("handover");
     std::fs::create_dir_all(&folder)?;
@@ -82,6 +82,8 @@ fn case_folder<'a>(launch: &'a Launch, reaper: &Reaper) -> Option<&'a Path> {
 }
 
 impl WarmProvider {
+    /// Starts a provider with a home folder and a proxy port of its own, confined if `confinement` is given, and
+    /// connects to it.
     pub async fn start(
         launch: &Launch,
         proxy: &Arc<Proxy>,

@@ -37,7 +37,8 @@ impl Exchange {
         delivery
     }
 
-    /// The write that a call polls, if a rule still decides the response.
+    /// Finds the accepted asynchronous write whose status this call polls. Returns `None` if no `fail` or `stall` rule
+    /// has taken over that write, or if its stall has run out.
     pub(super) fn polled(&self, call: &Call) -> Option<Accepted> {
         let writes = self.step_proxy.traffic.account.api.async_writes();
         let accepted = self.step_proxy.accepted.lock();

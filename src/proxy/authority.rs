@@ -25,6 +25,7 @@ pub struct Authority {
 }
 
 impl Authority {
+    /// Generates the authority's key and certificate, and writes the certificate under `scratch` for children to trust.
     pub fn new(scratch: &Path) -> Result<Self> {
         let mut params = params("stackquake run", Vec::new())?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -47,7 +48,7 @@ impl Authority {
         &self.bundle
     }
 
-    /// What ends TLS for a host. The certificate is issued when the host is first asked for.
+    /// Returns the TLS acceptor with which the proxy poses as `host`. The host's certificate is issued on first use.
     pub(super) fn acceptor(&self, host: &str) -> Result<TlsAcceptor> {
         let mut hosts = self.hosts.lock();
         if let Some(acceptor) = hosts.get(host) {

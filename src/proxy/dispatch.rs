@@ -21,7 +21,7 @@ use crate::model::{CallPattern, Fault, Kill, Signal};
 /// How long after a signal the response is held for a caller that has not hung up.
 const KILL_GRACE: Duration = Duration::from_secs(3);
 
-/// Signals that come closer together than the engine can handle them are merged into one.
+/// The pause between repeated signals. Signals that come faster than the engine handles them are merged into one.
 const BETWEEN_SIGNALS: Duration = Duration::from_millis(500);
 
 /// Takes one request from a provider, and returns what that provider is to get.
@@ -121,7 +121,8 @@ impl Exchange {
         step_proxy.record(Event::CallEnded(Box::new(record)));
     }
 
-    /// Decides what happens to a call. With `None`, the caller gets no response.
+    /// Chooses the fault, if any, that applies to a call, carries the call out, and returns the response for the
+    /// caller. `None` means that the caller gets no response.
     async fn dispatch(&mut self, call: &Call) -> Option<Delivery> {
         let traffic = &self.step_proxy.traffic;
         if page::asks_for_rest(call)
@@ -193,8 +194,8 @@ impl Exchange {
         }
     }
 
-    /// Holds the call until one that matches `until` has succeeded, for at most `within`.
-    /// Returns `None` if the caller has stopped waiting.
+    /// Holds the call until another call that matches `until` has succeeded, for at most `within`. Returns `None` if
+    /// the caller has stopped waiting.
     async fn hold_until(
         &mut self,
         rule: usize,
@@ -232,7 +233,8 @@ impl Exchange {
         self.replace(call, reply, old, "stale answer")
     }
 
-    /// Gives the caller another response, which `make` derives from the real one.
+    /// Forwards the call, and gives the caller the response that `make` derives from the real output. If `make` changes
+    /// nothing, the real response is passed on and the fault does not count as fired.
     async fn change(
         &mut self,
         call: &Call,
@@ -246,7 +248,8 @@ impl Exchange {
         self.replace(call, reply, changed.map(Ok), effect)
     }
 
-    /// Forwards a call that no rule matches. The case's lag still applies to it.
+    /// Forwards a call that no rule matches, and applies the case's lag: the call may be refused because an IAM write
+    /// has not spread yet, or get a stale response.
     async fn lagging(&mut self, call: &Call) -> Option<Delivery> {
         let step_proxy = self.step_proxy.clone();
         let lag = &step_proxy.traffic.account.lag;

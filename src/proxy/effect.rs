@@ -17,6 +17,7 @@ pub(super) struct Watch {
 }
 
 impl Watch {
+    /// Before `call` is forwarded, repeats the case's latest reads of the same service, and keeps their responses.
     pub async fn start(traffic: &Traffic, call: &Call) -> Self {
         let reads =
             traffic.latest_reads(|read| read.operation.service() == call.operation.service());
@@ -51,7 +52,7 @@ impl Watch {
     }
 }
 
-/// Each scalar of a response with its path, but for the id of the request.
+/// Lists each scalar of a response with its path, except the request id.
 fn content(output: &Value) -> Vec<(Vec<String>, &Value)> {
     let scalars = wire::scalars(output)
         .into_iter()
@@ -59,7 +60,8 @@ fn content(output: &Value) -> Vec<(Vec<String>, &Value)> {
     scalars.map(|scalar| (scalar.names, scalar.value)).collect()
 }
 
-/// The content without its numbers, which may count down a lease. A number that is an id stays.
+/// Lists the scalars of a response that should be the same when its call is repeated. Numbers are left out, since one
+/// may be a lease's remaining time, except for those whose name ends in `id`.
 fn lasting_content(output: &Value) -> Vec<(Vec<String>, &Value)> {
     let mut lasting = content(output);
     lasting.retain(|(names, value)| {

@@ -31,7 +31,8 @@ pub(super) struct Delivery {
 #[derive(Debug, PartialEq)]
 pub(super) enum Unanswered {
     Reset,
-    /// For a lost response: every SDK retries after this, while Go's first SDK gives up after a reset.
+    /// An orderly close, which is used for a lost response. Every SDK retries after a close, while version 1 of AWS's
+    /// Go SDK gives up after a reset.
     Closed,
 }
 
@@ -48,6 +49,8 @@ impl Exchange {
         self.step_proxy.traffic.clock().clone()
     }
 
+    /// Records that the lag rule with this index affected the call, unless a fault has already fired on the call. In
+    /// the history, lag rules are numbered after the step's fault rules.
     pub(super) fn note_lag(&mut self, rule: usize, effect: &str) {
         let rule = self.step_proxy.faults.armed.len() + rule;
         self.record.fault.get_or_insert(Fired {
@@ -58,7 +61,7 @@ impl Exchange {
         self.step_proxy.lagged.store(true, Ordering::Relaxed);
     }
 
-    /// `None` if the caller hung up first.
+    /// Awaits `wait` and returns its result. Returns `None` if the caller hangs up or the step closes first.
     pub(super) async fn while_caller_waits<T>(
         &mut self,
         wait: impl Future<Output = T>,
@@ -71,11 +74,16 @@ impl Exchange {
         }
     }
 
+    /// Forwards the call to the cloud, and returns the cloud's reply as the caller's response.
     pub(super) async fn pass(&mut self) -> Option<Delivery> {
         let reply = self.forward().await;
         self.relay(reply)
     }
 
+    /// Sends the request to the cloud, records the reply, and returns the reply without giving it to the caller.
+    ///
+    /// Where enabled, this also tests whether an apparent write only reads, and repeats earlier reads after a real
+    /// write. A success releases the rules that wait for this call.
     pub(super) async fn forward(&mut self) -> Reply {
         let step_proxy = self.step_proxy.clone();
         let traffic = &step_proxy.traffic;
@@ -128,7 +136,8 @@ impl Exchange {
         reply
     }
 
-    /// Whether only its HTTP method says that the call writes, and it is made by a command that only reads.
+    /// Whether a call to a target's server looks like a write only by its HTTP method, and comes from a plan or a
+    /// refresh, which should not write. A delete is always taken for a write.
     fn has_unknown_effect(&self, call: &Call) -> bool {
         let is_to_server = RestOperation::of(call).is_some();
         if !is_to_server || !self.record.write || self.record.role == Role::Delete {
@@ -180,6 +189,7 @@ impl Exchange {
         })
     }
 
+    /// Responds with `error`, without forwarding the call. If `error` is `None`, the caller gets no response.
     pub(super) fn inject(&mut self, call: &Call, error: Option<ApiError>) -> Option<Delivery> {
         self.describe("not forwarded");
         let error = error?;
@@ -189,7 +199,8 @@ impl Exchange {
         Some(refusal(call, &error))
     }
 
-    /// Gives the caller `output` in place of the real response. With none, the fault has not fired.
+    /// Gives the caller `output`, a body or an error, in place of the `real` response. If `output` is `None` or cannot
+    /// be encoded, the real response is passed on and the fault does not count as fired.
     pub(super) fn replace(
         &mut self,
         call: &Call,
@@ -222,6 +233,8 @@ impl Exchange {
         delivery
     }
 
+    /// Encodes `output` as a successful response to the call, based on the `real` response if there is one. If encoding
+    /// fails, this records a failure of the harness and returns `None`.
     pub(super) fn respond_with(
         &self,
         call: &Call,
@@ -258,6 +271,7 @@ impl Exchange {
         })
     }
 
+    /// Appends `effect` to the record's description of what the fault did. Does nothing if no fault has fired.
     pub(super) fn describe(&mut self, effect: impl AsRef<str>) {
         if let Some(fired) = &mut self.record.fault {
             fired.effect += if fired.effect.is_empty() { "" } else { ", " };
@@ -265,6 +279,8 @@ impl Exchange {
         }
     }
 
+    /// Takes back a firing whose fault had nothing to act on. The fault is removed from the call's record, and the rule
+    /// may fire on a later call instead.
     pub(super) fn refund(&mut self) {
         let Some(fired) = self.record.fault.take() else {
             return;
@@ -275,6 +291,7 @@ impl Exchange {
     }
 }
 
+/// Encodes an error in the operation's protocol, as the response for the caller.
 pub(super) fn refusal(call: &Call, error: &ApiError) -> Delivery {
     let given = Given::error(error.status, &error.code);
     Delivery {
@@ -284,7 +301,8 @@ pub(super) fn refusal(call: &Call, error: &ApiError) -> Delivery {
     }
 }
 
-/// The error that a rule describes. With no `code` it is the service's own conflict error, if it has one.
+/// Builds the error that a rule describes. A rule with no `code` gets the service's own conflict error, and the result
+/// is `None` if the service has no such error.
 pub(super) fn error_for(refusal: &Refusal, call: &Call) -> Option<ApiError> {
     let (operation, message) = (&call.operation, refusal.message.as_deref());
     if let Some(code) = &refusal.code {

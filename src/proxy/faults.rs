@@ -1,4 +1,5 @@
-//! A step's rules as they stand, and what their choices rest on. A `parallel` shares its own with its branches.
+//! A step's fault rules, with the counts and the calls that decide when each fires. A `parallel` step shares its rules
+//! with its branches.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -46,7 +47,7 @@ pub(super) struct BarrierRound {
 pub(super) enum Choice {
     /// The rule with this index fires.
     Fire(usize),
-    /// A `conflict` rule wants the call, and no other is in flight for it to conflict with.
+    /// The `conflict` rule with this index matches the call, but no other matching call is in flight yet.
     Alone(usize),
 }
 
@@ -71,8 +72,11 @@ impl Faults {
             .collect()
     }
 
-    /// The first rule, of those that `among` allows, that matches this attempt and is not used up.
-    /// Every rule that matches counts the attempt, whichever of them wins it.
+    /// Chooses the rule that fires on this attempt: the first that `among` allows, that matches, and that is not used
+    /// up. Every matching rule counts the attempt, whichever rule fires. Returns `None` if no rule wants the attempt.
+    ///
+    /// A `conflict` rule fires only while another matching call is in flight. Otherwise, if no other rule fires, this
+    /// call is marked as in flight and the choice is `Alone`.
     pub(super) fn choose(
         &self,
         id: u64,

@@ -42,7 +42,8 @@ impl Assumptions {
         }
     }
 
-    /// The sandbox accepts much that AWS refuses, so its acceptance of a made-up value is a guess.
+    /// Adds a `guessed` flaw to an accepted write for each made-up value in its parameters. The sandbox accepts much
+    /// that AWS refuses, so its acceptance of such a value proves nothing.
     fn grade_accepted_write(&self, record: &mut CallRecord, call: &Call) {
         for invention in self
             .invented
@@ -57,7 +58,8 @@ impl Assumptions {
         }
     }
 
-    /// Grades the acceptance of an out-of-band call, which must already have the grade of its reply.
+    /// Adds a `guessed` flaw to an out-of-band delete that the sandbox accepted while other objects still depend on the
+    /// deleted one. The real API may refuse such a delete. The record must already have the grade of its reply.
     pub(super) fn grade_out_of_band(&self, record: &mut CallRecord) {
         let is_from_sandbox = record.grade >= Some(Grade::Consistent);
         if self.skips_dependents
@@ -74,7 +76,8 @@ impl Assumptions {
     }
 }
 
-/// Notes that an error which the harness chose is not known to be one of the operation's own.
+/// Adds a `guessed` flaw if the harness chose an error that the operation is not known to give. Any operation can be
+/// denied, be throttled or meet a server error.
 pub(super) fn grade_chosen_error(record: &mut CallRecord, call: &Call, error: &ApiError) {
     let is_universal = matches!(
         error.class(),
@@ -88,13 +91,16 @@ pub(super) fn grade_chosen_error(record: &mut CallRecord, call: &Call, error: &A
     }
 }
 
-/// Gives a call its last grade. A fault with no flaw is one that the real API can give.
+/// Sets a call's final grade. A call with no flaw is graded `permitted` if a fault fired on it, or if it has no grade
+/// yet.
 pub(super) fn finish(record: &mut CallRecord) {
     if record.flaws.is_empty() && (record.fault.is_some() || record.grade.is_none()) {
         record.grade = Some(Grade::Permitted);
     }
 }
 
+/// Whether a request's parameters contain a value that the trial made up. A made-up block is looked for by its name,
+/// and a made-up string also inside longer strings.
 fn carries(params: &Value, invention: &Invention) -> bool {
     if invention.value.is_object() {
         return invention

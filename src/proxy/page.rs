@@ -9,7 +9,8 @@ use crate::api::{Call, Reply};
 
 const TOKEN: &str = "c3RhY2txdWFrZS1zZWNvbmQtcGFnZQ";
 
-/// The empty page that stands for a real first page. `None` if that has no results to hold back.
+/// Builds an empty page, with a token for the next page, to give in place of the `real` first page. Returns `None` if
+/// the call is not for the first page of a list, or if that page has no results to hold back.
 pub(super) fn empty(call: &Call, real: &Value) -> Option<Value> {
     let paging = call.operation.paging()?;
     let is_first_page = call.params[&paging.request_token].is_null();

@@ -40,7 +40,7 @@ pub struct Proxy {
 
 type SharedRoute = Arc<Mutex<Option<Route>>>;
 
-/// The step to which a port leads.
+/// The step to which a port's connections are routed.
 #[derive(Clone)]
 struct Route {
     step_proxy: Arc<StepProxy>,
@@ -57,8 +57,8 @@ impl Route {
 
 /// A listener on loopback that one process uses as its proxy.
 ///
-/// A connection belongs to the step that the port led to when it was accepted, and closes when the
-/// port no longer leads there. With no step, the port hangs up. So no call can land in another step or case.
+/// A connection belongs to the step that the port was routed to when the connection was accepted, and closes when that
+/// route ends. A port with no route hangs up. So no call can land in another step or case.
 pub struct Port {
     address: SocketAddr,
     proxy: Arc<Proxy>,
@@ -67,7 +67,7 @@ pub struct Port {
     _listening: AbortOnDropHandle<()>,
 }
 
-/// Leads a port to a step until dropped.
+/// Keeps a port routed to a step until dropped.
 pub struct Routed(SharedRoute);
 
 impl Drop for Routed {
@@ -79,6 +79,7 @@ impl Drop for Routed {
 }
 
 impl Port {
+    /// Starts listening on a free loopback port. Connections are closed at once until `lead_to` names a step.
     pub async fn open(proxy: Arc<Proxy>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
             .await
@@ -110,7 +111,8 @@ impl Port {
         format!("http://{}", self.address)
     }
 
-    /// The variables that send a child's calls here, with keys that are good for nothing anywhere else.
+    /// The environment variables that send a child's calls through this port, and make the child trust the run's
+    /// certificate. They include credentials that are valid nowhere else.
     pub fn environment(&self, region: &str) -> Vec<(&'static str, OsString)> {
         let bundle = self.proxy.authority.bundle();
         let proxies = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"]

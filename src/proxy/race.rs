@@ -1,4 +1,4 @@
-//! `barrier` and `conflict`: calls overlap on every run, rather than when they happen to.
+//! The `barrier` and `conflict` faults, which make calls overlap on every run rather than by chance.
 
 use tokio::sync::watch;
 
@@ -9,7 +9,8 @@ use crate::history::{Event, Fired};
 use crate::model::{Fault, Refusal, Span};
 
 impl Exchange {
-    /// Holds a call until `count` calls have arrived. None gets its response before the cloud is done with them all.
+    /// Holds a call until `count` calls have arrived, and then forwards it. No call gets its response before the cloud
+    /// has handled them all. If the barrier does not fill in time, the call is forwarded anyway.
     pub(super) async fn barrier(
         &mut self,
         index: usize,
@@ -76,7 +77,8 @@ impl Exchange {
         self.inject(call, Some(error))
     }
 
-    /// Keeps a call in flight until its `conflict` rule has met the others that it is waiting for.
+    /// Forwards a call, and holds its response so that the call stays in flight for others to conflict with. The hold
+    /// ends when the `conflict` rule has fired as often as it asks, or when the rule's `within` runs out.
     pub(super) async fn await_conflict(&mut self, index: usize) -> Option<Delivery> {
         let step_proxy = self.step_proxy.clone();
         let armed = &step_proxy.faults.armed[index];

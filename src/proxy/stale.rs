@@ -17,9 +17,9 @@ pub(super) fn is_possible(read: &Call, earlier: &[Arc<CapturedCall>]) -> bool {
     read.operation.is_read() && earlier.iter().any(|write| affects(write, read))
 }
 
-/// Goes back through the writes to the last one that made a difference to this read. The output from
-/// before it is one that the cloud really gave if there is one, and is worked out otherwise. `None` if
-/// no older output can be known.
+/// Returns the output that a read would have had before the last write that made a difference to it. That is an earlier
+/// response to the same read if there is one, and is otherwise derived from the `real` response. Returns `None` if no
+/// older output can be known.
 pub(super) fn before_last_write(
     read: &Call,
     real: &Reply,
@@ -30,7 +30,8 @@ pub(super) fn before_last_write(
         .find_map(|index| before(&earlier[index], &earlier[..index], read, real))
 }
 
-/// The output from before the first write that is still lagging.
+/// Returns the output that a read would have had before the oldest write that the lag still hides. Returns `None` if
+/// the read should get the real response.
 pub(super) fn lagged(
     read: &Call,
     real: &Reply,

@@ -19,7 +19,8 @@ use crate::history::{Event, StepId};
 use crate::model::{Fault, Kill, Signal, Victim};
 use crate::support::SessionId;
 
-/// An SDK gets through this many attempts before any provider stops waiting for it.
+/// An SDK retries a call this many times before any provider stops waiting for it. After more faults than this, the
+/// provider may have abandoned a call that is still being retried.
 const MOST_TRANSIENT_FAULTS: u32 = 4;
 
 /// The processes of the command that is running.
@@ -92,8 +93,8 @@ impl StepProxy {
         self.in_flight.wait().await;
     }
 
-    /// Whether a provider may have given up on a call that its SDK is still making. It would then make that
-    /// call again during the next command.
+    /// Whether a provider may have given up on a call that its SDK is still retrying. Such a provider must not be
+    /// reused, since the retry could land in the next command.
     pub fn may_have_abandoned_call(&self) -> bool {
         if !self.in_flight.is_empty() {
             return true;

@@ -114,7 +114,7 @@ impl Traffic {
         self.next_id.load(Ordering::Relaxed) - 1
     }
 
-    /// Makes a call of the suite's own, with no fault.
+    /// Makes an out-of-band call for a step, with no fault, and records the call in the history.
     pub async fn out_of_band(
         &self,
         step: StepId,
@@ -149,15 +149,15 @@ impl Traffic {
         Ok(reply)
     }
 
-    /// From now on, each write is followed by the earlier reads that it may affect, to see what it did to their
-    /// answers. A real cloud's answers may lag, so only an emulator is probed.
+    /// Turns on probing: from now on, each write is followed by repeats of the earlier reads that it may affect, to see
+    /// how their responses changed. Does nothing for a cloud whose responses may lag.
     pub fn start_probing(&self) {
         if self.account.upstream.shows_writes_at_once() {
             self.probes.lock().get_or_insert_default();
         }
     }
 
-    /// `read` is called only if arguments are being kept.
+    /// If providers' arguments are being kept, calls `read` and stores the block's type and arguments that it returns.
     pub fn note_arguments(&self, read: impl FnOnce() -> Option<(String, Arguments)>) {
         if let Some(kept) = &mut *self.arguments.lock() {
             kept.extend(read().map(|(name, arguments)| (self.recorder.now(), name, arguments)));
@@ -168,6 +168,9 @@ impl Traffic {
         self.probes.lock().take().unwrap_or_default()
     }
 
+    /// If probing is on, repeats the earlier reads that a write may have affected, and stores their replies under the
+    /// write's `id`. Those are the reads of the same service that share a string with the write, or have no string
+    /// parameter.
     pub(super) async fn probe(&self, id: u64, step: StepId, write: &Call) {
         if self.probes.lock().is_none() {
             return;
@@ -199,7 +202,8 @@ impl Traffic {
         distinct.take(MOST_PROBES).cloned().collect()
     }
 
-    /// Makes a call again as the harness's own, which no history records.
+    /// Repeats a call as the harness, so that the history does not record it. Returns `None` if the call cannot be
+    /// made.
     pub(super) async fn send_again(&self, call: &Call) -> Option<Reply> {
         self.account
             .call(&call.operation.call(), &call.region, &call.params)
@@ -207,7 +211,8 @@ impl Traffic {
             .ok()
     }
 
-    /// Takes a call, and every other with the same parameters, for a read.
+    /// Reclassifies an apparent write as a read, together with every earlier and later call that has the same name and
+    /// parameters.
     pub(super) fn note_observed_read(&self, record: &mut CallRecord) {
         record.mark_as_read();
         self.observed_reads
@@ -227,6 +232,8 @@ impl Traffic {
         self.calls.lock().push(Arc::new(call));
     }
 
+    /// Starts the history's record of a call, with a new id, redacted parameters, and whether the call writes. `call`
+    /// is `None` for a request that could not be identified.
     pub(super) fn open_record(&self, call: Option<&Call>) -> CallRecord {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let record = CallRecord {
@@ -256,6 +263,7 @@ impl Traffic {
         record
     }
 
+    /// Converts the cloud's reply to the form that the history stores, with its output redacted.
     fn cloud_response(&self, call: Option<&Call>, reply: &Reply) -> CloudResponse {
         match reply {
             Reply::Responded {
@@ -288,6 +296,8 @@ impl Traffic {
         }
     }
 
+    /// Copies a request's or a response's value for the history, with its secrets masked. A value larger than
+    /// `LARGEST_RECORDED` is replaced by a note of its size.
     pub(super) fn redacted(&self, operation: &Operation, side: Direction, value: &Value) -> Value {
         let mut value = value.clone();
         operation.redact(side, &mut value, &|secret| self.secrets.mask(secret));

@@ -102,7 +102,8 @@ impl Calls {
 }
 
 impl Target {
-    /// The host name that the provider is given. It cannot exist, because Go sends no call for loopback to a proxy.
+    /// The made-up host name that the provider is given for this server. The server's real address would not do,
+    /// because Go bypasses the proxy for loopback.
     pub fn host(&self) -> String {
         format!("{}.stackquake.invalid", self.name)
     }
@@ -122,6 +123,7 @@ impl Target {
         plain_text(&self.fill(&text.into(), more))
     }
 
+    /// The environment variables that point the provider at the proxy, with their placeholders filled in.
     pub fn provider_environment(&self) -> Settings {
         self.environment
             .iter()

@@ -125,6 +125,7 @@ fn target(name: &Node, node: &Node, folder: &Path) -> Result<Target, Problem> {
     })
 }
 
+/// Fails unless a target's name is made of lowercase letters, digits and `-`.
 fn check_name(name: &Node) -> Result<(), Problem> {
     let is_allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-');
     if name.key().is_empty() || !name.key().chars().all(is_allowed) {
@@ -143,6 +144,7 @@ fn error_body(node: Option<&Node>) -> Result<Value, Problem> {
     Ok(node.json())
 }
 
+/// Reads the `arguments` of a target's provider: an optional map, whose values may use the `FOR_PROVIDER` placeholders.
 fn provider_arguments(node: Option<&Node>) -> Result<serde_json::Map<String, Value>, Problem> {
     let Some(node) = node else {
         return Ok(serde_json::Map::new());
@@ -163,6 +165,7 @@ fn processes(node: &Node) -> Result<Vec<Process>, Problem> {
     Ok(processes)
 }
 
+/// Reads one entry of `secrets`, which says where some calls carry secret strings.
 fn secret_rule(node: &Node) -> Result<SecretRule, Problem> {
     let entry = fields(node, "an entry of `secrets`", "target_secrets")?;
     Ok(SecretRule {
@@ -185,7 +188,8 @@ fn named_ports(value: &Value) -> HashSet<String> {
     names.into_inner()
 }
 
-/// Fills in `{{ here }}` at once, so that a reproduction in another folder can repeat the entry.
+/// Replaces `{{ here }}` in a node with the folder of the target's file. This is done while the file is read, so that
+/// the entry still works when it is copied into a reproduction in another folder.
 fn with_folder(node: &Node, folder: &Path) -> Node {
     for placeholder in ["{{ here }}", "{{here}}"] {
         if node.key().contains(placeholder) {
@@ -214,6 +218,7 @@ fn each<T>(
     }
 }
 
+/// Reads an optional glob, or list of globs.
 fn globs(node: Option<&Node>) -> Result<Vec<WildMatch>, Problem> {
     let Some(node) = node else {
         return Ok(Vec::new());
@@ -281,6 +286,7 @@ fn url(node: &Node) -> Result<String, Problem> {
     Ok(node.text()?.trim_end_matches('/').into())
 }
 
+/// Reads one entry of `start`: a server's command, with its optional package and environment.
 fn process(node: &Node) -> Result<Process, Problem> {
     let own = fields(node, "an entry of `start`", "target_process")?;
     let command = own.need("command")?;
@@ -319,6 +325,7 @@ fn version(node: &Node, text: &str) -> Result<Version, Problem> {
     })
 }
 
+/// Reads `openapi`: either the path `at` which the server serves its description, or a `file`, which is loaded now.
 fn openapi(node: &Node) -> Result<OpenApi, Problem> {
     let own = fields(node, "`openapi`", "target_openapi")?;
     let base = own.read("base", path)?;
@@ -369,6 +376,7 @@ fn chosen_calls(node: &Node) -> Result<Calls, Problem> {
     calls(&fields(node, "a choice of calls", "target_calls")?)
 }
 
+/// Reads one entry of `finalize`, a call that finishes a delete.
 fn finalizer(node: &Node) -> Result<Finalizer, Problem> {
     let own = fields(node, "an entry of `finalize`", "target_finalize")?;
     let body = own.get("body").map(Node::json).unwrap_or_default();

@@ -106,7 +106,7 @@ impl Archive {
         Ok(hex::encode(digest.finalize()))
     }
 
-    /// The URL without its query, which may hold a signature.
+    /// The archive's URL for use in errors. The query is left out, since it may hold a signature.
     fn name(&self) -> String {
         format!(
             "{}{}",
@@ -116,6 +116,7 @@ impl Archive {
     }
 }
 
+/// Extracts the archive `file` into the folder `into`.
 fn unpack(format: Format, file: &Path, into: &Path) -> io::Result<()> {
     use rattler_package_streaming::fs::{extract_conda, extract_tar_bz2};
     match format {

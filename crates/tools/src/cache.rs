@@ -48,7 +48,8 @@ type Locker<E> = fn(&File) -> Result<(), E>;
 pub(super) struct Lock(File);
 
 impl Lock {
-    /// A handle that keeps the lock held if this process is killed before the child that inherits it.
+    /// Duplicates the lock's file handle for a child process to inherit. The lock then stays held while the child runs,
+    /// even if this process is killed.
     pub fn inheritable(&self) -> io::Result<File> {
         self.0.try_clone()
     }
@@ -61,7 +62,7 @@ impl Drop for Lock {
     }
 }
 
-/// The place of one version of one tool, whether or not it is installed.
+/// The cache's place for one version of one tool, whether or not that version is installed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {
     pub tool: Tool,
@@ -85,7 +86,8 @@ impl Slot {
         }
     }
 
-    /// Every slot that has a folder, in order. Folders that are not ours are left out.
+    /// Lists every slot that has a folder in the cache, by tool and version. Folders that the cache did not make are
+    /// left out.
     pub(super) fn all(root: &Path) -> Result<Vec<Self>> {
         let folder = root.join("tools");
         let entries = fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
@@ -136,8 +138,8 @@ impl Slot {
         Ok(Pruned::Removed { bytes })
     }
 
-    /// The slot's executable, and the lock that keeps it from being pruned. If the slot is not installed, `fill`
-    /// is given its empty folder and returns the executable that it put there.
+    /// Returns the slot's executable, and the lock that keeps the slot from being pruned. If the slot is not installed,
+    /// `fill` is first given the slot's empty folder, and returns the path of the executable that it put there.
     pub(super) async fn get<F>(&self, fill: impl FnOnce(Install) -> F) -> Result<(Binary, Lock)>
     where
         F: Future<Output = Result<PathBuf>>,
@@ -149,6 +151,7 @@ impl Slot {
             return Ok((binary, in_use));
         }
         let lock = Arc::new(self.lock("install", File::try_lock, File::lock).await?);
+        // Another process may have installed the tool while this one waited for the lock.
         if let Some(binary) = self.binary() {
             return Ok((binary, in_use));
         }
@@ -203,7 +206,8 @@ impl Slot {
         })
     }
 
-    /// The slot's executable, if it is installed. `None` also if the executable has since been removed or cut short, so that it is installed again.
+    /// Reads the slot's executable from its receipt. Returns `None` if the slot is not installed, or if the executable
+    /// has since been removed or changed in size, so that the tool is installed again.
     fn binary(&self) -> Option<Binary> {
         let folder = self.folder();
         let receipt: Receipt =
@@ -247,6 +251,7 @@ impl Slot {
         }
     }
 
+    /// Opens or creates the slot's `use` or `install` lock file, without locking it. Returns the file and its path.
     fn lock_file(&self, kind: &str) -> Result<(File, PathBuf)> {
         let folder = self.root.join("locks");
         let path = folder.join(format!("{}.{kind}", self.key()));
@@ -283,7 +288,7 @@ impl std::fmt::Display for Slot {
     }
 }
 
-/// An install under way, which has its slot to itself.
+/// An install in progress. It holds the slot's `install` lock, so no other install writes to the slot.
 pub(super) struct Install {
     pub folder: PathBuf,
     /// A folder for archives and package caches. It is inside `folder`, so files can be moved or hard-linked out of it,
@@ -293,7 +298,7 @@ pub(super) struct Install {
     pub lock: Arc<Lock>,
 }
 
-/// Removes what is cached beside the tools, and returns its size.
+/// Removes the cached data in the `DERIVED` folders, such as hashes and schemas. Returns the number of bytes removed.
 pub(super) fn remove_derived(root: &Path) -> Result<u64> {
     let mut bytes = 0;
     for (folder, names) in DERIVED {

@@ -46,8 +46,8 @@ impl Conda {
         }
     }
 
-    /// The latest build of each version of `package`. Its dependencies are not wanted: engines and providers
-    /// are self-contained, and old providers would pull in an old Terraform.
+    /// Finds the archive of the latest build of each version of `package`. Dependencies are not looked up: engines and
+    /// providers are self-contained, and old providers would pull in an old Terraform.
     pub async fn archives(&self, package: &str) -> Result<BTreeMap<Version, Archive>> {
         let mut records = self.query(vec![spec(package)?], false).await?;
         // The last record of a version replaces the others: that of the latest build, and in the newer format.
@@ -85,7 +85,8 @@ impl Conda {
         Ok(())
     }
 
-    /// The channel's records that match `specs`. A recursive query also finds dependencies, some of which are built for no one platform.
+    /// Fetches the channel's package records that match `specs`. A recursive query also finds their dependencies, and
+    /// so also searches the platform-independent (`noarch`) packages.
     async fn query(&self, specs: Vec<MatchSpec>, recursive: bool) -> Result<Vec<RepoDataRecord>> {
         let subdirs = if recursive {
             vec![platform()?, Subdir::NoArch]
@@ -146,6 +147,7 @@ fn spec(text: &str) -> Result<MatchSpec> {
         .map_err(|error| ToolError::install(text, &error))
 }
 
+/// The conda name of this machine's platform, such as `linux-64`.
 fn platform() -> Result<Subdir> {
     Subdir::current().ok_or_else(|| {
         ToolError::bad_input(

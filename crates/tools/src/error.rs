@@ -54,6 +54,7 @@ impl ToolError {
         }
     }
 
+    /// Appends `more` to the hint of a bad-input error. Any other error is returned unchanged.
     pub fn with_more_hint(self, more: &str) -> Self {
         match self {
             Self::BadInput { problem, hint } => Self::bad_input(problem, format!("{hint}; {more}")),
@@ -76,7 +77,8 @@ impl ToolError {
     }
 }
 
-/// An error with its sources, since HTTP clients keep the useful part at the bottom.
+/// Joins the messages of an error and all its sources, without repeats. HTTP clients put the useful message in the
+/// innermost source.
 fn chain(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for source in std::iter::successors(error.source(), |&error| error.source()) {
@@ -88,7 +90,7 @@ fn chain(error: &dyn Error) -> String {
     text
 }
 
-/// Names the place in the cache where I/O failed.
+/// Converts an I/O error into a `ToolError::Disk` that names the path where it happened.
 pub(super) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
 }

@@ -1,4 +1,4 @@
-//! File work that installs and users' own builds share.
+//! File helpers that are used both for installed tools and for users' own builds.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -7,8 +7,8 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-/// Runs slow, blocking work on a thread of its own. Tokio waits for its blocking pool when it shuts down,
-/// so there a wait for another process's lock would hold up Ctrl-C.
+/// Runs slow, blocking work on a new thread, and returns the result. Tokio's blocking pool is avoided because Tokio
+/// waits for that pool at shutdown, so a wait for another process's lock would hold up Ctrl-C.
 pub(super) async fn detached<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
@@ -22,6 +22,7 @@ pub(super) async fn detached<T: Send + 'static>(
     receiver.await.map_err(io::Error::other)?
 }
 
+/// Computes the SHA-256 of a file, in hex, on a separate thread.
 pub(super) async fn sha256(path: &Path) -> io::Result<String> {
     let mut file = File::open(path)?;
     detached(move || {
@@ -37,7 +38,7 @@ pub(super) async fn sha256(path: &Path) -> io::Result<String> {
     .await
 }
 
-/// The bytes in the files under `folder`, as far as they can be read.
+/// The total size in bytes of the files under `folder`. Entries that cannot be read are skipped.
 pub(super) fn size(folder: &Path) -> u64 {
     let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
     let metadata = entries.filter_map(|entry| entry.metadata().ok());

@@ -41,6 +41,7 @@ pub(super) async fn binary(root: &Path, tool: &Tool, given: &Path) -> Result<Bin
     })
 }
 
+/// The error for a path that the user gave for a tool, and that cannot be used for the reason `why`.
 fn unusable(tool: &Tool, path: &Path, why: impl std::fmt::Display) -> ToolError {
     let hint = "give a version, the path of an executable, or a folder that holds exactly one";
     ToolError::bad_input(
@@ -51,7 +52,7 @@ fn unusable(tool: &Tool, path: &Path, why: impl std::fmt::Display) -> ToolError 
 
 /// The absolute path of the executable that `given` names, or that the folder `given` holds.
 ///
-/// Links are not followed to their end, since a version manager's shim goes by the name that it is called.
+/// Symlinks are not resolved, since a version manager's launcher picks the tool by the name under which it is called.
 fn locate(tool: &Tool, given: &Path) -> Result<PathBuf> {
     let mut path = std::path::absolute(given).map_err(|error| unusable(tool, given, error))?;
     if path.is_dir() {
@@ -157,7 +158,8 @@ pub(super) async fn sha256(root: &Path, path: &Path) -> std::io::Result<String> 
     Ok(sha256)
 }
 
-/// A text that changes whenever the file does: a build can restore the modification time, but not the change time.
+/// Describes a file's size, inode and times in a line that changes whenever the file does. The change time is included
+/// because a build can restore the modification time, but not the change time.
 fn stamp(path: &Path) -> std::io::Result<String> {
     let meta = fs::metadata(path)?;
     let times = [

@@ -17,6 +17,7 @@ pub(super) fn moto_version() -> String {
     format!("{MOTO}-{}", hex::encode(&digest[..4]))
 }
 
+/// The version of botocore that the lock file pins.
 pub(super) fn botocore_version() -> &'static str {
     let pin = LOCK
         .lines()

@@ -8,7 +8,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-/// A bar on a terminal, cleared on drop; anywhere else, one line.
+/// Shows an install's progress: on a terminal as a bar that is cleared on drop, and anywhere else as one line.
 pub(super) struct Progress(ProgressBar);
 
 impl Progress {
@@ -24,12 +24,13 @@ impl Progress {
         progress
     }
 
-    /// Begins work of unknown length.
+    /// Switches to a spinner with this label, for work of unknown length.
     pub fn stage(&self, stage: &'static str) {
         self.style("{spinner:.cyan} {prefix} {msg:.dim}");
         self.0.set_message(stage);
     }
 
+    /// Switches to a count of downloaded bytes, with a bar if the total is known.
     pub fn download(&self, bytes: Option<u64>) {
         self.0.reset();
         self.0.set_length(bytes.unwrap_or(0));

@@ -23,8 +23,8 @@ pub async fn install(conda: &Conda, version: &Version, install: &Install) -> Res
     Ok(install.folder.join("bin/pulumi"))
 }
 
-/// Makes the install's folder one for `PYTHONPATH`, and returns the SDK's `__init__.py`. A program imports little of an
-/// SDK, so nothing is compiled until then.
+/// Installs a Python SDK into the install's folder, for use in `PYTHONPATH`, and returns the SDK's `__init__.py`. No
+/// bytecode is compiled in advance, since a program imports little of an SDK.
 pub async fn install_sdk(
     conda: &Conda,
     interpreter: &Path,
@@ -48,7 +48,8 @@ pub async fn install_sdk(
         .join("__init__.py"))
 }
 
-/// Has the CLI fetch a plugin, from where Pulumi publishes it or from `$STACKQUAKE_PULUMI_PLUGINS`.
+/// Has the Pulumi CLI fetch a plugin, and returns the plugin's executable. The plugin comes from
+/// `$STACKQUAKE_PULUMI_PLUGINS` if that is set, and otherwise from Pulumi's own server.
 pub async fn install_plugin(
     cli: &Path,
     package: &str,

@@ -29,7 +29,7 @@ const PASSED: [&str; 10] = [
 const PASSED_PREFIX: &str = "UV_INDEX";
 const PROXIES: [&str; 4] = ["http_proxy", "https_proxy", "all_proxy", "no_proxy"];
 
-/// pip's variables and uv's names for them, which win if they are set too.
+/// Pairs of a pip variable and the uv variable that gets its value. If the user has set both, uv's variable wins.
 const FROM_PIP: [(&str, &str); 3] = [
     ("PIP_INDEX_URL", "UV_INDEX_URL"),
     ("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL"),
@@ -43,7 +43,7 @@ pub struct Python {
 }
 
 impl Python {
-    /// The list of IAM's actions in cfn-lint, on which the emulator depends.
+    /// The path of the file that lists IAM's actions. The file comes with cfn-lint, a dependency of the emulator.
     pub fn iam_actions(&self) -> PathBuf {
         let prefix = self
             .interpreter
@@ -64,7 +64,7 @@ pub(super) fn models_in(prefix: &Path) -> PathBuf {
     prefix.join(format!("lib/python{PYTHON}/site-packages/botocore/data"))
 }
 
-/// Makes the install's folder an environment, proves that moto can be imported, and returns the interpreter.
+/// Installs Python and moto in the install's folder, checks that moto can be imported, and returns the interpreter.
 pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<PathBuf> {
     create(conda, &install.folder, "moto", LOCK, install).await?;
     // Importing moto also compiles the part of the standard library that the server loads.
@@ -76,7 +76,8 @@ pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<Pat
     Ok(interpreter)
 }
 
-/// Keeps only botocore's `data` folder. uv needs a Python, which is removed with the scratch folder.
+/// Installs the API models, which are botocore's `data` folder, and returns the path of `MODELS_MARKER` there. The
+/// Python that uv needs for this, and the rest of botocore, are removed with the scratch folder.
 pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<PathBuf> {
     let prefix = install.scratch.join("python");
     let data = install.folder.join("data");
@@ -86,7 +87,8 @@ pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<P
     Ok(data.join(MODELS_MARKER))
 }
 
-/// Fills `prefix` with Python, and with a package as the lines of a lock file give it.
+/// Creates a Python environment at `prefix`, and installs the requirements in `locked`, which are lines of a lock file.
+/// `name` names the package in an error.
 async fn create(
     conda: &Conda,
     prefix: &Path,
@@ -106,7 +108,8 @@ async fn create(
     fs::remove_file(&uv).at(&uv)
 }
 
-/// The command by which the uv at `prefix` installs just these requirements. It checks each hash that they have.
+/// Builds the command by which the uv at `prefix` installs these requirements without their dependencies. uv checks
+/// every hash that the requirements give.
 pub(super) fn pip_install(prefix: &Path, requirements: &str, install: &Install) -> Result<Command> {
     let file = install.scratch.join("requirements.txt");
     fs::write(&file, requirements).at(&file)?;
@@ -140,7 +143,8 @@ pub(super) fn is_passed(name: &str) -> bool {
 
 /// Runs one command of an install in its scratch folder. `what` names the tool in an error.
 pub(super) async fn run(command: &mut Command, what: &str, install: &Install) -> Result<()> {
-    // With the lock as its stdin, a child that survives us keeps the next install waiting until it has ended.
+    // The child inherits the install lock as its stdin. If the child outlives this process, the next install therefore
+    // waits until the child has ended.
     let lock = install.lock.inheritable().at(&install.folder)?;
     command
         .current_dir(&install.scratch)

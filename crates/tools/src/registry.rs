@@ -61,7 +61,8 @@ pub(super) struct Registry<'a> {
 }
 
 impl<'a> Registry<'a> {
-    /// Asks the provider's host, or `public` if its address has none, where it serves providers.
+    /// Finds a provider's URL in its registry, by Terraform's service discovery. The registry is the host in the
+    /// provider's address, or `public` if the address names no host.
     pub async fn discover(
         client: &'a Client,
         public: &str,
@@ -102,6 +103,7 @@ impl<'a> Registry<'a> {
             .collect())
     }
 
+    /// Asks the registry for the URL and checksum of this version's archive for this machine.
     pub async fn archive(&self, version: &Version) -> Result<Archive> {
         let (os, arch) = platform();
         let url = join(&self.base, &format!("{version}/download/{os}/{arch}"))?;
@@ -129,7 +131,7 @@ fn discovery_url(host: &str) -> Result<Url> {
     Err(ToolError::bad_input(problem, hint))
 }
 
-/// This machine's operating system and architecture, in Go's words.
+/// This machine's operating system and architecture, by the names that Go uses, such as `darwin` and `amd64`.
 pub(super) fn platform() -> (&'static str, &'static str) {
     let go = |name| match name {
         "macos" => "darwin",
@@ -141,6 +143,7 @@ pub(super) fn platform() -> (&'static str, &'static str) {
     (go(std::env::consts::OS), go(std::env::consts::ARCH))
 }
 
+/// Fetches a URL and parses the response as JSON. An HTTP error status is an error.
 async fn get<T: DeserializeOwned>(client: &Client, url: &Url) -> reqwest::Result<T> {
     client
         .get(url.clone())

@@ -13,14 +13,14 @@ use super::error::{Result, ToolError};
 use super::registry::Registry;
 use super::tool::Tool;
 
-/// Everything that talks to the network. A warm cache never makes one.
+/// The clients for conda-forge and for providers' registries. None is created while the cache has every tool needed.
 pub(super) struct Remote {
     pub client: Client,
     pub conda: Conda,
     registry: String,
 }
 
-/// What a search saw on its way to finding nothing.
+/// What a search for a version has seen so far, which is kept for the error if the search finds nothing.
 #[derive(Default)]
 struct Search {
     /// The places that responded with their versions.
@@ -39,7 +39,8 @@ impl Remote {
         })
     }
 
-    /// The newest version that `source` allows, from the first place that has one.
+    /// Finds the newest version that `source` allows, with its archive. conda-forge is tried first, and a provider's
+    /// registry only if conda-forge has no such version.
     pub async fn find(&self, tool: &Tool, source: &Source) -> Result<(Version, Archive)> {
         let mut search = Search::default();
         if let Some(package) = tool.conda_package() {
@@ -70,7 +71,8 @@ impl Remote {
         Err(search.failure(tool, source))
     }
 
-    /// Every version that any place has. This fails only if no place responds.
+    /// Lists every version of a tool on conda-forge and, for a provider, in its registry. Fails only if neither
+    /// responds.
     pub async fn versions(&self, tool: &Tool) -> Result<BTreeSet<Version>> {
         let package = tool.conda_package().unwrap_or_default();
         let archives = self.conda.archives(&package).await;
@@ -157,7 +159,8 @@ impl Search {
         neighbours
     }
 
-    /// A constraint has no one place among the versions, so this shows the whole range in few words.
+    /// The newest release of each major version that was seen. An error suggests these when no exact version was asked
+    /// for, since a constraint has no nearest version.
     fn newest_of_each_major(&self) -> Vec<&Version> {
         let majors = self.versions.iter().chunk_by(|version| version.major());
         majors

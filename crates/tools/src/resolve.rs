@@ -23,8 +23,8 @@ use super::{files, local, moto_lock, pulumi, pulumi_lock, registry};
 
 type Resolution = Arc<OnceCell<Result<Binary>>>;
 
-/// The tools of one run. Each request is resolved once, failures included, and what has been handed out
-/// cannot be pruned until this is dropped.
+/// The tools of one run. Each request is resolved once, and a failure is remembered too. A tool that has been handed
+/// out cannot be pruned until the toolchain is dropped.
 pub struct Toolchain {
     root: PathBuf,
     registry: String,
@@ -65,8 +65,9 @@ impl Toolchain {
         local::sha256(&self.root, file).await.at(file)
     }
 
-    /// A random text that only this user can read. A digest that takes it in cannot be tested against guesses by whoever
-    /// gets the output. If the cache cannot keep it, it is another on each run.
+    /// Returns a random key that is kept in the cache, in a file that only this user can read. The key salts digests,
+    /// so that a reader of the output cannot test guesses against them. If the cache cannot be written, each call
+    /// returns a new key.
     pub fn private_key(&self) -> String {
         let file = self.root.join("hashes").join("0".repeat(64));
         if let Ok(key) = std::fs::read_to_string(&file) {
@@ -79,6 +80,7 @@ impl Toolchain {
         key
     }
 
+    /// The executable of the engine with this name, installed if need be. Fails if `name` is not an engine's.
     pub async fn engine(&self, name: &str, source: &Source) -> Result<Binary> {
         let Ok(tool @ (Tool::Terraform | Tool::OpenTofu | Tool::Pulumi)) = name.parse() else {
             let problem = format!("`{name}` is not an engine");
@@ -106,7 +108,8 @@ impl Toolchain {
         Ok(marker.parent().unwrap_or(&marker).to_owned())
     }
 
-    /// The interpreter that the user has chosen for Pulumi's programs. It has its own SDKs.
+    /// The interpreter for Pulumi's programs that `$STACKQUAKE_PULUMI_PYTHON` names, or `None` if that is unset. The
+    /// user's interpreter must already have the SDKs installed.
     pub fn users_python() -> Result<Option<PathBuf>> {
         let Some(path) = variable("STACKQUAKE_PULUMI_PYTHON") else {
             return Ok(None);
@@ -155,7 +158,7 @@ impl Toolchain {
             .collect())
     }
 
-    /// What the cache holds, with what interrupted installs left.
+    /// Lists the cache's slots, including any that an interrupted install left incomplete.
     pub fn slots(&self) -> Result<Vec<Slot>> {
         Slot::all(&self.root)
     }
@@ -165,6 +168,8 @@ impl Toolchain {
         cache::remove_derived(&self.root)
     }
 
+    /// Does the work of `get`, without remembering the result: finds the user's build at a path, or else chooses a
+    /// version and installs it if the cache lacks it.
     async fn resolve(&self, tool: &Tool, source: &Source) -> Result<Binary> {
         if let Source::Path(path) = source {
             return local::binary(&self.root, tool, path).await;
@@ -290,6 +295,7 @@ impl Toolchain {
         archive.install(&remote.client, &slot.tool, &install).await
     }
 
+    /// The network clients, which are created on first use.
     fn remote(&self) -> Result<&Remote> {
         self.remote
             .get_or_init(|| Remote::new(&self.root, &self.registry))

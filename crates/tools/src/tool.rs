@@ -65,7 +65,8 @@ impl Tool {
             .and_then(|(_, version)| version.parse().ok())
     }
 
-    /// The pinned tool that this one's name may be a slip for.
+    /// The name of a known tool that this provider's name may be a misspelling of. `None` if no name is close, or if
+    /// this tool is not a provider.
     pub(super) fn similar_name(&self) -> Option<String> {
         let Self::Provider(address) = self else {
             return None;

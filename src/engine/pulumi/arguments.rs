@@ -34,8 +34,8 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// The URN of a resource that is named by URN or by address.
-    /// A URN from another stack is taken for the same resource of this one.
+    /// The URN of a resource that a suite names by URN or by address. A URN from another stack is rewritten for this
+    /// stack.
     pub fn urn(&self, resource: &str) -> Result<String> {
         if let Some(urn) = Urn::parse(resource) {
             return Ok(self.workspace.urn(urn));
@@ -49,7 +49,8 @@ impl<'a> Names<'a> {
             .with_context(|| format!("Pulumi's name for `{resource}` is not known; {hint}"))
     }
 
-    /// The URN that a resource will have, if it is in no module and the program's words tell its token.
+    /// Builds the URN for an address that is not in the state yet. Returns `None` if the address is inside a module, or
+    /// if the program's source does not show the type's Pulumi token.
     fn new_urn(&self, resource: &str) -> Option<String> {
         let address = Address::parse(resource)?;
         if !address.modules.is_empty() {
@@ -150,6 +151,7 @@ pub(super) fn of(command: &Command, reach: &Reach, names: &Names<'_>) -> Result<
     Ok(words)
 }
 
+/// The arguments of `pulumi import` for the resource with this URN and the object with this id.
 fn of_import(urn: &str, id: &str, names: &Names<'_>) -> Result<Vec<String>> {
     let parsed = Urn::parse(urn).context("that is not a URN")?;
     let mut words = owned(&[

@@ -1,5 +1,5 @@
-//! A checkpoint's file, and the edits by which a resource is imported afresh. The CLI drops only a resource that nothing
-//! refers to, and an import puts it back last, with no dependencies.
+//! A checkpoint's file, and the edits that let a resource be imported again. The file is edited directly because the
+//! CLI drops only a resource that nothing refers to, and an import adds the resource last, with no dependencies.
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
@@ -34,7 +34,8 @@ impl Checkpoint {
             .context("the state has no resources")
     }
 
-    /// A copy of the checkpoint without a resource, and without any reference to it. Its parent takes over its children.
+    /// Copies the checkpoint without a resource, and without any reference to that resource. The removed resource's
+    /// children are given to its parent.
     pub fn without(&self, urn: &str) -> Result<Self> {
         let removed = self
             .resource(urn)
@@ -48,8 +49,8 @@ impl Checkpoint {
         Ok(copy)
     }
 
-    /// Copies what an import read from the checkpoint `after` into this one, from before the import.
-    /// The resource thus keeps its old place and its old relations.
+    /// Copies an imported resource's id, inputs and outputs from the checkpoint `after` into `self`, the checkpoint
+    /// from before the import. The resource thus keeps its old position, parent and dependencies.
     pub fn with_imported(mut self, urn: &str, after: &Self) -> Result<Self> {
         let imported = after
             .resource(urn)

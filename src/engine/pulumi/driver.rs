@@ -34,7 +34,7 @@ pub struct Pulumi {
     /// This lock is held while a command is prepared, and not while it runs.
     layout: tokio::sync::Mutex<Layout>,
     providers: WarmProviders,
-    /// What each saved plan was aimed at. The update that follows it must be aimed at the same.
+    /// The targets and replacements of each saved plan, by name. The update that applies a plan must be given the same.
     plans: Mutex<HashMap<String, Reach>>,
     /// Where the files of assets and archives really lie, so that a warm provider can read them.
     _assets: TempDir,
@@ -68,7 +68,8 @@ impl Pulumi {
         })
     }
 
-    /// Lays out whatever has changed since the last command, and returns a workspace for the next one.
+    /// Updates the stack's folder for whatever has changed since the last command: program, plugins and settings.
+    /// Returns the workspace for the next command.
     async fn prepare(&self, config: &Config) -> Result<Workspace> {
         let failed = "cannot lay out the program in the scratch folder";
         let layout = &mut *self.layout.lock().await;
@@ -125,7 +126,7 @@ impl Pulumi {
         output_of(words[0], finished)
     }
 
-    /// Runs a step's command as it stands.
+    /// Runs a step's command with the arguments in `words`, and works out its outcome from the engine's events.
     async fn run_step(
         &self,
         workspace: &Workspace,
@@ -195,7 +196,8 @@ impl Pulumi {
         Ok(executed)
     }
 
-    /// Resolves the operations that a crash left pending, and returns the way in which it did, if it did anything.
+    /// Resolves the operations that a crash left pending, as `how` says. Returns the commands that were used, for the
+    /// report, or `None` if the operations are to be kept.
     async fn resolve_pending(
         &self,
         workspace: &Workspace,
@@ -299,8 +301,9 @@ fn output_of(verb: &str, finished: Finished) -> Result<String> {
     Ok(finished.stdout)
 }
 
-/// Where a preview is to save its plan. Events give every secret the same stand-in, so only a saved plan shows
-/// whether a secret output would change.
+/// The file to which a preview should save its plan, or `None` if no plan is needed. A plan is saved if the step names
+/// one, or if the stack has secret outputs. Events show every secret as the same placeholder, so only a saved plan
+/// shows whether a secret output would change.
 fn plan_to_save(workspace: &Workspace, verb: &Verb) -> Option<PathBuf> {
     match verb {
         Verb::Plan { save: Some(name) } => Some(workspace.plan_file(name)),

@@ -1,4 +1,4 @@
-//! Puts Pulumi's errors in a line that says what to do. The command's log keeps them whole.
+//! Shortens each of Pulumi's errors to one line that says what to do. The command's log keeps the full text.
 
 use std::sync::LazyLock;
 

@@ -15,7 +15,8 @@ use crate::engine::child::Finished;
 use crate::history::Seconds;
 use crate::proxy::StepProxy;
 
-/// An event's own time is in whole seconds, so it is timed as it arrives. That can be this much too late.
+/// The most seconds by which an event may arrive after it happened. Events are timed on arrival, since their own
+/// timestamps are in whole seconds.
 const LATENESS: Seconds = 0.1;
 
 /// Runs a command that writes its event log to `path`, and reads the events meanwhile.

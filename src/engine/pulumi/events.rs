@@ -32,7 +32,8 @@ pub(super) struct TimedEvent {
 }
 
 impl Events {
-    /// What the command did. Any exit code but 0 is a failure: releases differ in which they use, and the events say more.
+    /// Works out a command's outcome from its events and output. Any exit code but 0 is simply a failure, since
+    /// Pulumi's releases differ in which codes they use.
     pub fn outcome(&self, finished: &Finished, project: &str, is_refresh: bool) -> Outcome {
         let mut outcome = Outcome {
             exit: finished.exit,
@@ -75,7 +76,8 @@ impl Events {
         outcome
     }
 
-    /// One change for each resource that the engine set out to change. That is the first one announced, as a rule.
+    /// Lists one change for each resource that the engine set out to change. A resource's first announced change
+    /// counts, except that an import gives way to a later change.
     fn plan(&self) -> Vec<Change> {
         let mut plan: Vec<Change> = Vec::new();
         for timed in &self.0 {
@@ -142,7 +144,8 @@ impl Events {
     }
 }
 
-/// Adds the work that an event begins, and closes the work that it ends. A preview does no work.
+/// Updates the list of creates, updates, deletes and imports from one event, which may begin or end one. Those that a
+/// preview announces are not added.
 fn track_work(works: &mut Vec<Work>, timed: &TimedEvent) {
     let begun = &timed.event["resourcePreEvent"];
     if begun["planning"] != true {
@@ -222,7 +225,8 @@ fn error_in(stderr: &str, project: &str) -> Diagnostic {
     Diagnostic::classify(None, errors::plain(text, project))
 }
 
-/// The address of a step's resource, if that resource has an object in the cloud.
+/// The address of the resource in an event's metadata, which Pulumi calls a step. `None` if that resource has no object
+/// in the cloud.
 pub(super) fn cloud_address(step: &Value) -> Option<String> {
     if !state::is_cloud(&step["new"]) && !state::is_cloud(&step["old"]) {
         return None;
@@ -230,7 +234,8 @@ pub(super) fn cloud_address(step: &Value) -> Option<String> {
     step["urn"].as_str().map(urn::address)
 }
 
-/// What a finished step did to the state alone.
+/// Describes the changes that a finished Pulumi step made to state without writing to the cloud: changed outputs, a
+/// moved resource, or what a refresh updated or deleted.
 fn state_changes(step: &Value, is_refresh: bool) -> Vec<String> {
     let Some(address) = cloud_address(step) else {
         if step["type"] == state::STACK && step["op"] == "same" && !is_refresh {
@@ -268,7 +273,8 @@ fn output_changes(old: &Value, new: &Value) -> Vec<String> {
     changes
 }
 
-/// The change that a step announces, with the attributes that cause it.
+/// The change that a Pulumi step announces, with the attributes that cause it. `None` if the step plans no change to an
+/// object in the cloud.
 fn planned(step: &Value) -> Option<Change> {
     let (kind, attributes) = match step["op"].as_str()? {
         "create" => (ChangeKind::Create, &Value::Null),
@@ -276,7 +282,8 @@ fn planned(step: &Value) -> Option<Change> {
         "replace" | "create-replacement" | "import-replacement" => {
             (ChangeKind::Replace, &step["keys"])
         }
-        // A replacement can begin with its delete. With none to follow, it is one that an earlier update left.
+        // A replacement can begin with its delete, which is no change of its own. A resource that is already marked for
+        // deletion was left by an earlier update, and its delete does count.
         "delete-replaced" if step["old"]["delete"] != true => return None,
         "delete" | "delete-replaced" => (ChangeKind::Delete, &Value::Null),
         "import" => (ChangeKind::Import, &Value::Null),
@@ -299,12 +306,13 @@ fn planned(step: &Value) -> Option<Change> {
     Some(change)
 }
 
-/// Whether a value has an object with a signature in it, which is how a secret is written.
+/// Whether a value contains `SIGNATURE`, the key by which Pulumi marks secrets and other special values.
 fn may_hold_secret(value: &Value) -> bool {
     value.to_string().contains(SIGNATURE)
 }
 
-/// The work that a step is, if it writes or imports an object.
+/// Builds the unfinished `Work` for a Pulumi step that creates, updates, deletes or imports an object. `None` for any
+/// other step.
 fn work(step: &Value, started: Seconds) -> Option<Work> {
     let kind = match step["op"].as_str()? {
         "create" | "create-replacement" => ChangeKind::Create,

@@ -1,4 +1,4 @@
-//! How pulumi-aws names a resource's properties, beside Terraform's attributes.
+//! Maps property names between the pulumi-aws SDK and their standard names, which are Terraform's in camel case.
 
 use serde_json::Value;
 
@@ -136,6 +136,7 @@ pub fn to_sdk(type_name: &str, properties: &Value) -> Value {
     rename(properties, |name| sdk_name(type_name, name))
 }
 
+/// Copies an object with its top-level keys renamed. Any other value is copied unchanged.
 fn rename(properties: &Value, new_name: impl Fn(&str) -> &str) -> Value {
     let Value::Object(members) = properties else {
         return properties.clone();

@@ -24,7 +24,8 @@ pub(super) struct Attached {
 }
 
 impl WarmProviders {
-    /// Opens a shim on `socket`. Returns `None` if there is no adapter, or if it is to start the provider itself.
+    /// Opens a shim on `socket`, which relays the adapter's calls to warm AWS providers. Returns `None` if the program
+    /// does not use the adapter, or if the adapter must start the provider itself.
     pub async fn attach(
         &self,
         host: &Host,

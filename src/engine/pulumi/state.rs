@@ -29,6 +29,7 @@ pub(super) struct Deployment {
     pub has_delete_hooks: bool,
 }
 
+/// Reads a checkpoint or an export. Fails if its format is unknown, or if its resources are out of order.
 pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
     let Checkpoint(file) = Checkpoint::parse(bytes)?;
     let version = &file["version"];
@@ -119,7 +120,8 @@ fn check_order(resources: &[Value]) -> Result<()> {
 }
 
 impl Deployment {
-    /// The state as a preview refreshed it in memory. `changes` has each refreshed resource's URN and new state.
+    /// Returns the state as a preview refreshed it in memory. `changes` has each refreshed resource's URN and new
+    /// state.
     pub fn refreshed(mut self, changes: &[(&str, &Value)]) -> State {
         for (urn, new) in changes {
             let address = urn::address(urn);
@@ -140,7 +142,8 @@ impl Deployment {
         self.state
     }
 
-    /// Adds a resource that has an object to the state, or takes the stack's outputs. Any resource's secrets are noted.
+    /// Adds one of the deployment's resources to the state, if it has an object in the cloud. The stack's own resource
+    /// gives the state's outputs instead. The secrets of every kind of resource are recorded.
     fn add(&mut self, resource: &Value) {
         self.reveal(&resource["inputs"]);
         let token = resource["type"].as_str().unwrap_or_default();
@@ -175,7 +178,8 @@ impl Deployment {
         }
     }
 
-    /// The value with its secrets in the clear, which are noted as such.
+    /// Replaces each secret in a value with its plaintext, and records the plaintext among the state's secrets. A
+    /// secret that is still encrypted becomes null, and sets `has_encrypted_values`.
     fn reveal(&mut self, value: &Value) -> Value {
         match value {
             Value::Object(_) if value[SIGNATURE] == SECRET => {
@@ -198,8 +202,8 @@ impl Deployment {
     }
 }
 
-/// Deals with the refreshed attributes that held a secret in the `stored` state, since events blank out secrets.
-/// Such an attribute is left out; but a name, by which the object is found, is taken from the stored state.
+/// Removes the refreshed attributes that held a secret in the `stored` state, since events blank out secrets. An
+/// attribute that is a name gets its stored value instead, because the object is looked up by that name.
 fn mend_blanked(attributes: &mut Map<String, Value>, stored: &Value, secrets: &[String]) {
     let names: Vec<String> = attributes.keys().cloned().collect();
     for name in names {
@@ -243,6 +247,7 @@ fn with_attribute_names(properties: Map<String, Value>) -> Value {
     attributes.into()
 }
 
+/// Terraform's name for the attribute that a Pulumi property stands for.
 fn attribute_name(property: &str) -> String {
     let name = urn::snake(property);
     match SINGULAR.iter().find(|(plural, _)| *plural == name) {

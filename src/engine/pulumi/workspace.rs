@@ -39,7 +39,8 @@ const CACHES: [(&str, Option<&str>); 7] = [
 const LOOPBACK: &str = "127.0.0.1,localhost";
 /// The script by which the language host starts Python.
 const PYTHON: &str = "stackquake-python";
-/// A third of a program's time would go on looking for garbage among the SDK's classes, as it starts and as it ends.
+/// Python code that makes garbage collection rare. Otherwise a program spends a third of its time on scanning the SDK's
+/// classes, as it starts and as it ends.
 const PYTHON_TUNING: &str =
     "import atexit, gc\ngc.set_threshold(100_000)\natexit.register(gc.freeze)\n";
 
@@ -67,9 +68,9 @@ pub(super) struct Workspace {
     pub project: String,
     stack: String,
     passphrase: String,
-    /// What the first command noted of the passphrase.
+    /// The passphrase's encryption salt, which the first command generates. It is null until then.
     salt: Value,
-    /// Programs, plugins and each command's files are laid out anew, under the next of these numbers.
+    /// A counter that prefixes file names, so that each program, set of plugins and command gets fresh files.
     serial: u32,
     plugins: PathBuf,
     is_dotnet: bool,
@@ -125,7 +126,8 @@ impl Workspace {
         )
     }
 
-    /// Writes what `stack init` would, which saves a start of the CLI and a derivation of the passphrase's key.
+    /// Creates an empty stack by writing the files that `stack init` would. That saves starting the CLI and deriving
+    /// the passphrase's key.
     pub fn create_stack(&self) -> Result<()> {
         let name = format!("organization/{}/{}", self.project, self.stack);
         let checkpoint = json!({ "version": 3, "checkpoint": { "stack": name } });
@@ -134,7 +136,8 @@ impl Workspace {
         Ok(())
     }
 
-    /// Lays out a new program, under the name of the stack's first project.
+    /// Copies a new program into the stack's folder. The project keeps the first program's name, since the state
+    /// belongs to that name.
     pub fn replace_program(&mut self, program: &Program) -> Result<()> {
         self.serial += 1;
         self.root = program.copy_to(&self.file("program"))?;
@@ -179,6 +182,7 @@ impl Workspace {
         self.write_script(PYTHON, &python_script(python, &self.plugins))
     }
 
+    /// Writes an executable shell script into the folder of plugins.
     fn write_script(&self, name: &str, text: &str) -> Result<()> {
         let file = self.plugins.join(name);
         fs::write(&file, format!("#!/bin/sh\n{text}\n"))?;
@@ -208,7 +212,8 @@ impl Workspace {
         Ok(self.clone())
     }
 
-    /// The stack's settings. Every variable becomes a setting of the project, or with `:` in its name of that package.
+    /// Builds the stack's configuration from the region, the retries and the variables. A variable goes in the
+    /// project's namespace, unless its name has a `:` and so gives its own. Access keys are left out.
     fn settings(&self, config: &Config, region: &str) -> Map<String, Value> {
         let mut settings = Map::new();
         settings.insert("aws:region".into(), region.into());
@@ -302,8 +307,9 @@ fn adapter_script(provider: &Binary, host: &Host) -> Result<String> {
     Ok(script)
 }
 
-/// A script that starts Python with the SDKs, and that lists no packages when it is asked as pip.
-/// The language host asks pip which plugins to fetch. They are already linked, and uv's environments have no pip.
+/// The text of a script that starts Python with the SDKs on its path, and answers `-m pip list` with an empty list. The
+/// language host runs pip to learn which plugins to fetch, but they are already linked, and uv's environments have no
+/// pip.
 fn python_script(python: &Python, tuning: &Path) -> String {
     // An SDK is known by its `__init__.py`, which lies two levels below the folder that Python must search.
     let mut folders = python

@@ -64,6 +64,7 @@ fn operands(workspace: &Workspace, verb: &Verb) -> Vec<OsString> {
     }
 }
 
+/// The arguments of the `state mv` or `state rm` command that makes this edit.
 fn of_state_edit(address: &str, edit: &StateEdit) -> Vec<OsString> {
     match edit {
         StateEdit::Rename(name) => {

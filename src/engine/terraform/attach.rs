@@ -25,8 +25,8 @@ pub(super) struct Attachments {
     warm: BTreeMap<ProviderAddress, Attachment>,
     /// Providers that the engine starts itself, each with the reason, until that reason has been recorded.
     plain: BTreeMap<ProviderAddress, Option<String>>,
-    /// Every word of every program that the stack has had. These words include every type in the stack's state,
-    /// and any type that only a `moved` or `removed` block names.
+    /// Every word in the source of every program that the stack has had. Providers' schemas are cut down to these
+    /// names, which include every type in the stack's state, and any type that only a `moved` or `removed` block names.
     type_names: Arc<BTreeSet<String>>,
 }
 
@@ -34,7 +34,7 @@ pub(super) struct Attachments {
 #[derive(Default)]
 pub(super) struct Attached {
     shims: Vec<(ProviderAddress, Shim)>,
-    /// The engine starts no provider, so none inherits its tuning.
+    /// Every provider is attached. The engine then starts none, so no provider can inherit `ENGINE_TUNING`.
     is_complete: bool,
 }
 
@@ -77,7 +77,8 @@ impl Attachments {
         }
     }
 
-    /// Opens a shim for each warm provider. A provider whose shim cannot be opened moves to the plain path.
+    /// Opens a shim, the gRPC server that the engine attaches to, for each warm provider. If a provider's shim cannot
+    /// be opened, the engine starts that provider itself from now on, and the history notes why.
     pub async fn attach(&mut self, workspace: &Workspace, step_proxy: &Arc<StepProxy>) -> Attached {
         let mut shims = Vec::new();
         for (index, (address, attachment)) in self.warm.iter().enumerate() {

@@ -33,7 +33,8 @@ impl Backend {
         }
     }
 
-    /// The engine's settings, in JSON; `None` for a local state. The backend is kept from calls that it does not need.
+    /// The `backend "s3"` block as JSON, or `None` for a local state. The block turns off validation calls that the
+    /// backend does not need.
     pub fn block(&self) -> Option<String> {
         let bucket = self.bucket.as_ref()?;
         let mut s3 = json!({
@@ -66,7 +67,8 @@ impl Backend {
         Ok(bytes.unwrap_or_default())
     }
 
-    /// Reads the state. The inner error says why it makes no sense, and the outer why it could not be fetched.
+    /// Reads and parses the state. The inner error says why the state is unusable, and the outer error why it could not
+    /// be fetched.
     pub async fn state(&self, workspace: &Workspace) -> Result<Result<State, String>> {
         let bytes = self.stored(workspace).await?;
         if bytes.is_empty() {
@@ -79,7 +81,7 @@ impl Backend {
         Ok(state::parse(&bytes).map_err(|error| format!("the state file is damaged: {error}")))
     }
 
-    /// The id of the lock that is held.
+    /// The id of the state's lock, or `None` if the state is not locked.
     pub async fn lock(&self, workspace: &Workspace) -> Result<Option<String>> {
         let held = match &self.bucket {
             Some(bucket) if !self.locks_in_bucket => bucket.lock_in_table(&self.key).await?,

@@ -69,8 +69,8 @@ impl Terraform {
         })
     }
 
-    /// Lays out whatever has changed since the last command, and returns a workspace for the next one.
-    /// The inner error is the `get` that failed to fetch the program's modules.
+    /// Updates the stack's folder for whatever has changed since the last command, and returns the workspace for the
+    /// next command. The inner error is the output of a `get` command that failed to fetch the program's modules.
     async fn prepare(
         &self,
         config: &Config,
@@ -171,21 +171,21 @@ impl Terraform {
             .current_dir(&workspace.root)
             .envs(attached.environment())
             .env("TF_CLI_CONFIG_FILE", workspace.cli_config())
-            // Over SSH, git would fetch a module round the proxy and with the user's key.
+            // Git is turned off, since over SSH it would bypass the proxy and use the user's key.
             .env("GIT_ALLOW_PROTOCOL", "none")
             .env("TF_IN_AUTOMATION", "1");
         let mut finished = child::run(command, &self.host, limit, Some(proxy)).await?;
         let is_orderly =
             !proxy.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
         if let Some((mut copy, shared)) = attachments.zip(self.attachments.as_ref()) {
-            // On the plain path the engine prints a provider's panic here.
+            // A warm provider's panic goes to stderr, where the engine prints that of a provider it started itself.
             finished.stderr += &copy.detach(attached, is_orderly).await?;
             *shared.lock() = copy;
         }
         Ok(finished)
     }
 
-    /// Runs the command that a step asks for, as it stands.
+    /// Runs the engine with the arguments for a step's command.
     async fn run_step(
         &self,
         workspace: &Workspace,
@@ -196,7 +196,8 @@ impl Terraform {
         self.run(workspace, arguments, command.timeout, proxy).await
     }
 
-    /// Imports an object. The edits of the state before and after the import meet no faults.
+    /// Imports an object. With `afresh`, its address is first removed from state, and the old state is restored if the
+    /// import fails and the command asks for that. Those edits of the state run without faults.
     async fn import(
         &self,
         workspace: &Workspace,
@@ -229,7 +230,8 @@ impl Terraform {
         Ok(executed(finished, false, proxy))
     }
 
-    /// Gives a plan's updates and replacements their attributes, which only `show` prints.
+    /// Fills in the changed attributes of a plan's updates and replacements. Only `show` prints those, so it is run on
+    /// the plan file if the plan has any such change.
     async fn explain_changes(
         &self,
         workspace: &Workspace,

@@ -128,7 +128,7 @@ fn output_changes(outputs: &Value) -> Vec<String> {
     changes
 }
 
-/// The first work on the hook's resource that has not ended yet.
+/// Finds the first unfinished `Work` on the resource that a message's `hook` member names.
 fn open_work<'a>(works: &'a mut [Work], hook: &Value) -> Option<&'a mut Work> {
     let address = address_of(&hook["resource"])?.to_string();
     works
@@ -162,8 +162,8 @@ fn error_in(stderr: &str) -> Diagnostic {
 
 /// Whether an error reports that a provider has died.
 ///
-/// The engine says one thing if it sees the provider's connection close first, and another if it sees the process exit
-/// first. If a provider dies while it gives its schema, the words come inside another error.
+/// The engine words the error in two ways, depending on whether it first sees the connection close or the process exit.
+/// If a provider dies while it gives its schema, the words come inside another error.
 fn is_lost_plugin(message: &str) -> bool {
     message.contains("Plugin did not respond") || message.contains("Request cancelled: The plugin")
 }
@@ -178,6 +178,7 @@ pub fn panic_in(stderr: &str) -> Option<String> {
     Some(stack.trim_end().to_owned())
 }
 
+/// The kind of change for an `action` in the engine's JSON. `None` for an action such as `noop` or `read`.
 fn kind(action: &Value) -> Option<ChangeKind> {
     Some(match action.as_str()? {
         "create" => ChangeKind::Create,
@@ -194,7 +195,8 @@ fn address_of(resource: &Value) -> Option<Address> {
     Address::parse(resource["addr"].as_str()?)
 }
 
-/// The change that a message or a hook describes. A data source has none.
+/// Reads the change in a message's `change` or `hook` member. `None` for a data source, or an action that changes
+/// nothing.
 fn change(change: &Value) -> Option<Change> {
     let address = address_of(&change["resource"])?;
     if address.is_data {
@@ -210,7 +212,7 @@ fn movement(change: &Value) -> Option<String> {
     Some(format!("move {from} to {to}"))
 }
 
-/// The work on a resource that a hook says has begun.
+/// Builds the unfinished `Work` from the `hook` member of an `apply_start` message.
 fn work(hook: &Value, started: Seconds) -> Option<Work> {
     let Change { address, kind, .. } = change(hook)?;
     let type_name = hook["resource"]["resource_type"].as_str()?.to_owned();
@@ -224,7 +226,7 @@ fn work(hook: &Value, started: Seconds) -> Option<Work> {
     })
 }
 
-/// The read of a resource that a hook says has begun.
+/// Builds the unfinished `Refresh` from the `hook` member of a message that says a read has begun.
 fn refresh(hook: &Value, started: Seconds) -> Option<Refresh> {
     let address = address_of(&hook["resource"])?.to_string();
     Some(Refresh {
@@ -247,6 +249,7 @@ fn end_refresh(refreshes: &mut [Refresh], hook: &Value, ended: Seconds) {
     }
 }
 
+/// Converts one of the engine's JSON diagnostics to a classified one-line error, with its resource's address if known.
 fn diagnostic(diagnostic: &Value) -> Diagnostic {
     let parts = [&diagnostic["summary"], &diagnostic["detail"]];
     let text = parts
@@ -261,7 +264,8 @@ fn diagnostic(diagnostic: &Value) -> Diagnostic {
     Diagnostic::classify(address, one_line(&text))
 }
 
-/// The resource that one of the engine's complaints about a provider names. Such an error has it only in its text.
+/// Extracts the resource's address from the text of an engine's complaint about a provider. Such an error has no
+/// `address` member.
 fn address_in_text(detail: &str) -> Option<String> {
     let start = BEFORE_ADDRESS.find(detail)?.end();
     let (address, _) = Address::parse_start(&detail[start..])?;

@@ -13,7 +13,8 @@ struct Changing {
     block: String,
 }
 
-/// Gives each update and replacement its attributes and their values.
+/// Fills in the attributes of each update and replacement, with their old and new values, from `shown`, the output of
+/// `show -json`. The plan's sensitive values are added to `secrets`.
 pub(super) fn explain(changes: &mut [Change], shown: &str, secrets: &Secrets) {
     let plan: Value = shown
         .lines()
@@ -210,7 +211,8 @@ fn calls_function(block: &Value) -> bool {
     }
 }
 
-/// Does what `calls_function` does for one member of a block, which is an expression or a nested block.
+/// Whether one member of a block, an expression or a nested block, has an expression that is neither a constant nor
+/// made of input variables alone.
 fn member_calls_function(member: &Value) -> bool {
     if !is_expression(member) {
         return calls_function(member);

@@ -46,6 +46,7 @@ struct Instance {
     dependencies: Vec<String>,
 }
 
+/// Reads a state file into resources, outputs and secrets. Fails for any format but version 4.
 pub(super) fn parse(bytes: &[u8]) -> Result<State> {
     let file: File = serde_json::from_slice(bytes)?;
     ensure!(

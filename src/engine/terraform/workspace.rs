@@ -69,7 +69,7 @@ impl Workspace {
     /// Gives the program an `import` block, and returns its file.
     pub fn write_import(&self, address: &str, identity: &Value) -> io::Result<PathBuf> {
         let file = self.root.join("stackquake_import.tf.json");
-        // The engine takes each text of such a file for a template.
+        // The engine reads every string in a JSON file as a template, so `${` and `%{` must be escaped.
         let identity = identity
             .to_string()
             .replace("${", "$${")
@@ -92,6 +92,7 @@ impl Workspace {
         self.home.join(format!("vars-{}.json", self.command))
     }
 
+    /// The file of the saved plan with this name, or with no name the file of this command's own plan.
     pub fn plan_file(&self, name: Option<&str>) -> PathBuf {
         match name {
             Some(name) => self.home.join(format!("saved-{}", hex::encode(name))),
@@ -99,7 +100,7 @@ impl Workspace {
         }
     }
 
-    /// Lays out a new program, and moves the state over to it.
+    /// Copies a new program into a new folder, and moves the state, its backup and its lock there.
     pub fn replace_program(&mut self, config: &Config, backend: Option<String>) -> io::Result<()> {
         self.generation += 1;
         let root = config
@@ -217,7 +218,8 @@ fn aws_block(alias: Option<&str>, retries: u32) -> String {
     format!("provider \"aws\" {{\n{alias_line}  max_retries = {retries}\n}}\n")
 }
 
-/// A provider's full names. Each engine has its own for the public registry.
+/// A provider's fully qualified source addresses. A provider with no host has two, since Terraform and OpenTofu each
+/// have their own public registry.
 pub(super) fn sources(address: &ProviderAddress) -> Vec<String> {
     let hosts = match address.host.as_deref() {
         Some(host) => vec![host],

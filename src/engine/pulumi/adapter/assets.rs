@@ -1,4 +1,4 @@
-//! Pulumi gives a file as an asset or an archive. Terraform's provider wants a path.
+//! Writes Pulumi's assets and archives to files, since Terraform's provider takes a path instead.
 
 use std::fs;
 use std::io::{Cursor, Write};
@@ -22,8 +22,8 @@ pub fn is_file(value: &Value) -> bool {
     value[SIGNATURE] == ASSET || value[SIGNATURE] == ARCHIVE
 }
 
-/// Where an asset or an archive is written, in a folder of the stack's own.
-/// The engine has hashed the content, so the path changes just when that does.
+/// The path to which an asset or an archive is written, in the stack's temporary folder. The file is named after the
+/// engine's hash of the content, so the path changes exactly when the content does.
 pub fn path(value: &Value) -> PathBuf {
     let hash = value["hash"].as_str().unwrap_or_default();
     let file_name: String = hash.matches(char::is_alphanumeric).collect();
@@ -67,7 +67,7 @@ fn is_zip_file(path: &Path) -> bool {
     (extension == "zip" || extension == "jar") && path.is_file()
 }
 
-/// Each file of an archive, with its path in there.
+/// Reads each file of an archive, and returns its path within the archive and its bytes.
 fn members(archive: &Value) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let mut all = Vec::new();
     if let Some(folder) = archive["path"].as_str() {

@@ -27,7 +27,8 @@ pub const COMMAND: &str = "pulumi-adapter";
 /// The variable that names a shim's socket, where the adapter finds a warm provider.
 pub const SOCKET: &str = "STACKQUAKE_PROVIDER_SOCKET";
 
-/// Serves until the engine ends the process, if it was started as the adapter.
+/// If this process was started as the adapter, serves until the engine ends it, and returns only on a failure. Returns
+/// `None` at once for any other command line.
 pub fn intercept() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next()? != COMMAND {

@@ -29,7 +29,8 @@ const LOWER_CASE: [&str; 2] = ["aws_ecr", "aws_s3_"];
 /// How many characters of the logical name are kept in the strictest candidate.
 const SHORT: usize = 20;
 
-/// The property that is made up from the logical name if it is left out, by the SDK's name for it.
+/// The SDK's name for the property that is generated from the resource's logical name when a program leaves it out.
+/// `None` if the type has no such property.
 pub fn property(type_name: &str, shape: &Shape) -> Option<&'static str> {
     if let Some((_, property)) = NAMED_BY.iter().find(|(name, _)| *name == type_name) {
         return Some(property);

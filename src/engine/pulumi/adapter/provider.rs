@@ -48,6 +48,7 @@ pub struct Plan {
 }
 
 impl Provider {
+    /// Connects to a warm provider if the build has a socket, or else starts the provider, and loads its schemas.
     pub async fn start(build: &Build) -> Result<Self> {
         let (client, process) = match &build.socket {
             Some(socket) => (Client::attach(socket).await?, None),
@@ -70,7 +71,7 @@ impl Provider {
         })
     }
 
-    /// A resource type's schema, and the version of that.
+    /// A resource type's schema, and the schema's version. `None` if the provider lacks the type.
     pub fn resource(&self, name: &str) -> Option<(Shape, u64)> {
         let schema = self.schemas.decoded(Some(name))?.resources.remove(name)?;
         Some((Shape::of_block(schema.block), schema.version))
@@ -85,6 +86,7 @@ impl Provider {
         Some(Shape::of_block(schema.block))
     }
 
+    /// Validates a data source's configuration, reads the data source, and returns its attributes.
     pub async fn read_data(&self, name: &str, config: &Value) -> Result<Value> {
         let request = || resource_value(name, config, Bytes::new());
         let checked: tfplugin::DiagnosticsResponse =
@@ -155,6 +157,7 @@ impl Provider {
         self.call_for_value("ReadResource", request).await
     }
 
+    /// Has the provider import the object with this id, and returns the first result of the type `name`.
     pub async fn import(&self, name: &str, id: &str) -> Result<Instance> {
         let request = tfplugin::ImportRequest {
             type_name: name.into(),
@@ -173,6 +176,7 @@ impl Provider {
         })
     }
 
+    /// Has the provider plan the change from `old` to `proposed`, for a resource of the type `name`.
     pub async fn plan(
         &self,
         name: &str,
@@ -199,7 +203,8 @@ impl Provider {
         })
     }
 
-    /// Applies a planned change. A change can fail and still leave an object, so the errors come beside it.
+    /// Applies a planned change, and returns the new state together with the provider's errors. Both are returned
+    /// because a change can fail and still leave an object.
     pub async fn apply(
         &self,
         name: &str,
@@ -241,7 +246,8 @@ impl Provider {
     }
 }
 
-/// The schemas of a process that the adapter has started. If they are cached, the process must still be set up.
+/// Gets the schemas for a provider that the adapter has started, from the cache or else from the provider. Even with a
+/// cache the provider may be asked, since older providers set themselves up only then.
 async fn schemas_of_own_process(client: &Client, cache: Option<&Path>) -> Result<Schemas> {
     let Some(Ok(schemas)) = cache.map(Schemas::load) else {
         return Schemas::fetch(client, cache).await;
@@ -250,7 +256,8 @@ async fn schemas_of_own_process(client: &Client, cache: Option<&Path>) -> Result
     Ok(schemas)
 }
 
-/// The schemas of a warm provider. The harness has set that process up, and writes the cache itself.
+/// Gets the schemas for a warm provider, from the cache or else from the shim. The harness has already set that
+/// provider up and writes the cache itself, so this does neither.
 async fn schemas_of_shim(client: &Client, cache: Option<&Path>) -> Result<Schemas> {
     match cache.map(Schemas::load) {
         Some(Ok(schemas)) => Ok(schemas),
@@ -258,7 +265,8 @@ async fn schemas_of_shim(client: &Client, cache: Option<&Path>) -> Result<Schema
     }
 }
 
-/// Starts the provider. The process stays in the adapter's group, so that whatever ends the adapter's ends it too.
+/// Starts the provider and connects to it. The provider stays in the adapter's process group, so that a signal to the
+/// group ends both.
 async fn spawn(binary: &Path) -> Result<(Client, Option<Child>)> {
     let mut command = Command::new(binary);
     command

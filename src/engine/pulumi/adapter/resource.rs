@@ -1,4 +1,4 @@
-//! Pulumi's operations on one resource, each made of the provider's.
+//! Pulumi's operations on one resource, each carried out by calls to Terraform's provider.
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -69,7 +69,7 @@ pub struct Stored {
     pub outputs: Value,
 }
 
-/// A create or an update failed, and there is an object all the same.
+/// The error of a create or an update that failed but left an object.
 #[derive(Debug, thiserror::Error)]
 #[error("{}", errors.join("; "))]
 pub struct Partial {
@@ -78,6 +78,7 @@ pub struct Partial {
 }
 
 impl<'a> AdaptedResource<'a> {
+    /// Looks up the schema of the resource that a URN names. Fails if this build of the provider lacks its type.
     pub fn new(provider: &'a Provider, urn: &'a str) -> Result<Self> {
         let urn = Urn::parse(urn).context("that is not a URN")?;
         let name = urn::type_name(urn.token());
@@ -95,7 +96,11 @@ impl<'a> AdaptedResource<'a> {
         })
     }
 
-    /// Returns the inputs, auto-named, and their errors. For a replacement, the engine gives no old inputs.
+    /// Validates the new inputs, and generates the object's name if the program gives none. Returns the completed
+    /// inputs and their errors.
+    ///
+    /// A generated name in `old` is kept. Otherwise the first valid candidate is used, or else the one with the fewest
+    /// errors. For a replacement the engine gives no old inputs, so the new object gets a new name.
     pub async fn check(
         &self,
         old: &Value,
@@ -174,8 +179,8 @@ impl<'a> AdaptedResource<'a> {
         })
     }
 
-    /// Whether a replacement would clash with the old object, as it does if it has the name that the user gave that one.
-    /// Any other replacement is made before the old object is deleted.
+    /// Whether the old object must be deleted before its replacement is created. That is so if the user chose the name,
+    /// or if the type is a policy attachment, since the two objects would then clash.
     fn must_delete_first(&self, inputs: &Value) -> bool {
         let has_name = self
             .auto_named
@@ -184,7 +189,8 @@ impl<'a> AdaptedResource<'a> {
         is_named_by_user || self.name.ends_with(DELETED_FIRST)
     }
 
-    /// Creates the object, or updates the one with this id and these outputs.
+    /// Creates an object if `old` is `None`, and otherwise updates the object with that id and those outputs. With
+    /// `preview`, the change is only planned. A failure that leaves an object is a `Partial` error.
     pub async fn write(
         &self,
         old: Option<(&str, &Value)>,
@@ -217,8 +223,10 @@ impl<'a> AdaptedResource<'a> {
         Ok(stored)
     }
 
-    /// Reads the object, or returns `None` if it is gone.
-    /// With no outputs the object is imported, and comes with the inputs that would make it.
+    /// Reads the object, and returns what Pulumi should store, with the inputs. Returns `None` if the object is gone.
+    ///
+    /// If `outputs` were not stored by the adapter, the object is imported, and the inputs are derived from what was
+    /// read.
     pub async fn read(
         &self,
         id: &str,
@@ -261,6 +269,7 @@ impl<'a> AdaptedResource<'a> {
         inputs.into()
     }
 
+    /// Deletes the object, by applying a change from its stored state to null.
     pub async fn delete(&self, id: &str, outputs: &Value) -> Result<()> {
         let old = self.restore(id, outputs).await?;
         let nothing = Instance {
@@ -329,7 +338,8 @@ fn is_unnamed(inputs: &Value, property: &str) -> bool {
     inputs[property].is_null() && inputs[format!("{property}Prefix")].is_null()
 }
 
-/// The name in a resource's old inputs, unless they show that the user chose it.
+/// The name that was generated earlier, from a resource's old inputs. `None` if the old inputs have no name, or show
+/// that the user chose it.
 fn generated_name<'a>(old_inputs: &'a Value, property: &str) -> Option<&'a str> {
     if let Some(generated) = old_inputs[DEFAULTS].as_array()
         && !generated.contains(&property.into())
@@ -339,7 +349,8 @@ fn generated_name<'a>(old_inputs: &'a Value, property: &str) -> Option<&'a str> 
     old_inputs[property].as_str()
 }
 
-/// The attribute that stands for a resource's id. Pulumi needs an id, and not every type has one.
+/// The value to use as a resource's id: its `id`, `arn` or `name`, or else a placeholder. Pulumi needs an id, and not
+/// every type has an `id` attribute.
 fn id_of(attributes: &Value) -> &str {
     for name in ["id", "arn", "name"] {
         if let Some(id) = attributes[name].as_str()

@@ -50,6 +50,7 @@ pub async fn serve(build: Build) -> Result<Infallible> {
 }
 
 impl Adapter {
+    /// Responds to one gRPC request from the engine.
     async fn respond(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         let (head, body) = request.into_parts();
         let body = match body.collect().await {
@@ -75,7 +76,7 @@ impl Adapter {
         AdaptedResource::new(self.provider().await?, urn)
     }
 
-    /// Returns the encoded response, or `None` for a method that the adapter does not have.
+    /// Calls the handler of a gRPC method. Returns the encoded response, or `None` for a method that the adapter lacks.
     async fn dispatch(&self, method: &str, request: Bytes) -> Result<Option<Vec<u8>>> {
         let response = match method {
             "GetPluginInfo" | "Cancel" => Vec::new(),
@@ -196,7 +197,8 @@ impl Adapter {
     }
 }
 
-/// Compares a provider's old and new settings. The resources of one that moves to another region have to be made again.
+/// Compares a provider's old and new settings. A change of region is reported as a replacement, since the provider's
+/// resources must then be created again.
 fn diff_config(request: rpc::ResourceRequest) -> Vec<u8> {
     let old = from_struct(request.outputs);
     let new = from_struct(request.inputs);

@@ -60,6 +60,7 @@ impl Member {
         }
     }
 
+    /// Converts a nested block of the provider's schema to a member. A list of at most one block becomes `Shape::One`.
     fn of_nested_block(nested: NestedBlock) -> Self {
         let item = Box::new(Shape::of_block(nested.block));
         let is_list = matches!(nested.nesting, NestedBlock::LIST | NestedBlock::SET);
@@ -79,8 +80,11 @@ impl Member {
         }
     }
 
-    /// What a program gave for this member, and under which name. SDKs differ in which lists they name in the plural,
-    /// and Python's leaves the keys in a provider's settings in snake case.
+    /// Finds this member among a program's properties, and returns the name that was used and the value. Returns `None`
+    /// if the member is not set.
+    ///
+    /// Several spellings are tried, except any that is a sibling's name. SDKs differ in which lists they name in the
+    /// plural, and Python's SDK leaves the keys in a provider's settings in snake case.
     fn given<'a>(&self, properties: &'a Value, siblings: &[Self]) -> Option<(String, &'a Value)> {
         let singular = camel(&self.name);
         let spellings = [
@@ -101,7 +105,8 @@ impl Member {
         None
     }
 
-    /// This member of an `object` of the provider's, as a property with its name. `None` leaves the property out.
+    /// Converts this member of the provider's `object` to a Pulumi property, and returns its name and value. `given`
+    /// has the program's properties, whose spelling is kept. `None` means that the property is left out.
     fn to_pulumi(
         &self,
         object: &Value,
@@ -191,8 +196,9 @@ impl Shape {
         }
     }
 
-    /// Fits one of Pulumi's values to this shape. `strict` is for a program's inputs: assets are written out, and a
-    /// property that the schema lacks is refused. In a state, such a property is only another version's.
+    /// Converts a Pulumi value to Terraform's form for this shape. `strict` is for a program's inputs: assets are
+    /// written to disk, and a property that the schema lacks is an error. Stored state is converted without `strict`,
+    /// since an unknown property there comes from another version of the provider.
     pub fn to_terraform(&self, value: &Value, strict: bool) -> Result<Value> {
         Ok(match (self, value) {
             (_, Value::Null) => Value::Null,
@@ -231,8 +237,8 @@ impl Shape {
         })
     }
 
-    /// Puts one of the provider's values in Pulumi's form. No schema tells which lists an SDK has as their one item,
-    /// so whatever the program has `given` keeps its form.
+    /// Converts one of the provider's values to Pulumi's form. `given` is the program's input for the same value, and
+    /// decides whether a list stays a list or becomes its single item. No schema says which lists an SDK flattens.
     pub fn to_pulumi(&self, value: &Value, given: &Value) -> Value {
         if assets::is_file(given) {
             return given.clone();
@@ -261,7 +267,8 @@ impl Shape {
         }
     }
 
-    /// Whether one of Terraform's lists is a list to Pulumi too. The program decides, if it has given a known value.
+    /// Whether a Terraform list should be a list in Pulumi too, rather than its single item. If the program gave a
+    /// known value, that value's form decides. Otherwise the schema does.
     fn is_list_in_pulumi(&self, given: &Value) -> bool {
         if given.is_null() || given == UNKNOWN {
             matches!(self, Self::Many { .. })
@@ -301,7 +308,7 @@ impl Shape {
         config.clone()
     }
 
-    /// The members that differ.
+    /// The members of this object shape whose values differ between `old` and `new`.
     pub fn changes(&self, old: &Value, new: &Value) -> Vec<&Member> {
         self.members()
             .iter()
@@ -332,7 +339,8 @@ impl Shape {
     }
 }
 
-/// Fits an object of Pulumi's to these members, each of which gets a value. See `Shape::to_terraform` for `strict`.
+/// Converts a Pulumi object to Terraform's form, with a value for each of `members`. A member that is not set becomes
+/// null, or an empty list of blocks. See `Shape::to_terraform` for `strict`.
 fn object_to_terraform(members: &[Member], properties: &Value, strict: bool) -> Result<Value> {
     let mut unused = properties.as_object().cloned().unwrap_or_default();
     unused.retain(|name, value| !name.starts_with("__") && !value.is_null());
@@ -354,13 +362,13 @@ fn object_to_terraform(members: &[Member], properties: &Value, strict: bool) -> 
     Ok(fitted.into())
 }
 
-/// What a program gave that shows the form of a list's element: the element at that index, or else the first, or else
-/// the value itself, if it gave one item in place of a list.
+/// Picks the part of a program's input that shows what form a list's element should have: the input's element at
+/// `index`, or else its first element, or else the whole input, which is then a single item in place of a list.
 fn given_element(given: &Value, index: usize) -> &Value {
     given.get(index).or(given.get(0)).unwrap_or(given)
 }
 
-/// The value that a text spells in JSON, unless that is only another text.
+/// Parses a string as JSON. Returns `None` if the string is not JSON, or only encodes another string.
 fn parsed(text: &str) -> Option<Value> {
     serde_json::from_str(text)
         .ok()

@@ -29,6 +29,7 @@ pub fn to_struct(value: &Value) -> Option<Struct> {
     }
 }
 
+/// Converts a protobuf value to JSON. Whole numbers become integers, and every marker in `UNKNOWNS` becomes `UNKNOWN`.
 fn from_protobuf(kind: Kind) -> Value {
     let inner = |value: prost_types::Value| value.kind.map(from_protobuf).unwrap_or_default();
     match kind {
