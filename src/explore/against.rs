@@ -1,5 +1,6 @@
-//! Runs on the `--against` build just what is needed to tell what is new: each finding's reproduction, and whatever the
-//! build under test could not run. The budget does not bound these runs, since an open comparison would decide nothing.
+//! Tells which findings and gaps are new, by running these on the old build, which `--against` names: each finding's
+//! reproduction, and whatever the build under test could not run. The budget does not bound these runs, since an
+//! unfinished comparison would decide nothing.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -18,7 +19,8 @@ use crate::history::TrialKind;
 use crate::results::{CaseResult, OldRuns, Unit, Why};
 use crate::run::{Against, Harness, Job};
 
-/// A race or a kill does not end the same way every time. So a finding is new only if this many runs all lack it.
+/// How many runs on the old build must all lack a finding before it counts as new. One is not enough, since a race or a
+/// kill does not end the same way every time.
 const ATTEMPTS: usize = 3;
 
 pub(super) struct Comparer<'a> {
@@ -52,8 +54,8 @@ struct Sought<'a> {
 impl Comparer<'_> {
     /// Makes every comparison, and returns the runs on the old build.
     ///
-    /// `untried` are the trials that are among the gaps. A program that runs only on
-    /// the old build gets a trial that says so, which joins `tried`.
+    /// `untried` are the trials that ran but tested nothing, and so are reported as gaps. If a program runs only on the
+    /// old build, a trial that shows its failure on the build under test is added to `tried`.
     pub async fn compare(
         &self,
         planned: &mut Planned<'_>,
@@ -67,7 +69,9 @@ impl Comparer<'_> {
         Ok(old)
     }
 
-    /// Runs each program that the build under test could not, with no fault.
+    /// Runs on the old build, with no fault, each program that the build under test could not run, and returns those
+    /// runs. Gaps that both builds have are added to the report's `shared_gaps`, and trials that show a failure to
+    /// `tried`.
     async fn compare_programs(
         &self,
         planned: &mut Planned<'_>,
@@ -83,7 +87,7 @@ impl Comparer<'_> {
                 continue;
             }
             let Some(&program) = indices.get(&gap.name) else {
-                // The program was turned away before any provider was started, so no build could run it.
+                // The program was rejected before any provider was started, so no build could run it.
                 planned.report.shared_gaps.insert(gap.name.clone());
                 continue;
             };
@@ -109,6 +113,9 @@ impl Comparer<'_> {
         Ok(cases)
     }
 
+    /// Runs one unusable program on the old build, to tell whether that build has the same gap. If it does not, or if
+    /// the provider is at fault, a trial that expects the program to apply is also run on the build under test. That
+    /// trial turns the failure into a finding, which can be compared.
     async fn compare_program(
         &self,
         planned: &Planned<'_>,
@@ -154,7 +161,8 @@ impl Comparer<'_> {
         })
     }
 
-    /// Runs the cases that gave each distinct finding, until the old build shows it too or the attempts are used up.
+    /// Runs on the old build the cases that gave each distinct finding, until that build shows the finding too or the
+    /// attempts are used up. The results are added to `old`.
     async fn look_for_findings(
         &self,
         planned: &Planned<'_>,
@@ -188,7 +196,8 @@ impl Comparer<'_> {
         Ok(())
     }
 
-    /// Runs the trials that reached no verdict, to see whether they reach one on the old build.
+    /// Runs the inconclusive trials on the old build, and returns those runs. A trial that has the same gap there is
+    /// added to the report's `shared_gaps`.
     async fn compare_inconclusive(
         &self,
         planned: &mut Planned<'_>,
@@ -215,8 +224,9 @@ impl Comparer<'_> {
         old
     }
 
-    /// Runs the trials that the build under test refused. A clean refusal is right, unless the old build took the same
-    /// update, upgrade or import. An odd value may well be refused only by the new build, so `value` trials are left out.
+    /// Runs on the old build the trials that the build under test refused, and returns those runs. A refusal is
+    /// acceptable, unless the old build accepted the same update, upgrade or import: then the gap becomes
+    /// `NewlyRefused`. `value` trials are left out, since a new build may rightly begin to refuse an odd value.
     async fn compare_refused(
         &self,
         planned: &mut Planned<'_>,
@@ -316,7 +326,8 @@ fn distinct_findings<'a>(ran: &'a [(Job, &'a CaseResult)]) -> Vec<Sought<'a>> {
     distinct.into_values().collect()
 }
 
-/// Whether a run on the old build has the gap that the new build has, or lacks what it would take to meet that gap.
+/// Whether a run on the old build has the gap that the new build has, or lacks a feature that the run needs, and so
+/// could not get as far as that gap.
 fn shares_gap(old: &CaseResult, why: Why) -> bool {
     old.why_untried() == Some(why)
         || (old.lacks_feature() && old.why_untried().is_none_or(Why::is_lasting))

@@ -16,7 +16,8 @@ pub struct Boundary {
     pub skipped: Vec<Version>,
 }
 
-/// A finding that the bad end has and the good end lacks. Another may have come or gone in another release.
+/// A finding that the bad end has and the good end lacks. Bisection follows only one such finding, since the others may
+/// have appeared in other releases.
 pub struct Symptom {
     /// The index of its case.
     pub case: usize,
@@ -26,6 +27,8 @@ pub struct Symptom {
 }
 
 impl Symptom {
+    /// Picks the first finding that a case has in `bad` and lacks in `good`. The two slices hold the same cases in the
+    /// same order. Fails if there is no such finding.
     pub fn between(good: &[CaseResult], bad: &[CaseResult]) -> Result<Self> {
         let mut new_findings = Vec::new();
         for (index, (good_case, bad_case)) in good.iter().zip(bad).enumerate() {
@@ -76,8 +79,8 @@ fn has_finding(case: &CaseResult, finding: &Finding) -> bool {
         .any(|other| other.signature.covers(&finding.signature))
 }
 
-/// Finds the boundary by halving. `versions` run from the older end to the newer, and `is_like_newer` gives `None` for a
-/// version that is to be skipped.
+/// Finds by binary search the two releases between which the behaviour changed. `versions` run from the older end to
+/// the newer, and `is_like_newer` gives `None` for a version that is to be skipped.
 pub async fn search(
     versions: &[Version],
     mut is_like_newer: impl AsyncFnMut(&Version) -> Result<Option<bool>>,

@@ -9,7 +9,8 @@ use crate::results::Budget;
 pub(super) const FAULT_FREE_SHARE: f64 = 0.5;
 /// The share of what the fault-free runs leave of a budget in which trials start. The rest is for confirming findings.
 pub(super) const TRIALS_SHARE: f64 = 0.8;
-/// Advice that falls short costs a second run, and advice that is generous costs little.
+/// The factor by which the advised budget exceeds the estimate. Too small a budget costs the user a second run, while
+/// too large a budget costs little.
 const MARGIN: f64 = 1.5;
 /// What the fault-free runs of one type, and a trial of each kind, take on two cores. It is used if nothing was timed.
 const USUAL_PER_TYPE: Duration = Duration::from_secs(60);

@@ -19,7 +19,8 @@ impl Scope<'_> {
         let options = &self.harness.shared.options;
         let mut digest = Sha256::new().chain_update(&self.explorer.own_build);
         let has_values = !options.vars.is_empty() || !self.explorer.update_vars.is_empty();
-        // A provider's own tests are public, so a run on them can go on from another machine's.
+        // The private key stops anyone from guessing a secret from the digest. A provider's own tests hold no secret,
+        // so they need no key, and a run of them can be resumed on another machine.
         if has_values || self.subjects().any(|subject| !subject.program.is_published) {
             digest.update(&self.explorer.private_key);
         }

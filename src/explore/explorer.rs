@@ -32,7 +32,8 @@ pub struct Explorer<'a> {
     /// The provider that `upgrade` trials start with: its name, and its version or path.
     pub from: Option<(String, String)>,
     pub against: Option<Arc<Against>>,
-    /// A digest of stackquake's own binary. Another build may plan other trials, or sandbox them otherwise.
+    /// A digest of stackquake's own binary. Another build may plan other trials, or have a sandbox that behaves
+    /// differently.
     pub own_build: String,
     /// The key of any stored digest whose inputs may hold a secret.
     pub private_key: String,
@@ -50,7 +51,8 @@ impl Explorer<'_> {
         (self.show)(Progress::Message(text));
     }
 
-    /// The time at which this share of what is left of the budget will have passed.
+    /// The time at which the fraction `share` of the remaining budget will have passed, or `None` if there is no
+    /// budget.
     pub(super) fn after_share(&self, share: f64) -> Option<Instant> {
         let now = Instant::now();
         let end = self.deadline?;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::api::{Operation, StandardError};
 use crate::run::TracedCall;
 
-/// Few providers wait this long for one response.
+/// The delay of a late response. Few providers wait this long.
 const LATENESS: &str = "1h";
 
 /// The fault-free run's commands, in order.
@@ -72,7 +72,7 @@ impl TrialFault {
         matches!(self, Self::Killed | Self::Interrupted)
     }
 
-    /// A fault of lower rank is likelier to find a bug.
+    /// The fault's place in the order of trials. A fault of lower rank is likelier to find a bug, and is tried earlier.
     pub fn rank(&self) -> u32 {
         match self {
             Self::ResponseLost => 0,
@@ -144,7 +144,8 @@ pub(super) fn faults_for(call: &TracedCall, phase: Phase, follows_write: bool) -
     }
 }
 
-/// The conflict that the cloud has been seen to give for an operation, or else the one that its model declares.
+/// Makes a conflict fault for an operation, with the error that the cloud has been seen to give, or else the error that
+/// the API's model declares. Returns `None` if there is neither.
 fn conflict_of(operation: &Operation) -> Option<TrialFault> {
     let known = operation.known_conflict();
     let has_real_message = known.is_some();

@@ -15,7 +15,9 @@ use crate::support::Problems;
 const SUITE: &str = "learn.yaml";
 
 impl Scope<'_> {
-    /// The jobs of two fault-free runs of the program or of a part. Comparing the two shows which values vary.
+    /// The jobs of two fault-free runs of the program or of a part. Comparing the two shows which values vary. `learnt`
+    /// has the catalog entries of learnt types. Only the runs of the whole program with no learnt types are written
+    /// under `--out`.
     pub fn fault_free_jobs(
         &self,
         part: Option<&Part>,

@@ -11,7 +11,8 @@ use crate::model::address::hcl_escaped;
 use crate::model::{Address, Arguments, Resource, block_of, provider_of, variant};
 use crate::support::leaves;
 
-/// A shorter value may be inside another by chance.
+/// The least length of a value that counts as a reference when found inside a longer text. A shorter value may be there
+/// by chance.
 const SHORTEST_INSIDE: usize = 8;
 const WIDTH: usize = 100;
 pub(super) const ACCOUNT: &str = "data.aws_caller_identity.current.account_id";
@@ -55,7 +56,8 @@ pub(super) fn flatten(
     Some((text, writer.addresses))
 }
 
-/// Writes one value as an expression for a resource of the program as it is. Returns `None` if it holds a secret.
+/// Writes one value as an HCL expression for `focus` in the unchanged program, with references to the resources that
+/// `focus` depends on. Returns `None` if the value holds a secret.
 pub(super) fn expression(
     runs: FaultFreeRuns<'_>,
     focus: &Resource,
@@ -135,7 +137,8 @@ impl<'a> Writer<'a> {
             .collect()
     }
 
-    /// A resource's handles, and whatever else of it differs from run to run.
+    /// The attributes of a resource that other resources' arguments may refer to: its `id`, `name` and `arn`, and any
+    /// long text that differs from run to run.
     fn sources_in(&self, resource: &'a Resource) -> Vec<Source<'a>> {
         let mut sources = Vec::new();
         for (attribute, value) in resource.attributes.as_object().into_iter().flatten() {
@@ -179,7 +182,7 @@ impl<'a> Writer<'a> {
         Some(address)
     }
 
-    /// A top-level address for a resource, from its own type and name, with a number if that is taken.
+    /// A top-level address for a resource, from its own type and name, with a number added if the address is taken.
     fn free_address(&self, resource: &Resource) -> Option<String> {
         let name = Address::parse(&resource.address)?.resource.name;
         let mut address = format!("{}.{name}", resource.type_name);
@@ -195,6 +198,8 @@ impl<'a> Writer<'a> {
     /// addresses. The resource only waits for these, so none of its arguments refers to them.
     fn remaining_dependencies(&mut self, resource: &Resource) -> Option<Vec<String>> {
         let mut dependencies = self.dependencies_of(resource);
+        // Writing a resource also writes its dependencies. So those with the most go first, which keeps `depends_on`
+        // short.
         dependencies.sort_by_key(|other| Reverse(other.dependencies.as_ref().map(Vec::len)));
         let mut awaited = Vec::new();
         for dependency in dependencies {
@@ -272,6 +277,7 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// Writes a map on one line, as an HCL object.
     fn object(&mut self, members: &Map<String, Value>, sources: &[Source<'a>]) -> Option<String> {
         let mut written = Vec::new();
         for (name, value) in members {
@@ -295,7 +301,8 @@ impl<'a> Writer<'a> {
         Some(format!("\"{}\"", self.template(text, sources)?))
     }
 
-    /// The inside of a quoted text, with an interpolation for each source, prefix and account in it.
+    /// Escapes a text for use between quotes in HCL. Each source's value, the run's prefix and the account's id in the
+    /// text become interpolations.
     fn template(&mut self, text: &str, sources: &[Source<'a>]) -> Option<String> {
         let trace = self.runs.0;
         let (value, expression) = match sources.iter().find(|source| source.is_inside(text)) {
@@ -317,8 +324,8 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Whether an argument may refer to one of the sources. A name, a tag or a description that is merely the same as another
-/// resource's is no reference to it, so these count only if they hold a distinctive value.
+/// Whether an argument may be written with references to other resources. A name, a tag or a description may equal
+/// another resource's by chance, so these three qualify only if they contain a distinctive value, such as an ARN.
 fn may_refer(name: &str, value: &Value, sources: &[Source<'_>]) -> bool {
     if !["name", "tags", "description"].contains(&name) {
         return true;

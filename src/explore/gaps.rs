@@ -20,6 +20,9 @@ pub(super) fn gap_of(planned: &PlannedTrial, result: &CaseResult) -> Option<Gap>
     })
 }
 
+/// Why a trial tested nothing, with a detail for the report, if the reason is harmless: for example, the trial was
+/// skipped, its fault had no call to hit, or its change was refused. Returns `None` if the trial is to be reported as a
+/// case.
 fn harmless_reason(planned: &PlannedTrial, result: &CaseResult) -> Option<(Why, String)> {
     let judgement = &result.judgement;
     let why = result.why_untried();
@@ -40,7 +43,7 @@ fn harmless_reason(planned: &PlannedTrial, result: &CaseResult) -> Option<(Why, 
     if let [Reason::NeverFired { .. } | Reason::ChangedNothing(_)] = judgement.reasons[..] {
         return Some((Why::NothingToHit, Why::NothingToHit.text().into()));
     }
-    // The sandbox passed the program as it is, so it is only a made-up value or an old provider that it fails on.
+    // The sandbox passed the program as it is, so the trial can have failed only on a made-up value or an old provider.
     let mut reasons = judgement.reasons.iter();
     if planned.scenario.record().is_variation()
         && let Some(reason) = reasons.find(|reason| may_come_from_variation(reason))

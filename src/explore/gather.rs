@@ -34,11 +34,13 @@ pub struct Gathered {
     pub(super) found: Vec<Found>,
     /// The programs that could not be read, each with the reason.
     pub(super) unreadable: Vec<(String, anyhow::Error)>,
-    /// The programs of a tree that are for other shares. Every share gets the same flags, which may be for them.
+    /// The programs of a tree that belong to other shards. They are kept because every shard gets the same flags, and a
+    /// flag may apply only to one of these programs.
     others: Vec<Subject>,
     /// The constants of all the programs, which each one's trials may borrow.
     pub(super) literals: Vec<(String, Value)>,
-    /// The user named one program's own folder. That program has no name, and its trials are what is shared out.
+    /// The user named one program's own folder. That program has no name, and `--partition` divides its trials among
+    /// the shards.
     pub is_single: bool,
 }
 
@@ -63,6 +65,7 @@ pub fn is_one_program(folders: &[PathBuf]) -> bool {
 }
 
 impl Search<'_> {
+    /// Finds and reads the selected programs, and collects the constants of those that cannot make secrets.
     pub fn gather(&self) -> Result<Gathered> {
         let mut gathered = self.programs()?;
         for found in &gathered.found {
@@ -74,6 +77,8 @@ impl Search<'_> {
         Ok(gathered)
     }
 
+    /// Reads the one program that the user named, or else the selected programs in each tree of folders or provider's
+    /// checkout. Fails if none is selected.
     fn programs(&self) -> Result<Gathered> {
         let mut all = Gathered::default();
         if is_one_program(self.folders) {
@@ -115,14 +120,14 @@ impl Search<'_> {
                 .any(|glob| WildMatch::new(glob).matches(name))
     }
 
-    /// Whether a program matches the globs and is in this share.
+    /// Whether a program matches the globs and is in this shard.
     fn takes(&self, name: &str) -> bool {
         self.matches(name) && self.partition.is_none_or(|share| share.holds(name))
     }
 
     /// Adds every folder under `top` that holds a program, but for those that another program calls as a module.
     fn add_tree(&self, top: &Path, all: &mut Gathered) {
-        // Every share reads every program, so that all agree on which are modules.
+        // Every shard reads every program, so that all agree on which are modules.
         let mut opened = Vec::new();
         if Subject::is_in(top) {
             let subject = Subject::open(top, self.engine, self.fetcher, self.targets);
@@ -174,7 +179,9 @@ impl Search<'_> {
         folders.filter(|folder| Subject::is_in(folder)).collect()
     }
 
-    /// Names a program by its path from its tree, or by its path as the user wrote it if there are several trees.
+    /// Names the program in `folder` by its path relative to `top`, the folder that was searched. If several folders
+    /// are searched, the name is the whole path as the user wrote it, with a number added if another program has that
+    /// name.
     fn name_of(&self, top: &Path, folder: &Path, all: &Gathered) -> String {
         let has_one_tree = self.folders.len() == 1;
         let path = match folder.strip_prefix(top) {
@@ -214,7 +221,8 @@ impl Search<'_> {
                         region: Some(ProviderTests::REGION),
                     });
                 }
-                // A parameter that looked like a name was something else.
+                // The text is not a valid program, probably because a Go parameter that was given a name expects
+                // something else.
                 Err(error) => all.unreadable.push((name, error)),
             }
         }

@@ -1,5 +1,6 @@
-//! Runs a trial and those that it leads to. A batch that is not clean is split until each finding has its own
-//! smallest trial, and a batch that is clean has each write of its update fail.
+//! Runs a trial and its follow-up trials. A batch is clean if it runs to its end and finds nothing. A batch that is not
+//! clean is split until each finding has its own smallest trial. A clean batch is run again with each write of its
+//! update denied.
 
 use std::collections::HashSet;
 use std::time::Instant;
@@ -34,8 +35,9 @@ pub(super) struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// Runs a planned trial and all that it leads to, and returns those that are worth reporting. A batch that was split
-    /// because something went wrong is not among them.
+    /// Runs a planned trial and its follow-ups: its fallbacks, the smaller batches that it is split into, and its
+    /// reruns with a write denied. Returns the trials that are worth reporting. A batch that was split because
+    /// something went wrong is not among them.
     pub async fn family(&self, planned: PlannedTrial, job: Job) -> Result<Vec<Tried>> {
         let first = self.run_with_fallbacks(planned, job).await?;
         let whole = first.0.clone();
@@ -58,8 +60,9 @@ impl Runner<'_> {
         Ok((planned, result))
     }
 
-    /// Runs the variations of a batch's clean parts together, since splitting has parted arguments that may go wrong
-    /// only together. Returns that trial if it is not clean.
+    /// Runs as one trial all the variations that were clean in the smaller batches of `whole`, since splitting
+    /// separated arguments that may go wrong only together. Returns that trial, shrunk if it shows a bug. Returns
+    /// `None` if the trial is clean or is not needed.
     async fn rejoin_clean_parts(
         &self,
         whole: &PlannedTrial,
@@ -113,6 +116,7 @@ impl Runner<'_> {
         job
     }
 
+    /// Runs a trial's job, or reuses the result that an earlier run stored for it.
     async fn run(&self, mut planned: PlannedTrial, job: Job) -> Tried {
         planned.job = Some(job.clone());
         let result = match self.scope.harness.recall(&job).await {
@@ -128,7 +132,8 @@ impl Runner<'_> {
         Ok(self.run(derived, self.bounded(job)).await)
     }
 
-    /// Runs a part of the batch whose result is `whole`.
+    /// Runs a smaller batch that was split from the batch whose result is `whole`. The deadline is ignored if `whole`
+    /// has a finding that must be compared with an old build.
     async fn run_part(&self, mut part: PlannedTrial, whole: &CaseResult) -> Result<Tried> {
         let job = self.job_of_derived(&mut part)?;
         let has_finding = findings_worth_comparing(whole).next().is_some();
@@ -147,7 +152,7 @@ impl Runner<'_> {
         self.scope.trial_job(self.plan, &file, derived)
     }
 
-    /// Splits a batch again and again, and returns the trials that need no closer look.
+    /// Splits a batch recursively, running each smaller batch, and returns the trials that need no more splitting.
     async fn narrowed(&self, (planned, result): Tried) -> Result<Vec<Tried>> {
         let parts = parts_of(variations(&planned), &result);
         if parts.is_empty() {
@@ -181,7 +186,8 @@ impl Runner<'_> {
         Ok(tried)
     }
 
-    /// Takes variations away, in ever smaller groups, for as long as the finding still shows.
+    /// Removes variations from a batch, in ever smaller groups, for as long as the batch still shows `wanted`. Returns
+    /// the smallest trial that showed it.
     async fn shrunk(&self, (mut best, mut best_result): Tried, wanted: &Finding) -> Result<Tried> {
         let mut size = variations(&best).len().div_ceil(2);
         while size > 0 {
@@ -204,8 +210,9 @@ impl Runner<'_> {
         Ok((best, best_result))
     }
 
-    /// Runs a clean batch again with one write of its update denied. Returns `None` if the denial could lose none of the
-    /// batch's variations.
+    /// Runs a clean batch again with one write of its update denied. If that shows a bug, the batch is shrunk and
+    /// checked against a control with no denial. If the controls fail too, a control is returned instead. Returns
+    /// `None` if none of the batch's variations depends on the write.
     async fn deny_write(
         &self,
         clean: &PlannedTrial,
@@ -235,7 +242,7 @@ impl Runner<'_> {
                 return Ok(Some(candidate));
             }
             let (control, result) = self.run_derived(with_variations(clean, own)).await?;
-            // If the control could not be run, the clean trial of more arguments has to do.
+            // If the control could not be run, the clean trial of more arguments serves as the control.
             let could_not_run = result.why_untried().is_some_and(|why| !why.is_lasting());
             if is_clean(&result) || could_not_run {
                 return Ok(Some(candidate));
@@ -253,8 +260,8 @@ fn is_kept_in_cloud(variation: &Variation, kind: TrialKind, result: &CaseResult)
     kind == TrialKind::Upgrade || read_back.any(|name| name == variation.attribute())
 }
 
-/// Whether `write` may be the call that carries the variation. An argument that has a call of its own, as tags do, loses
-/// nothing when another call is denied.
+/// Whether `write` may be the call that carries the variation. That is so unless only other writes are named after the
+/// argument, as `TagRole` is after `tags`.
 fn may_need_write(variation: &Variation, write: &str, result: &CaseResult) -> bool {
     let argument = stem(variation.attribute());
     let names_argument = |call: &str| squashed(operation_name(call)).contains(&argument);

@@ -64,7 +64,8 @@ pub(super) fn first_of_each_kind<'a>(
     trials.unique_by(|planned| (planned.resource_type(), planned.kind()))
 }
 
-/// Says how long the trials will take, and how many of them can start before `deadline`.
+/// Describes, for the user, how long the trials will take when `at_once` of them run at a time, and how many of them
+/// can start before `deadline`.
 pub(super) fn estimate<'a>(
     trials: impl Iterator<Item = &'a PlannedTrial>,
     at_once: usize,

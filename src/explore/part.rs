@@ -12,7 +12,7 @@ use crate::model::{Address, Resource, block_of};
 use crate::program::Program;
 use crate::run::Trace;
 
-/// How much later a drift of something that a resource depends on is tried than the resource's own.
+/// What is added to the rank of a drift of a resource's dependency, so that it runs after the resource's own drift.
 const DEPENDENCYS_DELAY: u32 = 4;
 
 /// The resources that get trials: the first instance of each block that makes a call. The resources with the fewest
@@ -53,8 +53,9 @@ pub(super) fn drifts_under(focus: &str, of_dependencies: Vec<PlannedTrial>) -> V
 }
 
 impl Part {
-    /// The part that `focus` needs, in the user's own text where that can be kept. Returns `None` if the whole program
-    /// is to be run: it is no larger, or no part of it can be written without a secret.
+    /// Makes a small program of the resource `focus` and its dependencies. It is cut from the user's text if possible,
+    /// and otherwise generated from the arguments that the provider received. Returns `None` if the whole program is to
+    /// be run: it is no larger, or no part of it can be written without a secret.
     pub fn of(program: &Program, runs: FaultFreeRuns<'_>, focus: &Resource) -> Option<Self> {
         focus.dependencies.as_ref()?;
         let address = Address::parse(&focus.address)?;
@@ -80,6 +81,7 @@ impl Part {
         Some(part)
     }
 
+    /// Whether the part's text, or an argument of one of its resources, contains a secret that the run saw.
     fn holds_secret(&self, trace: &Trace) -> bool {
         // The arguments are searched as well as the text, since escaping may have changed how a secret is spelt there.
         for (_, address) in &self.addresses {
@@ -94,8 +96,9 @@ impl Part {
         trace.is_secret(&self.text)
     }
 
-    /// Of the trials that the part's own runs lead to, keeps those that are about `focus`, and names them by the user's
-    /// addresses. The race is about no resource, and is kept if `has_race`.
+    /// Selects, from the trials planned on this part, those aimed at `focus` and the drifts that delete its
+    /// dependencies. Each is renamed to use the addresses of the whole program. The race trial is aimed at no resource,
+    /// and is kept only if `has_race`.
     pub fn trials(
         &self,
         candidates: Vec<PlannedTrial>,

@@ -65,7 +65,7 @@ impl PlannedTrial {
         case_keys(&self.scenario, &StepOptions::default())
     }
 
-    /// What the history says of the trial.
+    /// The description of the trial that is stored in its case's history.
     pub fn record(&self) -> Trial {
         let mut record = Trial {
             resource: self.resource.clone(),

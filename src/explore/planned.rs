@@ -34,7 +34,8 @@ pub(super) struct Planned<'a> {
 }
 
 impl Explorer<'_> {
-    /// Plans each program. A program that cannot be run stops the exploration only if it is alone, or all lack a tool.
+    /// Plans each program. A program that cannot be run becomes a gap. Planning fails only if the user named just that
+    /// program, or if every program fails and the first does so for lack of a tool.
     pub(super) async fn plan<'a>(&'a self, harness: &'a Arc<Harness>) -> Result<Planned<'a>> {
         let mut planned = Planned::default();
         planned.report.gaps.extend(self.inapplicable(harness));
@@ -140,7 +141,8 @@ fn new_types_first(programs: &[Found]) -> Vec<&Found> {
     [with_new_type, others].concat()
 }
 
-/// After `last_start` or an interrupt, only a program with a saved plan is planned.
+/// Plans a program's trials, unless `last_start` has passed or the run was interrupted: then the program is marked as
+/// over budget. A program with a saved plan is planned even so, since that costs little.
 async fn plan_if_in_time(scope: Scope<'_>, last_start: Option<Instant>) -> Result<PlannedProgram> {
     let is_late =
         scope.harness.is_stopping() || last_start.is_some_and(|last| last < Instant::now());
@@ -155,6 +157,8 @@ async fn plan_if_in_time(scope: Scope<'_>, last_start: Option<Instant>) -> Resul
 }
 
 impl<'a> Planned<'a> {
+    /// Adds one program's plan and fault-free runs to the exploration, and reports their findings, learnt types and
+    /// gaps.
     fn add(&mut self, scope: Scope<'a>, program: PlannedProgram) {
         let PlannedProgram {
             mut cases,
@@ -229,6 +233,7 @@ impl<'a> Planned<'a> {
         }
     }
 
+    /// Lists a program that could not be read in the report, with a gap that gives the error.
     fn add_unreadable(&mut self, name: &str, error: &anyhow::Error) {
         self.report.programs.push(ExploredProgram {
             name: name.to_owned(),
@@ -294,7 +299,7 @@ impl<'a> Planned<'a> {
         }
     }
 
-    /// Takes the trials out of all the plans, and notes on each which program it is of.
+    /// Takes the trials out of all the plans, and records in each trial the index of its program.
     pub fn take_trials(&mut self) -> Vec<PlannedTrial> {
         let mut trials = Vec::new();
         for (index, (_, plan)) in self.programs.iter_mut().enumerate() {
@@ -330,7 +335,8 @@ impl<'a> Planned<'a> {
     }
 }
 
-/// Why a program could not even be started.
+/// Classifies the error that kept a program from starting: it needs `--trust-program`, its input is bad, or stackquake
+/// itself failed.
 fn why_refused(scope: Scope<'_>, error: &anyhow::Error) -> Why {
     if scope.subject().program.needs_trust.is_some() && !scope.harness.shared.options.trusts_program
     {

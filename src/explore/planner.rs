@@ -1,4 +1,4 @@
-//! From a program's calls to its fault, drift and race trials.
+//! Plans a program's fault, drift and race trials from the calls of its fault-free runs.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,8 @@ use crate::run::TracedCall;
 use crate::support::leaves;
 use crate::vocabulary::operation_name;
 
-/// In real time, two retries show that a provider tries again, without its hour of backing off.
+/// The limit on a provider's retries of a server error in real time. Two show that the provider tries again, and avoid
+/// an hour of backing off.
 const FEW_RETRIES: u32 = 2;
 const DRIFT_RANK: u32 = 1;
 const RACE_RANK: u32 = 7;
@@ -44,6 +45,8 @@ struct Site<'a> {
 }
 
 impl Site<'_> {
+    /// The name of the trial that injects `fault` here, such as
+    /// `create/aws_iam_role.app/GetRole-after-CreateRole/stale`.
     fn trial_name(&self, fault: &TrialFault) -> String {
         let position = match &self.after {
             Some(write) => format!("-after-{}", operation_name(write)),
@@ -59,6 +62,8 @@ impl Site<'_> {
 }
 
 impl<'a> Planner<'a> {
+    /// Plans the fault, drift and race trials of a program, sorted by rank. `update` has the keys of the step that
+    /// updates the program, if there is one.
     pub fn plan(runs: FaultFreeRuns<'a>, update: Option<Value>, is_real_time: bool) -> Self {
         let mut planner = Self {
             runs,
@@ -85,6 +90,8 @@ impl<'a> Planner<'a> {
             .filter(|call| call.seen.changed_cloud() && call.resource.is_some())
     }
 
+    /// The command of the fault-free run that made a call. The first apply is the create, and a later apply is the
+    /// update.
     fn phase(&self, call: &TracedCall) -> Phase {
         match call.action {
             Action::Refresh => Phase::Refresh,
@@ -149,7 +156,8 @@ impl<'a> Planner<'a> {
             _ => None,
         };
 
-        // A rule counts from when it is armed, among the calls that it cannot tell from this one.
+        // A rule's `nth` counts the matching calls from the write in its `after`, or else from the start of the
+        // command.
         let armed_from = earlier
             .iter()
             .position(|other| Some(other.name()) == after)
@@ -192,6 +200,8 @@ impl<'a> Planner<'a> {
             || (phase != Phase::Destroy && target.depends_on(caller))
     }
 
+    /// Plans the trial that injects one fault into the call at `site`. `aim` says how the fault's rule singles that
+    /// call out.
     fn fault_trial(&self, site: &Site<'_>, aim: &Aim, fault: TrialFault) -> PlannedTrial {
         let name = site.trial_name(&fault);
         let mut rank = 2 * fault.rank();
@@ -287,7 +297,8 @@ impl<'a> Planner<'a> {
         ways
     }
 
-    /// Returns `None` if one of the calls cannot be made again on another run.
+    /// Makes a drift that repeats the `earlier` writes and then `deletion` out of band. Returns `None` if one of the
+    /// calls has a parameter that cannot be reproduced on another run.
     fn drift(
         &self,
         earlier: &[&TracedCall],
@@ -309,6 +320,8 @@ impl<'a> Planner<'a> {
         })
     }
 
+    /// Turns a recorded write into a call that a `cloud` step can make on any run. The attributes that it takes from
+    /// state are added to `state_paths`. Returns `None` if a parameter cannot be reproduced.
     fn out_of_band(
         &self,
         write: &TracedCall,

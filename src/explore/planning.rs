@@ -112,7 +112,7 @@ impl Scope<'_> {
             return Ok(self.without_trials(cases, &traces, PlanStatus::OverBudget));
         };
 
-        // The trials of an update hold its variables.
+        // The plan contains the update's variables, so it is not saved if one of them is sensitive.
         let mut update_vars = self.explorer.update_vars.keys();
         let holds_secret = update_vars.any(|name| self.is_sensitive(name));
         if !self.harness.is_stopping() && !holds_secret {
@@ -178,7 +178,8 @@ impl Scope<'_> {
         let mut on_whole = self.trials_on_whole(whole, &focuses, &without_part).await;
         let mut controls = whole.cases.to_vec();
         if !on_whole.planned.is_empty() && !learnt.is_empty() {
-            // The control for the trials has their catalog. If the catalog spoils it, the types stay unchecked.
+            // The trials will check the learnt types, so their control must check them too. If that makes the control
+            // inconclusive, the learnt types are dropped and stay unchecked.
             let job = self.fault_free_jobs(None, &learnt)?.remove(0);
             let control = self.harness.clone().run(job).await;
             if control.is_conclusive() {
@@ -240,8 +241,8 @@ impl Scope<'_> {
         }
     }
 
-    /// The trials that run the whole program: those of the focuses whose addresses are in `without_part`, and the
-    /// faults in the update of any focus.
+    /// The trials that run the whole program: all trials of the resources in `without_part`, and every fault during the
+    /// update. `focuses` are the resources that get trials.
     async fn trials_on_whole(
         &self,
         whole: Whole<'_>,
@@ -313,7 +314,8 @@ impl Scope<'_> {
         has_race: bool,
         learnt: &Map<String, Value>,
     ) -> Result<Option<Trials>> {
-        // Another provider's made-up names would be written out as fixed ones, which the cases of one account cannot share.
+        // A part has fixed values in place of another provider's, such as a random name. In one real account, the cases
+        // would then collide on that name.
         if self.harness.shared.options.cloud.is_real() && needs_other_provider(whole.runs.0, focus)
         {
             return Ok(None);
@@ -378,7 +380,8 @@ fn needs_other_provider(trace: &Trace, focus: &Resource) -> bool {
     })
 }
 
-/// Tells each trial what its program does with no fault, and how long the trial is likely to take.
+/// Records in each trial the findings of the fault-free `cases`, or their flaws if they have no finding, so that the
+/// trial is not blamed for them. Also sets the trial's estimated time.
 fn set_control(trials: &mut [PlannedTrial], cases: &[CaseResult], runs: FaultFreeRuns<'_>) {
     let mut control = Control {
         findings: findings(cases)

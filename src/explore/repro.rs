@@ -1,4 +1,5 @@
-//! From trials to distinct findings. Each is cut down to a small suite, which is run again to confirm it.
+//! Groups the trials' findings by signature. Each distinct finding is cut down to a small suite, which is run again to
+//! confirm it.
 
 use std::path::{Path, PathBuf};
 
@@ -29,7 +30,8 @@ pub(super) struct Group<'a> {
     pub trials: Vec<String>,
 }
 
-/// The distinct findings, the provider's first and then by harm.
+/// Groups the trials by the signatures of their findings, with the provider's findings first and then in order of harm.
+/// Inconclusive trials, and findings that are blamed on the sandbox, are left out.
 pub(super) fn group(tried: &[Tried]) -> Vec<Group<'_>> {
     let mut groups: Vec<Group<'_>> = Vec::new();
     for (planned, result) in tried {
@@ -115,8 +117,9 @@ fn file_of(number: usize, group: &Group<'_>) -> PathBuf {
     Path::new(REPROS).join(format!("{number:02}-{kind}-{cause}.yaml"))
 }
 
-/// Cuts the program down if the finding still shows without the rest, confirms the finding if asked to, and leaves its
-/// suite written. `trials` are the names of the trials that gave it.
+/// Writes the suite that reproduces a finding, and returns the finding's entry in the report. The program is cut down
+/// to the resources involved if the finding still shows then. With `confirms`, the suite is also run with `--isolated`.
+/// `trials` are the names of the trials that gave the finding.
 async fn reproduce(suite: ReproSuite<'_>, trials: &[String], confirms: bool) -> Result<Discovery> {
     let planned = suite.planned;
     let program = suite.swap().program(&suite.scope.subject().program);
@@ -173,7 +176,8 @@ fn can_cut(planned: &PlannedTrial, program: &Program, keep: &[&str]) -> bool {
     cut.is_none() || cut != program.as_text(None)
 }
 
-/// Whether `run` on the file that the user will get gives the finding. Returns `None` if the run cannot tell.
+/// Writes the finding's suite, with the program cut down to `keep`, runs that file, and returns whether the finding
+/// shows. Returns `None` if the suite does not load, or the run cannot tell.
 async fn shows_finding(
     repro: &ReproSuite<'_>,
     keep: Option<&[&str]>,
@@ -189,7 +193,7 @@ async fn shows_finding(
     job.mode.isolated = isolated;
     job.mode.is_private = true;
     if isolated && scope.explorer.against.is_some() {
-        // The comparison may have used up the budget, and a release must not be stopped by what happened only once.
+        // Confirm even if the comparison used up the budget, so that a finding seen only once does not block a release.
         job = job.unbounded();
     }
     let judgement = scope.harness.clone().run(job).await.judgement;

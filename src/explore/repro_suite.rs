@@ -63,6 +63,8 @@ impl ReproSuite<'_> {
         }
     }
 
+    /// Builds the suite's one case: the trial's program and steps, and the variables that the program uses. A secret
+    /// variable gets its made-up value, or else is listed under `requires`.
     fn case(&self, keep: Option<&[&str]>, settles: bool) -> Result<Map<String, Value>> {
         let options = StepOptions {
             expects_success: self.finding.kind == FindingKind::GaveUp,
@@ -114,6 +116,7 @@ impl ReproSuite<'_> {
         Ok(self.scope.masked_update_step(program))
     }
 
+    /// The case's `about` line: the kind of finding, the call or phase that the trial disturbed, and the fault.
     fn about(&self) -> String {
         let trial = self.planned.scenario.record();
         let disturbed = if trial.call.is_empty() {
@@ -124,6 +127,7 @@ impl ReproSuite<'_> {
         format!("{}: {disturbed}, {}", self.finding.kind, trial.fault)
     }
 
+    /// Whether the program or part that the suite runs declares or uses this variable.
     fn uses_variable(&self, name: &str) -> bool {
         if let Some(part) = &self.planned.part {
             return has_word(&part.text, &format!("var.{name}"))
@@ -148,7 +152,8 @@ impl ReproSuite<'_> {
         versions
     }
 
-    /// The program as inline text if it can be, and else as a folder beside the suite, with `role` as its extension.
+    /// The value that gives the program in the suite: inline text if possible, and otherwise the `dir` of a copy. The
+    /// copy is written beside the suite, and is named like it with `role` as its extension.
     fn program(&self, subject: &Subject, keep: Option<&[&str]>, role: &str) -> Result<Value> {
         // A program that holds a secret is not copied.
         if self.plan.secrecy.files_hold_secret {

@@ -125,7 +125,7 @@ impl Explorer<'_> {
         trials.retain(|trial| self.kinds.contains(&trial.kind()));
         let mut trials = planned.with_jobs(trials)?;
         trials.retain(|(_, job)| self.selection.takes(job));
-        // Where there are many programs, the programs are shared out and their trials are not.
+        // With many programs, `--partition` has already divided the programs, so it does not divide their trials too.
         if self.programs.is_single
             && let Some(share) = self.selection.partition
         {
@@ -166,7 +166,8 @@ impl Explorer<'_> {
         deadline: Option<Instant>,
     ) -> Result<Vec<Tried>> {
         (self.show)(Progress::Planned(trials.len()));
-        // Few trials are open at a time, so that a finding is narrowed down before a budget goes on less likely ones.
+        // Few trials are in progress at a time, so that a finding is narrowed down before the budget is spent on less
+        // promising trials.
         let most_open = if harness.shared.timekeeper.is_some() {
             OPEN_PER_CORE * harness.at_once()
         } else {
@@ -184,7 +185,7 @@ impl Explorer<'_> {
             (self.show)(Progress::Done);
             anyhow::Ok((index, family))
         };
-        // A family that fails lets the others end, since a case that is dropped could leave objects behind.
+        // After an error the other trials still run to their end, since a cancelled case could leave objects behind.
         let outcomes: Vec<_> = stream::iter(trials.into_iter().enumerate())
             .map(run_family)
             .buffer_unordered(most_open)

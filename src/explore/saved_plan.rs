@@ -35,8 +35,8 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// Returns `None` for a file that is missing, damaged, or of other inputs. The digest covers stackquake's own build,
-    /// so a plan in another build's layout is never used.
+    /// Reads a saved plan. Returns `None` if the file is missing or damaged, or if the plan's digest is not `digest`.
+    /// The digest covers stackquake's own build, so a plan in another build's layout is never used.
     pub fn load(file: &Path, digest: &str) -> Option<Self> {
         let bytes = std::fs::read(file).ok()?;
         let stored: Stored<Self> = serde_json::from_slice(&bytes).ok()?;

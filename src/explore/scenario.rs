@@ -52,7 +52,7 @@ pub(super) struct Injection {
 pub(super) struct Aim {
     /// The parameters that the call must have. Null matches any.
     pub filter: Value,
-    /// The write that arms the rule.
+    /// The write after which the rule starts to match.
     pub after: Option<String>,
     /// The call's number among those that match, unless it is the first.
     pub nth: Option<usize>,

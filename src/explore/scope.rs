@@ -62,7 +62,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Shows a message if this is the only program. What is worth saying of one program would drown a run of many.
+    /// Shows a message if this is the only program. With many programs, there would be too many such messages.
     pub fn say(&self, text: String) {
         if self.explorer.programs.is_single {
             self.explorer.say(text);
@@ -91,6 +91,8 @@ impl<'a> Scope<'a> {
         self.update_keys(program, vars)
     }
 
+    /// The keys of the step that updates the program: the new program, if there is one, and `vars`. `program` replaces
+    /// the update's own folder if given. Returns `None` if the step would change nothing.
     fn update_keys(&self, program: Option<Value>, vars: Map<String, Value>) -> Option<Value> {
         let mut keys = Map::new();
         if let Some(update) = self.explorer.update {
@@ -184,7 +186,8 @@ impl<'a> Scope<'a> {
         cases: &[Value],
         masked: &[Value],
     ) -> Result<Built> {
-        // A program that is written inline starts from its suite's folder.
+        // An inline program's paths are relative to its suite's folder, so that folder must exist before the suite is
+        // built.
         if let Some(folder) = self.file(file).parent() {
             std::fs::create_dir_all(folder)?;
         }
@@ -240,6 +243,7 @@ impl<'a> Scope<'a> {
         Ok(jobs.remove(0)?)
     }
 
+    /// Builds a suite's case for each trial, with the plan's timeout.
     fn trial_cases(
         &self,
         plan: &Plan,

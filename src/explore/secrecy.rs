@@ -23,7 +23,8 @@ pub(super) struct Secrecy {
 }
 
 impl Secrecy {
-    /// `trace` is of a fault-free run of the programs with `vars`. `swap` has the made-up values for their sensitive inputs.
+    /// Works out whether the programs' files, and which of `vars`, still hold a secret once the sensitive inputs have
+    /// the made-up values in `swap`. `trace` is of a fault-free run of the programs with `vars`.
     pub fn of(
         trace: &Trace,
         programs: &[&Arc<Program>],

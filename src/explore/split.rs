@@ -9,7 +9,8 @@ use crate::support::squashed;
 /// If a result names no more variations than this, each of them is tried alone.
 const MOST_TRIED_ALONE: usize = 3;
 
-/// The smaller batches that a batch's result calls for. There are none if it needs no closer look.
+/// Divides a batch's variations into the smaller batches to run next, given the batch's result. Variations that forced
+/// a replacement are separated from the rest. Returns no batch if the result needs no closer look.
 pub(super) fn parts_of(variations: &[Variation], result: &CaseResult) -> Vec<Vec<Variation>> {
     if variations.len() < 2 || result.judgement.verdict == Verdict::Skipped {
         return Vec::new();
@@ -31,8 +32,8 @@ pub(super) fn parts_of(variations: &[Variation], result: &CaseResult) -> Vec<Vec
     }
 }
 
-/// Parts the variations that the result's findings or refusal name from the others. If that parts nothing, the
-/// variations are halved.
+/// Separates the variations that the result's findings or refusal name from the other variations. If only a few are
+/// named, each gets a batch of its own. Otherwise, if none or all are named, the variations are halved.
 fn split_by_mention(variations: &[Variation], result: &CaseResult) -> Vec<Vec<Variation>> {
     let complaint = complaint(result);
     let is_named = |variation: &Variation| {
@@ -55,7 +56,8 @@ fn split_by_mention(variations: &[Variation], result: &CaseResult) -> Vec<Vec<Va
     halves.map(<[_]>::to_vec).collect()
 }
 
-/// All that a result says of what went wrong, as one text in which to search for squashed names.
+/// Joins a result's findings and refusal into one text of only lower-case letters and digits, in which an argument's
+/// name can be found however it was spelt.
 fn complaint(result: &CaseResult) -> String {
     let mut texts = Vec::new();
     for finding in &result.judgement.findings {

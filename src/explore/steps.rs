@@ -9,7 +9,8 @@ use super::fault::Phase;
 use super::scenario::{Drift, ImportBy, Injection, OutOfBandCall, Scenario};
 use crate::model::address::state_placeholder;
 
-/// The timeout of a command whose fault is meant to use up the provider's own patience, so that this is no hang.
+/// The timeout of a command whose fault lasts until the provider gives up. It is long, so that the provider's own
+/// waiting is not taken for a hang.
 const PATIENT_TIMEOUT: &str = "3h";
 
 /// How a case that is written for the user differs from the one that the exploration runs.
@@ -74,6 +75,7 @@ pub(super) fn merged(objects: &[&Value]) -> Map<String, Value> {
     members
 }
 
+/// Whether a scenario's case ends by settling, which is to plan, apply and destroy with faults off.
 fn settles(scenario: &Scenario) -> bool {
     match scenario {
         // Settling would create again what was half destroyed, or what the provider was told is gone.
@@ -92,6 +94,7 @@ fn settles(scenario: &Scenario) -> bool {
     }
 }
 
+/// The steps of the case that carries out a scenario.
 fn steps(scenario: &Scenario, options: &StepOptions) -> Vec<Value> {
     match scenario {
         Scenario::Fault(injection) => fault_steps(injection, options),
@@ -114,6 +117,8 @@ fn step(verb: &str, keys: &[&Value]) -> Value {
     json!({ verb: merged(keys) })
 }
 
+/// The steps of a fault trial: an apply if the faulted command needs one first, the command with its fault, and a
+/// `recover` if the fault kills or interrupts the engine.
 fn fault_steps(injection: &Injection, options: &StepOptions) -> Vec<Value> {
     let Injection { fault, aim, .. } = injection;
     let rule = merged(&[
@@ -155,6 +160,8 @@ fn fault_steps(injection: &Injection, options: &StepOptions) -> Vec<Value> {
     steps
 }
 
+/// The steps of a drift trial: an apply, the out-of-band calls that delete the object, and a destroy if the drift asks
+/// for one.
 fn drift_steps(drift: &Drift) -> Vec<Value> {
     let mut steps = vec![json!("apply")];
     steps.extend(drift.earlier.iter().map(cloud_step));
@@ -170,6 +177,7 @@ fn cloud_step(call: &OutOfBandCall) -> Value {
     step("cloud", &[&keys])
 }
 
+/// One step in which two stacks apply the program at once, with a barrier that holds `call` until both have made it.
 fn race_steps(call: &str, options: &StepOptions) -> Vec<Value> {
     let branches = ["a", "b"].map(|stack| json!({ "apply": { "stack": stack } }));
     let barrier = json!({ "call": call, "do": "barrier" });
@@ -196,6 +204,8 @@ fn response_steps(
     ]
 }
 
+/// The steps of an import trial: an apply, an import of the resource into a fresh state, and a plan that must be
+/// stable.
 fn import_steps(address: &str, by: &ImportBy) -> Vec<Value> {
     let handle = match by {
         ImportBy::Attribute(name) => json!({ "id": state_placeholder(address, name) }),
@@ -210,12 +220,14 @@ fn import_steps(address: &str, by: &ImportBy) -> Vec<Value> {
     ]
 }
 
+/// The steps of an upgrade trial: the old providers apply and plan, and then the builds under test must give a stable
+/// plan. That plan is followed by an apply, or by a destroy if `refreshes` is false.
 fn upgrade_steps(old_providers: &Value, refreshes: bool) -> Vec<Value> {
     let upgraded = json!({ "providers": candidates(old_providers) });
     let stable = json!({ "expect": "stable" });
     let mut steps = vec![
         json!({ "apply": { "providers": old_providers } }),
-        // This plan shows what the old provider cannot settle itself.
+        // This plan shows the changes that even the old provider would plan, which are not due to the upgrade.
         json!("plan"),
     ];
     if refreshes {
@@ -235,6 +247,8 @@ fn candidates(old_providers: &Value) -> Value {
     builds.map(|(name, _)| (name, "candidate")).collect()
 }
 
+/// The steps that try all of a batch's variations at once, in the way that its script says: in a create, an update, an
+/// update after an upgrade, or a changed response.
 fn batch_steps(batch: &Batch, options: &StepOptions) -> Vec<Value> {
     let clean = json!({ "expect": "clean" });
     let edits = |pick: fn(&Variation) -> &Edit| batch.variations.iter().map(pick).collect_vec();
@@ -284,6 +298,8 @@ fn batch_steps(batch: &Batch, options: &StepOptions) -> Vec<Value> {
     }
 }
 
+/// An apply, and then a plan in which the response to `read` is changed at each variation's path. A reordered or
+/// reformatted response means the same as before, so the plan must then be stable.
 fn changed_response_steps(
     read: &Read,
     change: ResponseChange,

@@ -1,4 +1,4 @@
-//! Tells the values that are the same on every run from those that vary, and writes those as placeholders.
+//! Tells the values that are the same on every run from those that vary, and writes the varying values as placeholders.
 
 use serde_json::{Map, Value};
 
@@ -15,7 +15,9 @@ const TOO_LONG_FOR_FILTER: usize = 200;
 pub(super) struct FaultFreeRuns<'a>(pub &'a Trace, pub &'a Trace);
 
 impl FaultFreeRuns<'_> {
-    /// The parameters that single a call out on any run, before its resource is in state. Null if none does.
+    /// Builds the `where` of a fault rule for this call, from its identifying parameters that are the same on every run
+    /// and not secret. The rule cannot use state, which may not have the resource yet. Returns null if no parameter
+    /// qualifies.
     pub fn filter(&self, call: &TracedCall) -> Value {
         let mut filter = Map::new();
         for (path, value) in call.seen.call.operation.identifiers(call.params()) {
@@ -34,8 +36,9 @@ impl FaultFreeRuns<'_> {
         }
     }
 
-    /// Writes parameters so that the call can be made again on any run. `None` if one has no known source.
-    /// The attributes that they take from state are added to `paths`, as `address.name`.
+    /// Rewrites a call's parameters with placeholders, so that the call can be made again on any run. Returns `None` if
+    /// a value is secret or varies between runs, and no attribute in state holds it. The attributes that the parameters
+    /// take from state are added to `paths`, as `address.name`.
     pub fn replay(
         &self,
         call: &TracedCall,
@@ -56,7 +59,8 @@ impl FaultFreeRuns<'_> {
         }
     }
 
-    /// Writes a text as itself if it is the same on every run, and else as the attribute of the state that holds it.
+    /// Writes a text as itself if it is the same on every run, and else as a placeholder for the attribute in state
+    /// that holds it, which is added to `paths`. Returns `None` if neither form works on the second run.
     fn replay_text(
         &self,
         call: &TracedCall,
@@ -86,7 +90,8 @@ impl FaultFreeRuns<'_> {
         Some(region.clone())
     }
 
-    /// A value with the first run's own names as placeholders, so that it holds on any run.
+    /// Replaces the first run's prefix and account in a string with placeholders, so that the value is right on any
+    /// run.
     pub fn on_any_run(&self, value: &Value) -> Value {
         match value.as_str() {
             Some(text) => text
@@ -97,7 +102,8 @@ impl FaultFreeRuns<'_> {
         }
     }
 
-    /// A text of the state as a suite can write it. `None` for a secret.
+    /// Writes a text from state for a suite, as a placeholder for the attribute that holds it if there is one. Returns
+    /// `None` for a secret.
     pub fn written(&self, text: &str) -> Option<String> {
         if self.0.is_secret(text) {
             return None;
@@ -105,7 +111,7 @@ impl FaultFreeRuns<'_> {
         Some(from_state(self.0, text))
     }
 
-    /// Whether an attribute of a resource differs between the two runs, by more than the runs' own names.
+    /// Whether an attribute of a resource differs between the two runs, apart from each run's prefix and account.
     pub fn varies(&self, resource: &Resource, attribute: &str) -> bool {
         let value_in = |trace: &Trace| {
             let mut resources = trace.resources.iter();
@@ -116,7 +122,8 @@ impl FaultFreeRuns<'_> {
         value_in(self.0) != value_in(self.1)
     }
 
-    /// Whether the other run gave the same operation a value that `write` turns into the same text.
+    /// Whether the second run passed the same operation a parameter that `write` turns into `text`. If so, `text` is
+    /// taken to be right on any run.
     fn recurs(&self, call: &TracedCall, text: &str, write: fn(&Trace, &str) -> String) -> bool {
         let second = self.1;
         let same_operation = |other: &&TracedCall| other.name() == call.name();
@@ -141,7 +148,8 @@ fn from_state(trace: &Trace, text: &str) -> String {
     }
 }
 
-/// The resource and the attribute that hold a value. An object's own `id` is preferred to one that merely refers to it.
+/// Finds the address and the attribute that hold `text` in state, or `None` if no resource has it. An `id` is
+/// preferred, since another attribute with that value probably only refers to the object.
 fn holder<'a>(trace: &'a Trace, text: &str) -> Option<(&'a str, &'a str)> {
     let mut holders = Vec::new();
     for resource in &trace.resources {

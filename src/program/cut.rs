@@ -27,7 +27,8 @@ impl Piece<'_> {
 }
 
 impl Program {
-    /// Returns the program as one text, if it is only HCL in one folder. A `keep` of `None` keeps everything.
+    /// Returns the program as one text, cut down to the addresses in `keep` and what they refer to. A `keep` of `None`
+    /// keeps everything. Returns `None` unless the program is only `.tf` files in one folder.
     pub fn as_text(&self, keep: Option<&[&str]>) -> Option<String> {
         let is_plain = self
             .files
@@ -39,7 +40,8 @@ impl Program {
         Some(joined(&self.pieces(keep)))
     }
 
-    /// Writes a copy under `base`, and returns its root. A Pulumi program is copied whole.
+    /// Copies the program under `base`, cut down to the addresses in `keep` and what they refer to, and returns the
+    /// copy's root folder. A Pulumi program is copied whole.
     pub fn write_cut(&self, keep: Option<&[&str]>, base: &Path) -> io::Result<PathBuf> {
         let root = self.copy_to(base)?;
         if self.language == Language::Pulumi {
@@ -80,6 +82,8 @@ fn joined<'a>(pieces: impl IntoIterator<Item = &'a Piece<'a>>) -> String {
     texts.join("\n")
 }
 
+/// Splits a source file into its top-level blocks. Each local value becomes a `locals` block of its own, so that it can
+/// be kept or dropped alone.
 fn pieces_of_file<'a>(file: &'a Path, source: &str) -> Vec<Piece<'a>> {
     let body = hcl_edit::parser::parse_body(source).unwrap_or_default();
     let mut pieces = Vec::new();

@@ -1,4 +1,5 @@
-//! Modules that are not local. The engine downloads them once, and each copy of the program has them as local ones.
+//! Modules that are not local. The engine downloads them once, and each copy of the program calls them as local
+//! modules.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -6,8 +7,8 @@ use std::sync::Arc;
 use serde_json::Value;
 use tempfile::TempDir;
 
-/// Where an engine keeps the modules that it has downloaded, and where a copy of the program has them. The engine
-/// would empty its own folder.
+/// Where an engine keeps the modules that it has downloaded, and where a copy of the program has them. The copy needs a
+/// separate folder, since the engine would empty `.terraform/modules`.
 const ENGINES_FOLDER: &str = ".terraform/modules";
 const COPYS_FOLDER: &str = ".stackquake-modules";
 
@@ -46,8 +47,8 @@ impl Download {
         folder.is_dir().then_some(folder)
     }
 
-    /// Whether a folder, with its links resolved, is one that was downloaded. For a source that is a whole path, the
-    /// engine makes only a link.
+    /// Whether a folder, with its links resolved, is one that was downloaded. A module whose source is an absolute path
+    /// does not count, since the engine only makes a symlink to it.
     pub(super) fn holds(&self, real: &Path) -> bool {
         self.root
             .canonicalize()

@@ -15,13 +15,14 @@ use crate::support::Problem;
 
 /// The changes to one resource.
 ///
-/// A path is the names on the way to an argument, with an index after each block's: `rule.0.expiration.0.days`.
+/// A path names an argument and the blocks around it, with an index after each block's name:
+/// `rule.0.expiration.0.days`.
 #[derive(Default)]
 pub struct ResourceEdit {
     pub resource: String,
     /// Arguments, single blocks, or all the blocks of one name. These are removed before anything is set.
     pub remove: Vec<String>,
-    /// Each path with an HCL expression. A block that is on the way is made if it is the next of its name.
+    /// Each path with an HCL expression. A missing block in the path is added if its index is the next unused one.
     pub set: IndexMap<String, String>,
     /// Top-level blocks for the resource's module. A block that the module already has is left as it is.
     pub add: String,
@@ -132,6 +133,7 @@ struct Segment {
     index: Option<usize>,
 }
 
+/// Parses a path such as `rule.0.status` into its names and their indices.
 fn segments(path: &str) -> Result<Vec<Segment>, Problem> {
     let malformed = || {
         let hint =
@@ -171,7 +173,8 @@ fn nested_body<'b>(body: &'b mut Body, name: &str, index: usize) -> Option<&'b m
     Some(&mut body.get_mut(position)?.as_block_mut()?.body)
 }
 
-/// Removes what `segments` lead to. `path` is the whole path as it was written, for messages.
+/// Removes the argument or the blocks at the path `segments`, and fails if there are none. `path` is the whole path as
+/// it was written, for messages.
 fn remove(body: &mut Body, segments: &[Segment], path: &str) -> Result<(), Problem> {
     let missing = || {
         Problem::new(format!("the resource has no `{path}` to remove")).hint("check its spelling")
@@ -200,7 +203,8 @@ fn remove(body: &mut Body, segments: &[Segment], path: &str) -> Result<(), Probl
     Ok(())
 }
 
-/// Sets what `segments` lead to, to the expression in `text`. `path` is the whole path as it was written, for messages.
+/// Sets the argument at the path `segments` to the expression in `text`, adding the blocks that the path needs. `path`
+/// is the whole path as it was written, for messages.
 fn set(body: &mut Body, segments: &[Segment], path: &str, text: &str) -> Result<(), Problem> {
     body.set_prefer_oneline(false);
     let [Segment { name, index }, rest @ ..] = segments else {

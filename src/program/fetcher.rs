@@ -8,7 +8,8 @@ pub trait Fetcher: Send + Sync {
     fn fetch(&self, program: &Program) -> Result<Download, String>;
 }
 
-/// Downloads nothing. A download has the user's environment and keys, so it is only for a program that the user named.
+/// Downloads nothing. A download has the user's environment and keys, so downloading is allowed only for a program that
+/// the user named.
 pub struct Offline;
 
 impl Fetcher for Offline {

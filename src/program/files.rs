@@ -33,7 +33,7 @@ impl Programs {
 #[derive(Clone, Default)]
 pub struct Program {
     pub language: Language,
-    /// Absolute paths, to their text made safe; `None` for a file to copy as it is.
+    /// Each file by its absolute path, with the text that its copy gets, or `None` for a file that is copied unchanged.
     pub files: BTreeMap<PathBuf, Option<String>>,
     pub root: PathBuf,
     /// The folders of the root and of every module.
@@ -180,12 +180,13 @@ impl Program {
         program
     }
 
-    /// Copies the files into `base`, keeping the way from module to module, and returns the root's copy.
+    /// Copies the files into `base`, which must be empty, keeping the relative paths between modules. Returns the
+    /// folder of the root module's copy.
     pub fn copy_to(&self, base: &Path) -> io::Result<PathBuf> {
         let top = self.common_folder();
         let copy_of =
             |path: &Path| base.join(self.placed(path).strip_prefix(top).unwrap_or(Path::new("")));
-        // An earlier program of the case could have put something here, to lead these writes astray.
+        // An earlier program of the case could have left a symlink here that redirects these writes.
         if base.exists() && fs::read_dir(base)?.next().is_some() {
             return Err(io::Error::other(format!("{} is not empty", base.display())));
         }
@@ -229,7 +230,7 @@ impl Program {
         let mut found = Vec::new();
         for entry in walk {
             let entry = match entry {
-                // An editor's lock or a link that leads nowhere is not part of the program.
+                // An editor's lock or a broken symlink is not part of the program.
                 Err(error) if error.path().is_some_and(Path::is_symlink) => continue,
                 entry => entry.map_err(|error| unreadable(folder, error))?,
             };
@@ -283,7 +284,7 @@ pub fn normalised(whole: &Path) -> PathBuf {
     path
 }
 
-/// A path as messages show it, which is from the current folder if it lies there.
+/// A path as messages show it, which is relative to the current folder if the path is inside it.
 pub fn shown(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     path.strip_prefix(here)
@@ -296,7 +297,7 @@ pub fn unreadable(path: &Path, error: impl std::fmt::Display) -> Problem {
     Problem::new(format!("cannot read {}: {error}", shown(path)))
 }
 
-/// The text of one of a program's files. Its copy is in UTF-8, which alone the engines read.
+/// Reads one of a program's files and decodes it to UTF-8, the only encoding that the engines read.
 pub(super) fn read_source(path: &Path) -> Result<String, Problem> {
     let bytes = fs::read(path).map_err(|error| unreadable(path, error))?;
     text_of(&shown(path), &bytes)

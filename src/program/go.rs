@@ -1,4 +1,4 @@
-//! Just enough of Go to work out the functions that put a test's program together from texts.
+//! A small Go interpreter, for the functions that build an acceptance test's program out of strings.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -39,7 +39,7 @@ pub(super) struct Function {
 pub(super) struct Package(pub HashMap<String, Function>);
 
 impl Package {
-    /// Takes in the constants of a source file, and its functions that return a text.
+    /// Parses and adds the constants of a source file, and its functions that return a text.
     pub fn add(&mut self, source: &str) {
         for found in DECLARATION.captures_iter(source) {
             let mut parser = Parser(&source[found.get_match().end()..]);
@@ -62,7 +62,8 @@ impl Package {
         }
     }
 
-    /// Works out what a function returns. `helpers` is the package that others know as `acctest`.
+    /// Evaluates the function `name` with these arguments. `helpers` is the package `acctest`. Returns `None` if the
+    /// function uses more of Go than is understood here.
     pub fn call(&self, helpers: &Self, name: &str, arguments: Vec<String>) -> Option<String> {
         let arguments = arguments.into_iter().map(|text| vec![text]).collect();
         let mut evaluator = Evaluator { helpers, steps: 0 };
@@ -129,6 +130,7 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// Parses one term, or several joined by `+`. Returns `None` for any other syntax.
     fn expression(&mut self, depth: usize) -> Option<Expression> {
         let mut terms = vec![self.term(depth)?];
         while self.takes("+") {
@@ -239,6 +241,8 @@ impl Evaluator<'_> {
         Some(result)
     }
 
+    /// Evaluates an expression. Returns `None` if it uses an unknown name or function, or exceeds a limit on steps or
+    /// length.
     fn value(
         &mut self,
         package: &Package,
@@ -272,6 +276,7 @@ impl Evaluator<'_> {
         Some(texts)
     }
 
+    /// Evaluates each expression. Returns `None` if any cannot be evaluated.
     fn values(
         &mut self,
         package: &Package,

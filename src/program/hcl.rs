@@ -9,10 +9,12 @@ use serde_json::{Map, Value};
 
 use crate::support::{Problem, place_in, plain_text, squashed, yaml};
 
-/// These settings would take state out of the case's folder, or make it unreadable.
+/// The settings that are removed from a `terraform` block, since they would move state out of the case's folder or make
+/// it unreadable.
 const STATE_SETTINGS: [&str; 4] = ["backend", "cloud", "state_store", "encryption"];
 
-/// These settings would bring in the user's credentials, lead calls round the proxy, or refuse the sandbox.
+/// The settings that are removed from the AWS provider's blocks, since they would use the user's credentials, bypass
+/// the proxy, or reject the sandbox.
 pub(super) const ACCESS_SETTINGS: [&str; 19] = [
     "access_key",
     "secret_key",
@@ -72,7 +74,8 @@ pub(super) struct SourceFile {
     pub safe: String,
 }
 
-/// Reads a source file. Its safe text lacks the state settings, and the providers' settings that `is_unsafe` accepts.
+/// Parses a source file in HCL or JSON. Returns its declarations, and its text without the state settings and without
+/// the providers' settings for which `is_unsafe` is true.
 pub(super) fn read(name: &str, text: &str, is_unsafe: IsUnsafe<'_>) -> Result<SourceFile, Problem> {
     let text = text.trim_start_matches('\u{feff}');
     let unsafe_in = |kind: &str, labels: &[String], setting: &str| match (kind, labels) {
@@ -93,6 +96,7 @@ type IsUnsafe<'a> = &'a dyn Fn(&str, &str) -> bool;
 /// Whether a setting must be taken out of a block, given the block's kind, its labels and the setting's name.
 type UnsafeIn<'a> = &'a dyn Fn(&str, &[String], &str) -> bool;
 
+/// Parses an HCL file into its declarations, and a text in which the unsafe settings are overwritten with spaces.
 fn read_hcl(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFile, Problem> {
     let body = parse_hcl(name, text)?;
     let mut safe = text.to_owned();
@@ -121,6 +125,7 @@ fn read_hcl(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFil
     Ok(SourceFile { declarations, safe })
 }
 
+/// Parses HCL. A syntax error is reported at its place in the file `name`.
 pub(super) fn parse_hcl(name: &str, text: &str) -> Result<Body, Problem> {
     check_depth(name, text)?;
     hcl_edit::parser::parse_body(text).map_err(|error| {
@@ -217,6 +222,7 @@ fn value(expression: &Expression, text: &str) -> Value {
     }
 }
 
+/// Parses JSON, and rejects a repeated key. An error is reported at its place in the file `name`.
 pub(super) fn parse_json(name: &str, text: &str) -> Result<Value, Problem> {
     let root = serde_json::from_str(text).map_err(|error| {
         let lines_before = text
@@ -226,7 +232,8 @@ pub(super) fn parse_json(name: &str, text: &str) -> Result<Value, Problem> {
         let offset = line_start + error.column().saturating_sub(1);
         Problem::new(format!("not valid JSON: {error}")).at(place_in(name, text, offset, offset))
     })?;
-    // JSON is YAML, whose reader notices a repeated key. Here all but the last would silently be lost.
+    // `serde_json` silently keeps only the last value of a repeated key. JSON is also YAML, and the YAML reader notices
+    // the repeat.
     if let Some(repeated) = yaml::repeated_key(name, text) {
         return Err(repeated.hint("merge the two, or make the value a list"));
     }
@@ -261,6 +268,7 @@ pub(super) fn hcl_with_local_module(text: &str, module: &str, source: &str) -> O
     Some(text)
 }
 
+/// Parses a JSON source into its declarations, and a reformatted text that lacks the unsafe settings.
 fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFile, Problem> {
     let mut root = parse_json(name, text)?;
     let mut declarations = Vec::new();

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::files::Program;
 
 impl Program {
-    /// Each constant under its type and the names on the way to it, as in `aws_s3_bucket.versioning.enabled`.
+    /// Lists the constant arguments of the program's resources. Each is keyed by its resource type and its path, as in
+    /// `aws_s3_bucket.versioning.enabled`.
     pub fn literals(&self) -> Vec<(String, Value)> {
         let mut literals = Vec::new();
         for (_, body) in self.bodies() {

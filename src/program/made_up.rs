@@ -19,7 +19,7 @@ use crate::history::FEWEST_SECRET_DIGITS;
 use crate::history::words::{is_ordinary_word, tokens};
 use crate::support::{has_word, pattern};
 
-/// A shorter text may be valid base64 or hexadecimal by chance.
+/// The least length of a text that is taken for hexadecimal or unpadded base64. A shorter text may be valid by chance.
 const SHORTEST_ENCODED: usize = 12;
 const MOST_ATTEMPTS: u8 = 8;
 
@@ -39,9 +39,10 @@ pub struct Maker {
     pub(super) made: Vec<(String, String)>,
     /// How many secrets each variable has had.
     counts: HashMap<String, u32>,
-    /// A secret's words stay if this text has them. It holds the program's validations and comparisons.
+    /// The text of the program's validations and comparisons. A word of a secret is kept if this text has it.
     pub(super) conditions: String,
-    /// The keys of a map stay if this text has them, since the program may look them up.
+    /// The program's own words. A key of a secret map is kept if it is among them, since the program may look the key
+    /// up.
     pub(super) words: String,
 }
 
@@ -95,7 +96,8 @@ impl Maker {
         made_up
     }
 
-    /// If a secret is a JSON object or list, makes up its contents.
+    /// Makes up the contents of a secret that is a JSON object or list. Returns the secret itself if a long part of it
+    /// cannot be made up, and `None` if the secret is no such document.
     fn json_document(&mut self, name: &str, secret: &str) -> Option<String> {
         let document: Value = serde_json::from_str(secret).ok()?;
         if !document.is_object() && !document.is_array() {
@@ -113,7 +115,8 @@ impl Maker {
         Some(made_up.to_string())
     }
 
-    /// If a secret is in base64, makes up its contents and encodes them.
+    /// Makes up the contents of a secret that is in base64, and encodes them. Returns `None` if the secret does not
+    /// look like base64.
     fn base64(&mut self, name: &str, secret: &str) -> Option<String> {
         let is_padded = secret.ends_with('=');
         if secret.len() < SHORTEST_ENCODED && !is_padded {
@@ -133,14 +136,16 @@ impl Maker {
         Some(BASE64_STANDARD.encode(made_up))
     }
 
-    /// A generator whose seed is the variable's name and the count of its secrets, so that every run draws alike.
+    /// A generator whose seed is the variable's name and the count of its secrets, so that every run makes up the same
+    /// values.
     fn random_for(&mut self, name: &str) -> StdRng {
         let count = self.counts.entry(name.to_owned()).or_default();
         *count += 1;
         StdRng::from_seed(Sha256::digest(format!("{name} {count}")).into())
     }
 
-    /// Respells a secret until the result is neither a known secret nor another secret's made-up value.
+    /// Replaces a secret's letters and digits at random, until the result is neither a known secret nor another
+    /// secret's made-up value. Returns the secret itself if it is mostly punctuation, or if every attempt fails.
     fn plain(&mut self, name: &str, secret: &str) -> String {
         // Punctuation is kept, so a secret that is mostly punctuation would show through.
         let replaceable = secret.chars().filter(|c| c.is_alphanumeric()).count();
@@ -161,8 +166,8 @@ impl Maker {
         secret.to_owned()
     }
 
-    /// Replaces a secret's letters and digits. The mark of its kind stays, and so do the words that the program tests
-    /// for.
+    /// Replaces a secret's letters and digits. A prefix that shows its kind, such as `https://` or `AKIA`, stays, and
+    /// so do the words that the program tests for.
     fn respelt(&self, secret: &str, random: &mut StdRng) -> String {
         let (kind, rest) = secret.split_at(KIND.find(secret).map_or(0, |found| found.end()));
         if ADDRESS.is_match(rest) {
@@ -198,7 +203,8 @@ fn other_ip_address(real: &str, random: &mut StdRng) -> String {
     format!("{}{length}", octets.join("."))
 }
 
-/// A character of the same class, and of the same length in bytes.
+/// Picks a random character of the same class as `c`, such as a digit or a capital, and of the same length in bytes.
+/// `is_first` says that `c` starts a word, and `is_hex` limits letters to hexadecimal digits.
 fn alike(c: char, is_first: bool, is_hex: bool, random: &mut StdRng) -> char {
     let range = match c {
         // A number gets no leading zero, and a port stays in its range.

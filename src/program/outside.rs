@@ -10,13 +10,14 @@ use super::files::{Program, normalised};
 use super::reach::Bounds;
 use crate::support::pattern;
 
-/// Without any of these, no module can open a file but by a path that is written out.
+/// Matches the functions, paths and blocks by which a module may open a file. A module with no match can open a file
+/// only by a literal path.
 static OPENS_FILES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"\b(file\w*|templatefile)\s*\(|\bpath\.(module|root)|path\.cwd\}/|\b(provisioner|external|filename|source_dir|source_file|aws_s3_\w*object)\b",
     )
 });
-/// A path that leads upwards, as far as it is written out.
+/// Matches a quoted path that starts with `../`, up to its closing quote or its first interpolation.
 static UPWARDS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#""(?:\$\{path\.(module|root|cwd)\}/)?((?:\./)?\.\./[^"$\n]*)(["$])"#)
 });
@@ -37,7 +38,7 @@ impl Program {
         self.files = files;
     }
 
-    /// Adds the files and folders that the sources name by a path that leads upwards.
+    /// Adds the files and folders that the sources name by a path that starts with `../`.
     pub(super) fn add_named_files(&mut self, skips: fn(&str) -> bool) {
         let named = self.paths_named_upwards();
         let bounds = Bounds::of(self);
@@ -59,6 +60,7 @@ impl Program {
         }
     }
 
+    /// The absolute form of each path in the sources that starts with `../`.
     fn paths_named_upwards(&self) -> BTreeSet<PathBuf> {
         let mut paths = BTreeSet::new();
         for (file, text) in &self.files {

@@ -30,6 +30,7 @@ impl ProviderTests {
         folder.join(SERVICES).is_dir()
     }
 
+    /// Extracts the programs from the tests of every service in a checkout.
     pub fn read(checkout: &Path) -> Result<Self, Problem> {
         let helpers = package(&checkout.join(HELPERS), ".go")?;
         let mut tests = Self::default();

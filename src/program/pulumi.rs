@@ -1,4 +1,4 @@
-//! Reads a Pulumi program. It can be in any language, so what it uses is told from its words.
+//! Reads a Pulumi program. It can be in any language, so its packages and settings are found by searching its text.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -13,7 +13,8 @@ use crate::model::{Language, ProviderAddress};
 use crate::support::{Problem, pattern, yaml};
 
 const PROJECT_FILES: [&str; 2] = ["Pulumi.yaml", "Pulumi.yml"];
-/// These settings would take state out of the case's folder, or bring other builds than those under test.
+/// The settings that are removed from a project file, since they would move state out of the case's folder, or use
+/// other builds than those under test.
 const UNSAFE_SETTINGS: [&str; 3] = ["backend", "plugins", "stackConfigDir"];
 const DEPENDENCIES: [&str; 3] = ["node_modules", "venv", ".venv"];
 const SOURCE_ENDINGS: [&str; 11] = [
@@ -52,6 +53,7 @@ pub(super) fn project_file(folder: &Path) -> Option<PathBuf> {
 }
 
 impl Program {
+    /// Makes a Pulumi project whose only source is this Python text.
     pub fn inline_python(text: &str, folder: &Path) -> Result<Self, Problem> {
         let mut program = Self::new(Language::Pulumi, folder)?;
         program.project = json!({ "name": "stackquake", "runtime": "python" });
@@ -70,6 +72,7 @@ impl Program {
         self.files.get(&self.root.join("__main__.py"))?.clone()
     }
 
+    /// Reads the Pulumi project in a folder: its settings, its files, and the packages that it imports or depends on.
     pub fn pulumi_folder(folder: &Path) -> Result<Self, Problem> {
         let mut program = Self::new(Language::Pulumi, folder)?;
         let root = program.root.clone();
@@ -101,7 +104,7 @@ impl Program {
         let bytes = std::fs::read(&path).map_err(|error| unreadable(&path, error))?;
         let (text, encoding, _) = encoding_rs::UTF_8.decode(&bytes);
         self.scan(&text);
-        // Python reads no UTF-16. A file of data in YAML is the program's own business.
+        // Python reads no UTF-16. Other files, such as data in YAML, are copied unchanged.
         let is_python = path.extension().is_some_and(|ending| ending == "py");
         if is_python && encoding != encoding_rs::UTF_8 {
             self.files.insert(path, Some(text.into()));
@@ -133,7 +136,7 @@ impl Program {
             .map(Path::new)
     }
 
-    /// Names a Python project's environment by its whole path, and drops the options that would install or check
+    /// Names a Python project's environment by its absolute path, and drops the options that would install or check
     /// anything.
     fn choose_python(&mut self) {
         if !self.is_python() {
@@ -146,7 +149,8 @@ impl Program {
         self.project["runtime"] = json!({ "name": "python", "options": options });
     }
 
-    /// Takes in the project's settings, with the defaults that `pulumi new` would give a stack.
+    /// Reads the project's settings, adds the defaults that `pulumi new` would give a stack, and drops the settings for
+    /// access to AWS. Notes each setting as a declared variable, and the secret ones as sensitive.
     fn read_settings(&mut self) {
         let namespace = format!("{}:", self.project["name"].as_str().unwrap_or_default());
         let mut settings = Map::from_iter(without_namespace(&self.project["config"], &namespace));
@@ -174,7 +178,7 @@ impl Program {
         self.project["config"] = settings.into();
     }
 
-    /// Whether a setting such as `aws:profile` would bring in the user's credentials, or lead round the proxy.
+    /// Whether a setting such as `aws:profile` would bring in the user's credentials, or bypass the proxy.
     pub fn is_access_key(key: &str) -> bool {
         matches!(key.split_once(':'), Some(("aws" | "aws-native", name)) if is_access_setting(name))
     }
@@ -214,6 +218,7 @@ impl Program {
         }
     }
 
+    /// Notes that the program needs a Pulumi package's plugin.
     fn add_package(&mut self, package: &str) {
         self.providers
             .entry(ProviderAddress::plugin(package))
@@ -294,8 +299,8 @@ fn imported_packages(source: &str) -> Vec<String> {
     packages
 }
 
-/// Whether a file or a folder is left out of the copy. The project file is written anew, and a stack's settings are its
-/// owner's.
+/// Whether a file or a folder is left out of the copy. The project file is written anew, and a stack's settings file
+/// belongs to the user's own deployment.
 fn is_excluded(name: &str) -> bool {
     let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
     (name.starts_with("Pulumi.") && is_yaml)

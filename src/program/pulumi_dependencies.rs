@@ -34,7 +34,8 @@ pub(super) struct Dependencies {
 }
 
 impl Dependencies {
-    /// Finds a project's dependencies. What is installed counts for more than what a manifest asks for.
+    /// Finds a project's dependencies. The installed version of pulumi-aws takes precedence over the version that a
+    /// manifest asks for.
     pub fn of(root: &Path, environment: Option<&Path>) -> Self {
         let mut found = Self::default();
         for name in environment.map(site_packages).unwrap_or_default() {
@@ -52,6 +53,8 @@ impl Dependencies {
         found
     }
 
+    /// Adds the Pulumi packages that a manifest names, and the major version of pulumi-aws unless that is already
+    /// known.
     fn read(&mut self, manifest: &str) {
         let one_to_a_line = NEXT_IN_LIST.replace_all(manifest, "\n");
         for found in DEPENDENCY.captures_iter(&one_to_a_line) {
@@ -103,7 +106,8 @@ fn has_sdk(environment: &Path) -> bool {
         .any(|name| name == "pulumi")
 }
 
-/// Asks Poetry for the project's environment, which it keeps in its own cache. Asking makes no environment.
+/// Asks Poetry for the project's environment, which Poetry keeps in its cache. No environment is created. Returns
+/// `None` if Poetry has none, or is not safe to run in this project.
 fn poetry_environment(root: &Path) -> Option<PathBuf> {
     // Poetry is not confined, and would run an interpreter or a plugin that the project brings along.
     if [".venv", ".poetry", "poetry.toml"]

@@ -1,4 +1,4 @@
-//! How far a program reaches beyond its own folders. What is plainly the user's and not the program's needs trust.
+//! Tells whether a program runs commands or reads the user's private files. Either needs `--trust-program`.
 
 use std::path::{Path, PathBuf};
 
@@ -19,6 +19,8 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
+    /// Finds the folders that belong to a program: its root, and each module that was downloaded or is not private.
+    /// Also finds the repository around the root.
     pub fn of(program: &Program) -> Self {
         let root = program
             .root
@@ -51,7 +53,9 @@ impl Bounds {
         bounds
     }
 
-    /// Whether a file or a folder may be none of the program's business, as `~/.aws` is.
+    /// Whether a path may be the user's private data, as `~/.aws` is. Inside the program's folders, only a hidden path
+    /// is private, and only if that folder is or contains the user's home. Outside them, a path is private if it is
+    /// hidden, lies outside the repository, or shares with the root no folder below the home.
     pub fn is_private(&self, path: &Path) -> bool {
         let Ok(real) = path.canonicalize() else {
             return false;
@@ -77,7 +81,8 @@ impl Bounds {
 }
 
 impl Program {
-    /// Notes the first command that a source file would run.
+    /// Notes that the program needs trust if this source file runs a command, with the first such command as the
+    /// reason. An earlier reason is kept.
     pub(super) fn note_commands(&mut self, file: &str, text: &str, declarations: &[Declaration]) {
         let Some(word) = declarations.iter().find_map(command_word) else {
             return;
@@ -122,7 +127,8 @@ impl Program {
         }
     }
 
-    /// Whether a file is a link, or lies in one. The root and the folders above the root do not count.
+    /// Whether a file is a symlink, or lies in a folder that is one. The root and the folders above the root do not
+    /// count.
     fn is_behind_link(&self, path: &Path) -> bool {
         path.ancestors()
             .take_while(|folder| !self.root.starts_with(folder))

@@ -3,7 +3,7 @@
 
 use hcl_edit::expr::{Expression, ObjectKey, Traversal, TraversalOperator};
 
-/// A value that refers to a part of itself could lead to ever longer paths. No real one is this deep.
+/// The limit on a path's length. Without it, a value that refers to a part of itself could lead to ever longer paths.
 const LONGEST_PATH: usize = 16;
 
 /// The name of a member, or `None` for any member or item.
@@ -72,7 +72,7 @@ impl Reference {
         (reference.path.len() <= LONGEST_PATH).then_some(reference)
     }
 
-    /// The value's own name, and those of the members on the way.
+    /// The names in the reference, such as `db` and `password` for `var.db.password`.
     pub fn words(&self) -> impl Iterator<Item = &str> {
         let own = self.name.split_once('.').map_or("", |(_, own)| own);
         [own]
@@ -87,6 +87,7 @@ impl Reference {
     }
 }
 
+/// The member that `.name` or `["name"]` selects, or `None` for any other index or a splat.
 fn member_of(operator: &TraversalOperator) -> Member {
     match operator {
         TraversalOperator::GetAttr(name) => Some(name.as_str().to_owned()),
@@ -95,7 +96,8 @@ fn member_of(operator: &TraversalOperator) -> Member {
     }
 }
 
-/// Follows a path into the objects and lists that an expression writes out, as far as it can.
+/// Follows a path into the objects and lists that an expression writes out, as far as it can. Returns each expression
+/// that is reached, with the rest of the path that could not be followed.
 fn descend<'e, 'p>(
     expression: &'e Expression,
     path: &'p [Member],

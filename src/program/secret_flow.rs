@@ -38,6 +38,7 @@ struct Site {
 }
 
 impl Site {
+    /// The site of the argument or block `name` inside this site.
     fn inner(&self, name: &str) -> Self {
         let path = if self.path.is_empty() {
             name.to_owned()
@@ -121,8 +122,9 @@ impl<'a> Flow<'a> {
         flow
     }
 
-    /// Follows the definitions that no secret uses, since the source may spell out a secret in a value that no block
-    /// uses either. Such a value is not public, so the facts about open uses are put back afterwards.
+    /// Searches the variables, locals and outputs that no secret uses for literals that look secret, since a source may
+    /// spell out a secret in a value that nothing uses. Being visited here does not make a value public, so the record
+    /// of open uses is restored afterwards.
     fn look_for_unused_secrets(&mut self) {
         let public = std::mem::take(&mut self.facts.public);
         let used_openly = self.used_openly.clone();
@@ -183,7 +185,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Takes in every argument of a body and of its nested blocks.
+    /// Classifies the literals in every argument of a body and of its nested blocks.
     fn take_in_body(&mut self, body: &Body, site: &Site) {
         for structure in body {
             let name = name_of(structure);
@@ -204,7 +206,8 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Takes in an argument of a block, or a member of an object within one.
+    /// Classifies the literals in one argument of a block, or in one member of an object. They are secret if the
+    /// provider's schema marks the argument as sensitive or write-only.
     fn take_in_member(&mut self, name: &str, value: &Expression, outer: &Site) {
         let site = outer.inner(name);
         self.arguments.push((site.block.clone(), site.path.clone()));
@@ -216,8 +219,9 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Takes in a value that nothing marks. Its name is weaker evidence, since `secret` may hold the name of one. So
-    /// such a value counts as a piece, and is not searched for.
+    /// Classifies the literals in a value that nothing marks as sensitive. They are used openly, unless `name` suggests
+    /// a secret. A name is weak evidence, since an argument `secret` may hold only a secret's name. So the literals
+    /// then count as pieces of a secret, which are not searched for as whole secrets are.
     fn take_in_unmarked(&mut self, name: &str, value: &Expression, site: Site) {
         if is_secret_name(name) {
             self.take_in_secret(value, false);
@@ -227,14 +231,15 @@ impl<'a> Flow<'a> {
         OpenUse { flow: self, site }.visit_expr(value);
     }
 
-    /// Takes in a value of which only some unknown part is used, so that none of its literals counts as public.
+    /// Classifies the literals in a value of which only some unknown part is used, so that none of its literals counts
+    /// as public.
     fn take_in_vaguely(&mut self, name: &str, value: &Expression, site: &Site) {
         let before = std::mem::replace(&mut self.is_vague, true);
         self.take_in_unmarked(name, value, site.clone());
         self.is_vague = before;
     }
 
-    /// Takes in a literal that is used openly.
+    /// Records a literal as public, or as unfollowed if nothing shows that this part of its value is used.
     fn take_in_open_literal(&mut self, text: String) {
         if self.is_vague {
             self.facts.unfollowed.push(text)
@@ -243,8 +248,8 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Takes in an expression that goes into a secret. `is_whole` says that the expression's value is a secret by
-    /// itself, and not only a piece of one.
+    /// Records the literals of an expression that goes into a secret, following its references. `is_whole` says that
+    /// the expression's value is a secret by itself, and not only a piece of one.
     fn take_in_secret(&mut self, expression: &Expression, is_whole: bool) {
         match expression {
             Expression::String(text) if is_whole => self.facts.secrets.push(text.to_string()),
@@ -261,9 +266,10 @@ impl<'a> Flow<'a> {
         SecretUse(self).visit_expr(expression);
     }
 
-    /// Takes in the definitions behind a reference that an argument uses openly.
+    /// Follows a reference in an argument that is not secret, and classifies the literals in its definitions. A
+    /// variable or an output that is marked as sensitive is not followed.
     fn follow_openly(&mut self, reference: Reference, site: &Site) {
-        // The collection behind an element has been taken in at its `for_each`.
+        // The collection behind an element has been classified at its `for_each`.
         if reference.is_element || self.marked.contains(&reference.name) {
             return;
         }
@@ -288,7 +294,8 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Takes in the definitions behind a reference that goes into a secret.
+    /// Follows a reference that goes into a secret, and records the literals in its definitions as secrets if
+    /// `is_whole`, and otherwise as pieces of one.
     fn follow_secretly(&mut self, reference: Reference, is_whole: bool) {
         self.used_secretly.insert(reference.name.clone());
         if !self.followed.insert((reference.clone(), Use::Secret)) {
@@ -337,6 +344,8 @@ struct OpenUse<'f, 'a> {
 }
 
 impl OpenUse<'_, '_> {
+    /// Classifies each member of an object as if it were an argument, and records the keys as public. The `value` in `{
+    /// name = "DB_PASSWORD", value = "..." }` counts as a piece of a secret.
     fn object(&mut self, object: &Object) {
         let names_secret = names_a_secret(object);
         for (key, member) in object {

@@ -17,7 +17,8 @@ use crate::history::FEWEST_SECRET_DIGITS;
 type Replace<'a> = &'a mut dyn FnMut(&str, &Value) -> Value;
 
 impl Program {
-    /// The program with other values for its sensitive variables. Every line keeps its number.
+    /// Returns a copy of the program in which each value that it gives a sensitive variable is replaced by what
+    /// `replace` returns. Every line keeps its number.
     pub(super) fn with_secret_inputs(&self, replace: Replace<'_>) -> Self {
         let mut program = self.clone();
         let mut replace_sensitive = |name: &str, value: &Value| {

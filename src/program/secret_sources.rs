@@ -36,7 +36,8 @@ static COMMENT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)(?:^|\s)(?:#|//).*|(?:^|\s)/\*(?s:.*?)\*/"));
 
 impl Program {
-    /// Whether the program can mark a value as secret, or take one from a provider that makes no calls.
+    /// Whether the program can mark a value as secret, or get a secret from a provider such as `random`. It is assumed
+    /// to if any of its words is about secrets, or if it has more than one provider.
     pub fn may_make_secrets(&self) -> bool {
         self.words.iter().any(|word| is_about_secrets(word)) || self.providers.len() > 1
     }
@@ -105,7 +106,8 @@ impl Program {
         Flow::of(&self.syntax_trees(), &[], &SecretArguments::default()).arguments
     }
 
-    /// The variables whose values go only into secrets, though they are not marked. No schema is asked.
+    /// The variables whose values go only into secrets, or whose names suggest a secret, whether or not they are marked
+    /// as sensitive. No provider's schema is consulted.
     pub fn variables_used_secretly(&self) -> BTreeSet<String> {
         let bodies = self.syntax_trees();
         let schemas = SecretArguments::default();
@@ -129,7 +131,7 @@ impl Program {
         expressions
     }
 
-    /// The syntax tree of each Terraform source. A source in JSON is put in the terms of HCL.
+    /// The syntax tree of each Terraform source. A source in JSON is converted to HCL.
     fn syntax_trees(&self) -> Vec<Body> {
         let mut all = Vec::new();
         if self.language != Language::Terraform {
@@ -149,8 +151,8 @@ impl Program {
         all
     }
 
-    /// Sorts the strings of a Pulumi program, which is not parsed. Its strings are secret if they are given to a name
-    /// that says so.
+    /// Classifies the strings of a Pulumi program by pattern matching, since the program is not parsed. A string counts
+    /// as a piece of a secret if it is assigned or passed to a name that suggests a secret.
     fn code_facts(&self, given: &[Map<String, Value>]) -> SourceFacts {
         let may_make_secrets = self.may_make_secrets();
         let mut facts = SourceFacts {
@@ -223,7 +225,7 @@ fn receives_secret(name: &str, is_call: bool) -> bool {
     is_secret_name(name) || name.ends_with("_wo") || name.ends_with("Wo")
 }
 
-/// Puts a block of a JSON source in the terms of HCL.
+/// Converts a block of a JSON source to HCL.
 fn block_of(Declaration { kind, labels, body }: &Declaration) -> Block {
     let mut block = Block::builder(Ident::new_sanitized(kind))
         .labels(labels.iter().map(String::as_str))

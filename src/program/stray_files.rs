@@ -51,7 +51,8 @@ impl Program {
     }
 
     /// If a file is stray, returns the name that a source must mention for the file to be kept. That is the name of a
-    /// file of variables, or else the first hidden name on the way from the file's module to the file.
+    /// file of variables, or else the first hidden name in the file's path within its module. Returns `None` for a file
+    /// that is not stray.
     fn stray_name(&self, path: &Path) -> Option<String> {
         let mut names = self
             .path_within_module(path)?

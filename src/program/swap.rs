@@ -114,7 +114,8 @@ pub fn is_wholly_made_up(made_up: &Value, real: &Value) -> bool {
 }
 
 impl Maker {
-    /// A maker whose values keep what these programs rely on.
+    /// Returns a maker that keeps the words of a secret that these programs test for, and the map keys that they may
+    /// look up.
     pub fn for_programs(programs: &[&Arc<Program>]) -> Self {
         let mut maker = Self::default();
         maker.conditions = programs

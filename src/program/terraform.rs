@@ -103,7 +103,8 @@ impl Program {
         Ok(program)
     }
 
-    /// Reads a stranger's text. `None` if it is not valid, or calls a module, which would be read from elsewhere.
+    /// Reads an untrusted program from one text. Returns `None` if the text is not valid, or calls a module, which
+    /// would be read from elsewhere.
     pub fn quoted_hcl(text: &str, folder: &Path) -> Option<Self> {
         let body = hcl::parse_hcl(Self::INLINE, text).ok()?;
         if body.blocks().any(|block| block.has_ident("module")) {
@@ -121,6 +122,8 @@ impl Program {
             .extend(undeclared.map(|name| (name.clone(), String::new())));
     }
 
+    /// Reads the Terraform program in a folder, with its modules, its lock file and the variable files that the engine
+    /// loads by itself.
     pub fn hcl_folder(folder: &Path, fetcher: &dyn Fetcher) -> Result<Self, Problem> {
         let mut program = Self::with_modules(folder, fetcher, &|program| {
             program.add_folder(&program.root.clone(), "")
@@ -146,7 +149,7 @@ impl Program {
         Some(program)
     }
 
-    /// Why a provider cannot be served by a warm process, if it cannot.
+    /// Why a provider cannot be served by a process that is kept running between commands, or `None` if it can.
     pub fn needs_own_process(&self, provider: &ProviderAddress) -> Option<&'static str> {
         if self.aliased.contains(provider) {
             return Some("it has several configurations, and a process holds one");
@@ -154,8 +157,8 @@ impl Program {
         None
     }
 
-    /// Whether a provider could be handed a relative path, and so must run in the program's folder. With
-    /// only sources there, nothing to make a file and no mention of one, it cannot.
+    /// Whether a provider could be handed a relative path, and so must run in the program's folder. That is ruled out
+    /// only if the program has nothing but sources, no source mentions a file, and no provider writes files.
     pub fn may_use_files(&self) -> bool {
         let makes_files = |provider: &ProviderAddress| {
             !FILELESS_PROVIDERS.contains(&provider.name.as_str())
@@ -192,7 +195,9 @@ impl Program {
         self.add_module(folder, key, sources)
     }
 
-    /// Adds a module's sources, made safe to run, and takes in what they declare.
+    /// Adds a module's sources, made safe to run, and notes the variables, providers and resources that they declare.
+    /// The modules that they call are added too. `key` is the chain of names by which this module is called, each with
+    /// a dot after it.
     fn add_module(
         &mut self,
         folder: &Path,
@@ -265,6 +270,8 @@ impl Program {
         }
     }
 
+    /// Notes a `provider` block's provider and its version constraint. A block that has an alias, or is outside the
+    /// root module, marks the provider as having several configurations.
     fn note_provider_block(
         &mut self,
         provider: ProviderAddress,
@@ -281,6 +288,7 @@ impl Program {
         self.note_provider(provider);
     }
 
+    /// Notes a resource's type, and whether an instance of the type is sure to exist.
     fn note_resource(&mut self, type_name: &str, body: &Map<String, Value>, is_root: bool) {
         self.resource_types.insert(type_name.to_owned());
         if is_root && !body.contains_key("count") && !body.contains_key("for_each") {
@@ -295,7 +303,8 @@ impl Program {
         }
     }
 
-    /// Notes the names in a source of the module in `folder`.
+    /// Notes the words in a source of the module in `folder`. For the root module, also notes the variables that the
+    /// source uses.
     pub(super) fn note_words(&mut self, folder: &Path, text: &str) {
         if folder == self.root {
             for found in VARIABLE.captures_iter(text) {

@@ -12,10 +12,13 @@ use super::hcl::{parse_hcl, parse_json};
 use super::pulumi::project_file;
 use crate::support::{Problem, place_in, plain_text, yaml};
 
+/// Reads the variables in a `.tfvars` file, a JSON file or a Pulumi stack's file. An error does not quote the file,
+/// which may hold secrets.
 pub fn read(path: &Path) -> Result<Map<String, Value>, Problem> {
     read_values(path).map_err(without_line)
 }
 
+/// Reads a YAML file as a Pulumi stack's settings, and any other file as Terraform's variables.
 fn read_values(path: &Path) -> Result<Map<String, Value>, Problem> {
     let text = read_source(path)?;
     let is_stack = path
@@ -35,7 +38,8 @@ pub(super) fn is_loaded(path: &Path) -> bool {
     name == "terraform.tfvars" || name.ends_with(".auto.tfvars")
 }
 
-/// Takes in the values of the files that the engine loads by itself. A later file's value replaces an earlier one's.
+/// Sets the program's `loaded_values` from the variable files that the engine loads by itself. A later file's value
+/// replaces an earlier one's.
 pub(super) fn load_into(program: &mut Program) -> Result<(), Problem> {
     let mut loaded = Map::new();
     for path in loaded_files(program) {
@@ -159,7 +163,7 @@ fn project_beside(path: &Path) -> Result<String, Problem> {
 /// Reads the settings of a Pulumi stack.
 ///
 /// The result lacks credentials, what only the stack's owner can decrypt, and the region, which is the case's to
-/// choose. The project's own settings lose their namespace, so that they meet the variables of the same names.
+/// choose. The project's own settings lose their namespace, so that they match the variables of the same names.
 fn stack_settings(name: &str, text: &str, project: &str) -> Result<Map<String, Value>, Problem> {
     let file = yaml::parse(name, text)?;
     let Value::Object(settings) = file.json().get("config").cloned().unwrap_or_default() else {
@@ -209,6 +213,7 @@ fn literal_text<'a>(elements: impl Iterator<Item = &'a Element>) -> Option<Value
     Some(text.into())
 }
 
+/// The value of an object whose keys and members are all literals, or `None` if any is computed.
 fn literal_object(object: &Object) -> Option<Value> {
     let mut members = Map::new();
     for (key, member) in object {

@@ -9,6 +9,8 @@ use crate::model::urn::Urn;
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Place, Problem, Query};
 
+/// Reads an `assert` step: its one subject (`state`, `output`, `cloud` or `calls`), its path and its comparisons. Keys
+/// that do not go with the subject are rejected.
 pub(super) fn read(
     node: &Node,
     fields: &Fields<'_>,

@@ -19,9 +19,12 @@ use crate::support::{Problem, nearest, template};
 
 const PROGRAM_HINT: &str = "add `terraform: ...` or `pulumi: ...`";
 pub const DEFAULT_REGION: &str = "us-east-1";
-/// Longer than the provider's own waits for propagation, and far shorter than its SDK's retries.
+/// The default limit on one command. It is longer than the provider's own waits for propagation, and far shorter than
+/// its SDK's retries.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
+/// Reads one case, and checks that its programs, providers, engines and steps agree. `defaults` are the suite's own
+/// `providers`.
 pub(super) fn read(
     node: &Node,
     reader: &Reader<'_>,
@@ -110,7 +113,8 @@ fn check_lag_waits(case: &Case) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Rejects a suite-wide provider that this case does not use if its name looks like a typo of one it does.
+/// Rejects a suite-wide provider that this case does not use if its name looks like a misspelling of a provider that
+/// the case does use.
 fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), Problem> {
     let used: Vec<_> = case
         .programs()
@@ -156,8 +160,8 @@ fn check_subjects(case: &Case) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Whether a program has one word of an address, or need not have it. A Pulumi program has a resource's name, but
-/// other words for its type.
+/// Whether a program contains `word`, which is one part of `address`. A Pulumi program spells types differently, so it
+/// needs to contain only the address's last part, the resource's name.
 fn may_have_word(program: &Program, address: &str, word: &str) -> bool {
     program.has_word(word) || (program.language == Language::Pulumi && !address.ends_with(word))
 }
@@ -236,6 +240,7 @@ fn setup(node: &Node, reader: &Reader<'_>) -> Result<Programs, Problem> {
     Ok(Programs(vec![program]))
 }
 
+/// Reads one engine's name or a list of them, without repeats. An empty list is rejected.
 fn engines(node: &Node) -> Result<Vec<EngineKind>, Problem> {
     let mut engines = Vec::new();
     for item in node.one_or_many() {
@@ -252,6 +257,8 @@ fn engines(node: &Node) -> Result<Vec<EngineKind>, Problem> {
     Ok(engines)
 }
 
+/// Reads `requires`, which is either a map of `providers`, `vars` and `cloud`, or names that each stand for a provider
+/// or a variable.
 fn requires(node: &Node) -> Result<Requires, Problem> {
     if !node.is_map() {
         return Ok(Requires {
@@ -270,6 +277,7 @@ fn requires(node: &Node) -> Result<Requires, Problem> {
     })
 }
 
+/// Reads one entry of `known`: a kind of finding, or a map that also gives a resource, a count, engines or versions.
 fn known_entry(node: &Node) -> Result<KnownEntry, Problem> {
     let kind = |node: &Node| node.choice("finding kind", &FindingKind::names());
     if !node.is_map() {

@@ -17,7 +17,8 @@ const OWN_KEYS: [&str; 5] = ["name", "contract", "with", "except", "known"];
 static VALUE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{\{\s*with\.([\w-]+)\s*\}\}").expect("a valid pattern"));
 
-/// The cases that an entry of `cases` stands for: itself, unless it names a contract.
+/// Expands an entry of `cases` that names a contract into one case for each clause that its `except` does not list. Any
+/// other entry is returned as it is.
 pub(super) fn expand(node: &Node, reader: &Reader<'_>) -> Result<Vec<Node>, Problem> {
     let entries = node.entries()?;
     if !entries.iter().any(|(key, _)| key.key() == "contract") {

@@ -9,7 +9,8 @@ use crate::program::{Program, Programs, ResourceEdit};
 use crate::support::Problem;
 use crate::support::yaml::Node;
 
-/// The edited program, and the paths that were set or removed.
+/// Reads a step's `edit` and applies it to `current`, which must be one Terraform program. Returns the edited program,
+/// and the paths that were set or removed.
 pub(super) fn read(node: &Node, current: &Programs) -> Result<(Programs, Vec<String>), Problem> {
     let [program] = &current.0[..] else {
         return Err(needs_terraform(node));
@@ -34,6 +35,7 @@ fn needs_terraform(node: &Node) -> Problem {
         .hint("give the step a whole new program, or `vars`")
 }
 
+/// Reads the edit of one resource, which must set or remove something.
 fn resource_edit(node: &Node) -> Result<ResourceEdit, Problem> {
     let fields = schema::fields(node, "an edit", "edit")?;
     let set = fields.read("set", Node::entries)?.unwrap_or_default();

@@ -27,6 +27,7 @@ pub(super) fn expectations(node: &Node, action: Action) -> Result<Expectations, 
     Ok(Expectations(by_engine))
 }
 
+/// Whether `expect` is a map from engines to expectations, and not a single expectation.
 fn is_by_engine(node: &Node) -> Result<bool, Problem> {
     if !node.is_map() {
         return Ok(false);

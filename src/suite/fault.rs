@@ -28,6 +28,7 @@ const FAULTS: [(FaultKind, &[&str]); 17] = [
     (FaultKind::Stall, &["by"]),
 ];
 
+/// Reads a step's `faults`, which is one rule or a list. A step without that key has no rules.
 pub(super) fn read_all(step: &Fields<'_>, api: &dyn Api) -> Result<Vec<Rule>, Problem> {
     let Some(faults) = step.get("faults") else {
         return Ok(Vec::new());
@@ -36,6 +37,7 @@ pub(super) fn read_all(step: &Fields<'_>, api: &dyn Api) -> Result<Vec<Rule>, Pr
     nodes.map(|node| read(node, api)).collect()
 }
 
+/// Reads one fault rule: which calls it matches, when and for how long it fires, and what it does.
 fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
     let fields = schema::fields(node, "a fault", "fault")?;
     let (call, operations) = names::pattern(fields.need("call")?, api)?;
@@ -196,6 +198,7 @@ fn check_asynchronous(
     Err(fields.need("call")?.problem(message).hint(hint))
 }
 
+/// Reads the `code`, `message` and `status` of the error that a fault returns. Each is optional.
 fn refusal(fields: &Fields<'_>) -> Result<Refusal, Problem> {
     Ok(Refusal {
         code: fields.read("code", code)?,
@@ -211,6 +214,7 @@ fn is_before(fields: &Fields<'_>) -> Result<bool, Problem> {
     Ok(is_before.unwrap_or(false))
 }
 
+/// Reads an error code, which must be one word of printable ASCII.
 fn code(node: &Node) -> Result<String, Problem> {
     let code = node.text()?;
     if code.is_empty() || !code.chars().all(|c| c.is_ascii_graphic()) {
@@ -221,6 +225,7 @@ fn code(node: &Node) -> Result<String, Problem> {
     Ok(code.to_owned())
 }
 
+/// Reads an error's HTTP status, which must be from 400 to 599.
 fn status(node: &Node) -> Result<u16, Problem> {
     if let Ok(status @ 400..600) = node.key().parse() {
         return Ok(status);
@@ -237,6 +242,7 @@ fn path(node: &Node, operations: &[Operation]) -> Result<Vec<String>, Problem> {
     Ok(path.into_iter().map(str::to_owned).collect())
 }
 
+/// Reads one dotted path in the response, or a list of them.
 fn paths(node: &Node, operations: &[Operation]) -> Result<Vec<Vec<String>>, Problem> {
     node.one_or_many()
         .iter()
@@ -244,6 +250,7 @@ fn paths(node: &Node, operations: &[Operation]) -> Result<Vec<Vec<String>>, Prob
         .collect()
 }
 
+/// Reads the response members that an `edit` fault sets and removes, of which there must be at least one.
 fn edit(node: &Node, fields: &Fields<'_>, operations: &[Operation]) -> Result<Edit, Problem> {
     let set = fields.read("set", Node::entries)?.unwrap_or_default();
     let remove = fields
@@ -264,6 +271,7 @@ fn edit(node: &Node, fields: &Fields<'_>, operations: &[Operation]) -> Result<Ed
     })
 }
 
+/// Reads the keys of a `kill` fault. By default it kills both the engine and the provider, after the call takes effect.
 fn kill(fields: &Fields<'_>) -> Result<Kill, Problem> {
     let signals = [
         ("kill", Signal::Kill),

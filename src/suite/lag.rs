@@ -5,6 +5,7 @@ use crate::model::{LagRule, schema};
 use crate::support::Problem;
 use crate::support::yaml::Node;
 
+/// Reads a case's `lag`, which is a map from services to their lags.
 pub(super) fn read(node: &Node, api: &dyn Api) -> Result<Vec<LagRule>, Problem> {
     node.entries()?
         .iter()

@@ -17,6 +17,7 @@ use crate::support::yaml::{self, Fields, Listing, Node};
 use crate::support::{Problem, Problems};
 use crate::target::{self, Target};
 
+/// Reads the suites in these files and folders. Fails with the problems of all of them if any has a mistake.
 pub fn load(paths: &[PathBuf], sources: Sources<'_>) -> Result<Vec<Arc<Suite>>, Problems> {
     on_large_stack(|| read_all(paths, sources))
 }
@@ -109,6 +110,7 @@ fn read_values(
     })
 }
 
+/// Finds and reads every suite under `paths`, going on after a mistake so that all the problems are reported together.
 fn read_all(paths: &[PathBuf], sources: Sources<'_>) -> Result<Vec<Arc<Suite>>, Problems> {
     let mut suites = Vec::new();
     let mut problems = Vec::new();
@@ -181,6 +183,7 @@ fn suites_under(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
     Ok(files)
 }
 
+/// Whether the search for suites looks at a file or enters a folder. Hidden entries and programs' folders are skipped.
 fn is_searched(entry: &DirEntry) -> bool {
     // The user named the top folder, so it is searched whatever it is.
     if entry.depth() == 0 {
@@ -199,6 +202,7 @@ fn is_suite(entry: &DirEntry) -> bool {
         && has_extension(entry.path(), &["yaml", "yml"])
 }
 
+/// Whether a folder directly contains a Terraform source or a Pulumi project file.
 fn holds_program(folder: &Path) -> bool {
     let Ok(files) = std::fs::read_dir(folder) else {
         return false;
@@ -221,6 +225,8 @@ fn read_file(path: &Path, sources: Sources<'_>, built_in: &Catalog) -> Result<Su
     read(path, &yaml::read(path)?, sources, built_in)
 }
 
+/// Reads one suite from its parsed YAML, and expands its contracts into cases. Fails with the first mistake of each
+/// case that has one.
 fn read(
     path: &Path,
     root: &Node,
@@ -264,6 +270,7 @@ fn read(
     }
 }
 
+/// Reads a case and adds it to the suite. A name that another case has is rejected.
 fn add_case(suite: &mut Suite, node: &Node, reader: &Reader<'_>) -> Result<(), Problem> {
     let case = case::read(node, reader, &suite.providers)?;
     if !reader.case_names.borrow_mut().insert(case.name.clone()) {

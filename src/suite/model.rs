@@ -157,7 +157,7 @@ impl Case {
     }
 }
 
-/// Whether a program has a provider for AWS that no target stands behind.
+/// Whether a program has a provider for AWS that is not pointed at a target's server.
 fn uses_aws(program: &Program) -> bool {
     let mut providers = program.providers().keys();
     providers.any(|provider| provider.name.contains("aws") && program.target_of(provider).is_none())

@@ -12,6 +12,8 @@ use crate::support::{Problem, template};
 /// Branches are limited because each runs its own engine and provider processes.
 const MAX_BRANCHES: usize = 16;
 
+/// Reads a `parallel` step: its branches, and the faults and expectation that they share. `read_step` reads each step
+/// of a branch.
 pub(super) fn read(
     node: &Node,
     reader: &Reader<'_>,

@@ -29,7 +29,8 @@ pub(super) fn read_all(
     Ok(Some(Programs(programs)))
 }
 
-/// Reads a program that is given inline or as `{ dir: PATH }`, unless the suite has given the same one before.
+/// Reads a program that is given inline or as `{ dir: PATH }`, and points it at the suite's targets. A program that the
+/// suite gives more than once is read only once.
 pub(super) fn read(
     node: &Node,
     language: Language,
@@ -90,6 +91,7 @@ fn read_inline(node: &Node, language: Language, reader: &Reader<'_>) -> Result<P
     })
 }
 
+/// Reads `providers`, which maps each provider's name to a version, the path of a build, or `candidate`.
 pub(super) fn providers(node: &Node, reader: &Reader<'_>) -> Result<Providers, Problem> {
     let mut providers = Providers::new();
     for (name, value) in node.entries()? {
@@ -127,7 +129,7 @@ pub fn provider_choice(text: &str, folder: &Path) -> Result<Source, Problem> {
         (Some(rest), Some(home)) => home.join(rest),
         _ => folder.join(text),
     };
-    // Links are kept: a version manager's shim goes by the name that it is called by.
+    // Symlinks are not resolved, since a version manager's shim picks its tool from the name that it is called by.
     if let Ok(path) = std::path::absolute(path)
         && !text.is_empty()
         && path.exists()

@@ -80,6 +80,7 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// The folder that holds a suite's file, which is `.` for a bare file name.
 pub(super) fn folder_of(suite: &Path) -> &Path {
     suite
         .parent()

@@ -32,7 +32,8 @@ pub fn locate(path: &Path, cache: &Path) -> Result<PathBuf> {
 }
 
 /// If a path stands for shipped suites, returns its part after `shipped:` or `suites/`. `suites/NAME` stands for them
-/// only where there is no folder `suites`, since a slip in one's own path must not run other suites.
+/// only where there is no folder `suites`, so that a mistyped path among the user's own suites does not run shipped
+/// ones.
 fn path_among_shipped(path: &Path) -> Option<&Path> {
     if let Some(named) = path.to_str().and_then(|text| text.strip_prefix(PREFIX)) {
         return Some(Path::new(named));
@@ -70,6 +71,7 @@ fn unpacked(cache: &Path) -> std::io::Result<PathBuf> {
     Ok(folder)
 }
 
+/// Hashes the path of every entry under a folder, and the content of every file.
 fn add_to_digest(folder: &Dir<'_>, digest: &mut Sha256) {
     for entry in folder.entries() {
         digest.update(entry.path().as_os_str().as_encoded_bytes());

@@ -58,6 +58,8 @@ impl Context<'_> {
     }
 }
 
+/// Reads a case's steps. At least one must run the engine, and a wait for a call must be inside a `parallel`. `program`
+/// is the case's first program.
 pub(super) fn read_all(
     node: &Node,
     reader: &Reader<'_>,
@@ -90,6 +92,8 @@ pub(super) fn read_all(
     Ok(steps)
 }
 
+/// Reads one step of any kind. A program that the step gives or a plan that it saves is noted in `context`, for later
+/// steps.
 fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
     let reader = context.reader;
     let (name, body) = name_and_body(node)?;
@@ -176,6 +180,7 @@ fn pending(fields: &Fields<'_>) -> Result<Pending, Problem> {
         .unwrap_or(Pending::Clear))
 }
 
+/// Reads a `wait` step, which is a duration, the word `lag`, or `{ call: PATTERN }`.
 fn wait(node: &Node, reader: &Reader<'_>) -> Result<Wait, Problem> {
     if node.is_map() {
         let call = schema::fields(node, "`wait`", "wait")?.need("call")?;
@@ -279,6 +284,7 @@ fn reach(fields: &Fields<'_>) -> Result<Reach, Problem> {
 /// A function that reads the keys that only one command has. It is given the name of the step's stack.
 type ReadVerb = fn(&Fields<'_>, &str, &mut Context<'_>) -> Result<Verb, Problem>;
 
+/// Reads a `plan` step's `save`, and notes the name so that a later `apply` of the stack can use the saved plan.
 fn plan(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<Verb, Problem> {
     let save = fields.read("save", Node::string)?;
     if let Some(name) = &save {
@@ -287,6 +293,7 @@ fn plan(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<V
     Ok(Verb::Plan { save })
 }
 
+/// Reads an `import` step's address, its `id` or its `identity`, and `afresh`.
 fn import(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Problem> {
     let (id, identity) = match fields.one_of(&["id", "identity"])? {
         ("id", id) => (id.string()?, Value::Null),
@@ -305,6 +312,7 @@ fn import(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Pro
     })
 }
 
+/// Reads a `state` step, which deletes, renames or unprotects one resource in state.
 fn state(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Problem> {
     let (key, address) = fields.one_of(&["delete", "rename", "unprotect"])?;
     if key != "rename" {
@@ -321,6 +329,8 @@ fn state(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Prob
     })
 }
 
+/// Reads an `apply` step's `plan`, if it has one. An earlier step of the stack must have saved that plan, and the step
+/// may have no key that would change the plan.
 fn apply(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<Verb, Problem> {
     let Some(node) = fields.get("plan") else {
         return Ok(Verb::Apply { plan: None });
@@ -354,6 +364,7 @@ fn apply(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<
     Ok(Verb::Apply { plan: Some(name) })
 }
 
+/// Reads a `cloud` step, which is an out-of-band call, and checks its parameters against the API's model.
 fn cloud(fields: &Fields<'_>, reader: &Reader<'_>) -> Result<CloudStep, Problem> {
     let call = fields.need("call")?;
     let operation = names::operation(call, reader.api)?;

@@ -34,7 +34,8 @@ pub(super) fn stack(fields: &Fields<'_>) -> Result<String, Problem> {
     Ok(name.to_owned())
 }
 
-/// A regular expression's text, which may hold placeholders.
+/// Reads a regular expression, and returns its text unchanged. The text may hold placeholders, so it is checked with a
+/// sample value in the place of each.
 pub(super) fn regex(node: &Node) -> Result<String, Problem> {
     let sample = template::fill(&node.text()?.into(), &|_| Some("x".into())).unwrap_or_default();
     if let Err(error) = Regex::new(&plain_text(&sample)) {
@@ -47,6 +48,7 @@ pub(super) fn regex(node: &Node) -> Result<String, Problem> {
     Ok(node.key().to_owned())
 }
 
+/// Reads a region's name, which must have the form of `eu-west-1`.
 pub(super) fn region(node: &Node) -> Result<String, Problem> {
     let region = node.text()?;
     let plain = region

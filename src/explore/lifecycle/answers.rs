@@ -18,10 +18,11 @@ use crate::vocabulary::{operation_name, stem, verb_and_noun};
 
 const RANK: u32 = 3;
 const SPECULATIVE_RANK: u32 = 3 * RANK;
-/// An API with these for the items of a list keeps them as a set, in no order that a caller chose.
+/// The verbs of operations that add one item to a collection. An API that has such an operation keeps the items as a
+/// set, in no order that a caller chose.
 const ADDING_VERBS: [&str; 6] = ["Add", "Attach", "Associate", "Authorize", "Register", "Tag"];
 
-/// A member of a response, with the names on the way to it.
+/// A member of a response, with its path.
 type Member<'a> = (Vec<&'a str>, &'a Value);
 
 /// The members of a response that one trial changes, all in the same way.
@@ -47,6 +48,8 @@ impl Selection {
     }
 }
 
+/// Plans the trials that vary the response to each read of a refresh: lists are reordered, JSON documents are
+/// reformatted, optional members are left out, and a listing starts with an empty page.
 pub(super) fn trials(focus: &Focus<'_>) -> Vec<PlannedTrial> {
     let can_be_written = |key: &&str| is_plain(key) && !focus.runs.0.is_secret(key);
     let mut trials = Vec::new();
@@ -77,6 +80,7 @@ pub(super) fn trials(focus: &Focus<'_>) -> Vec<PlannedTrial> {
     trials
 }
 
+/// Plans one trial that changes all the selected members of the response to `read`.
 fn batch_trial(focus: &Focus<'_>, read: &Read, selection: Selection) -> PlannedTrial {
     let what = format!("{}/{}", operation_name(&read.call), selection.change);
     let rank = if selection.is_speculative {
@@ -118,7 +122,7 @@ fn lists_to_reorder(focus: &Focus<'_>, read: &Operation, members: &[Member<'_>])
     vec![sets, others]
 }
 
-/// The texts that are JSON documents: first the policies, which the cloud is known to respell, and then the others.
+/// The texts that are JSON documents: first the policies, which the cloud is known to reformat, and then the others.
 fn documents_to_respell(members: &[Member<'_>]) -> Vec<Selection> {
     let mut policies = Selection::new(ResponseChange::Respelt, false);
     let mut others = Selection::new(ResponseChange::Respelt, true);
@@ -132,8 +136,8 @@ fn documents_to_respell(members: &[Member<'_>]) -> Vec<Selection> {
     vec![policies, others]
 }
 
-/// The members that may be absent, by depth. A member that is left out takes those inside it along, so each depth has a
-/// trial of its own.
+/// Groups by depth the members that the real API may leave out of a response. Removing a member also removes the
+/// members nested in it, so each depth needs its own trial.
 fn members_to_leave_out(
     focus: &Focus<'_>,
     read: &TracedCall,
@@ -157,7 +161,7 @@ fn is_plain(key: &str) -> bool {
 }
 
 /// Whether the list at `path` comes in no particular order. That holds for tags, for the results of a listing, and for
-/// what one of the service's operations adds one item at a time.
+/// a list to which one of `siblings`, the service's operations, adds single items.
 fn is_unordered(read: &Operation, siblings: &[Operation], path: &[&str]) -> bool {
     let name = path.last().copied().unwrap_or_default();
     let item = stem(name.trim_end_matches("List").trim_end_matches("Set"));
@@ -183,8 +187,8 @@ fn adds_item(operation: &Operation, item: &str) -> bool {
     ADDING_VERBS.contains(&verb) && stem(added) == item
 }
 
-/// Whether the real API may leave this member out of its response. Models mark nearly every member optional, ids too, so
-/// only a setting that the resource never made is taken to be optional.
+/// Whether the real API may leave this member out of its response. Models mark nearly every member optional, ids too,
+/// so a member counts as optional only if the resource's writes could have set it and did not.
 fn may_be_absent(focus: &Focus<'_>, read: &TracedCall, path: &[&str], value: &Value) -> bool {
     let name = path.last().copied().unwrap_or_default();
     let writes = focus.writes();

@@ -15,7 +15,7 @@ use crate::explore::plan::PlannedTrial;
 use crate::history::TrialKind;
 use crate::plugin::Validator;
 
-/// With more arguments than this in one trial, the cloud would nearly always refuse one of them.
+/// The most arguments that one trial varies. With more, the cloud would nearly always refuse one of them.
 const LARGEST_BATCH: usize = 12;
 const LARGEST_UPGRADE: usize = 6;
 
@@ -26,7 +26,8 @@ struct Member<'m> {
     variation: Variation,
 }
 
-/// Returns the trials of the focus's arguments, and a line for what they leave out.
+/// Plans the trials that add, change, remove or empty the resource's arguments, in batches that the provider's
+/// validation accepts. Also returns a line that names any arguments that get no trial.
 pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Option<String>)> {
     let Focus {
         scope,
@@ -81,7 +82,8 @@ pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Opti
         }
     }
 
-    // The engine took these very arguments, so their refusal means that the validator is wrong about every edit too.
+    // The fault-free run applied `base`. If the validator rejects even that, its rejections of the edits cannot be
+    // trusted.
     let is_misjudged = trials.is_empty() && !validator.errors(&base).await?.is_empty();
     validator.close();
     ensure!(
@@ -152,6 +154,7 @@ fn batch_trial(
     focus.batch(kind, &group.to_string(), rank, script, variations)
 }
 
+/// The rank of a group's first batch. A trial of lower rank runs earlier.
 fn rank(group: Group) -> u32 {
     match group {
         Group::Set | Group::Remove => 1,

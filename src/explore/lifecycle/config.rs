@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use crate::model::Arguments;
 use crate::plugin::tfplugin::{Block, NestedBlock};
 
-/// The names on the way to an argument, with an index after each block's.
+/// The path of an argument, in which each block's name is followed by an index, as in `["rule", "0", "status"]`.
 pub(super) type Path = Vec<String>;
 
-/// The length of the longest path, which has four blocks on its way.
+/// The length of the longest path, which is that of an argument inside four nested blocks.
 pub(super) const DEEPEST: usize = 9;
 
 /// One argument or block that a trial changes. A null value is one that is not set.
@@ -125,7 +125,7 @@ pub(super) fn after(before: &Value, mutations: &[&Mutation]) -> Value {
     config
 }
 
-/// Finds a nested block by its name, and returns how it nests and its own schema.
+/// Finds a nested block by its name, and returns the block's nesting rules and its schema.
 pub(super) fn nested<'a>(schema: &'a Block, name: &str) -> Option<(&'a NestedBlock, &'a Block)> {
     let nested = schema.blocks.iter().find(|block| block.name == name)?;
     Some((nested, nested.block.as_ref()?))

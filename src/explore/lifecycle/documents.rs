@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::model::variant::{document, is_policy};
 
-/// No more of one document's keys are taken out, each in a trial of its own.
+/// The most keys of one document whose removal is tried.
 const MOST_KEYS: usize = 4;
 const ADDED: &str = "stackquake";
 
@@ -66,7 +66,9 @@ fn without_key(document: &Value, key: &str) -> Option<Value> {
     Some(smaller)
 }
 
-/// The text with one value changed. A policy gets another `Sid`, since every cloud takes that.
+/// Returns a JSON text with one value changed. A policy gets another `Sid`, which is always valid, and any other
+/// document gets a letter added to its last string. Returns `None` if the text is no JSON document, or has no such
+/// value.
 pub(super) fn changed(text: &Value) -> Option<Value> {
     let mut document = document(text)?;
     match first_statement(&mut document) {
@@ -79,6 +81,7 @@ pub(super) fn changed(text: &Value) -> Option<Value> {
     Some(document.to_string().into())
 }
 
+/// The first statement of a policy, or `None` if the document has no statement.
 fn first_statement(document: &mut Value) -> Option<&mut Value> {
     match document.get_mut("Statement")? {
         Value::Array(all) => all.first_mut(),
@@ -86,6 +89,7 @@ fn first_statement(document: &mut Value) -> Option<&mut Value> {
     }
 }
 
+/// The last string in a JSON value, at any depth.
 fn last_text(value: &mut Value) -> Option<&mut String> {
     match value {
         Value::String(text) => Some(text),

@@ -18,7 +18,8 @@ use crate::vocabulary::{Verb, stem};
 const RANK: u32 = 5;
 const MOST_VALUES: usize = 12;
 
-/// A trial that makes the resource's own delete out of band, and then destroys the program without a refresh.
+/// Plans a trial that deletes the resource's object out of band, and then destroys the program without a refresh. It is
+/// a copy of the resource's last `drift` trial, so `None` is returned if the resource has no such trial.
 pub(super) fn unrefreshed_destroy(focus: &Focus<'_>) -> Option<PlannedTrial> {
     let is_own_drift = |planned: &&PlannedTrial| {
         planned.kind() == TrialKind::Drift
@@ -80,7 +81,8 @@ pub(super) fn values(focus: &Focus<'_>) -> Vec<PlannedTrial> {
         .collect()
 }
 
-/// The parameters that say which object is meant, which are the texts that the resource's reads and deletes take.
+/// The parameters that identify the resource's object, which are taken to be the string parameters of its reads and
+/// deletes. The attributes that they take from state are added to `state_paths`.
 fn identifying_params(focus: &Focus<'_>, state_paths: &mut Vec<String>) -> Map<String, Value> {
     let mut deletes = focus.calls(Action::Destroy);
     deletes.retain(|call| call.seen.changed_cloud());
@@ -112,7 +114,8 @@ fn replayable_params(
     replayable
 }
 
-/// The trials that give the member at `path` of an update's parameters another value, and an empty one.
+/// Plans up to two trials that make `update` out of band: one gives the parameter at `path` another value, and one
+/// clears it, if it is an optional text.
 fn value_trials(
     focus: &Focus<'_>,
     write: &Write<'_>,
@@ -173,7 +176,8 @@ fn is_plain_text(value: &Value) -> bool {
     value.as_str().is_some_and(is_no_number) && variant::document(value).is_none()
 }
 
-/// Whether a parameter is a scalar that the program gave, that a read returns, and that names no object.
+/// Whether a parameter is a scalar that the program gave, that a read returns, and that identifies no object. A refresh
+/// should notice when such a value is changed out of band.
 fn is_programs_setting(focus: &Focus<'_>, path: &[&str], value: &Value) -> bool {
     let resource = focus.resource;
     let name = stem(path[path.len() - 1]);
@@ -226,7 +230,8 @@ fn holds(message: &Value, wanted: &Value, name: Option<&str>) -> bool {
     false
 }
 
-/// Finds an operation that sets a parameter of `write` on the object that exists, and gives it its parameters.
+/// Finds an operation that can change `parameter`, which `write` set, on the existing object. Returns it with valid
+/// parameters, taken from `identifiers` and `write`, or `None` if no operation fits.
 fn find_update<'a>(
     focus: &Focus<'_>,
     write: &Write<'_>,
@@ -273,15 +278,16 @@ fn update_candidates(focus: &Focus<'_>, write: &Operation, parameter: &str) -> V
             matches!(other.verb(), Verb::Update | Verb::Put | Verb::Set) && has_same_noun(other)
         });
     }
-    // Each sort is stable, so the last decides first.
+    // Each sort is stable, so the last has priority: `write` itself, then operations with its noun, then short names.
     candidates.sort_by_key(|other| other.name().len());
     candidates.sort_by_key(|other| !has_same_noun(other));
     candidates.sort_by_key(|other| other.name() != write.name());
     candidates
 }
 
-/// An operation's own name for another's parameter. It may lack leading words that the operation's name has:
-/// `UpdateAssumeRolePolicy` takes `AssumeRolePolicyDocument` as `PolicyDocument`.
+/// The name under which `operation` takes a parameter of another operation, or `None` if it does not take it. The name
+/// may lack leading words that are in the operation's name: `UpdateAssumeRolePolicy` takes `AssumeRolePolicyDocument`
+/// as `PolicyDocument`.
 fn name_in<'a>(operation: &Operation, parameter: &'a str) -> Option<&'a str> {
     for (index, letter) in parameter.char_indices() {
         if index > 0 && !letter.is_uppercase() {

@@ -75,6 +75,8 @@ impl Editor<'_> {
             .is_some_and(|(nested, _)| nested.nesting == NestedBlock::SET)
     }
 
+    /// The schema of the nested block at this path, or `None` if there is no such block. An empty path gives the
+    /// resource's schema.
     fn schema_at(&self, block: &[String]) -> Option<&Block> {
         let mut schema = self.schema;
         for name in block.iter().step_by(2) {
@@ -98,6 +100,8 @@ impl Editor<'_> {
         }
     }
 
+    /// Adds to `edit` the setting of one argument. Returns `None` if the argument is not in the schema or is secret, or
+    /// if the value holds a secret.
     fn write_argument(&self, edit: &mut Edit, path: &[String], value: &Value) -> Option<()> {
         let (name, above) = path.split_last()?;
         let mut attributes = self.schema_at(above)?.attributes.iter();
@@ -112,6 +116,8 @@ impl Editor<'_> {
         Some(())
     }
 
+    /// Adds to `edit` the setting of each argument and nested block of `block`. Returns `None` if one cannot be
+    /// written.
     fn write_block(&self, edit: &mut Edit, path: &[String], block: &Value) -> Option<()> {
         let schema = self.schema_at(path)?;
         let members = block.as_object()?;

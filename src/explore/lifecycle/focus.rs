@@ -13,6 +13,7 @@ use crate::history::TrialKind;
 use crate::model::{Action, Resource};
 use crate::run::{Job, TracedCall};
 
+/// The resource that trials are being planned for, with its program and that program's fault-free runs.
 #[derive(Clone, Copy)]
 pub struct Focus<'a> {
     pub scope: Scope<'a>,
@@ -48,6 +49,7 @@ impl<'a> Focus<'a> {
         writes
     }
 
+    /// All the operations in a service's API model. An unknown service has none.
     pub(super) fn operations_of(&self, service: &str) -> Vec<Operation> {
         self.scope
             .harness
@@ -57,7 +59,8 @@ impl<'a> Focus<'a> {
             .unwrap_or_default()
     }
 
-    /// The operations that created the resource, and then the other writes whose nouns contain that of the first.
+    /// The operations that created the resource, and then the service's other writes whose noun contains the first
+    /// operation's noun, as `UpdateRoleDescription` contains that of `CreateRole`.
     pub(super) fn related_writes(&self) -> Vec<Operation> {
         let mut operations = Vec::new();
         for write in self.writes() {

@@ -46,7 +46,8 @@ pub(super) fn of_mutation(
     found
 }
 
-/// Whether the API's model, or the kind of text, shows that the real API takes this value.
+/// Whether the real API is known to accept this value for the argument or parameter whose path is `names`. That holds
+/// for a boolean, a number or a choice within the model's limits, a policy, and free text such as a description.
 pub(super) fn is_vouched_for(names: &[String], value: &Value, limits: &Limits) -> bool {
     match value {
         Value::Bool(_) => true,
@@ -59,7 +60,8 @@ pub(super) fn is_vouched_for(names: &[String], value: &Value, limits: &Limits) -
     }
 }
 
-/// A block that the program lacks may not suit the rest of it, whatever values the block holds.
+/// Records a block and every value in it as made up. The program lacked the block, so nothing shows that the block
+/// suits the other arguments.
 fn add_whole_block(names: &[String], block: &Value, found: &mut Vec<Invention>) {
     match block {
         Value::Null => {}

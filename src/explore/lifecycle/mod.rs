@@ -19,7 +19,8 @@ use super::plan::PlannedTrial;
 use crate::history::TrialKind;
 use crate::model::Language;
 
-/// The resource's trials, and a line for each thing that they leave out.
+/// Plans one resource's `answer`, `import`, `upgrade`, `drift`, `change` and `value` trials. Also returns a line for
+/// each thing that they leave out.
 pub(super) async fn trials(focus: &Focus<'_>) -> (Vec<PlannedTrial>, Vec<String>) {
     let mut trials = answers::trials(focus);
     trials.extend(states::imports(focus));

@@ -20,7 +20,7 @@ use crate::support::{has_word, pattern};
 /// No more values than this are offered for one argument.
 const MOST_OFFERS: usize = 30;
 const POLICY: &str = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:GetObject","Resource":"*"}]}"#;
-/// Two texts in each usual form, after the words in an argument's name that suggest the form.
+/// Two sample texts for each common format, each pair with the words in an argument's name that suggest that format.
 const FORMS: [(&[&str], [&str; 2]); 14] = [
     (&[], ["stackquake", "stackquake2"]),
     (
@@ -63,7 +63,7 @@ static CHOICES: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)(?:one of|valid values):? *\[([^\]]*)\]"));
 static BOUND: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:range|between|least|divisible by) \(?(-?\d+)"));
-/// Errors that no other value of the argument would mend.
+/// Matches errors about a combination of arguments, which no other value of one argument would fix.
 static COMBINATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)conflicts with|must be specified|only one of|Attribute Combination")
 });
@@ -140,7 +140,8 @@ pub(super) fn items(value: &Value) -> Vec<&Value> {
 }
 
 impl Sampler<'_> {
-    /// Finds up to two items that the attribute does not have, and that the provider has no error about.
+    /// Finds up to two new values for the attribute at `path`, or new elements if it is a collection. Each candidate is
+    /// put to the provider's validation, and is accepted if no error names the attribute.
     pub async fn items(&mut self, config: &Value, path: &Path, shape: Shape) -> Result<Vec<Value>> {
         let name = last_name(path);
         let current = items(config::at(config, path));
@@ -226,7 +227,8 @@ impl Sampler<'_> {
         offers.into()
     }
 
-    /// Makes up a block with what it must have. Returns `None` if the provider accepts no block that can be made up.
+    /// Makes up the smallest block for `path` that the provider's validation accepts. Returns `None` if the provider
+    /// accepts no block that can be made up.
     pub async fn block(
         &mut self,
         config: &Value,
@@ -326,6 +328,8 @@ fn extra_names(schema: &Block) -> Vec<&str> {
     names
 }
 
+/// The numbers to try for a numeric argument: the least positive value that the API allows, twice that, and some common
+/// ones.
 fn usual_numbers(limits: &Limits) -> [Value; 7] {
     let least = limits.least.unwrap_or(1.0).max(1.0) as i64;
     [least, 2 * least, 3, 30, 60, 300, 3600].map(Value::from)
@@ -349,7 +353,8 @@ fn usual_texts(words: &[&str], limits: &Limits) -> Vec<Value> {
     texts.into_iter().map(Value::from).collect()
 }
 
-/// Lists other values of the same sort as this one. The values that the limits allow come first.
+/// Lists values of the same type that differ slightly from `value`, such as the next number. The values that the limits
+/// allow come first.
 pub(super) fn neighbours(value: &Value, limits: &Limits) -> Vec<Value> {
     let mut others = match value {
         Value::Bool(flag) => vec![json!(!flag)],
@@ -373,7 +378,8 @@ fn nearby_numbers(number: i64) -> [i64; 3] {
     ]
 }
 
-/// Lists texts of the same form as this one, which may be a choice, a JSON document, a number or a flag.
+/// Lists replacements for `text` that have its form: the API's choices if it has any, or else a changed JSON document,
+/// a nearby number, the opposite boolean, or the text with a different ending.
 fn nearby_texts(text: &str, limits: &Limits) -> Vec<Value> {
     if !limits.choices.is_empty() {
         return limits.choices.iter().cloned().map(Value::from).collect();
@@ -392,7 +398,8 @@ fn nearby_texts(text: &str, limits: &Limits) -> Vec<Value> {
     vec![format!("{text}b").into(), format!("{all_but_last}0").into()]
 }
 
-/// The values that an error of the provider's validation points to.
+/// Extracts values to try from an error of the provider's validation: the choices that the error lists, and numbers
+/// near a bound that it states.
 fn suggested(error: &str, scalar: Scalar) -> Vec<Value> {
     let choices = listed_choices(error);
     if scalar == Scalar::Text {

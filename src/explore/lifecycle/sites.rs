@@ -11,12 +11,12 @@ use super::documents;
 use super::samples::{Holder, Sampler, Scalar, Shape, items, required_names};
 use crate::plugin::tfplugin::{Attribute, Block, NestedBlock};
 
-/// Some schemas have thousands of arguments. The walk is breadth first, and ends after this many.
+/// The most arguments and blocks of one resource that are mutated. Some schemas have thousands.
 pub(super) const MOST_SITES: usize = 80;
 
 /// A made-up block that needs no argument is still given up to this many optional ones.
 const MOST_FILLED: usize = 2;
-/// What the plugin libraries and the provider add to every type.
+/// The arguments and blocks that the plugin libraries and the provider add to every type. They are not mutated.
 const NOT_ITS_OWN: [&str; 4] = ["id", "region", "tags_all", "timeouts"];
 
 pub(super) struct Walk<'a> {
@@ -199,7 +199,8 @@ impl Walk<'_> {
     }
 
     /// Makes up a block that the provider accepts. A block that needs no argument gets a few optional ones, because an
-    /// empty block is an odd value, and a block that is added and removed should say something.
+    /// empty block is an odd value, and adding or removing it would test little. Returns `None` if the provider accepts
+    /// no made-up block.
     async fn made_up_block(&mut self, site: &Site<'_>, schema: &Block) -> Result<Option<Value>> {
         let sampler = &mut self.sampler;
         let Some(smallest) = sampler.block(site.config, &site.path, schema).await? else {
@@ -219,6 +220,9 @@ impl Walk<'_> {
         Ok(Some(config::at(&config, &site.path).clone()))
     }
 
+    /// Makes all the mutations of one argument: those that set, change or remove it, those that give it an empty, null
+    /// or unknown value, and those that change the keys of a JSON text. An argument that holds objects or nested
+    /// collections gets none.
     async fn mutate_attribute(&mut self, site: &Site<'_>, attribute: &Attribute) -> Result<()> {
         let Some(shape) = Shape::of(attribute) else {
             return Ok(());
@@ -342,8 +346,8 @@ fn odd_values(
     values
 }
 
-/// Returns the value changed by an item. A list gains the item. A map gains it too, and has it in the place of its
-/// first value. A single value is replaced by it.
+/// Returns a copy of `current` that contains `item`. A list has the item appended. A map has it both under a new key
+/// and in place of its first value. A single value is replaced.
 fn with_item(current: &Value, item: &Value) -> Value {
     let mut changed = current.clone();
     match &mut changed {

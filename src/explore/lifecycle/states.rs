@@ -11,6 +11,8 @@ const RANK: u32 = 2;
 /// The attributes that a resource may be imported by. Each is tried if the one before is refused.
 const HANDLES: [&str; 3] = ["id", "arn", "name"];
 
+/// Plans the trials that import the resource: one by its id, with its ARN and its name as fallbacks, and one by its
+/// identity, if it has one.
 pub(super) fn imports(focus: &Focus<'_>) -> Vec<PlannedTrial> {
     let attributes = &focus.resource.attributes;
     let import = |by: ImportBy| Scenario::Import {
@@ -37,7 +39,8 @@ pub(super) fn imports(focus: &Focus<'_>) -> Vec<PlannedTrial> {
     trials
 }
 
-/// The resource's identity as a suite can write it. Returns `None` if it has none, or a part is a secret or no text.
+/// The resource's identity, with placeholders for the values that vary between runs. Returns `None` if the resource has
+/// no identity, or if a part of the identity is secret or is not a string.
 fn written_identity(focus: &Focus<'_>) -> Option<Value> {
     let mut parts = Map::new();
     for (name, value) in focus.resource.identity.as_object()? {
@@ -49,6 +52,8 @@ fn written_identity(focus: &Focus<'_>) -> Option<Value> {
     Some(parts.into())
 }
 
+/// Plans two trials in which `old_providers` create the resource and the build under test then plans it, one with a
+/// refresh and one without.
 pub(super) fn upgrades(focus: &Focus<'_>, old_providers: &Value) -> Vec<PlannedTrial> {
     let upgrade = |refreshes: bool| Scenario::Upgrade {
         old_providers: old_providers.clone(),
