@@ -41,6 +41,7 @@ impl BisectArgs {
             .map(|(_, engine)| *engine)
     }
 
+    /// Refuses equal `--good` and `--bad` versions, and the shared flags that `bisect` does not support.
     fn refuse_misuse(&self) -> Result<(), Problem> {
         let CommonArgs {
             against, output, ..
@@ -62,6 +63,7 @@ struct Runner<'a> {
     has_left_objects: bool,
 }
 
+/// Runs `bisect`. Objects left in a real account decide the exit code, even if the search failed.
 pub(super) async fn run(args: BisectArgs) -> Result<Exit> {
     let mut runner = Runner {
         args: &args,
@@ -78,7 +80,8 @@ pub(super) async fn run(args: BisectArgs) -> Result<Exit> {
     found.map(|()| Exit::Passed)
 }
 
-/// Finds a finding that only the bad version has, and then the release at which it came or went.
+/// Picks a finding that only the bad version has, and searches the releases between the two versions for the one that
+/// introduced or fixed it. Prints the result.
 async fn bisect(runner: &mut Runner<'_>) -> Result<()> {
     let args = runner.args;
     let installation = Installation::open().await?;

@@ -97,7 +97,7 @@ fn job_of(wanted: &Wanted) -> JobKey {
     JobKey::new(&wanted.file, &wanted.case, &wanted.engine)
 }
 
-/// Says what became of each finding whose case was rerun.
+/// For each finding whose case was rerun on AWS, says whether the rerun confirmed it.
 fn marks_for(findings: &[Wanted], reruns: &[CaseResult]) -> Vec<OnAws> {
     let mut marks = Vec::new();
     for wanted in findings {
@@ -112,6 +112,7 @@ fn marks_for(findings: &[Wanted], reruns: &[CaseResult]) -> Vec<OnAws> {
     marks
 }
 
+/// The exit code of `confirm`. A confirmed finding counts as a failure, and objects left outrank everything.
 fn exit_code(reruns: &Results, marks: &[OnAws]) -> Exit {
     if !reruns.left.is_empty() {
         Exit::ObjectsLeft

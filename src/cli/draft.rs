@@ -72,8 +72,9 @@ pub(super) async fn init(
     write_whole(&schema_file, format!("{:#}\n", *SCHEMA).as_bytes())
 }
 
-/// Applies the program once in the local sandbox, and names its first call that changed the cloud. Only a run shows
-/// which resources a `count` or a module makes.
+/// Applies the program once in the local sandbox, and returns the name of its first call that changed the cloud. Only a
+/// run shows which resources a `count` or a module makes. Returns `None` if there was no such call, or if the program
+/// has a provisioner and so is not run.
 async fn first_write(
     subject: &Subject,
     given: &Map<String, Value>,

@@ -81,8 +81,8 @@ impl OutputArgs {
         Ok(Some(baseline))
     }
 
-    /// Marks the findings that the baseline has as known. A baseline that can no longer be read or written must not
-    /// cost the run its results, so the error is only printed. Its findings then fail.
+    /// Marks the findings that the baseline file lists as known, after updating that file under `--accept`. If the file
+    /// cannot be read or written, the error is only printed, so that the run's results are still reported.
     pub(super) fn apply_baseline(&self, results: &mut Results) {
         match self.updated_baseline(results) {
             Ok(Some(baseline)) => results.baseline = Some(baseline),
@@ -92,7 +92,7 @@ impl OutputArgs {
         results.apply_baseline();
     }
 
-    /// Takes away the reports of an earlier run, so that none can be taken for this one's.
+    /// Deletes an earlier run's reports, so that none can be mistaken for a report of this run.
     pub(super) fn remove_earlier(&self, out: Option<&OwnedFolder>) -> Result<()> {
         self.check()?;
         if let Some(out) = out {

@@ -21,7 +21,7 @@ impl Exit {
         Self::with_doubts(results, &results.doubts(&results.ledger()))
     }
 
-    /// `explore --list` runs no trial, so it is enough that it has found some.
+    /// The exit code of `explore --list`. A listing runs no trial, so "nothing was tried" is ignored if it found any.
     pub fn of_listing(results: &Results, trials: usize) -> Self {
         let mut doubts = results.doubts(&results.ledger());
         if trials > 0 {
@@ -30,6 +30,7 @@ impl Exit {
         Self::with_doubts(results, &doubts)
     }
 
+    /// Chooses the first exit code that applies: objects left, a failed case, any doubt, and otherwise a pass.
     fn with_doubts(results: &Results, doubts: &[Doubt]) -> Self {
         if !results.left.is_empty() {
             Self::ObjectsLeft
@@ -46,6 +47,7 @@ impl Exit {
         }
     }
 
+    /// The exit code for an error that ended a command: bad input if the user's input caused it, or else inconclusive.
     pub fn of_error(error: &anyhow::Error) -> Self {
         let is_bad_input = error.is::<Problem>()
             || error.is::<Problems>()

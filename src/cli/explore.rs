@@ -94,6 +94,7 @@ impl ExploreArgs {
         Ok(kinds)
     }
 
+    /// Locks the `--out` folder, and refuses it if the exploration could overwrite a file of the user's.
     fn claim_out(&self) -> Result<Arc<OwnedFolder>> {
         let layout = if is_one_program(&self.folders) {
             Layout::OneProgram
@@ -117,8 +118,8 @@ impl ExploreArgs {
         })))
     }
 
-    /// Refuses an old build that no job uses, or that cannot be installed. That would leave every comparison open, so
-    /// it is refused before any trial.
+    /// Installs the builds of `--against` and `--from`, and refuses one that no job uses or that cannot be installed.
+    /// This is checked before any trial, since every comparison with such a build would be undecided.
     async fn check_old_builds(
         &self,
         options: &Options,

@@ -24,6 +24,7 @@ pub(super) async fn validate(paths: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
+/// Prints the id and the tags of each selected job.
 pub(super) async fn list(args: &ListArgs) -> Result<()> {
     let selection = args.select.selection()?;
     let suites = Installation::open().await?.load(&args.suites.paths)?;

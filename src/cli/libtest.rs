@@ -47,6 +47,7 @@ pub fn test_main(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> ExitCode 
     })
 }
 
+/// Loads the suites, makes a test of each job, and hands the tests to the test runner.
 fn run(arguments: &Arguments, paths: &[PathBuf]) -> Result<ExitCode> {
     let runtime = runtime::build()?;
     let suites = runtime.block_on(Installation::open())?.load(paths)?;

@@ -57,7 +57,8 @@ pub(super) fn refuse_other_flags<'a>(
     Ok(())
 }
 
-/// The flags that can change how a case ends and that this run was not given, as a saved case lists them.
+/// Lists the flags that can change a case's result and that this run was not given. They are spelt as in the `flags` of
+/// a saved case.
 fn lacking_flags(options: &Options) -> Vec<String> {
     let given = [
         ("--provider", !options.providers.is_empty()),

@@ -48,6 +48,8 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
+    /// Starts a harness with `options`, deletes earlier reports, and runs the selected jobs. With `prints_cases`, each
+    /// case is printed as it ends.
     async fn run(&mut self, options: Options, prints_cases: bool) -> Result<Results> {
         let jobs = self.selection.jobs(self.suites, &options)?;
         let start = async { Harness::start(Installation::open().await?, options, &jobs).await };
@@ -65,6 +67,7 @@ impl Runner<'_> {
     }
 }
 
+/// Runs the `run` command: selects the jobs, runs them, compares the results with any baselines, and reports.
 pub(super) async fn run(
     RunArgs {
         mut paths,

@@ -44,8 +44,8 @@ impl Interrupts {
         }
     }
 
-    /// Runs `work`, sweeps, and also returns what is left in a real account. The first interrupt ends the
-    /// cases, and the second the sweep.
+    /// Runs `work`, and then sweeps the real account, if the run has one. Returns the work's result and the objects
+    /// that are left. A first interrupt stops the cases, and a second one abandons the sweep.
     pub async fn around<T>(
         &mut self,
         harness: &Harness,

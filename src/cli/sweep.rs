@@ -40,6 +40,7 @@ struct Tally {
     left: usize,
 }
 
+/// Runs `sweep`: finds leftover objects by tag or by journal, and deletes them if `--yes` is given.
 pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
     let api = Installation::open().await?.models;
     let aws = Aws::connect(args.accounts.allow_account.clone(), api).await?;
@@ -119,8 +120,8 @@ async fn sweep_journal(
     Ok(())
 }
 
-/// Finds what a journal's run has left, unless the journal must be skipped. The journal stays
-/// locked until it is dropped.
+/// Opens a journal, and finds the objects that its run has left. Returns `None`, and prints why, if the run is still
+/// going or used another account. The returned journal stays locked until it is dropped.
 async fn inspect(aws: &Arc<Aws>, path: &Path) -> Result<Option<(Sweep, Journal)>> {
     let reason = match Journal::open(path)? {
         None => "its run is still going".to_owned(),

@@ -89,6 +89,7 @@ pub async fn run(args: ToolsArgs) -> Result {
     result
 }
 
+/// Adds to `out` a line for each cached tool, with its version and size, and then the total size.
 fn list(toolchain: &Toolchain, out: &mut Vec<String>) -> Result {
     let slots = toolchain.slots()?;
     let root = toolchain.root().display();
@@ -126,6 +127,8 @@ fn list(toolchain: &Toolchain, out: &mut Vec<String>) -> Result {
     Ok(())
 }
 
+/// Installs the named tools, or all the default ones, and adds a line to `out` for each that was installed. Returns the
+/// first error once all have been tried.
 async fn fetch(toolchain: &Toolchain, mut tools: Vec<Selector>, out: &mut Vec<String>) -> Result {
     if tools.is_empty() {
         tools = Tool::defaults()
@@ -175,6 +178,8 @@ fn refuse_absent(selector: &Selector, slots: &[Slot]) -> Result {
     ))
 }
 
+/// Removes the named tools from the cache. With no names, removes unpinned and incomplete tools, or every tool with
+/// `all`. A tool that a run is using is kept. Adds to `out` what was done.
 fn prune(toolchain: &Toolchain, all: bool, tools: &[Selector], out: &mut Vec<String>) -> Result {
     let slots = toolchain.slots()?;
     for selector in tools {

@@ -53,6 +53,7 @@ pub(super) fn trial_kind(text: &str) -> Result<TrialKind, Problem> {
         .map_err(|_| Problem::new(format!("unknown kind of trial `{text}`")).suggest(text, &names))
 }
 
+/// Reads an AWS account id of twelve digits. Hyphens between the digits are dropped.
 pub(super) fn account(text: &str) -> Result<String, &'static str> {
     let id = text.trim().replace('-', "");
     let is_valid = id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit());

@@ -58,7 +58,7 @@ impl Recorder {
         seconds(self.clock.elapsed())
     }
 
-    /// Places a child's own timestamp on the history's clock.
+    /// Converts a child process's timestamp to seconds on the case's clock.
     pub fn time_of(&self, time: SystemTime) -> Seconds {
         seconds(self.clock.elapsed_at(time))
     }
@@ -82,6 +82,7 @@ impl Recorder {
         inner.history.entries.push(entry);
     }
 
+    /// Passes an event to the `--verbose` watcher, if there is one, without the parts that may reveal a secret.
     fn show_to_watcher(&self, case: &CaseInfo, entry: &Entry) {
         let Some(watch) = self.watcher else {
             return;
@@ -108,7 +109,8 @@ impl Recorder {
         self.inner.lock().logs.push((name, text));
     }
 
-    /// Ends the recording. This is the only way to a `Record`, and so to a file.
+    /// Ends the recording, and removes the secrets from the history and the logs. Nothing else makes a `Record`, so
+    /// nothing can be saved with its secrets still in it.
     pub fn finish(&self) -> Record {
         let Inner {
             mut history,

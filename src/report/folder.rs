@@ -75,7 +75,8 @@ pub fn claim(path: &Path, layout: Layout) -> Result<Arc<OwnedFolder>> {
     Ok(Arc::new(folder))
 }
 
-/// Lists the files that a release which wrote no manifest has left in the folder, so that they can be replaced.
+/// Adds to the manifest the files that an older release, which kept no manifest, wrote in the folder. They can then be
+/// replaced.
 fn adopt_unlisted(folder: &OwnedFolder) -> Result<()> {
     let mut places = Layout::OneProgram.places();
     places.push(MANY_PROGRAMS);
@@ -110,7 +111,7 @@ fn refuse_obstacle(folder: &OwnedFolder, place: Place) -> Result<()> {
     Ok(())
 }
 
-/// Takes away an earlier run's reports, so that none can be taken for this one's.
+/// Deletes an earlier run's reports, so that none can be mistaken for a report of this run.
 pub fn remove_reports(folder: &OwnedFolder) -> Result<()> {
     for name in [FILE, PAGE, FINDINGS] {
         folder.remove(name)?;

@@ -24,6 +24,8 @@ pub fn save(results: &Results, path: &Path) -> Result<()> {
     write_whole(path, text(results)?.as_bytes())
 }
 
+/// Renders the results as JUnit XML, with a test for each case, for each untried entry of the ledger, and for each
+/// doubt about the run as a whole.
 pub(super) fn text(results: &Results) -> Result<String> {
     let mut suites: IndexMap<String, TestSuite> = IndexMap::new();
     let mut add = |suite: &str, mut test: TestCase| {
@@ -69,7 +71,8 @@ pub(super) fn text(results: &Results) -> Result<String> {
         .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}"))
 }
 
-/// A test in error, for a doubt about the run as a whole. A doubt about one case is shown by that case's own test.
+/// Makes a test with an error status for a doubt about the whole run. Returns `None` for a doubt about single cases,
+/// which have tests of their own.
 fn test_of_doubt(doubt: &Doubt) -> Option<TestCase> {
     let name = match doubt {
         Doubt::Inconclusive(..) | Doubt::Undecided(..) => return None,

@@ -20,7 +20,8 @@ const MOST_REPORTS: usize = 10;
 /// Starts the last line, which has a digest of the rest. People edit such a report before they send it.
 const SEAL: &str = "<!-- stackquake ";
 
-/// Whether a text is a report as `save` wrote it. Releases up to 29776aa wrote no seal.
+/// Whether a text is a report that `save` wrote, and that nobody has edited. Releases up to 29776aa wrote no digest
+/// line, so their reports are recognised by their heading alone.
 pub fn is_own(text: &str) -> bool {
     let is_unchanged = text
         .rsplit_once(SEAL)
@@ -32,7 +33,7 @@ pub fn save(results: &Results, folder: &Path, path: &Path) -> Result<()> {
     write_whole(path, sealed(&text(results, folder)).as_bytes())
 }
 
-/// Adds the last line, by which a report that nobody has edited can be told.
+/// Appends a comment with the report's digest, so that `is_own` can detect later edits.
 fn sealed(report: &str) -> String {
     format!(
         "{report}{SEAL}{} -->\n",

@@ -133,7 +133,7 @@ impl Merger<'_> {
         let Some(case_folder) = case.history.as_deref().and_then(Path::parent) else {
             return Ok(());
         };
-        // Runs of one case with different builds have one name.
+        // Two runs may have the same case, as with different builds, so a later copy gets its run's number.
         let is_first = self.case_folders.insert(case_folder.to_owned());
         let copy = if is_first {
             case_folder.to_owned()
@@ -146,7 +146,7 @@ impl Merger<'_> {
         Ok(())
     }
 
-    /// Lists the shards that belong with those that were added, and that were not given.
+    /// Records as missing each shard of a partition that was not added, if any other shard of that partition was.
     fn note_missing_shares(&mut self) {
         let counts: BTreeSet<_> = self.shares.iter().map(|(count, _)| *count).collect();
         for count in counts {

@@ -69,7 +69,7 @@ pub(super) fn tools(result: &CaseResult) -> String {
     tools.join(", ")
 }
 
-/// All that there is to say about a case but its verdict.
+/// The lines under a case's verdict: its findings, reasons and notes, and the command that reruns it.
 pub fn details(result: &CaseResult) -> Vec<String> {
     let judgement = &result.judgement;
     let mut lines: Vec<_> = judgement.findings.iter().flat_map(finding).collect();
@@ -120,7 +120,8 @@ pub(super) fn rerun(case: &CaseResult, suite: &Path) -> String {
     )
 }
 
-/// Messages quote providers and clouds, whose text must not drive the terminal.
+/// Makes text safe to print: splits it into lines, replaces control characters with spaces, and drops the SDK's request
+/// ids. Messages quote providers and clouds, whose text could hold terminal escape sequences.
 pub fn visible(lines: &[String]) -> Vec<String> {
     let visible = |line: &str| {
         REQUEST_ID
@@ -134,7 +135,7 @@ pub fn visible(lines: &[String]) -> Vec<String> {
         .collect()
 }
 
-/// What follows a finding's blame, to say how it compares with what is known.
+/// The suffix after a finding's blame, such as ", known" or ", new", which says how it compares with a baseline.
 pub(super) fn standing(finding: &Finding) -> &'static str {
     match (finding.known, finding.new) {
         (true, _) => ", known",
@@ -293,12 +294,13 @@ fn flaky(results: &Results) -> Vec<String> {
     lines
 }
 
-/// What follows the name of a case that is repeated.
+/// The suffix for the name of a repeated case, such as `#2`. It is empty if the case is not repeated.
 pub fn nth(repeat: Option<u16>) -> String {
     repeat.map(|nth| format!("#{nth}")).unwrap_or_default()
 }
 
-/// One line for an event of a running case, for `--verbose`. The line leaves out parameters and outputs, since which of them are secret is not yet known.
+/// Formats an event of a running case as a line for `--verbose`, or returns `None` for an event that is not shown.
+/// Parameters and outputs are left out, since it is not yet known which of them are secret.
 pub fn live(case: &CaseInfo, Entry { at, event, .. }: &Entry) -> Option<String> {
     let text = match event {
         Event::StepStarted(step) => {

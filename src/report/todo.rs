@@ -49,6 +49,7 @@ fn indented(texts: &[String]) -> Vec<String> {
     lines.map(|line| format!("  {line}")).collect()
 }
 
+/// The signatures of an exploration's findings that did not show again with `--isolated`.
 fn refuted_signatures(results: &Results) -> Vec<String> {
     let discoveries = results
         .explore
@@ -77,7 +78,7 @@ fn fixed_signatures(results: &Results) -> Vec<String> {
     signatures
 }
 
-/// A heading with the first of its items, or nothing if it has none.
+/// A heading with up to `MOST_LISTED` items and a count of the rest, or no lines if there are no items.
 fn short_list(heading: &str, items: &[String]) -> Vec<String> {
     if items.is_empty() {
         return Vec::new();
@@ -111,6 +112,7 @@ fn not_tried(groups: &[Untried]) -> Vec<String> {
     lines
 }
 
+/// The lines for one group of untried entries: their count and reason, and then the examples.
 fn untried(group: &Untried) -> Vec<String> {
     let excuse = group
         .excuse
@@ -143,7 +145,8 @@ pub fn on_aws(reruns: &[OnAws]) -> Vec<String> {
     lines
 }
 
-/// A pattern's title and types. An exploration shows its cases nowhere else, so its patterns each come with an example.
+/// The lines for one pattern: its title and its resource types. In an exploration, a pattern that is not known also
+/// gets an example finding and a rerun command, since the trials are not printed one by one.
 fn pattern_lines(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<String> {
     let example = pattern.examples[0];
     let mut lines = vec![format!(

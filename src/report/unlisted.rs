@@ -43,7 +43,8 @@ fn is_own(folder: &Path, file: &Path, results: &Value) -> bool {
             file.ends_with("program/main.tf")
                 && text_of(&path).contains("tf-acc-test-${var.prefix}")
         }
-        // People edit these reports, and keep their last line. The page was written after them all.
+        // An edited report may still have its last line. The page is written after all the reports, so a report that
+        // is newer than the page has been edited.
         name if name.ends_with(".md") => {
             name.starts_with(|first: char| first.is_ascii_digit())
                 && text_of(&path).ends_with(upstream::ENDING)

@@ -36,7 +36,7 @@ pub(super) fn reports(results: &Results, folder: &Path) -> Vec<(String, String)>
     reports
 }
 
-/// The type, with nothing in it that a heading or a file's name would take for syntax.
+/// The finding's resource type, made safe for a heading or a file name: at most 100 letters, digits and `_`.
 fn safe_type(finding: &Finding) -> String {
     let name = finding.setting.type_name.as_deref().unwrap_or("unknown");
     name.chars()
@@ -45,6 +45,8 @@ fn safe_type(finding: &Finding) -> String {
         .collect()
 }
 
+/// Renders one finding as a Markdown bug report: versions, program, steps, expected and actual behaviour, and how to
+/// reproduce it. The `rerun` command is given only if `sources` has no suite to quote.
 fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &str) -> String {
     let finding = &worded(finding);
     let fault = finding.setting.fault.unwrap_or("no fault");
@@ -144,6 +146,7 @@ fn actual(finding: &Finding) -> Vec<String> {
     lines
 }
 
+/// The correct behaviour that a finding of this kind violates, for a report's "Expected" section.
 fn expected(kind: FindingKind) -> &'static str {
     match kind {
         FindingKind::Orphan => {

@@ -11,7 +11,8 @@ use crate::support::pattern;
 
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(^| )(apply|plan)\b([ ,.;]|$)"));
 
-/// What follows a colon is quoted from a provider or a cloud, and stays as it is.
+/// Under Pulumi, replaces "apply" and "plan" in a message with `up` and `preview`. Text after the first ": " is quoted
+/// from a provider or a cloud, and is left unchanged. So is a message under any other engine.
 pub(super) fn said(engine: &str, text: &str) -> String {
     if engine != EngineKind::Pulumi.name() {
         return text.into();
@@ -32,6 +33,7 @@ pub(super) fn said(engine: &str, text: &str) -> String {
     format!("{}{quoted}", COMMAND.replace_all(own, word))
 }
 
+/// Copies a finding, with all its messages reworded for its engine by `said`.
 pub(super) fn worded(finding: &Finding) -> Finding {
     let mut own = finding.clone();
     let effects = own
@@ -49,7 +51,7 @@ pub(super) fn worded(finding: &Finding) -> Finding {
     own
 }
 
-/// Words each finding in the JSON of a run's results.
+/// Rewords, for its engine, each finding in the JSON of a run's results. A finding is recognised by its `blame`.
 pub(super) fn word_all(value: &mut Value) {
     if value["blame"].is_string()
         && let Ok(finding) = serde_json::from_value(value.clone())

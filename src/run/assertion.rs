@@ -138,7 +138,8 @@ fn comparable(case: &CaseContext<'_>, value: &Value) -> AttributeValue {
     case.traffic.secrets.attribute_value(&as_text(value), value)
 }
 
-/// Words for the value that the suite gave. A value that is compared with a secret is very likely a secret too.
+/// The text to print for the value that the suite gave. The value is hidden if `found` contains a secret, since a value
+/// that is compared with a secret is very likely a secret too.
 fn safe_to_show<'a>(given: &'a AttributeValue, found: &AttributeValue) -> &'a str {
     if found.shown.contains("<secret ") {
         "the value given"

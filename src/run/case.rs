@@ -37,6 +37,8 @@ pub(super) async fn run(
     recorder.record(None, Event::CaseEnded);
 }
 
+/// Runs the case's steps, and then destroys and sweeps what they made, unless the objects are to be kept. Errors are
+/// recorded in the history as failures of the harness.
 async fn run_and_tear_down(case: &CaseContext<'_>, tools: &JobTools, recorder: &Recorder) {
     let account = &case.traffic.account;
     let names = format!("{} {}", case.prefix, account.id);
@@ -101,8 +103,8 @@ async fn run_steps(case: &CaseContext<'_>, commands: &Commands<'_>) -> Result<()
     }
 }
 
-/// Fills in the trace of a job that keeps one. This comes after destroy, so that
-/// a learnt read can be seen to say that its object is gone.
+/// Fills in the job's trace, if it keeps one, with the case's calls, arguments and learnt catalog entries. This runs
+/// after the destroy, so that learning can check that a read reports its object as gone.
 async fn finish_trace(case: &CaseContext<'_>) {
     let Some(shared) = &case.job.mode.trace else {
         return;

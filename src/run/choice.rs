@@ -18,7 +18,8 @@ pub(super) enum Chooser {
 }
 
 impl Chooser {
-    /// Says that it was the program which asked for a build that cannot be used, and how to overrule it.
+    /// Adds a hint to an error about a build, if the program's lock file or constraint chose that build. The hint says
+    /// that `flag` overrides the choice.
     pub fn explain(self, error: ToolError, flag: &str) -> ToolError {
         let what = match self {
             Self::LockFile => "lock file",

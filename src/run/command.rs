@@ -148,7 +148,7 @@ impl Commands<'_> {
     ) -> Result<Config> {
         let providers = tools.binaries(&self.case.run.toolchain).await?;
         let python = sdk::python_for(&tools.program, &providers, &self.case.run.toolchain).await?;
-        // Nothing is awaited from here on, so no other branch can come between.
+        // Nothing is awaited from here on, so no other branch of a `parallel` can change the stack meanwhile.
         let mut all_vars = match self.case.stack(name, |stack| stack.config.vars.clone()) {
             Ok(earlier) => earlier,
             Err(_) => self.first_vars(name, &tools)?,

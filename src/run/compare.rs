@@ -1,4 +1,4 @@
-//! `compare`: runs an update, and then a fresh apply of the same program to hold it against.
+//! `compare`: runs an update, and then a fresh apply of the same program to compare the update with.
 
 use std::collections::HashSet;
 
@@ -22,8 +22,8 @@ pub(super) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// Plans and applies an update, and returns its outcome. The fresh apply is made only if the update may have left
-    /// something.
+    /// Plans and applies an update, and returns its outcome. If the update may have left residue, the updated resources
+    /// are then destroyed and created afresh, so that the checks can compare the two results.
     pub async fn update(
         &self,
         info: StepInfo,
@@ -115,7 +115,7 @@ impl Comparison<'_> {
         self.commands.run(info, &command, Faults::default()).await
     }
 
-    /// Has the provider plan, and then makes its reads again with no provider between.
+    /// Runs a plan, and then repeats the provider's reads out of band, to record what the cloud itself holds.
     async fn read(&self, info: &StepInfo, command: &Command) -> Result<()> {
         self.run(info.clone(), command, PLAN).await?;
         let plan_step = self.case.last_commands.lock().start;
@@ -160,7 +160,8 @@ impl Comparison<'_> {
     }
 }
 
-/// The parameters of a read of one object, less those that narrow it to what the provider expects to find.
+/// Returns only the required parameters of a `Get` call. Optional ones can narrow the response to what the provider
+/// expects, and so hide residue. Returns `None` for any other call, or if no required parameter is given.
 fn widened(call: &Call) -> Option<Value> {
     let mut required: Map<_, _> = call.params.as_object()?.clone();
     required.retain(|name, _| call.operation.requires(name));

@@ -18,7 +18,7 @@ use crate::proxy::{Assumptions, Traffic};
 use crate::record::Recorder;
 use crate::suite::{SETUP_STACK, StateBackend};
 
-/// The branches of a `parallel` share the context, so what changes is behind locks.
+/// The state of one running case. The branches of a `parallel` share it, so the fields that change are behind locks.
 pub(super) struct CaseContext<'a> {
     pub run: &'a Shared,
     pub job: &'a Job,

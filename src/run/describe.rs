@@ -101,7 +101,8 @@ fn add_builds(info: &mut CaseInfo, job: &Job, tools: &JobTools) {
     }
 }
 
-/// The job's program as one text, and a suite of this case alone. There is no suite if the case needs other files.
+/// Builds what a report needs to reproduce the job: the program as one text, and a standalone suite of this case. The
+/// suite is `None` if the program cannot be given as one text, or if the case refers to a folder.
 fn reproduction(job: &Job, options: &Options, info: &CaseInfo) -> Reproduction {
     let swapped = job.mode.swap.program(job.program());
     let program = swapped

@@ -60,7 +60,8 @@ impl DryRunner {
         }
     }
 
-    /// Learns how to undo the job's writes, and then plays it behind the guard to see what it makes and is refused.
+    /// Learns how to undo the job's writes, and then runs the job on the sandbox behind the guard, to see which objects
+    /// it makes and which calls the guard refuses.
     pub async fn run(&self, job: &Job, local: &Shared, play: Play<'_>) -> DryRunResult {
         let undo = catalog::for_undoing(&job.suite.catalog).unwrap_or_default();
         if rehearsal::has_provisioner(job) {
@@ -113,8 +114,8 @@ impl DryRunner {
         learnt.await.clone()
     }
 
-    /// Takes the entries that an earlier run has cached, or else learns them. They are cached if all went well, so that
-    /// the same program on the same builds is learnt from only once.
+    /// Adds to `undo` the catalog entries that an earlier run has cached, or else learns them. New entries are cached
+    /// if their dry run was conclusive and had no refusal, so that the same program and builds need learning only once.
     async fn recall_or_learn_undo(
         &self,
         job: &Job,
@@ -142,8 +143,8 @@ impl DryRunner {
         learnt
     }
 
-    /// Adds to `undo` what one run of the job teaches. Any new entries are then tested: a sweep alone has to take away
-    /// all that a second run makes.
+    /// Runs the job once, and adds to `undo` the catalog entries learnt from that run. Any new entries are tested by a
+    /// second run with no destroy, in which the sweep alone must delete every object.
     async fn learn_undo(&self, job: &Job, mut undo: Catalog, play: Play<'_>) -> DryRunResult {
         let learner = UndoLearner::new(self.sandbox.clone());
         let known_before = undo.types().count();
@@ -165,7 +166,8 @@ impl DryRunner {
             .await
     }
 
-    /// Plays the job on the sandbox, behind the guard that a real account has.
+    /// Runs the job on the sandbox, behind the guard that a real account has. Returns the objects that it made and the
+    /// calls that were refused, with secrets removed.
     async fn play_guarded(
         &self,
         job: &Job,

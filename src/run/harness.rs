@@ -84,7 +84,9 @@ struct Turn {
 }
 
 impl Harness {
-    /// Installs all that `jobs` need before any runs, so that a bad version is refused at once.
+    /// Starts the services of a run, such as the sandbox and the proxy, and returns its harness. All that `jobs` need
+    /// is installed first, so that a bad version is refused before any case runs. A run in a real account also gets a
+    /// second harness, on the local sandbox, for its dry runs.
     pub async fn start(
         installation: Installation,
         options: Options,
@@ -210,7 +212,7 @@ impl Harness {
         })
     }
 
-    /// Installs what a job needs, and refuses one that cannot start.
+    /// Installs what a job needs. Fails if that cannot be done, or if the job needs trust that the user has not given.
     pub async fn admit(&self, job: &Job) -> Result<()> {
         trust::refuse_untrusted(job, &self.shared.options)?;
         self.install(job).await?;
@@ -247,7 +249,8 @@ impl Harness {
         self.stopping.is_cancelled()
     }
 
-    /// Waits for the job's turn, runs it and judges it. Turns come in the order of the first poll.
+    /// Learns the job's unknown resource types, gives it a dry run if it is for a real account, and then runs and
+    /// judges it when its turn comes. Jobs queue in the order in which their futures are first polled.
     pub async fn run(self: Arc<Self>, mut job: Job) -> CaseResult {
         let local = self.local();
         let venue = Venue {
@@ -262,7 +265,7 @@ impl Harness {
         self.run_without_learning(job).await
     }
 
-    /// The run on the local sandbox. Nothing is ever rehearsed in a real account.
+    /// The harness on the local sandbox, where rehearsals run. That is `self`, unless the run is in a real account.
     fn local(self: &Arc<Self>) -> Arc<Self> {
         match &self.local_run {
             Some(local_run) => local_run.harness.clone(),
@@ -283,7 +286,8 @@ impl Harness {
         Some(dry_runner.run(job, &harness.shared, &play).await)
     }
 
-    /// Gives a job for a real account the ways to undo its writes, or the reason why it may make none.
+    /// Gives a job for a real account its dry run, and stores in the job how to undo its writes, and the guard's first
+    /// refusal if there was one. Any other job is returned unchanged.
     async fn after_dry_run(&self, mut job: Job) -> Job {
         if let Some(dry_run) = self.forecast(&job).await {
             job.mode.undo = dry_run.undo;
@@ -298,12 +302,13 @@ impl Harness {
         }
     }
 
-    /// Has `say` told of each rehearsal as it begins.
+    /// Sets the callback that is given a message when a rehearsal begins.
     pub fn announce_with(&self, say: impl Fn(&str) + Send + 'static) {
         *self.announcer.lock() = Some(Box::new(say));
     }
 
-    /// Runs the job, and keeps its calls. What is to be learnt for a real account is learnt on the sandbox.
+    /// Runs the job, and returns its result with a trace of its calls. If the job is to learn types and is for a real
+    /// account, an extra run on the sandbox does the learning.
     pub async fn trace(self: Arc<Self>, mut job: Job) -> (CaseResult, Trace) {
         let mut learnt = Map::new();
         if self.local_run.is_some() && job.mode.learns {
@@ -328,7 +333,8 @@ impl Harness {
         (result, std::mem::take(&mut *trace.lock()))
     }
 
-    /// The conclusive result that an earlier run left under `--out` for this very trial, with these very binaries.
+    /// Reuses the result that an earlier run saved under `--out` for the same trial, builds and cloud. Returns `None`
+    /// if there is no such history, or if it is unfinished or inconclusive.
     pub async fn recall(&self, job: &Job) -> Option<CaseResult> {
         let file = history_file(job);
         let out = job.out(&self.shared.options)?;
@@ -349,6 +355,7 @@ impl Harness {
         result.is_conclusive().then_some(result)
     }
 
+    /// Runs the job with no rehearsal or dry run first. Its sensitive inputs get made-up values where that is possible.
     async fn run_without_learning(self: Arc<Self>, job: Job) -> CaseResult {
         self.swapper
             .run(
@@ -393,7 +400,8 @@ impl Harness {
         (turn, servers)
     }
 
-    /// The keys that no other job may hold while this one runs.
+    /// The names of the locks that the job holds while it runs: the case's `exclusive` key, and in a real account a
+    /// common key for all jobs without a unique prefix, whose objects' names could collide.
     fn exclusive_keys(&self, job: &Job) -> Vec<String> {
         let options = &self.shared.options;
         let mut keys = Vec::from_iter(job.case.exclusive.clone());
@@ -405,8 +413,8 @@ impl Harness {
         keys
     }
 
-    /// Leases the servers of the job's targets. Every job comes through here before anything of it runs, so this is
-    /// also where a job that needs trust is stopped.
+    /// Leases the servers of the job's targets. Also refuses a job that needs trust which the user has not given, since
+    /// every job passes through this function before any part of it runs.
     async fn lease_servers(&self, job: &Job) -> Result<Vec<ServerLease>> {
         if job.skip_reason(&self.shared.options).is_some() {
             return Ok(Vec::new());
@@ -481,7 +489,8 @@ impl Harness {
         let file = history_file(job);
         let mut result = CaseResult::judge(&record.history, out.map(|_| file.clone()));
         if result.judgement.findings.is_empty() || self.is_stopping() {
-            // The sources are kept only for a report. A case that did not run through has not shown their secrets.
+            // Only a finding's report needs the program's source. An interrupted case may not have revealed which
+            // values in that source are secret, so its source is dropped too.
             record.history.case.reproduction = Default::default();
             result.reproduction = Default::default();
         }

@@ -1,4 +1,4 @@
-//! What reading suites needs: the cache of tools, the API models, and a way to remote modules.
+//! What reading suites needs: the cache of tools, the API models, and a downloader of remote modules.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub struct Installation {
 }
 
 impl Installation {
-    /// Gives remote modules with no tool installed until one is needed.
+    /// Makes a downloader of remote modules. It installs no tool until a module has to be downloaded.
     pub fn fetcher() -> Arc<dyn Fetcher> {
         Arc::new(Downloader::new())
     }
@@ -30,7 +30,7 @@ impl Installation {
         Self::sharing(Self::fetcher()).await
     }
 
-    /// An installation that does not download again what `fetcher` has.
+    /// Opens an installation that uses `fetcher`, so that modules which it has downloaded are not downloaded again.
     pub async fn sharing(fetcher: Arc<dyn Fetcher>) -> Result<Self> {
         let toolchain = Toolchain::open()?;
         let models = api::open(&toolchain.models().await?)?;

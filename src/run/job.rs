@@ -30,7 +30,7 @@ pub struct Job {
     pub mode: Mode,
 }
 
-/// How a job is run, where that is not as the suite and the options have it.
+/// Settings for one job that add to, or override, those of its suite and of the command line.
 #[derive(Clone, Default)]
 pub struct Mode {
     pub isolated: bool,
@@ -39,9 +39,10 @@ pub struct Mode {
     pub deadline: Option<Instant>,
     /// The job is skipped if it is still running at this time. In a real account it runs on, so that it leaves nothing.
     pub cutoff: Option<Instant>,
-    /// For a part of a program: the addresses in it, and those that the same resources have in the whole.
+    /// For a part of a program: each resource's address in the part, paired with its address in the whole program.
     pub addresses: Vec<(String, String)>,
-    /// With this, a command may run past its timeout to the provider's own end, for this much real time at most.
+    /// If set, a command may run past its timeout until the provider itself gives up, but for at most this much real
+    /// time.
     pub watchdog: Option<Duration>,
     /// The job fills this trace as it runs.
     pub trace: Option<Arc<Mutex<Trace>>>,
@@ -60,9 +61,9 @@ pub struct Mode {
     pub undo: Catalog,
     /// Why the guard would refuse the job, which is then not run.
     pub refusal: Option<String>,
-    /// Nothing is destroyed, so that the sweep has it all to do.
+    /// The case destroys nothing, so that the sweep must delete every object.
     pub skips_teardown: bool,
-    /// The program that this job's was cut from, whose lock file and `required_version` still choose the builds.
+    /// The whole program, if the job runs a part of it. Its lock file and `required_version` still choose the builds.
     pub whole: Option<Arc<Program>>,
     /// In an exploration, the name of the program that the job is of.
     pub program: Option<String>,
@@ -146,7 +147,8 @@ impl Job {
             .clone()
     }
 
-    /// What moves the job's clock, unless it runs in real time, as a real server does.
+    /// The timekeeper that gives the job virtual time. `None` if the run is in real time, or if the job uses a real
+    /// server, whose clock cannot be moved.
     pub fn timekeeper(&self, run: &Shared) -> Option<&'static Timekeeper> {
         if self.case.targets().is_empty() {
             run.timekeeper
@@ -165,7 +167,8 @@ impl Job {
         }
     }
 
-    /// The builds that the job is to test, by their providers' names. The first for a provider is the one that counts.
+    /// The builds to test, by provider name: the job's `--against` build if it has one, and then those of `--provider`.
+    /// If a provider appears twice, its first build is used.
     pub(super) fn candidates<'a>(
         &'a self,
         options: &'a Options,

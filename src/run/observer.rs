@@ -110,7 +110,8 @@ impl<'a> Observer<'a> {
         })
     }
 
-    /// Masks what the providers' schemas call sensitive, if the engine does not say so in its state.
+    /// Registers as secrets the values in `state` that the providers' schemas call sensitive. Does nothing if the
+    /// engine marks sensitive attributes in its state itself.
     async fn mask_unmarked(&self, stack: &str, state: &State) -> Result<()> {
         let CaseContext {
             run, job, traffic, ..

@@ -24,6 +24,7 @@ impl<'a> Placeholders<'a> {
         filled.map_err(|name| anyhow!("`{name}` has no value: no state has it"))
     }
 
+    /// The value of the placeholder with this name, or `None` if it has none.
     fn look_up(&self, name: &str) -> Option<Value> {
         match name {
             "prefix" => Some(self.prefix()),
@@ -79,6 +80,7 @@ impl<'a> Placeholders<'a> {
             .collect()
     }
 
+    /// Fills the placeholders in the ids that a `recover` step imports.
     pub fn pending(&self, pending: &Pending) -> Result<Pending> {
         let Pending::Import(ids) = pending else {
             return Ok(pending.clone());

@@ -51,7 +51,9 @@ struct Learnt {
 }
 
 impl Rehearsals {
-    /// Gives the job a catalog with the types that its own lacks, as far as they can be learnt.
+    /// Rehearses the job's programs to learn the resource types that its catalog lacks, and gives the job a catalog
+    /// that includes them. Does nothing if learning is off, or if the job is skipped, has a provisioner or has been
+    /// given a catalog already.
     pub async fn teach(&self, job: &mut Job, options: &Options, venue: &Venue<'_>) {
         if options.no_learning
             || job.mode.catalog.is_some()
@@ -97,7 +99,7 @@ impl Rehearsals {
         job.mode.catalog = Some(catalog);
     }
 
-    /// The place for what the rehearsal with this key teaches. The first job to ask fills it.
+    /// The shared cell for the result of the rehearsal with this key. The first job to ask runs that rehearsal.
     fn cell(&self, key: String) -> Arc<OnceCell<Learnt>> {
         self.0.lock().entry(key).or_default().clone()
     }
@@ -134,6 +136,8 @@ impl Venue<'_> {
         learnt
     }
 
+    /// Announces and runs a rehearsal, and returns the catalog entries learnt from it. A type for which nothing could
+    /// be learnt gets a null entry, so that the job does not rehearse it again.
     async fn rehearse(&self, rehearsal: Job, unknown: &[String]) -> Learnt {
         (self.announce)(&announcement(&rehearsal, unknown));
         let (result, trace) = (self.play)(rehearsal).await;
@@ -169,8 +173,8 @@ fn unknown_types(job: &Job, program: &Program, met: &Map<String, Value>) -> Vec<
     unknown
 }
 
-/// A rehearsal for each step that opens a stack or changes its program or variables, with the program that it ends on.
-/// Each applies the earlier configurations first, since a later one may refer to what they made.
+/// Builds a rehearsal for each step that opens a stack or changes its program or variables, paired with that step's
+/// program. Each rehearsal applies the earlier configurations first, since a later one may refer to their objects.
 fn by_configuration(job: &Job) -> Vec<(Job, Arc<Program>)> {
     let mut rehearsals = Vec::new();
     let mut programs: HashMap<&str, &Arc<Program>> = HashMap::new();
@@ -223,7 +227,8 @@ fn applying(step: &EngineStep, expect: Expectations) -> Step {
     }
 }
 
-/// A provisioner may do what must not be done twice, so its program is never rehearsed.
+/// Whether any of the job's programs contains the word `provisioner`. Such a job is never rehearsed, since a
+/// provisioner may do something that must not be done twice.
 pub(super) fn has_provisioner(job: &Job) -> bool {
     job.case
         .programs()

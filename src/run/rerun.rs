@@ -101,6 +101,8 @@ fn variable_arguments(job: &Job, options: &Options) -> Vec<String> {
     words
 }
 
+/// Whether one of the job's programs uses a variable. Under Pulumi, a package's setting such as `aws:region` always
+/// counts as used.
 fn uses_variable(job: &Job, name: &str) -> bool {
     let configures_package = job.engine == EngineKind::Pulumi && name.contains(':');
     let mut variables = job.case.programs().flat_map(|program| program.variables());

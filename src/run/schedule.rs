@@ -148,14 +148,14 @@ impl Load {
         (self.budget.saturating_sub(self.fixed) / self.case_bytes()).max(1) as usize
     }
 
-    /// Whether one more case would pass the budget. Cases with several providers take more than their share, which
-    /// only the total shows.
+    /// Whether one more case would exceed the memory budget, going by the measured total. `capacity` alone would miss
+    /// that cases with several providers use more than the allowance for one case.
     fn is_full(&self) -> bool {
         self.total + self.case_bytes() > self.budget
     }
 
-    /// Says whether another case may start. One case for each core starts at once. Each further one needs an idle
-    /// window of its own.
+    /// Decides whether another case may start, given how many are `running`. Within the limits of memory and `--jobs`,
+    /// one case for each core starts at once. Beyond that, each measurement that shows idle CPU admits one more case.
     fn admit(&mut self, running: usize) -> bool {
         let Limits { cores, jobs, .. } = self.limits;
         let has_memory = running < self.capacity()
@@ -218,9 +218,9 @@ impl Load {
 }
 
 impl Reading {
-    /// How many cores were idle since `earlier`. The machine may have idle cores that this run is not allowed, so this
-    /// is at most what the run left unused of its own. Returns `None` if a process has ended, and taken its CPU time
-    /// with it.
+    /// How many cores were idle since `earlier`, on average. The result is at most the unused part of this run's
+    /// `cores`, since the run may not be allowed on the machine's other cores. Returns `None` if the total CPU time has
+    /// fallen, which happens when a process ends.
     fn idle_cores(&self, earlier: &Self, cores: usize) -> Option<f64> {
         let share = |time: Duration| time.div_duration_f64(self.at - earlier.at);
         let unused = cores as f64 - share(self.used.checked_sub(earlier.used)?);

@@ -9,8 +9,8 @@ use crate::model::{ProviderAddress, Source, Version};
 use crate::program::Program;
 use crate::toolchain::{Binary, Tool, ToolError, Toolchain};
 
-/// The user's own environment if there is one, and otherwise SDKs that fit the providers.
-/// `None` is for a program in another language.
+/// Chooses the Python for a Pulumi program: the user's environment if there is one, and otherwise installs an
+/// interpreter and SDKs that match the providers. Returns `None` for a program in another language.
 pub(super) async fn python_for(
     program: &Program,
     providers: &BTreeMap<ProviderAddress, Binary>,
@@ -49,7 +49,7 @@ async fn install_sdk(
     Ok((package, sdk))
 }
 
-/// Pulumi gives a build that is not released a version of 0.0.N, or that of a prerelease.
+/// Whether a version is that of a release. Pulumi gives an unreleased build 0.0.N, or a prerelease version.
 fn is_release(version: &Version) -> bool {
     !version.is_prerelease() && !version.to_string().starts_with("0.0.")
 }
@@ -60,10 +60,9 @@ fn aws_sdk(major: Option<u64>) -> (String, Source) {
     ("pulumi-aws".into(), source)
 }
 
-/// The package and version of the SDK that goes with a provider's build.
-///
-/// A plugin's release has an SDK of the same version. Behind the adapter, the SDK is of the major version that the
-/// project asks for, or else of the one that was built on this provider.
+/// The package and version of the Python SDK for a provider's build. A released Pulumi plugin has an SDK of the same
+/// version. Behind the adapter, the SDK has the major version that the project asks for, or else that of the
+/// `pulumi-aws` which is built on this provider. Returns `None` for an unreleased plugin other than `aws`.
 fn sdk_of(
     address: &ProviderAddress,
     binary: &Binary,
@@ -75,6 +74,7 @@ fn sdk_of(
         (Some("aws"), None) => Some(aws_sdk(program.aws_sdk)),
         (Some(_), None) => None,
         (None, release) => {
+            // `pulumi-aws` N+1 is built on terraform-provider-aws N.
             let built_on_release = release.map(|release| release.major() + 1);
             Some(aws_sdk(program.aws_sdk.or(built_on_release)))
         }

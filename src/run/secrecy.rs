@@ -45,11 +45,11 @@ pub(super) struct Swapper {
 }
 
 impl Swapper {
-    /// Plays the job, with made-up values for its sensitive inputs where that is possible.
+    /// Runs the job through `play`, with made-up values for its sensitive inputs where that is possible.
     ///
     /// A made-up value may be refused where the real one is not, and that must not decide a verdict. So if a command
-    /// fails with no fault behind it, the job is run again with its real inputs. If that run ends in the same way,
-    /// nothing of it is kept.
+    /// fails with no fault behind it, a control is run with the real inputs, and is not saved. If the control has the
+    /// same errors, the first result stands. Otherwise the job is run once more with the real inputs, for its result.
     pub async fn run<F: Future<Output = CaseResult>>(
         &self,
         job: Job,
@@ -138,7 +138,8 @@ fn is_in_real_account(job: &Job, run: &Shared) -> bool {
     run.options.cloud.is_real() && !job.case.is_only_on_servers()
 }
 
-/// Whether all that the job's inputs can reach is the sandbox, or a server that the harness has started.
+/// Whether the job's inputs can reach only the sandbox or a server that the harness has started. Only then may they be
+/// replaced with made-up values.
 fn is_self_contained(job: &Job, run: &Shared) -> bool {
     // A dry run for a real account must make the very calls that the guard will see.
     let is_dry_run = job.mode.backend.is_some();
@@ -200,7 +201,8 @@ fn mentions(value: &Value, secret: &str) -> bool {
     }
 }
 
-/// Gives a case, as a suite has it, the made-up values that the job runs with.
+/// Replaces the sensitive variables in `case`, the JSON of a suite's case, with the made-up values that the job runs
+/// with. Made-up values for variables from the command line are added to the case's `vars`.
 pub(super) fn write_made_up_inputs(job: &Job, options: &Options, case: &mut Map<String, Value>) {
     let swap = &job.mode.swap;
     let mut vars = match case.get("vars") {
@@ -228,7 +230,8 @@ pub(super) fn write_made_up_inputs(job: &Job, options: &Options, case: &mut Map<
     }
 }
 
-/// Keeps, for the `Swapper`, the errors that no fault can have caused. A made-up value may be behind them.
+/// Stores in `job.mode.refusals` the errors in the history that no fault can have caused. The `Swapper` reads them to
+/// tell whether a made-up value was refused.
 pub(super) fn note_refusals(job: &Job, history: &History) {
     let mut refusals = BTreeSet::new();
     let mut has_succeeded = false;
@@ -259,7 +262,8 @@ pub(super) fn note_refusals(job: &Job, history: &History) {
     *job.mode.refusals.lock() = refusals;
 }
 
-/// Tells a case, before it starts, what its inputs and its programs' sources show of its secrets.
+/// Registers with `secrets`, before a case starts, its sensitive inputs and what its programs' sources show about other
+/// secrets, so that these can be removed from the history.
 pub(super) async fn note_secrets_in_sources(
     job: &Job,
     run: &Shared,
@@ -319,7 +323,8 @@ pub(super) fn note_inputs(program: &Program, vars: &Map<String, Value>, secrets:
     }
 }
 
-/// What the schemas of the job's builds say of the program's blocks, and whether all of them could be read.
+/// Asks the providers' schemas which arguments of the program's blocks are secret. Also returns whether every schema
+/// could be read. The result is empty for a Pulumi program.
 async fn secret_arguments(
     program: &Program,
     job: &Job,

@@ -170,6 +170,7 @@ pub fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
     refuse_unused_variable(options, jobs)
 }
 
+/// Refuses a `--provider` whose build no runnable job would use.
 fn refuse_unused_provider(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
     let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
     let used: Vec<_> = runnable.flat_map(|job| candidates(job, options)).collect();
@@ -190,6 +191,8 @@ fn refuse_unused_provider(options: &Options, jobs: &[Job]) -> Result<(), Problem
     Err(problem.suggest(unused, &Vec::from_iter(names)))
 }
 
+/// Refuses a `--var` that no job's program uses or case requires. Variables from `--var-file`, and settings of Pulumi
+/// packages such as `aws:region`, are exempt.
 fn refuse_unused_variable(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
     let mut names = BTreeSet::new();
     for job in jobs {
@@ -211,7 +214,7 @@ fn refuse_unused_variable(options: &Options, jobs: &[Job]) -> Result<(), Problem
     Ok(())
 }
 
-/// Names the variables that a Terraform program declares with no default, and that nothing gives a value.
+/// Refuses a job whose Terraform program declares a variable that has no default, and that nothing gives a value.
 pub fn refuse_missing(options: &Options, job: &Job) -> Result<(), Problem> {
     let case = &job.case;
     let program = job.program();

@@ -56,6 +56,7 @@ impl Settler<'_> {
     /// error is returned.
     pub async fn clean_up(&self) -> Result<()> {
         self.case.end_lag();
+        // Orphans and out-of-band objects inside a managed object could block its destroy, so they are deleted first.
         let obstacles = self.case.traffic.recorder.read(check::obstacles);
         if !obstacles.is_empty() {
             let id = self.begin_sweep(Phase::Settle);
@@ -91,6 +92,8 @@ impl Settler<'_> {
         self.commands.recover(&Recovery::Unlock, info).await
     }
 
+    /// Destroys a stack with faults off, if its state has resources. Removes any leftover lock first, and uses the last
+    /// configuration that could be planned.
     async fn destroy(&self, phase: Phase, name: &str) -> Result<()> {
         let has_resources = self
             .case

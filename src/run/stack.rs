@@ -44,7 +44,8 @@ impl Stack {
         }
     }
 
-    /// Remembers what a command has shown of the stack. `lagged` says that lag hit one of its calls.
+    /// Updates the stack after a command: its last configuration that could be planned, its saved plans, and whether it
+    /// is invalid or destroyed. `lagged` says that lag hit one of the command's calls.
     pub fn note(
         &mut self,
         id: StepId,

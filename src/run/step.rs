@@ -84,6 +84,8 @@ impl StepRunner<'_> {
         })
     }
 
+    /// Runs a `wait` step: sleeps on the case's clock, lets the lag pass, or waits for a call of another branch to
+    /// succeed.
     async fn wait(&self, wait: &Wait, id: StepId, scope: Option<&ParallelScope<'_>>) -> Result<()> {
         let clock = self.case.traffic.clock();
         let _waiting = clock.waiting();

@@ -124,8 +124,9 @@ impl StackTools {
         (source, chooser)
     }
 
-    /// Of Pulumi's own AWS plugin and the adapter, returns the one that does not serve. The one that is named more
-    /// closely serves. The plugin wins a tie, unless neither is named.
+    /// Returns the AWS provider that a Pulumi program will not use: either the `pulumi-aws` plugin, or
+    /// terraform-provider-aws behind the adapter. The provider whose build is named with higher precedence is used:
+    /// case, then flag, then suite. The plugin wins a tie, but the adapter is used if neither is named.
     fn unused_aws(&self, job: &Job, options: &Options) -> ProviderAddress {
         let plugin = ProviderAddress::plugin("aws");
         let adapted = ProviderAddress::hashicorp("aws");
@@ -135,7 +136,7 @@ impl StackTools {
         if plugin_serves { adapted } else { plugin }
     }
 
-    /// The closest place that names a build of this provider.
+    /// The place of highest precedence that names a build of this provider.
     fn where_named(&self, address: &ProviderAddress, job: &Job, options: &Options) -> Named {
         if names_build(&self.choices, address) {
             Named::InCase
@@ -149,8 +150,8 @@ impl StackTools {
     }
 
     /// Refuses a provider that is neither proxied nor local, unless the user has named its build. Such a provider may
-    /// have its own way out, such as a database's wire protocol, and would apply and destroy for real. By naming a
-    /// build, a user says that they know what it will do.
+    /// bypass the proxy, for example with a database's wire protocol, and would then apply and destroy for real. Naming
+    /// a build counts as the user's consent.
     fn refuse_uncontained(&self, job: &Job) -> Result<(), Problem> {
         for (address, (source, chooser)) in &self.sources {
             let name = address.name.as_str();
@@ -186,7 +187,7 @@ impl StackTools {
     }
 }
 
-/// Where a build of a provider is named, from the farthest place to the closest.
+/// Where a build of a provider is named, from lowest to highest precedence.
 #[derive(PartialEq, PartialOrd)]
 enum Named {
     Nowhere,
@@ -195,7 +196,7 @@ enum Named {
     InCase,
 }
 
-/// The build that the first entry for this provider gives. `candidate` gives none.
+/// The build that the first entry for this provider names. `None` if there is no entry, or it says `candidate`.
 fn given_source(choices: &Providers, address: &ProviderAddress) -> Option<Source> {
     let (_, choice) = choices.iter().find(|(name, _)| address.is_named(name))?;
     match choice {
@@ -277,7 +278,7 @@ fn tools_by_step(job: &Job, options: &Options) -> Vec<StackTools> {
 #[derive(Clone)]
 pub(super) struct JobTools {
     pub engine: Binary,
-    /// This differs from `engine` only if the setup has no program for that one.
+    /// The engine that runs the setup. It differs from `engine` only if the setup has no program for the job's engine.
     pub setup_engine: Binary,
     /// The Python SDKs that the first step runs with, if they are not the user's own.
     pub sdks: BTreeMap<String, String>,
@@ -344,9 +345,9 @@ impl JobTools {
         })
     }
 
-    /// A digest that changes whenever any build of the job may have changed. The bytes behind a wrapper script, and
-    /// those of a server that no package holds, are not known. With either, the digest holds only for as long as this
-    /// process runs.
+    /// A digest of the job's builds, which tells whether cached results still apply. The binary behind a wrapper script
+    /// cannot be hashed, nor can a server that comes from no package. With either, a random id of this process is mixed
+    /// in, so that no later run reuses the results.
     pub fn digest(&self, job: &Job) -> String {
         static THIS_PROCESS: LazyLock<String> = LazyLock::new(uuid);
         let mut digest = Sha256::new().chain_update(format!("{:?}", self.sdks));
@@ -371,8 +372,8 @@ impl JobTools {
             .chain([&self.engine, &self.setup_engine])
     }
 
-    /// The version that a `known` entry's `versions` is held to. That is the version of the last build of the AWS
-    /// provider, or of the first target's provider if the case runs only on servers.
+    /// The version that a `known` entry's `versions` is checked against: that of the last build of the AWS provider, or
+    /// of the first target's provider if the case runs only on servers. `None` if that version is not known.
     pub fn tested_version(&self, job: &Job) -> Option<&Version> {
         let is_tested = |address: &ProviderAddress| match job.program().targets.first() {
             Some(target) if job.case.is_only_on_servers() => target.provider == *address,

@@ -31,6 +31,7 @@ pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<Captur
     }
 }
 
+/// The steps of a history that ended, each with its outcome, duration and events.
 fn ended_steps(history: &History) -> Vec<EndedStep<'_>> {
     let mut starts = Vec::new();
     for entry in &history.entries {
@@ -64,7 +65,7 @@ fn calls_of(step: &EndedStep<'_>, seen: &[Arc<CapturedCall>]) -> Vec<TracedCall>
         let Some(seen) = seen.iter().find(|seen| seen.id == record.id) else {
             continue;
         };
-        // A call that only looks like a write would be tried as one.
+        // Skip a call that is named like a write but is not recorded as one, or trials would treat it as a write.
         if !record.write && !record.backend && !seen.call.operation.is_read() {
             continue;
         }

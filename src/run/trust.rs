@@ -84,7 +84,7 @@ fn names_own_build(job: &Job) -> bool {
     choices.any(|choice| matches!(choice, ProviderChoice::Given(Source::Path(_))))
 }
 
-/// Why a program is not safe to run where the kernel cannot confine it.
+/// Why a program is not safe to run where the kernel cannot confine it, or `None` if it is safe.
 fn unconfinable(program: &Program) -> Option<String> {
     if program.language == Language::Pulumi {
         return Some(format!(
@@ -125,7 +125,8 @@ pub(super) fn of_run(
     Some(confinement)
 }
 
-/// Adds what the engine of one stack needs. `folder` is its case's, in the run's scratch folder.
+/// Extends a confinement with the paths that one stack's engine needs to write and run. `folder` is the case's folder,
+/// inside the run's scratch folder.
 pub(super) fn widen_for_engine(
     confinement: &mut Confinement,
     language: Language,
@@ -191,7 +192,7 @@ fn allow_language(confinement: &mut Confinement, runtime: &str, folder: &Path) {
         ),
         "go" => {
             let builds = go_build_cache(folder);
-            // Go makes the folder itself if it may. A rule needs it to be there already.
+            // Landlock can allow only a path that exists, so make the folder before Go would.
             let _ = std::fs::create_dir_all(&builds);
             confinement.allow_writing(builds);
             let workspace = setting("GOPATH").or_else(|| in_home("go"));
@@ -229,7 +230,8 @@ fn allow_command(confinement: &mut Confinement, command: &str) {
     }
 }
 
-/// Allows what is installed under the prefix of a program that lies in its `bin`.
+/// For a program at `PREFIX/bin/NAME`, allows running what is in `PREFIX/bin`, `PREFIX/lib` and the other `INSTALLED`
+/// parts, but not the rest of `PREFIX`.
 fn allow_installed(confinement: &mut Confinement, program: &Path) {
     let Some(prefix) = program.ancestors().nth(2) else {
         return;
@@ -239,8 +241,8 @@ fn allow_installed(confinement: &mut Confinement, program: &Path) {
     }
 }
 
-/// Allows a path only if its real name is one of `names`. A project chooses such a path, and could make it a link to
-/// anything.
+/// Allows running what is under a path, but only if its name is one of `names` once symlinks are resolved. The project
+/// controls such a path, and could make it a symlink to anything.
 fn allow_if_named(confinement: &mut Confinement, path: &Path, names: &[&str]) {
     if let Ok(real) = path.canonicalize()
         && names.iter().any(|name| real.ends_with(name))

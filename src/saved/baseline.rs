@@ -20,7 +20,8 @@ pub fn read(path: &Path) -> Result<Baseline, Problem> {
     Baseline::parse(&name, &text)
 }
 
-/// Replaces only a baseline, and only with one that can be read back.
+/// Writes the baseline to `path`. Fails, and leaves the file unchanged, if an existing file there is not a baseline, or
+/// if the new text could not be read back.
 pub fn write(baseline: &Baseline, path: &Path) -> Result<()> {
     if path.exists() {
         read(path)?;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use stackquake_tools::{if_present, replace_file};
 
-/// Says whether the file was there, and does not fail if it was not.
+/// Turns the result of a file operation into `true` for success, or `false` for "not found". Other errors remain.
 pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<bool> {
     Ok(if_present(result)?.is_some())
 }
@@ -42,7 +42,8 @@ pub fn stamp_of(folder: &Path) -> String {
     hex::encode(digest.finalize())
 }
 
-/// Replaces a file at once, so that a reader sees the old file or the new one, and never a part.
+/// Replaces a file atomically, so that a reader never sees a partial file. A symlink, a pipe or a device is written to
+/// directly instead.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
     // A pipe or a device, such as /dev/stdout, cannot be replaced.
     let is_special = (path.exists() && !path.is_file()) || path.is_symlink();

@@ -28,12 +28,13 @@ struct Line {
     sha256: String,
 }
 
-/// All paths that the methods take and return start from the folder.
+/// A locked folder in which only stackquake's own files are overwritten or removed. Paths of files in it are relative
+/// to the folder.
 pub struct OwnedFolder {
     path: PathBuf,
     /// A file is listed before it is written. Its old digest stays too, in case the run is killed between the two.
     digests: Mutex<HashMap<PathBuf, Vec<String>>>,
-    /// Other runs are kept out for as long as this is open. The system lets go of it however the run ends.
+    /// Keeps other runs out while it is open. The operating system releases the lock however the run ends.
     _lock: File,
 }
 
@@ -138,7 +139,7 @@ impl OwnedFolder {
         files
     }
 
-    /// Lists a file that is known by other means to be stackquake's own.
+    /// Adds an existing file to the manifest. The caller must know that stackquake wrote the file.
     pub fn adopt(&self, file: &Path) -> Result<()> {
         self.list(file, digest_of(&self.path.join(file))?)
     }
@@ -147,7 +148,7 @@ impl OwnedFolder {
         self.write_with_mode(file.as_ref(), bytes, 0o666)
     }
 
-    /// Copies a file or a link, from anywhere.
+    /// Copies the file or symlink at `source`, which may be outside the folder, to `file` in the folder.
     pub fn copy(&self, source: &Path, file: &Path) -> Result<()> {
         let unreadable = || format!("cannot read {}", source.display());
         let metadata = source.symlink_metadata().with_context(unreadable)?;
@@ -255,8 +256,8 @@ fn digest_of(path: &Path) -> io::Result<String> {
     Ok(hex::encode(Sha256::digest(bytes)))
 }
 
-/// Refuses a file that the user has named as an output, if it holds anything but an earlier output of that kind.
-/// `is_own` tells one by its text. An empty file, a pipe and a device have nothing to lose.
+/// Refuses an output path that holds a folder, or a file other than an earlier output of the same kind. `is_own`
+/// recognises such an output by its text. An empty file, a pipe and a device are allowed.
 pub fn refuse_foreign(path: &Path, is_own: impl Fn(&str) -> bool) -> Result<(), Problem> {
     let is_free = match fs::metadata(path) {
         Ok(metadata) if metadata.is_dir() => false,

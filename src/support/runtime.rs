@@ -32,8 +32,8 @@ fn start_diagnostics() {
     let _ = tracing_subscriber::registry().with(log).try_init();
 }
 
-/// A failure to raise the limit is only logged. With the old limit a small run still works, and a large one says why it
-/// does not.
+/// Raises the soft limit on open files to `OPEN_FILES`, as far as the hard limit allows. A failure is only logged,
+/// since a small run still works with the old limit.
 fn raise_open_file_limit() {
     let Ok((soft, hard)) = getrlimit(Limit::RLIMIT_NOFILE) else {
         return;

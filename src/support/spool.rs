@@ -35,7 +35,7 @@ where
     Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&file) }?))
 }
 
-/// The body to decode: none, if it is large.
+/// Returns the body for decoding, or no bytes if it is larger than `LARGE`.
 pub fn decodable(body: &Bytes) -> Bytes {
     if body.len() > LARGE {
         Bytes::new()
@@ -44,7 +44,7 @@ pub fn decodable(body: &Bytes) -> Bytes {
     }
 }
 
-/// Reads a response to its end, and drops what describes the connection that it came over.
+/// Reads a response's whole body, and drops the headers and extensions that describe only its connection.
 pub async fn whole_response<B>(response: http::Response<B>) -> Result<http::Response<Bytes>>
 where
     B: Body<Data = Bytes, Error: std::error::Error + Send + Sync + 'static>,

@@ -26,11 +26,11 @@ const SCRIPT: &str = concat!(
     include_str!("main.js"),
 );
 
-/// The histories are read from `folder` too. Each is packed, and unpacked only when its case is opened.
+/// Writes `report.html` into `folder`, with the results and the histories that are saved there. Each history is
+/// compressed, and the page unpacks it only when its case is opened.
 pub fn save(results: &Results, folder: &OwnedFolder) -> Result<()> {
     let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text));
     let (script, style) = (hash(SCRIPT), hash(STYLE));
-    // With no `<` left, nothing that a log says can end the element.
     let mut data = serde_json::to_value(results.stored())?;
     word_all(&mut data);
     // The page shows the ledger's sums. A line for each of the gaps could be most of the file.
@@ -45,6 +45,7 @@ pub fn save(results: &Results, folder: &OwnedFolder) -> Result<()> {
             )
     };
     data["attention"] = results.cases.iter().positions(needs_attention).collect();
+    // Escape every `<`, so that no text in the results can close the `<script>` element.
     let data = data.to_string().replace('<', r"\u003c");
     let mut page = format!(
         r#"<!doctype html>

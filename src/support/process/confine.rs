@@ -56,7 +56,8 @@ const SYSTEM_FILES: [&str; 25] = [
 /// A wrapper is a few lines. More than this of a script is not searched for the files that it names.
 const LONGEST_SCRIPT: u64 = 64 << 10;
 
-/// Each path stands for all that is under it. Whatever is not listed is refused.
+/// The paths that a child process may read, run and write. A path covers everything under it, and any path that is not
+/// listed is refused.
 #[derive(Clone, Debug)]
 pub struct Confinement {
     readable: BTreeSet<PathBuf>,
@@ -108,8 +109,8 @@ impl Confinement {
         self.may_signal_outside = true;
     }
 
-    /// Lets the child start a program. A wrapper script also gets the shell's commands, the programs that it names by
-    /// a whole path, and the files beside it that it names.
+    /// Lets the child start a program. If that is a wrapper script, also allows the system's commands, the programs
+    /// that the script names by absolute path, and the files in the script's folder that it names.
     pub fn allow_program(&mut self, program: &Path) {
         if !self.runnable.insert(program.to_owned()) || !is_script(program) {
             return;

@@ -29,6 +29,7 @@ pub(super) fn is_enforced() -> bool {
         .is_ok()
 }
 
+/// Makes the command's process restrict itself to `rules` between `fork` and `exec`.
 pub(super) fn impose(rules: Rules<'_>, command: &mut Command) -> io::Result<()> {
     let mut ruleset = Some(ruleset(&rules).map_err(io::Error::other)?);
     let restrict = move || match ruleset.take().map(RulesetCreated::restrict_self) {
@@ -41,10 +42,11 @@ pub(super) fn impose(rules: Rules<'_>, command: &mut Command) -> io::Result<()> 
     Ok(())
 }
 
-/// A path that does not exist is left out.
+/// Builds the Landlock ruleset that allows only what `rules` lists. A path that does not exist is left out.
 fn ruleset(rules: &Rules<'_>) -> Result<RulesetCreated, RulesetError> {
     let read = make_bitflags!(AccessFs::{ReadFile | ReadDir});
-    // The harness writes into a case's folder too, and is not confined. A link or a device there could lead it outside.
+    // The harness also writes into a case's folder, and is not confined. So the child may not make a symlink or a
+    // device there, which could redirect those writes outside the folder.
     let withheld = make_bitflags!(AccessFs::{Execute | MakeSym | MakeChar | MakeBlock});
     let mut scopes = Scope::from_all(NEWEST);
     if rules.may_signal_outside {

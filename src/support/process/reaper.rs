@@ -39,6 +39,8 @@ pub enum Role {
 }
 
 impl Reaper {
+    /// Makes the run's scratch folder, and starts the shell script that kills leftover children and removes that folder
+    /// when the harness ends. First removes the scratch folders that dead runs have left.
     pub fn start() -> Result<Self> {
         let temp = std::env::temp_dir();
         let usable = temp.is_absolute() && temp.as_os_str().len() <= LONGEST_TEMP_DIR;
@@ -73,8 +75,8 @@ impl Reaper {
         &self.scratch
     }
 
-    /// Makes the command start a session of its own and list it. The child does the listing itself,
-    /// before `exec`, so there is no moment at which it runs unlisted.
+    /// Makes the command start a new session and report its id to the reaper, and returns the session's serial number.
+    /// The child reports before `exec`, so it never runs without the reaper knowing of it.
     pub(super) fn register(&self, command: &mut tokio::process::Command) -> u64 {
         let serial = self.serial.fetch_add(1, Ordering::Relaxed);
         let pipe = self.process.stdin.as_ref().map(AsRawFd::as_raw_fd);

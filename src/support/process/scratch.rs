@@ -42,7 +42,8 @@ pub(super) fn remove_abandoned(parent: &Path) {
     }
 }
 
-/// The text names the folder and its inode, so that a folder which the user has renamed or copied is not removed.
+/// The text for a scratch folder's marker file. It names the folder and its inode, so that a folder which the user has
+/// renamed or copied no longer matches, and is not removed.
 fn marker_text(folder: &Path) -> io::Result<String> {
     let name = folder.file_name().unwrap_or_default().display();
     let inode = fs::symlink_metadata(folder)?.ino();
@@ -51,6 +52,8 @@ fn marker_text(folder: &Path) -> io::Result<String> {
     ))
 }
 
+/// Removes a scratch folder whose run has ended: the folder is this user's, and its marker is unlocked and has the
+/// expected text. Any other folder is left alone.
 fn remove_if_abandoned(folder: &Path) -> io::Result<()> {
     let metadata = fs::symlink_metadata(folder)?;
     if !metadata.is_dir() || metadata.uid() != nix::unistd::geteuid().as_raw() {

@@ -33,7 +33,7 @@ pub fn clean_command(program: &Path, home: &Path) -> Command {
     command
 }
 
-/// Kills every process of the session when dropped.
+/// A child process in a Unix session of its own. Dropping this value kills every process of the session.
 pub struct Session {
     pub child: Child,
     id: SessionId,
@@ -95,7 +95,8 @@ impl SessionId {
         let _ = killpg(self.0, signal);
     }
 
-    /// Signals all but the leader and the group that runs a Pulumi program, and says whether there were any.
+    /// Signals the providers, which are all the session's processes except its leader and those that run a Pulumi
+    /// program. Returns whether any process was signalled.
     pub fn signal_providers(self, signal: Signal) -> bool {
         let providers: Vec<_> = self
             .members()

@@ -19,6 +19,8 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// Reads a process's CPU time and memory from `/proc`. Returns `None` if the process is gone, or there is no
+    /// `/proc`.
     pub fn of(pid: Pid) -> Option<Self> {
         let stat = read_to_string(format!("/proc/{pid}/stat")).ok()?;
         let (_pid, rest) = stat.split_once('(')?;
@@ -40,7 +42,7 @@ impl Usage {
     }
 }
 
-/// The time that all cores together have spent idle, or on work that gives way to ours.
+/// The total time that all cores have spent idle, waiting for I/O or on low-priority work. `None` without `/proc`.
 pub fn idle_time() -> Option<Duration> {
     let ticks = numbers(read_to_string("/proc/stat").ok()?.lines().next()?);
     let [_, nice, _, idle, waiting, ..] = ticks[..] else {
@@ -49,7 +51,7 @@ pub fn idle_time() -> Option<Duration> {
     Some(TICK.mul_f64((nice + idle + waiting) as f64))
 }
 
-/// What the machine, or the container if that is tighter, could still give.
+/// The memory available on the machine, or in the container if that is less. `None` without `/proc`.
 pub fn free_bytes() -> Option<u64> {
     let machine = value_of("/proc/meminfo", "MemAvailable:")? << 10;
     match free_in_container() {

@@ -24,7 +24,7 @@ impl Accepted {
             && (!signature.is_vague() || self.cases.is_empty() || self.cases.contains(case))
     }
 
-    /// Whether a finding is this entry's, in a milder or a worse form.
+    /// Whether a finding with this signature is the entry's finding, in the same, a milder or a worse form.
     fn is_about(&self, signature: &Signature) -> bool {
         self.signature.covers(signature) || signature.is_worse_form_of(&self.signature)
     }
@@ -54,7 +54,8 @@ impl Accepted {
 }
 
 impl Baseline {
-    /// Takes in the findings that fail the run, and drops those that the run shows to be fixed.
+    /// Updates the baseline for `--accept`: adds the findings that keep the run from passing, and removes the entries
+    /// that the run shows to be fixed. An exploration's gaps are updated too.
     pub fn accept(&mut self, results: &Results) {
         self.migrate(&results.cases);
         let fixed = self.fixed_in(&results.cases);
@@ -73,7 +74,8 @@ impl Baseline {
         }
     }
 
-    /// Records that a case has a finding. A finding that got worse keeps its entry, and so its reason.
+    /// Records that a case has a finding. If the finding is a worse form of a listed one, the existing entry gets the
+    /// new signature, and keeps the reason that the user wrote.
     fn accept_finding(&mut self, signature: &Signature, case_id: String) {
         let existing = self
             .findings
@@ -93,7 +95,8 @@ impl Baseline {
         entry.add_case(case_id);
     }
 
-    /// Takes in an exploration's programs and trials that reached no verdict, and drops those that now reach one.
+    /// Lists as accepted gaps the programs and trials that reached no verdict, and removes the gaps of those that now
+    /// reach one. A gap that another run might not have, such as one caused by the budget, changes nothing.
     fn accept_gaps(&mut self, exploration: &Exploration, cases: &[CaseResult]) {
         // For each program and trial by name, this holds why it was not tried, or `None` if it reached a verdict.
         let mut outcomes: HashMap<&String, Option<Why>> = HashMap::new();
@@ -120,7 +123,7 @@ impl Baseline {
         }
     }
 
-    /// Records why a program or a trial reached no verdict. A gap that is listed already keeps its user's reason.
+    /// Records why a program or a trial reached no verdict. An existing entry keeps the reason that the user wrote.
     fn accept_gap(&mut self, name: &str, why: Why) {
         match self.gaps.iter_mut().find(|gap| gap.name == name) {
             Some(gap) => gap.why = why,
@@ -157,7 +160,8 @@ impl Baseline {
 }
 
 impl Results {
-    /// Excuses the findings that the run's baseline file has, if it has one.
+    /// Marks each finding that keeps the run from passing as known or new, by the baseline file, and decides the
+    /// verdicts again. Does nothing if the run has no baseline file.
     pub fn apply_baseline(&mut self) {
         let Some(baseline) = &mut self.baseline else {
             return;
@@ -166,6 +170,7 @@ impl Results {
         let fixed = baseline.fixed_in(&self.cases);
         baseline.fixed = baseline.fixed.drain(..).chain(fixed).unique().collect();
 
+        // An exploration's distinct finding is known only if the baseline excuses it in every case that shows it.
         let mut is_known_in_every_case = HashMap::new();
         for case in &mut self.cases {
             if !case.has_sound_findings() {

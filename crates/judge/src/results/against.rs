@@ -87,14 +87,14 @@ impl Results {
     }
 }
 
-/// Whether a finding of an exploration is compared with the old build. `--isolated` did not show the `refuted` ones again.
+/// Whether a finding of an exploration is compared with the old build. `refuted` holds the signatures that did not show
+/// again with `--isolated`, which are not compared.
 fn is_compared(finding: &Finding, refuted: &HashSet<Signature>) -> bool {
     finding.can_be_new() && !refuted.contains(&finding.signature)
 }
 
-/// The most that the old build's runs say about each signature.
-///
-/// Only a few of the trials that share a signature were run on the old build, and they speak for the rest.
+/// Maps each signature to the most informative comparison with the old build that any of its cases gives. Only a few of
+/// the trials that share a signature were run on the old build, so their result is used for the rest.
 fn novelties_by_signature(
     cases: &[CaseResult],
     old: &OldRuns<'_>,
@@ -128,7 +128,8 @@ fn weight_in_exploration(novelty: Novelty, before: Weight) -> Weight {
 }
 
 impl CaseResult {
-    /// Compares a case of a suite with the same case on the baseline, if that was run.
+    /// Compares a case of a suite with `twin`, the same case on the old build, or `None` if that was not run. Marks
+    /// each finding as new or not, lists the twin's findings that are fixed, and decides the verdict again.
     fn compare(&mut self, twin: Option<&Self>) {
         let twins_doubt = match twin {
             Some(twin) if twin.is_conclusive() => None,
@@ -168,6 +169,7 @@ impl CaseResult {
                 self.fixed.push(old.clone());
             }
         }
+        // The old build reached a verdict on this program, so failing its first command is a regression.
         if let Some(Reason::FirstCommandFailed { error, .. }) = judgement.reasons.first()
             && twins_doubt.is_none()
         {
@@ -195,7 +197,7 @@ fn position_of_match(old_findings: &[&Finding], finding: &Finding) -> Option<usi
         .position(|old| old.signature.covers(&finding.signature))
 }
 
-/// Whether a new one among `findings` is a worse form of the old finding, which then is not fixed.
+/// Whether a finding that is marked as new is a worse form of `old`. If so, `old` does not count as fixed.
 fn got_worse(old: &Finding, findings: &[Finding]) -> bool {
     findings
         .iter()

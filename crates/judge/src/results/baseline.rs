@@ -25,7 +25,8 @@ pub struct Baseline {
     pub(super) gaps: Vec<AcceptedGap>,
 }
 
-/// A program or a trial that reaches no verdict, and is not to make an exploration inconclusive for that reason.
+/// A program or a trial that reaches no verdict, which the user has accepted. As long as its `why` stays the same, it
+/// does not make an exploration inconclusive.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct AcceptedGap {
     pub name: String,
@@ -44,6 +45,7 @@ pub struct Accepted {
 }
 
 impl Baseline {
+    /// Parses the YAML of a baseline file. `name` names the file in errors. An empty text is an empty baseline.
     pub fn parse(name: &str, text: &str) -> Result<Self, Problem> {
         let root = yaml::parse_long(name, text)?;
         refuse_newer_format(&root)?;
@@ -127,6 +129,7 @@ fn optional_text(fields: &Fields<'_>, name: &str) -> Result<Option<String>, Prob
     }
 }
 
+/// Reads one item of `gaps`. Refuses a `why` that another run might not repeat, such as `over-budget`.
 fn read_gap(node: &Node) -> Result<AcceptedGap, Problem> {
     let fields = node.fields("a baseline's gap", &["name", "why", "reason"])?;
     let given = fields.need("why")?;

@@ -7,7 +7,8 @@ use super::run::{CaseResult, Results};
 use crate::check::{Blame, Finding};
 
 impl Results {
-    /// Each finding that a run on AWS could confirm, with the suite that shows it. `folder` is the run's own.
+    /// Lists each finding that a run on AWS could confirm, with the suite and case that show it. `folder` is the saved
+    /// run's folder, which holds an exploration's reproduction suites.
     pub fn reproductions(&self, folder: &Path) -> Vec<Wanted> {
         let mut all = Vec::new();
         let Some(exploration) = &self.explore else {

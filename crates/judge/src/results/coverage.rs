@@ -32,6 +32,7 @@ pub struct TypeCoverage {
 }
 
 impl Results {
+    /// Works out, for each resource type, whether the run reached and checked it, and otherwise why not.
     pub fn coverage(&self) -> Coverage {
         let exploration = self.explore.as_ref();
         let mut types: BTreeMap<String, TypeCoverage> = BTreeMap::new();
@@ -64,7 +65,8 @@ impl Results {
 }
 
 impl TypeCoverage {
-    /// Counts a case that changed a resource of the type. The first inconclusive case gives the type its reason.
+    /// Counts a case that changed a resource of the type. An inconclusive case is not counted, but the first such case
+    /// supplies the reason to report if the type is never reached.
     fn add_case(&mut self, type_name: &str, case: &CaseResult, exploration: Option<&Exploration>) {
         if !case.is_conclusive() {
             if self.reason.is_none() {
@@ -86,7 +88,7 @@ impl TypeCoverage {
         }
     }
 
-    /// Why the type was not reached or not checked, once every case has been counted.
+    /// Why the type was not reached or not checked, or `None` if it was checked. Call this after counting every case.
     fn final_reason(&self, type_name: &str, exploration: Option<&Exploration>) -> Option<String> {
         if self.checked {
             return None;

@@ -79,7 +79,8 @@ impl Discovery {
         self.confirmed == Some(false)
     }
 
-    /// Whether this is the better of two discoveries to stand for their signature.
+    /// Whether this discovery should be kept instead of `other`, which has the same signature. Confirmed ranks above
+    /// untried, and untried above refuted. In a tie, a discovery with a reproduction suite wins.
     fn is_better_than(&self, other: &Self) -> bool {
         if self.confirmed == other.confirmed {
             return self.repro.is_some() && other.repro.is_none();
@@ -89,9 +90,8 @@ impl Discovery {
 }
 
 impl Exploration {
-    /// Takes in the exploration of another shard.
-    ///
-    /// Shards that share out one program's trials each have that program and its gaps, so these are kept only once.
+    /// Merges another shard's exploration into this one. Shards that split one program's trials each list that program
+    /// and its gaps, so those are kept only once.
     pub fn absorb(&mut self, other: Self) {
         let known_gaps: HashSet<_> = self
             .gaps

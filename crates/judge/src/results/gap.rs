@@ -99,7 +99,8 @@ impl Why {
         }
     }
 
-    /// Whether another run would have a gap for this reason too. Only such a gap can be accepted, or be shared by two builds.
+    /// Whether this reason would recur in another run, unlike an exhausted budget or an interrupt. Only a gap with such
+    /// a reason can be accepted in a baseline file, or be excused because both builds have it.
     pub fn is_lasting(self) -> bool {
         !matches!(
             self,
@@ -107,11 +108,12 @@ impl Why {
         )
     }
 
-    /// The gravest of a case's reasons, which is the earliest in this enum.
+    /// The most serious of a case's reasons, which is the earliest in this enum. `None` if nothing is in doubt.
     pub fn of_reasons(reasons: &[Reason]) -> Option<Self> {
         reasons.iter().filter_map(Self::of_reason).min()
     }
 
+    /// Classifies one reason from a case's judgement. Returns `None` for a reason that leaves the case conclusive.
     fn of_reason(reason: &Reason) -> Option<Self> {
         Some(match reason {
             Reason::LooksFixed { .. } => return None,
@@ -190,7 +192,8 @@ impl Gap {
         }
     }
 
-    /// Whether the gap makes the run inconclusive, unless it is excused. What a budget may leave out is decided by type.
+    /// Whether the gap makes the run inconclusive, unless it is excused. A gap caused by the budget never does so
+    /// alone: `Doubt::Shortfall` checks instead that each resource type had a trial of each kind.
     pub fn is_inconclusive(&self) -> bool {
         match self.why {
             Why::OverBudget => false,

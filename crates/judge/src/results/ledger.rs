@@ -14,7 +14,8 @@ use crate::check::Verdict;
 /// How many of the entries with one reason a report names.
 const MOST_EXAMPLES: usize = 3;
 
-/// The graver state is the greater. A program or a resource has the gravest state of what was tried on it.
+/// How an entry ended, from least to most serious. A program or a resource takes the most serious state of the trials
+/// on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum State {
     NotTried(Why),
@@ -79,11 +80,12 @@ pub struct Untried {
     pub text: &'static str,
     pub excuse: Option<Excuse>,
     pub count: usize,
-    /// The first few that have particulars of their own.
+    /// The names of the first few entries, each with its details if it has any.
     pub examples: Vec<String>,
 }
 
 impl Results {
+    /// Builds the run's ledger, and marks the inconclusive entries that are excused.
     pub fn ledger(&self) -> Ledger<'_> {
         let mut entries = match &self.explore {
             Some(exploration) => self.explored_entries(exploration),
@@ -101,7 +103,7 @@ impl Results {
         Ledger { entries }
     }
 
-    /// Why a case that reached no verdict does not make the run inconclusive, if it does not.
+    /// The excuse for a case that reached no verdict. `None` if the case reached a verdict, or has no excuse.
     pub fn excuse_of(&self, case: &CaseResult) -> Option<Excuse> {
         let name = match (&case.trial, &case.program) {
             (None, Some(program)) => program.clone(),
@@ -111,6 +113,8 @@ impl Results {
         self.excuse(&name, case.why_untried()?)
     }
 
+    /// The excuse for the named case, program or trial not being tried: the old build has the same gap, or the baseline
+    /// file accepts it. `None` if there is no excuse, or if the reason might not recur in another run.
     fn excuse(&self, name: &str, why: Why) -> Option<Excuse> {
         let shared = self
             .explore
@@ -128,6 +132,8 @@ impl Results {
         }
     }
 
+    /// Builds an exploration's entries: its programs, then their resources, then the trials and omissions. A program or
+    /// a resource gets its state from the trials on it, from findings of the fault-free run, and from its gap.
     fn explored_entries<'a>(&'a self, exploration: &'a Exploration) -> Vec<Entry<'a>> {
         let mut seen = Seen::default();
         let mut trials = Vec::new();
@@ -199,6 +205,7 @@ impl Results {
     }
 }
 
+/// A resource's name in the ledger: its address, after its program's name if several programs were explored.
 fn resource_name(exploration: &Exploration, program: &ExploredProgram, address: &str) -> String {
     if exploration.programs.len() == 1 {
         address.into()
@@ -207,16 +214,19 @@ fn resource_name(exploration: &Exploration, program: &ExploredProgram, address: 
     }
 }
 
-/// The gravest state of what has been tried on each program, and on each of its resources.
+/// The most serious state so far for each program and each resource. The key is a program's name with a resource's
+/// address, or with `None` for the program as a whole.
 #[derive(Default)]
 struct Seen<'a>(HashMap<(&'a str, Option<&'a str>), State>);
 
 impl<'a> Seen<'a> {
+    /// Records a state for a program, and for its resource if one is given, unless they have a more serious state.
     fn note(&mut self, program: Option<&'a str>, resource: Option<&'a str>, state: State) {
         let Some(program) = program else { return };
         for key in [(program, None), (program, resource)] {
             let gravest = self.0.entry(key).or_insert(state);
             *gravest = match (state, *gravest) {
+                // `Why` is ordered the other way round, with the most serious first.
                 (State::NotTried(new), State::NotTried(old)) => State::NotTried(new.min(old)),
                 (new, old) => new.max(old),
             };
@@ -232,6 +242,7 @@ impl<'a> Seen<'a> {
 }
 
 impl<'a> Entry<'a> {
+    /// The entry for a judged case. An inconclusive case with no reason for being untried has an undecided finding.
     fn of_case(unit: Unit, case: &'a CaseResult) -> Self {
         let judgement = &case.judgement;
 
@@ -271,7 +282,8 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// A program or a resource, with the gravest state of what was tried on it, and its own gap if it has one.
+    /// The entry for a program or a resource. `state` is the most serious state of the trials on it. If it has a `gap`,
+    /// the entry reports that gap instead, unless a finding matters more.
     fn of_whole(unit: Unit, name: String, state: State, gap: Option<&Gap>) -> Self {
         let whole = Self {
             unit,
@@ -332,6 +344,7 @@ impl<'a> Ledger<'a> {
         self.entries.iter().filter(move |entry| entry.unit == unit)
     }
 
+    /// Counts the entries of one unit, by state and by the word that reports list them under.
     pub fn tally(&self, unit: Unit) -> Tally {
         const ORDER: [&str; 8] = [
             "pass",
@@ -359,6 +372,7 @@ impl<'a> Ledger<'a> {
         tally
     }
 
+    /// Groups the entries that were not tried by unit, reason and excuse, with a few examples for each group.
     pub fn untried(&self) -> Vec<Untried> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for entry in &self.entries {
@@ -371,7 +385,7 @@ impl<'a> Ledger<'a> {
         }
         let mut all = Vec::new();
         for ((unit, why, excuse), entries) in groups {
-            // Which trials a budget left out says nothing that their number does not.
+            // For trials left out by the budget or an interrupt, the count is enough, so none is named.
             let shown = if why.is_lasting() || why == Why::HarnessFailed {
                 MOST_EXAMPLES
             } else {

@@ -9,7 +9,8 @@ use crate::check::{Finding, Signature, Weight};
 use crate::model::Address;
 
 impl Baseline {
-    /// Moves each case that ran to an entry with today's signature, which gets the old entry's reason and link.
+    /// Replaces entries that have an old form of signature. Each listed case that shows the finding again moves to an
+    /// entry with the current signature, which inherits the old entry's reason and link.
     pub(super) fn migrate(&mut self, cases: &[CaseResult]) {
         let mut renewed = Vec::new();
         for mut entry in std::mem::take(&mut self.findings) {
@@ -37,7 +38,8 @@ impl Baseline {
 }
 
 impl Accepted {
-    /// An entry for each finding that this one was written for, and whose signature has changed since.
+    /// New entries, with current signatures, for the findings in `cases` that this old entry was written for. The list
+    /// is empty if the entry's signature is already in the current form.
     fn successors(&self, cases: &[CaseResult]) -> Vec<Self> {
         let mut successors = Vec::new();
         if self.signature.has_details() {

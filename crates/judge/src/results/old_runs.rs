@@ -5,17 +5,18 @@ use std::collections::HashMap;
 use super::run::CaseResult;
 use crate::check::{Blame, Finding, Reason, Signature};
 
-/// The more that a variant says, the greater it is.
+/// Whether a finding is new compared with the old build. The variants go from least to most informative.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Novelty {
-    /// The old build cannot say, and would not on another run.
+    /// The old build's run cannot decide, and running it again would not help.
     NotCompared,
-    /// The run that would have said was interrupted, or the harness failed in it.
+    /// The old build's run was interrupted or ran out of budget, or the harness failed in it.
     Lost,
     Unchanged,
     New,
 }
 
+/// The cases that were run on the `--against` build, indexed by id and by their findings' signatures.
 pub struct OldRuns<'a> {
     by_case: HashMap<String, Vec<&'a CaseResult>>,
     /// The signatures of their findings, by the part before the first space.
@@ -45,8 +46,8 @@ impl<'a> OldRuns<'a> {
         self.by_case.get(case).map_or(&[], Vec::as_slice)
     }
 
-    /// Whether the old build has a finding of this case too, or a worse form of it. Unrelated failures can share a vague
-    /// signature, so for one of those only the same case counts.
+    /// Whether the old build has this finding too, or a worse form of it, in any case. Unrelated failures can share a
+    /// vague signature, so such a signature counts only in the case with the id `case`.
     pub fn have(&self, case: &str, finding: &Finding) -> bool {
         let covers = |old: &Signature| old.covers(&finding.signature);
         if finding.signature.is_vague() {
@@ -61,6 +62,7 @@ impl<'a> OldRuns<'a> {
             .is_some_and(|all| all.iter().any(|old| covers(old)))
     }
 
+    /// Compares a finding of the case with this id with the old build's runs.
     pub fn novelty(&self, case: &str, finding: &Finding) -> Novelty {
         let twins = self.of(case);
         if self.have(case, finding) {
@@ -78,11 +80,13 @@ impl<'a> OldRuns<'a> {
     }
 }
 
+/// The first word of a signature. Milder and worse forms of one finding share it.
 fn head(signature: &Signature) -> &str {
     signature.0.split(' ').next().unwrap_or_default()
 }
 
 impl Novelty {
+    /// Stores this comparison in the finding's `new` and `not_compared`. Clears `known`, which `--against` ignores.
     pub(super) fn mark(self, finding: &mut Finding) {
         finding.known = false;
         finding.not_compared = self <= Self::Lost;
@@ -91,7 +95,8 @@ impl Novelty {
 }
 
 impl CaseResult {
-    /// Whether this run on the old build, which lacks a finding's signature, shows that the finding is new.
+    /// Whether this run on the old build, which did not show the finding, proves that the finding is new. A conclusive
+    /// run does. If the old build lacks the tested feature, only a finding that is blamed on the provider is new.
     pub(super) fn rules_out(&self, finding: &Finding) -> bool {
         if self.lacks_feature() {
             finding.blame == Blame::Provider

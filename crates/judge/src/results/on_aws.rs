@@ -22,7 +22,7 @@ pub struct OnAws {
     pub signature: String,
     pub case: String,
     pub outcome: Outcome,
-    /// Why the rerun decides nothing, if it does not.
+    /// Why the rerun was inconclusive. `None` unless the outcome is `Undecided`.
     pub reason: Option<String>,
 }
 

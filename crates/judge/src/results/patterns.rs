@@ -1,4 +1,4 @@
-//! A run's findings as a to-do list. What many types do alike is one fact about a provider, and is said once.
+//! A run's findings as a to-do list. Similar findings in different resource types are grouped into one pattern.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -130,7 +130,8 @@ impl<'a> Pattern<'a> {
     }
 }
 
-/// What a trial did in the place of a fault, as in "value (null element)".
+/// Describes the variation that a trial tried, as in "value (null element)". Returns `None` if the finding has a fault,
+/// or the case is not a trial of variations.
 fn variation(case: &CaseResult, finding: &Finding) -> Option<String> {
     let trial = case.trial.as_ref()?;
     if finding.setting.fault.is_some() || !trial.is_variation() {

@@ -164,7 +164,8 @@ impl CaseResult {
         format!("{}::{}::{}", self.suite, self.name, self.engine)
     }
 
-    /// Whether the absence of a finding means anything. An entry of `known` that is out of date changes nothing.
+    /// Whether the case tested what it set out to, so that the absence of a finding can be trusted. An outdated `known`
+    /// entry does not make a case inconclusive.
     pub fn is_conclusive(&self) -> bool {
         !self.judgement.reasons.iter().any(Reason::is_doubt)
     }
@@ -174,7 +175,7 @@ impl CaseResult {
         self.is_conclusive() || self.judgement.verdict == Verdict::Fail
     }
 
-    /// Why the case shows nothing. `None` if it reached a verdict.
+    /// Why the case reached no verdict, or `None` if it reached one.
     pub fn why_untried(&self) -> Option<Why> {
         let why = Why::of_reasons(&self.judgement.reasons)?;
         let findings = &self.judgement.findings;
@@ -233,7 +234,8 @@ fn weight_in_trial(finding: &Finding, is_variation: bool) -> Weight {
     if finding.is_providers_bug() {
         return Weight::Fails;
     }
-    // The guess is the trial's own, or is about a value that the trial chose. The user's program has run without it.
+    // The finding rests on a guess about the real API that only the trial's variation brought in. The user's
+    // unchanged program does not depend on that guess.
     if is_variation && finding.rests_on_guess {
         return Weight::Ignored;
     }

@@ -202,7 +202,8 @@ impl Results {
     }
 }
 
-/// Gives each distinct finding as its first trial is now judged, since an older release stored no signature.
+/// Replaces each of the exploration's distinct findings with the same finding from its first trial, as that trial has
+/// just been judged again. Older releases stored these findings with no signature.
 fn renew_findings(exploration: &mut Exploration, cases: &[CaseResult]) {
     let by_name = cases.iter().into_group_map_by(|case| &case.name);
     for found in &mut exploration.findings {

@@ -39,7 +39,7 @@ impl Problem {
         self
     }
 
-    /// Hints at the choice that `word` was meant to be, or else lists the choices.
+    /// Adds a "did you mean" hint with the choice nearest to `word`. If none is near, the hint lists the choices.
     pub fn suggest<S: AsRef<str>>(self, word: &str, choices: &[S]) -> Self {
         let listed: Vec<_> = choices
             .iter()

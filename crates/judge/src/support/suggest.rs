@@ -1,6 +1,6 @@
 //! "Did you mean" for mistyped names.
 
-/// The candidate that `word` is most likely a slip for, if any is close enough to be one.
+/// The candidate that `word` is most likely a typo of, or `None` if no candidate is close enough.
 pub fn nearest<S: AsRef<str>>(
     word: &str,
     candidates: impl IntoIterator<Item = S>,

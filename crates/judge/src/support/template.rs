@@ -54,7 +54,7 @@ pub fn fill(value: &Value, lookup: &dyn Fn(&str) -> Option<Value>) -> Result<Val
     }
 }
 
-/// The value that `fill` turns into this one.
+/// Escapes every `{{` in a value's strings, so that `fill` gives the original value back.
 pub fn literal(value: &Value) -> Value {
     match value {
         Value::String(text) => text.replace("{{", r"\{{").into(),
@@ -67,6 +67,8 @@ pub fn literal(value: &Value) -> Value {
     }
 }
 
+/// Replaces the placeholders in one string. If the string is a single placeholder, returns the value with its own type.
+/// The error is the name that `lookup` lacks.
 fn fill_text(text: &str, lookup: &dyn Fn(&str) -> Option<Value>) -> Result<Value, String> {
     let mut filled = String::new();
     let mut done = 0;

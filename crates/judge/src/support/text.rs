@@ -23,7 +23,8 @@ pub fn leaves(value: &Value) -> Vec<&str> {
     }
 }
 
-/// Every member of a value at any depth, with the names on the way to it. A list stands for each of its items.
+/// Lists every member of every object in a value, at any depth, each with its path of keys. Arrays are searched too,
+/// and add nothing to a path.
 pub fn members(value: &Value) -> Vec<(Vec<&str>, &Value)> {
     let mut found = Vec::new();
     add_members(value, &[], &mut found);
@@ -58,7 +59,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// One spelling for `RoleName` and `role_name`, and for `API Gateway` and `apigateway`.
+/// Keeps only a name's ASCII letters and digits, in lower case, so that `RoleName` equals `role_name`.
 pub fn squashed(name: &str) -> String {
     name.chars()
         .filter(char::is_ascii_alphanumeric)
@@ -66,7 +67,7 @@ pub fn squashed(name: &str) -> String {
         .collect()
 }
 
-/// Whether `text` holds `word` with no more of a name on either side.
+/// Whether `text` contains `word` with no letter, digit, `-` or `_` directly before or after it.
 pub fn has_word(text: &str, word: &str) -> bool {
     if word.is_empty() {
         return false;

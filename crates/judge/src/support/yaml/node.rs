@@ -31,7 +31,8 @@ impl Document {
         }
     }
 
-    /// The place of a span of bytes. Every step of a suite asks for its place, so this function must not read the text from its start.
+    /// Converts a span of bytes to a line and column. Every step of a suite asks for its place, so the line is found by
+    /// binary search, and not by scanning the text.
     fn place(&self, span: &Range<usize>) -> Place {
         let line = self
             .line_starts
@@ -141,9 +142,8 @@ impl Node {
         self.source.place(&self.span)
     }
 
-    /// The place in the file of a place in this scalar's own text, such as an inline program.
-    ///
-    /// The result is the place of the whole scalar if the file does not have the inner place's line as it is.
+    /// Converts a position in this scalar's text, such as an inline program, to a position in the YAML file. Returns
+    /// the place of the whole scalar if that line is not in the file verbatim.
     pub fn place_within(&self, inner: &Place) -> Place {
         let Some(line_start) = self.start_of_inner_line(inner) else {
             return self.place();
@@ -187,7 +187,7 @@ impl Node {
         Problem::new(message).at(self.place())
     }
 
-    /// The problem that this node is not `what` its place calls for.
+    /// Builds the error "expected `what`, found ...", which points at this node.
     fn expected(&self, what: &str) -> Problem {
         let found = match self.content() {
             _ if self.is_null() => "nothing".to_owned(),
@@ -339,7 +339,8 @@ impl Node {
         })
     }
 
-    /// The deepest node along a path of keys and indexes; the key itself where the path ends on one.
+    /// Follows a path of keys and indexes as far as it exists, and returns the node reached, for an error to point at.
+    /// If the path ends on a map's key, returns the key's node and not its value.
     pub fn locate(&self, path: &[String]) -> &Node {
         let Some((first, rest)) = path.split_first() else {
             return self;
@@ -440,7 +441,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// The one key of `names` that is given.
+    /// Returns the name and value of the one key among `names` that the map has. Fails if it has none, or several.
     pub fn one_of(&self, names: &[&'static str]) -> Result<(&'static str, &'a Node), Problem> {
         let mut given = names
             .iter()

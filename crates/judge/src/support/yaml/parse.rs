@@ -39,6 +39,8 @@ pub fn repeated_key(name: &str, text: &str) -> Option<Problem> {
     }
 }
 
+/// Parses the text into `tree`, and returns the root. Drops a byte order mark and normalises line endings first. An
+/// empty document gives a null node.
 fn build(name: &str, text: &str, tree: &mut Tree) -> Result<Node, Problem> {
     let text = text
         .trim_start_matches('\u{feff}')
