@@ -13,7 +13,8 @@ use super::operation::{Call, Operation};
 pub trait Api: Send + Sync {
     /// The operation that `service:Operation` names.
     fn operation(&self, call: &str) -> Result<Operation, NameError>;
-    /// The operations that a pattern names. A glob over services is checked, but lists none.
+    /// The operations that a pattern names. If the service is a glob, the pattern is only checked, and the list is
+    /// empty.
     fn matching(&self, pattern: &str) -> Result<Vec<Operation>, NameError>;
     /// The spelling of a call or a pattern that histories use, since a service may have aliases.
     fn canonical(&self, pattern: &str) -> String;
@@ -39,7 +40,8 @@ pub trait Api: Send + Sync {
 
 pub type Environment = Vec<(&'static str, OsString)>;
 
-/// The id of the key that a proxy port has given to its child. Nobody else who finds the port knows it.
+/// The id of the access key that a proxy port gives to its child process. Other processes that find the port do not
+/// know the id.
 #[derive(Clone)]
 pub struct ClientKey(pub String);
 

@@ -18,7 +18,8 @@ pub fn operation(node: &Node, api: &dyn Api) -> Result<Operation, Problem> {
         .map_err(|error| name_problem(node, error))
 }
 
-/// The pattern and the operations that it matches, which are left unlisted if it spans services.
+/// Reads a call pattern, and returns it with the operations that it matches. The list is empty if the pattern spans
+/// services.
 pub fn pattern(node: &Node, api: &dyn Api) -> Result<(CallPattern, Vec<Operation>), Problem> {
     let text = match node.text()? {
         "*" => "*:*",

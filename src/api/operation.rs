@@ -103,7 +103,7 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     fn is_housekeeping(&self) -> bool {
         false
     }
-    /// Whether the real service may respond with what was so before a write.
+    /// Whether the real service is eventually consistent, so that a read may miss an earlier write.
     fn may_lag(&self) -> bool {
         true
     }
@@ -162,18 +162,19 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     fn standard_error(&self, kind: StandardError) -> Option<ApiError>;
     /// The standard error of a kind, if this very operation is known to give it.
     fn own_error(&self, kind: StandardError) -> Option<ApiError>;
-    /// A conflict that the cloud has been seen to give for this operation and that passes, in the cloud's own words.
+    /// A transient conflict that the real cloud has been seen to give for this operation, with the cloud's own message.
     fn known_conflict(&self) -> Option<ApiError>;
 
     /// An unsigned request to the operation's real host, with its token filled in.
     fn request(&self, region: &str, params: &Value) -> Result<(Request<Bytes>, Call), CodecError>;
-    /// The outer error is for a success that cannot be decoded. Every failure gives an [`ApiError`].
+    /// Decodes a response into its output, or into the [`ApiError`] of a failure. The outer error is for a success that
+    /// cannot be decoded.
     fn decode_response(
         &self,
         response: &Response<Bytes>,
     ) -> Result<Result<Value, ApiError>, CodecError>;
     fn encode_response(&self, output: &Value) -> Result<Response<Bytes>, CodecError>;
-    /// A response to send in place of a real one, which keeps what the output does not say.
+    /// Encodes `output` as a response to send in place of the real one. An API may keep the real status and headers.
     fn encode_instead(
         &self,
         _real: &Response<Bytes>,

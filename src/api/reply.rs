@@ -25,7 +25,7 @@ pub enum Reply {
     Forbidden(String),
 }
 
-/// What the sandbox's audit found in a response. A response that has none of these is not the sandbox's.
+/// The flaws that the sandbox's audit found in a response. Only the sandbox's responses carry an `Audit`.
 #[derive(Clone, Default)]
 struct Audit(Vec<Flaw>);
 
@@ -131,6 +131,7 @@ impl Reply {
         }
     }
 
+    /// The reply in a few words: its status and any error code, or the reason why there is no response.
     pub fn summary(&self) -> String {
         match self {
             Self::Responded {

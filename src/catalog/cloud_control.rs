@@ -18,7 +18,8 @@ pub fn is_awscc_for(resource_type: &str, type_name: &str) -> bool {
     both.is_some_and(|(own, other)| squashed(own) == squashed(other))
 }
 
-/// The resource types that can hold an object which Cloud Control made.
+/// The resource types that can manage an object of this CloudFormation type: the AWS provider's generic resource, and
+/// awscc's, such as `awscc_ec2_vpc_endpoint` for `AWS::EC2::VPCEndpoint`.
 pub fn holders(type_name: &str) -> Vec<String> {
     let mut parts = type_name.split("::").skip(1);
     let service = parts.next().unwrap_or_default();
@@ -38,8 +39,8 @@ pub fn holders(type_name: &str) -> Vec<String> {
     vec![GENERIC.into(), awscc]
 }
 
-/// What the resource says of its object's properties, by their squashed names. Only scalars count, since
-/// awscc renames what is nested; and only those that are set, since it leaves the rest unread.
+/// The properties of a resource's object according to state, by their names without case or punctuation. Nested values
+/// are left out, since awscc renames their members. So are nulls, since awscc does not read unset properties.
 pub fn properties(resource: &Resource) -> Map<String, Value> {
     let own = &resource.attributes;
     let all: Map<_, _> = match resource.type_name.as_str() {
@@ -49,7 +50,7 @@ pub fn properties(resource: &Resource) -> Map<String, Value> {
         _ => own.as_object().cloned().unwrap_or_default(),
     };
     let is_scalar = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
-    // awscc's `id` is its own, whatever property has that name.
+    // awscc's `id` attribute is its own identifier, even if the type has a property of that name.
     let scalars = all
         .into_iter()
         .filter(|(name, value)| is_scalar(value) && name != "id");
@@ -58,7 +59,7 @@ pub fn properties(resource: &Resource) -> Map<String, Value> {
         .collect()
 }
 
-/// The entry for a type that the catalog lacks.
+/// Makes an entry that reads objects through Cloud Control, for a CloudFormation type that the catalog lacks.
 pub fn object_type(type_name: &str) -> ObjectType {
     ObjectType {
         name: type_name.to_owned(),

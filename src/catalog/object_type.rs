@@ -37,7 +37,7 @@ pub struct ObjectType {
     pub revision: Option<Fetch>,
     /// Listings of the ids of what the cloud makes together with the object.
     pub companions: Vec<Fetch>,
-    /// How long a real cloud's reads may miss its create or its delete.
+    /// How long a real cloud's reads may miss the object's create or delete.
     pub lag: Duration,
     pub tagging: Option<Tagging>,
     /// The entry as it was written, so that a journal can be swept without the suite.
@@ -113,6 +113,7 @@ pub struct Creation {
 /// A resource type that manages an object, and the attributes that hold the object's key.
 pub struct Holder {
     pub key: Vec<Query>,
+    /// False if the resource only lists objects that another resource may own, as a role lists its policy attachments.
     pub owns: bool,
     /// Destroying the resource only resets the object, or leaves it.
     pub retained: bool,
@@ -144,10 +145,11 @@ pub enum Read {
     Call(Box<Fetch>),
     /// The object is read through Cloud Control, as this CloudFormation type.
     Control(String),
-    /// No call reads the object. It is a part that goes with its parent.
+    /// No call reads the object. It is part of a parent, and is deleted with the parent.
     Never,
 }
 
+/// A read, with the query that picks a value from its response and the error codes that mean "absent".
 #[derive(Clone)]
 pub struct Fetch {
     pub request: Request,
@@ -213,7 +215,7 @@ impl ObjectType {
         }
     }
 
-    /// The key for one of Cloud Control's identifiers.
+    /// Splits a Cloud Control identifier, whose parts are joined by `|`, into a key.
     pub fn key_of(&self, identifier: &str) -> Vec<String> {
         identifier
             .splitn(self.parts.len(), '|')
@@ -232,6 +234,7 @@ impl ObjectType {
         template::fill(&request.params, &look_up).unwrap_or_default()
     }
 
+    /// The value of a placeholder in a request: a part of the key, `value` itself, or a path within `value`.
     fn look_up(&self, placeholder: &str, key: &[String], value: &Value) -> Option<Value> {
         if let Some(index) = self.parts.iter().position(|part| part == placeholder) {
             return Some(key.get(index)?.as_str().into());
@@ -246,7 +249,7 @@ impl ObjectType {
     }
 }
 
-/// What an expression picks from a value. One that does not compile picks nothing.
+/// What a JMESPath expression picks from a value. An expression that does not compile gives null.
 fn pick_by_text(expression: &str, from: &Value) -> Value {
     match Query::compile(expression) {
         Ok(query) => query.pick(from),
@@ -254,7 +257,8 @@ fn pick_by_text(expression: &str, from: &Value) -> Value {
     }
 }
 
-/// Every key that the queries pick: a part that is a list gives one for each item, and an empty part none.
+/// Every key that the queries pick from a value, one query for each part. A part that picks a list gives a key for each
+/// item. There are no keys if some part picks null or an empty string.
 pub fn keys(parts: &[Query], from: &Value) -> Vec<Vec<String>> {
     let mut keys = vec![Vec::new()];
     for part in parts {

@@ -67,6 +67,7 @@ fn read(catalog: &mut Catalog, node: &Node, api: Option<&dyn Api>) -> Result<(),
     Ok(())
 }
 
+/// Reads one catalog entry. Its calls are checked against the models only if there is an `api`.
 fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectType, Problem> {
     let fields = schema::fields(node, "a catalog entry", "type")?;
     let mut parts = Vec::new();
@@ -157,6 +158,7 @@ fn values(entries: &[(Node, Node)]) -> Result<Vec<(String, Query)>, Problem> {
     Ok(values)
 }
 
+/// Reads an item of an entry's `contents`: a listing, and the call that deletes each listed item.
 fn content(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Content, Problem> {
     let fields = schema::fields(node, "`contents`", "content")?;
     let names = [parts, &["value".into(), "value.NAME".into()]].concat();
@@ -166,6 +168,7 @@ fn content(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Conte
     })
 }
 
+/// Reads an entry's `tagging`.
 fn tagging(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Tagging, Problem> {
     let fields = schema::fields(node, "`tagging`", "tagging")?;
     template::check(fields.need("add")?, &["run"])?;
@@ -179,7 +182,8 @@ fn tagging(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Taggi
     })
 }
 
-/// Reads a key. The first key of an entry names its parts, and every later one must give the same.
+/// Reads a key, as one query for each part. The first key of an entry fills `parts` with the names of the parts, and
+/// every later key must have the same names.
 fn key(node: &Node, parts: &mut Vec<String>) -> Result<Vec<Query>, Problem> {
     if parts.is_empty() {
         for (name, _) in node.entries()? {
@@ -198,6 +202,7 @@ fn key(node: &Node, parts: &mut Vec<String>) -> Result<Vec<Query>, Problem> {
         .collect()
 }
 
+/// Reads an item of an entry's `created`. A key that comes wholly from the request is also the default `foreseen`.
 fn creation(
     node: &Node,
     parts: &mut Vec<String>,
@@ -253,6 +258,7 @@ fn reading(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Read,
     }
 }
 
+/// Reads the description of a read. With an `api`, it checks that the call is a read whose response has the path `at`.
 fn fetch(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Fetch, Problem> {
     let fields = schema::fields(node, "`read`", "read")?;
     fields.read("at", |node| template::check(node, parts))?;
@@ -279,6 +285,7 @@ fn fetch(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Fetch, 
     })
 }
 
+/// Reads the description of a write, such as an entry's `delete`. `what` names the field in error messages.
 fn write_call(
     node: &Node,
     what: &str,
@@ -288,6 +295,7 @@ fn write_call(
     request(&schema::fields(node, what, "delete")?, parts, api)
 }
 
+/// Reads a `call` and its `params`. `parts` are the placeholders that the parameters may use.
 fn request(
     fields: &Fields<'_>,
     parts: &[String],
@@ -307,6 +315,7 @@ fn request(
 
 const KINDS: [&str; 5] = ["string", "integer", "boolean", "array", "object"];
 
+/// Reads the name of a CloudFormation type, which has three parts, as in `AWS::IAM::Role`.
 fn type_name(node: &Node) -> Result<String, Problem> {
     match node.text()?.split("::").count() {
         3 => node.string(),
@@ -349,6 +358,7 @@ fn handlers(
     })
 }
 
+/// Reads one of the `properties` in an entry's `cloudformation`. A property with `add` must have `remove` too.
 fn property(node: &Node, parts: &[String], api: Option<&dyn Api>) -> Result<Property, Problem> {
     let fields = schema::fields(node, "a property", "property")?;
     let names = [parts, &["value".into(), "value.NAME".into()]].concat();

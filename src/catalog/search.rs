@@ -17,7 +17,7 @@ pub struct Search {
     /// Picks a list of keys, each of them a list of its parts.
     pub at: String,
     pub missing: Vec<String>,
-    /// The values of the request that the listing goes by.
+    /// The values from the create's request that were filled into the listing.
     #[serde(skip)]
     pub marks: Vec<String>,
     /// The keys that the listing gave before the call was sent.
@@ -25,7 +25,8 @@ pub struct Search {
 }
 
 impl Search {
-    /// Fills a `found` listing from a create's request. Returns `None` if the request lacks a value that it needs.
+    /// Fills a `found` listing from a create's request. Returns `None` if the request lacks a value that the listing
+    /// needs, or if the listing has no `at`.
     pub fn new(found: &Fetch, request: &Value) -> Option<Self> {
         let marks = RefCell::new(Vec::new());
         let look_up = |placeholder: &str| {

@@ -14,7 +14,7 @@ impl Catalog {
     pub const BUILT_IN: &str = include_str!("catalog.yaml");
     pub const FOR_UNDOING: &str = include_str!("undo.yaml");
 
-    /// Replaces an entry of the same name.
+    /// Adds an entry, replacing any entry of the same name, and returns the new entry.
     pub fn insert(&mut self, object_type: impl Into<Arc<ObjectType>>) -> Arc<ObjectType> {
         let shared = object_type.into();
         self.0.insert(shared.name.clone(), shared.clone());

@@ -24,7 +24,7 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    /// Whether an error that was shown to the user is about this failure in the log.
+    /// Whether this failure in the log may be the same as `other`, which an error showed to the user.
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Refused(own), Self::Refused(other)) => {
@@ -35,7 +35,7 @@ impl Failure {
         }
     }
 
-    /// Whether the next attempt's failure counts towards a streak of this one.
+    /// Whether `next` is the same failure again, and so lengthens a streak: no response, or the same error code.
     fn is_repeated_by(&self, next: &Self) -> bool {
         match (self, next) {
             (Self::NoResponse, Self::NoResponse) => true,
@@ -106,7 +106,8 @@ impl Attempts {
         !self.streaks.is_empty()
     }
 
-    /// Counts a success before the first failure. A later one is a recovery if it is the failed resource's.
+    /// Records an attempt that succeeded. Before the first failure, it is counted. After that, it marks a recovery if
+    /// it belongs to the same engine request as the failures.
     pub fn record_success(&mut self, request: &Option<String>) {
         if !self.has_failed() {
             self.earlier_successes += 1;

@@ -54,14 +54,14 @@ const READING_VERBS: [&str; 6] = [
 #[derive(Default)]
 pub(super) struct Diagnostic {
     pub wording: Wording,
-    /// What was being done, and the words that follow: "creating" and "IAM Role app". Each later one is a part of
-    /// the one before it, and so is nearer to the call.
+    /// Each verb in the message with the words that follow it, such as "creating" and "IAM Role app". The outermost
+    /// phrase comes first, so the last phrase is the nearest to the failed call.
     pub phrases: Vec<(String, String)>,
     pub lifecycle: Option<Lifecycle>,
     pub resource_type: Option<String>,
 }
 
-/// Whether an error of another service reads as if it had not yet heard of a write to IAM.
+/// Whether an error message suggests that a service has not yet seen a write to IAM, as in "role cannot be assumed".
 pub(super) fn is_about_late_iam(message: &str) -> bool {
     UNKNOWN_TO_IAM.is_match(message)
 }
@@ -93,7 +93,8 @@ impl<'a> Phrase<'a> {
         self.verb.clone()
     }
 
-    /// The kind of object may go on after its name, as in "updating IAM Role (app) assume role policy".
+    /// The words for the kind of object: those before the object's name, and any after it, as in "updating IAM Role
+    /// (app) assume role policy".
     fn kind_of_object(&self) -> String {
         let after_name = self.whole.rsplit_once(") ").map_or("", |(_, rest)| rest);
         format!("{} {after_name}", self.noun)
@@ -218,8 +219,8 @@ fn phrases_in(text: &str) -> Vec<Captures<'_>> {
         .collect()
 }
 
-/// The redacted message of an error, or nothing. No request shows which of the words are the user's, so the
-/// message is kept only where it may matter.
+/// The error's message, redacted, if it says that the error is transient or that IAM is late. Any other message becomes
+/// empty, since there is no request to show which of its words are the user's private values.
 fn message_to_keep(error: &ApiError, object_name: &str) -> String {
     if TRANSIENT.is_match(&error.message) || is_about_late_iam(&error.message) {
         redact::message(&error.message, &redact::words(object_name))
@@ -228,7 +229,8 @@ fn message_to_keep(error: &ApiError, object_name: &str) -> String {
     }
 }
 
-/// The stage of its life that a resource was in, going by the outermost phrase of its error.
+/// The stage of its life that a resource was in, going by the outermost phrase of its error. `None` leaves the stage to
+/// be inferred from the call.
 fn lifecycle_of(phrase: &Phrase<'_>, wording: &Wording) -> Option<Lifecycle> {
     // The name of a write to Cloud Control tells the stage by itself.
     if let Some((service, name)) = &wording.name

@@ -180,7 +180,8 @@ impl Reader {
         None
     }
 
-    /// The refusal that the log ends in, before its code.
+    /// Ends the log. If the log stopped between a refusal's status and its code, returns an error that names only the
+    /// call.
     pub fn finish(self) -> Option<LogEvent> {
         let (attempt, _) = self.refused?;
         let wording = Wording {
@@ -194,6 +195,7 @@ impl Reader {
     }
 }
 
+/// Whether a record is a response that version 2 of the SDK logged. `head` is the record's first line.
 fn is_response(record: &str, head: &str) -> bool {
     if head.contains("HTTP Response Received") {
         return true;
@@ -234,6 +236,7 @@ fn attempt(record: &str) -> Attempt {
     }
 }
 
+/// The SDK's names for the service and the operation in a record. Providers log them under several field names.
 fn service_and_operation(record: &str) -> Option<(String, String)> {
     let method = field(record, "rpc.method")
         .or_else(|| field(record, "aws.operation"))
@@ -291,7 +294,7 @@ fn progress_member(event: &str, name: &str) -> Option<String> {
     Some(last[2].to_owned())
 }
 
-/// A request of Cloud Control's that a poll shows as failed.
+/// The event for a Cloud Control request that a record's `ProgressEvent` shows as failed. `None` for any other record.
 fn failed_request(record: &str) -> Option<LogEvent> {
     let start = record.find("ProgressEvent")?;
     let event = record[start..].replace("\\\"", "\"");

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use crate::support::pattern;
 
-/// Of a longer line only the start and the end are kept, which is where its fields are.
+/// How many bytes are kept from each end of a very long line. A line's fields are at its start and its end.
 const LONGEST_LINE: usize = 32 << 10;
 const LONGEST_RECORD: usize = 8 * LONGEST_LINE;
 /// No prefix that a CI system adds is longer.
@@ -50,7 +50,8 @@ impl Record {
 
 /// Reads a log, and hands on its lines and its records.
 ///
-/// `each_line` sees every line without its margin and with it, also those that a long record has no room for.
+/// `each_line` gets two forms of every line: without its margin (what CI or Markdown put before it), and whole. It also
+/// gets the lines that a long record has no room for.
 pub(super) fn read(
     input: impl Read,
     mut each_line: impl FnMut(&str, &str),
@@ -81,7 +82,8 @@ pub(super) fn read(
             record.text.clear();
             record.line = number;
         }
-        // A body's lines start with a bar, and the fields that follow them matter more.
+        // Once a record is long, drop the lines of its body, which start with `|`, to leave room for the fields that
+        // follow.
         if record.text.len() < LONGEST_LINE || !line.starts_with('|') {
             record.text.push_str(line.trim_end());
             record.text.push('\n');
@@ -97,7 +99,7 @@ fn stamp_position(line: &str) -> Option<usize> {
     STAMP.find(head).map(|stamp| stamp.start())
 }
 
-/// A line without what was put before it, and whether it starts a new record or continues the `current` one.
+/// A line without its margin, such as a CI timestamp, and whether the line starts a new record after `current`.
 fn without_margin<'a>(line: &'a str, current: &Record) -> (&'a str, bool) {
     let Some(start) = stamp_position(line) else {
         let margin_end = MARGIN.find(line).map_or(0, |margin| margin.end());

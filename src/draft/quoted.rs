@@ -100,6 +100,7 @@ impl Quoted {
         }
     }
 
+    /// Handles a Markdown code fence. The first fenced text that imports Pulumi is kept as the Python program.
     fn open_or_close_fence(&mut self) {
         let Some(text) = self.fence.take() else {
             self.fence = Some(String::new());
@@ -175,7 +176,8 @@ impl Quoted {
         (program.and_then(with_own_text), unknowns)
     }
 
-    /// The addresses of the blocks that are broken, or that the `text` of the usable blocks refers to in vain.
+    /// The addresses that no usable block defines: those of broken blocks, and those that `text` refers to. `text` is
+    /// the usable blocks together.
     fn lacking_addresses<'a>(
         &'a self,
         usable: &IndexMap<&str, &str>,
@@ -194,6 +196,7 @@ impl Quoted {
         addresses.into_iter().unique().collect()
     }
 
+    /// The language of the program that the issue quotes. `None` if it quotes no Pulumi code and no block for AWS.
     pub fn language(&self) -> Option<Language> {
         if self.python.is_some() || self.has_other_language {
             return Some(Language::Pulumi);
@@ -226,7 +229,7 @@ fn is_defined(address: &str, blocks: &IndexMap<&str, &str>) -> bool {
         .any(|(block, text)| block.starts_with("locals.") && text.contains(local))
 }
 
-/// Pairs a program with the text that it writes for itself, which has no backend and nothing that leads round the proxy.
+/// Pairs a program with its rewritten text, which has no backend and no setting that bypasses the proxy.
 fn with_own_text(program: Program) -> Option<Runnable> {
     let text = program.as_text(None)?;
     Some(Runnable { program, text })

@@ -8,7 +8,7 @@ use crate::support::pattern;
 
 const MOST_WORDS: usize = 40;
 const MOST_VALUES: usize = 200;
-/// Shorter values are as likely to be words of the message's own.
+/// Shorter words of a value are not redacted, since they are as likely to be ordinary words of the message.
 const SHORTEST_VALUE: usize = 3;
 
 /// A word of prose, an abbreviation, or a name from an API such as `AssumeRole`.
@@ -32,7 +32,7 @@ pub(super) fn values(body: &str) -> Vec<String> {
         .collect()
 }
 
-/// Returns the words of a value that could be mistaken for a message's own.
+/// The words of a value that look like prose, and so would survive redaction unless they are listed.
 pub(super) fn words(value: &str) -> Vec<String> {
     let mut words = Vec::new();
     // In a form, `%3D` and the like stand between words.

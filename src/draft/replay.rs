@@ -39,7 +39,7 @@ pub struct Origin {
     /// The program as the suite gives it: a folder, or its text.
     source: Value,
     unknowns: Vec<String>,
-    /// An error that the draft repeats may quote one of the program's secrets.
+    /// Replaces the program's secrets with made-up values, since an error that the draft repeats may quote a secret.
     disguise: Disguise,
 }
 
@@ -134,6 +134,7 @@ pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
 }
 
 impl Plan {
+    /// Turns a log's failed calls into the faults of each step, and lists what the log leaves open.
     fn new(summary: &LogSummary, program: &Program) -> Self {
         let mut plan = Self {
             steps: Steps::from([(Lifecycle::Create, Vec::new())]),
@@ -178,7 +179,8 @@ impl Plan {
                 foreign.push((tried, faults));
             }
         }
-        // A resource's calls need not be named like it, so an error that came alone is believed.
+        // A resource's calls need not be named like its type. So if nothing fits, keep the errors that name no resource
+        // type.
         if fitting.is_empty() {
             fitting.extend(foreign.extract_if(.., |(tried, _)| tried.resource_type.is_none()));
         }
@@ -199,7 +201,8 @@ impl Plan {
         }
     }
 
-    /// Handles a log with no failed call. One that stops during a write may be that of a process that was killed.
+    /// Handles a log with no failed call. If the log ends during a write, this adds a `kill` fault on that write.
+    /// Otherwise it notes that the log does not say what went wrong, unless there is another note.
     fn explain_lack_of_failures(&mut self, summary: &LogSummary) {
         if let Some((tried, line)) = last_pending_write(summary) {
             let rules = self.steps.entry(tried.lifecycle).or_default();
@@ -261,6 +264,7 @@ fn last_pending_write(summary: &LogSummary) -> Option<(&Attempts, usize)> {
     None
 }
 
+/// The `kill` fault for a write that was in flight when the log ended. `line` is the line of its request.
 fn kill_during(tried: &Attempts, line: usize) -> Rule {
     let call = tried.operation.call();
     let why = format!("Line {line}: the log ends with {call} in flight.");
@@ -336,6 +340,7 @@ fn opening_comments(
     text
 }
 
+/// The suite's `providers` key as YAML, or nothing if no version is known.
 fn providers_text(providers: &Map<String, Value>) -> String {
     let mut text = String::new();
     if providers.contains_key("pulumi-aws") {
@@ -387,6 +392,7 @@ fn cases_text(summary: &LogSummary, plan: &Plan) -> String {
     text
 }
 
+/// A case's `steps` as YAML, with or without their faults. A step that has a `kill` is followed by `recover`.
 fn steps_text(steps: &Steps, with_faults: bool) -> String {
     let mut text = "    steps:\n".to_owned();
     for (lifecycle, rules) in steps {

@@ -10,7 +10,7 @@ use super::lifecycle::Lifecycle;
 use crate::api::{ApiError, StandardError, is_not_found, is_throttled};
 use crate::vocabulary::is_name_in_use;
 
-/// An engine runs no more resources at once unless it is told to.
+/// The most calls that a drafted barrier waits for. By default, an engine changes no more resources than this at once.
 const WIDEST_BARRIER: usize = 10;
 
 /// With these codes, one of Cloud Control's requests fails before it has done anything.
@@ -239,7 +239,8 @@ impl Faults {
         Action::new("was accepted, and then failed", keys)
     }
 
-    /// The action for a wait that never ended. A read has none unless its response is known to hold a status.
+    /// The action for a wait that never ended: a write is stalled, and a read keeps giving `status`. `None` for a read
+    /// whose response has no known status member.
     fn stuck(
         &mut self,
         streak: &Streak<'_>,
@@ -271,6 +272,7 @@ impl Faults {
         })
     }
 
+    /// The action for attempts that got no response: a read's request is dropped, and a write's response is.
     fn no_response(&mut self, streak: &Streak<'_>) -> Action {
         let what_happened = format!("got no answer on {}", streak.attempts_in_words());
         if streak.tried.operation.is_read() {
@@ -285,7 +287,8 @@ impl Faults {
         Action::new(what_happened, json!({ "do": "drop-response" }))
     }
 
-    /// The action for an error response. A lone "not found" that the user never saw has none.
+    /// The action for an error response. `None` for a write's single "not found" that was not retried and that the user
+    /// never saw.
     fn refused(&mut self, streak: &Streak<'_>, error: &ApiError) -> Option<Action> {
         let tried = streak.tried;
         if is_name_in_use(&error.code) && !error.code.contains("Concurrent") {
@@ -358,8 +361,8 @@ impl Faults {
     }
 }
 
-/// What repeating an error leaves open. An error that is given once may stand for something that lasts, or for the
-/// work of another call.
+/// A note on what may really lie behind an error, such as IAM's lag, a conflict or a wrong program. `None` if the error
+/// is transient, or if a later attempt succeeded.
 fn doubt_about(tried: &Attempts, error: &ApiError) -> Option<String> {
     let call = tried.operation.call();
     let code = &error.code;
@@ -389,6 +392,7 @@ fn late_iam(call: &str) -> String {
     )
 }
 
+/// The note for an "already exists" error, which lists its possible causes. `tried` says which cause the draft tries.
 fn already_there(call: &str, tried: &str) -> String {
     let others =
         "`do: kill`, a name that was taken, and a replacement that is made before its delete";
@@ -399,8 +403,9 @@ fn is_throttle(tried: &Attempts, error: &ApiError) -> bool {
     is_standard(tried, error, StandardError::Throttle) || is_throttled(error)
 }
 
-/// The faults that make calls overlap, and refuse one while they do. Cloud Control needs no refusal, since the
-/// sandbox gives its conflicts once the calls overlap.
+/// The faults that reproduce a conflict between calls: a barrier that makes them overlap, and a `conflict` that refuses
+/// a call while they do. Cloud Control and "already exists" errors get only the barrier, since the sandbox itself gives
+/// those errors.
 fn race(tried: &Attempts, error: &ApiError) -> Faults {
     let call = tried.operation.call();
     let count = tried.overlap.min(WIDEST_BARRIER);
@@ -429,7 +434,7 @@ fn race(tried: &Attempts, error: &ApiError) -> Faults {
 
 /// The keys of the fault that gives this error.
 fn refusal(tried: &Attempts, error: &ApiError) -> Value {
-    // The SDK's quota of retries gives no code of the service's own.
+    // An exhausted retry quota hides the service's code, so it was read as the generic `Throttling`.
     if is_standard(tried, error, StandardError::Throttle) || error.code == "Throttling" {
         return json!({ "do": "throttle" });
     }

@@ -79,7 +79,8 @@ impl Marks<'_> {
             .is_some_and(|paths| paths.contains(name))
     }
 
-    /// Whether the call that creates the resource has a sensitive member with the argument's name.
+    /// Whether the call that creates the resource has a sensitive member with the argument's name. The test is whether
+    /// redacting made-up parameters with that member masks anything.
     fn is_marked_by_api(&self, kind: &str, path: &str) -> bool {
         let operation = kind
             .strip_prefix("resource.aws_")
@@ -204,8 +205,9 @@ impl Disguise {
         replaced.into_owned()
     }
 
-    /// Remembers a value if it is secret, and makes up another if the whole of it must be replaced.
-    /// `is_marked` says that a schema or an API model calls the value secret.
+    /// Remembers the tokens of a value that is secret, and returns a made-up value to replace the whole of it. `None`
+    /// if the value is not secret, or must keep its meaning. `is_marked` says that a schema or an API model calls it
+    /// secret.
     fn replacement(&mut self, name: &str, value: &str, is_marked: bool) -> Option<String> {
         let has_secret_name = is_secret_name(name);
         if !is_marked && !has_secret_name {

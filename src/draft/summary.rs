@@ -62,6 +62,7 @@ pub struct LogSummary {
 }
 
 impl LogSummary {
+    /// Reads a whole log or issue, and collects its calls, failures, versions and quoted program.
     pub fn read(input: impl Read, models: &dyn Api) -> io::Result<Self> {
         let mut summary = Self::default();
         let mut versions = Versions::default();
@@ -124,6 +125,7 @@ impl LogSummary {
         subjects
     }
 
+    /// Keeps a note that `settle_vague` later either drops or turns into an unknown.
     fn note_vague(&mut self, what: String, line: usize, subject: Option<String>) {
         if self.vague.len() < MOST_REMEMBERED {
             self.vague
@@ -132,6 +134,7 @@ impl LogSummary {
         }
     }
 
+    /// Notes that the log shows a failure but does not say which call had it.
     fn note_unnamed(&mut self, failure: &Failure, line: usize) {
         let what = format!(
             "which call {}: the error does not name it",
@@ -147,6 +150,7 @@ impl LogSummary {
             && self.quoted.language().is_none()
     }
 
+    /// Updates the summary with one event of the log.
     fn note(&mut self, event: LogEvent, line: usize, models: &dyn Api) {
         match event {
             LogEvent::Sent(attempt, values) => self.sent(attempt, values, line, models),
@@ -172,6 +176,7 @@ impl LogSummary {
         }
     }
 
+    /// Records every write that has no response yet as interrupted, and forgets all pending calls.
     fn interrupt_pending_writes(&mut self) {
         for ((request, _), pending) in std::mem::take(&mut self.pending_calls) {
             if let Some(tried) = self.by_call.get_mut(&pending.key)
@@ -182,7 +187,7 @@ impl LogSummary {
         }
     }
 
-    /// Notes a guess, however many unknowns there are already. There are no more guesses than there are calls.
+    /// Adds a guess to the unknowns, even past `MOST_UNKNOWNS`, so that the draft admits its guesses.
     fn note_guess(&mut self, what: String, line: usize) {
         if self.unknowns.len() < MOST_UNKNOWNS + MOST_REMEMBERED {
             self.unknowns.entry(what).or_insert(line);
@@ -195,6 +200,7 @@ impl LogSummary {
         }
     }
 
+    /// The operation for an SDK's service and operation names, cached. `None` if the models lack it.
     fn operation(&mut self, name: &(String, String), models: &dyn Api) -> Option<Operation> {
         if !self.operations.contains_key(name) {
             remember(
@@ -387,7 +393,8 @@ impl LogSummary {
         tried.record_failure(failure, &attempt.request, line);
     }
 
-    /// Takes in an error that the user was shown. It confirms a failure that the log has, or else stands for one.
+    /// Takes in an error that the user was shown. If the log has a matching failure, that failure is marked as
+    /// reported. Otherwise the error is recorded as a failure of the operation that it names or suggests.
     fn reported(&mut self, diagnostic: Diagnostic, line: usize, models: &dyn Api) {
         let wording = &diagnostic.wording;
         let named = wording
@@ -439,8 +446,8 @@ impl LogSummary {
         }
     }
 
-    /// Guesses the operation of an error that names none. A right that was denied is believed, unless the error's
-    /// words point to another service.
+    /// Guesses the operation of an error that names none. The action in "not authorized to perform" is preferred,
+    /// unless the error's other words point to another service.
     fn likeliest_operation(
         &mut self,
         diagnostic: &Diagnostic,
@@ -455,6 +462,7 @@ impl LogSummary {
     }
 }
 
+/// The stage of a resource's life that a write most likely belongs to, going by the write's verb.
 fn lifecycle_of_write(write: &Operation) -> Lifecycle {
     if write.is_removing() {
         return Lifecycle::Destroy;

@@ -23,7 +23,8 @@ pub(super) fn comment(indent: usize, text: &str) -> String {
     format!("{text_so_far}{line}\n")
 }
 
-/// An anchor named `program`, for each case to merge. `source` is the program, as the suite gives it.
+/// The YAML anchor `program`, which each case merges: the program, the non-null `keys`, and the variables. `source` is
+/// the program as the suite gives it, and `given` holds the user's values for variables.
 pub(super) fn shared(
     subject: &Subject,
     source: &Value,

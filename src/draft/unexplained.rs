@@ -53,8 +53,8 @@ impl Unexplained {
     }
 }
 
-/// What a record leaves open. In a record that `is_accounted_for`, by a failed call or by its low log level, only a
-/// panic or a vanished object counts.
+/// A note on what a record leaves unexplained, if anything. `is_accounted_for` says that the record names a failed call
+/// or has a low log level. Then only a panic or a vanished object gets a note.
 pub(super) fn of(record: &str, is_accounted_for: bool) -> Option<Unexplained> {
     let head = record.lines().next()?;
     if head.contains("panic: ") || head.starts_with("fatal error: ") {
@@ -74,6 +74,7 @@ pub(super) fn of(record: &str, is_accounted_for: bool) -> Option<Unexplained> {
     of_error(record, head)
 }
 
+/// The note for a provider's panic, with the function that panicked if the record shows it.
 fn of_panic(record: &str, head: &str) -> Unexplained {
     let site = match PanicSite::classify(record).function {
         Some(function) if is_function_name(&function) => format!(" in {function}"),

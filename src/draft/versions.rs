@@ -64,6 +64,8 @@ pub(super) struct Versions {
 }
 
 impl Versions {
+    /// Looks for versions in the next line, both alone and after a heading such as "Terraform Version" on the line
+    /// before.
     pub fn note(&mut self, line: &str) {
         let line = line.trim();
         if line.is_empty() {
@@ -88,7 +90,8 @@ impl Versions {
         }
     }
 
-    /// The language of a report that quotes no program. Pulumi's provider names Terraform in its user agent.
+    /// The language of a report that quotes no program. Any mention of Pulumi decides, since Pulumi's provider also
+    /// names Terraform in its user agent.
     pub fn language(&self) -> Language {
         if self.names_pulumi {
             Language::Pulumi

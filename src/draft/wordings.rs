@@ -32,7 +32,7 @@ const WHY_QUOTA: &str = "which error used up the SDK's quota of retries: a throt
 /// Reads the match of a form. The second parameter is the whole message.
 type Read = fn(&Captures<'_>, &str) -> Option<Wording>;
 
-/// The first form that fits wins, since one may quote another.
+/// The known wordings of an error, each with its reader. The first that fits wins, since one wording may quote another.
 static FORMS: LazyLock<[(Regex, Read); 12]> = LazyLock::new(|| {
     let forms: [(&str, Read); 12] = [
         // awscc, aws-native, and the AWS provider's own resource for Cloud Control.
@@ -105,6 +105,7 @@ const NOT_FROM_AWS: [&str; 8] = [
     "TypeError",
 ];
 
+/// Reads a message by the first of the `FORMS` that fits it. `None` if it has no known wording of a failed call.
 pub(super) fn read(text: &str) -> Option<Wording> {
     FORMS
         .iter()

@@ -14,7 +14,8 @@ const FORMAT: u32 = 1;
 pub struct Cache(PathBuf);
 
 impl Cache {
-    /// `inputs` is all that the entries depend on. Only its hash is stored, since it may hold secrets.
+    /// The cache file under `root` for these `inputs`, which are all that the entries depend on. Only a hash of the
+    /// inputs is stored, since they may hold secrets.
     pub fn new(root: &Path, inputs: &str) -> Self {
         // Another build of stackquake may learn other things.
         let built = build_time();

@@ -110,7 +110,8 @@ impl Sighting<'_> {
     }
 }
 
-/// The condition that a structure has this part, if the structure at `object` has it outside its own lists.
+/// The JMESPath condition that selects a structure by this part of the key, such as `Id == '{{ id }}'`. `None` unless
+/// the structure at the path `object` holds the part's value outside any nested list.
 fn condition_on(
     part: &KeyPart,
     object: &[Segment<'_>],
@@ -150,8 +151,8 @@ impl Finder {
         if object.is_null() { None } else { Some(object) }
     }
 
-    /// Narrower finders, which no longer find what was left after a delete. One leaves out an object whose status says
-    /// that it has ended, and another a structure that has lost a member.
+    /// Narrower finders, which ignore the `leftovers` that this finder still picked after a delete. One excludes a
+    /// status such as `deleted`. Another requires a member that the object had `before` and that no leftover has.
     pub fn narrowed(&self, before: &Value, leftovers: &[Value]) -> Vec<Self> {
         let mut finders = Vec::new();
         let not_ended = conditions_on_status(leftovers);
@@ -171,7 +172,7 @@ impl Finder {
     }
 }
 
-/// A condition against each status by which a leftover says that it has ended.
+/// A condition such as `State != 'deleted'` for each status by which a leftover says that it has been deleted.
 fn conditions_on_status(leftovers: &[Value]) -> Vec<String> {
     let mut conditions = Vec::new();
     for leftover in leftovers {
@@ -187,6 +188,7 @@ fn conditions_on_status(leftovers: &[Value]) -> Vec<String> {
     conditions.into_iter().unique().collect()
 }
 
+/// Whether `member` is named as a status or a state, and its value `word` is one word such as `DELETING`.
 fn is_ended_status(member: &str, word: &str) -> bool {
     let member = member.to_lowercase();
     let is_status = member.contains("status") || member.contains("state");

@@ -23,8 +23,8 @@ pub fn exchange(request: &Value, response: &Value) -> Value {
     json!({ "request": request, "answer": response })
 }
 
-/// The expression for a text in an [`exchange`]. A member of the request is preferred to one of the response, and
-/// either to the last segment of a path or an ARN.
+/// The JMESPath expression that picks `text` from an [`exchange`], or `None` if the text is not there. A member of the
+/// request is preferred, then a member of the response, and then the last segment of a path or an ARN.
 pub fn in_exchange(exchange: &Value, text: &str) -> Option<String> {
     let all = nodes(exchange);
     let whole_value = all

@@ -1,8 +1,8 @@
 //! Works out catalog entries from the calls with which a provider made, read and deleted its objects.
 //!
-//! There are two learners, since their entries go by different things. [`checks`] learns an entry for each resource
-//! type, whose key comes from state. [`undo`] learns one for each call that makes an object, whose key comes from that
-//! call, because a sweep has no state. The other modules hold what both do.
+//! There are two learners, since their keys come from different places. [`checks`] learns an entry for each resource
+//! type, whose key comes from state. [`undo`] learns an entry for each call that makes an object, whose key comes from
+//! that call, because a sweep has no state. The other modules hold the code that both use.
 
 mod cache;
 mod checks;

@@ -93,6 +93,7 @@ pub fn flattened(path: &[Segment<'_>]) -> String {
     expression(path, |_| "[]".into())
 }
 
+/// Writes a path in JMESPath. `write_item` writes each step into a list, and the empty path is `@`.
 fn expression(path: &[Segment<'_>], write_item: fn(usize) -> String) -> String {
     if path.is_empty() {
         return "@".into();

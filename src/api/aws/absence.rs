@@ -1,4 +1,4 @@
-//! Tells an error by which AWS says that an object does not exist from every other error.
+//! Recognises the errors by which AWS says that an object does not exist.
 //!
 //! A wrong "absent" leaves an object in a user's account unnoticed, and a wrong "present" makes a sweep wait in vain.
 
@@ -26,14 +26,15 @@ static SAYS_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Matches the looser words that count only under a code which the type's entry lists.
+/// Matches looser wordings of "not found". They count only if the type's catalog entry lists the error's code.
 static HINTS_ABSENT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)not (a )?valid|invalid .*(id|arn|name)\b|unknown|unable to (describe|load|locate)",
     )
 });
 
-/// What a service needs in order to respond. A read fails when one is missing, though its own object is there.
+/// What a service needs in order to respond. A read fails when one of these is missing, although the object that it
+/// asks for exists.
 const PREREQUISITES: [&str; 4] = ["role", "kms", "license", "credentials"];
 
 /// The codes for a request that reached no operation. Some come with the status 404.
@@ -45,8 +46,8 @@ pub fn is_general_code(code: &str) -> bool {
 }
 
 impl AwsOperation {
-    /// Whether AWS says by this error that the object of the call does not exist. `listed` has the codes that the
-    /// type's entry gives for that. They may have been learnt from the sandbox, so AWS need not use them.
+    /// Whether this error means that the object of the call does not exist. `listed` has the `missing` codes of the
+    /// type's catalog entry. Those may have been learnt from the sandbox, so AWS may use other codes.
     pub fn says_absent(&self, error: &ApiError, listed: &[String]) -> bool {
         if error.status >= 500 || is_throttled(error) {
             return false;
@@ -69,14 +70,18 @@ impl AwsOperation {
         }
         match self.declared_shape(&error.code) {
             Some(shape) => self.is_absence_shape(shape) || has_not_found_word(&error.code),
-            // An entry that lists a not-found code has chosen it from among those that the model leaves out.
+            // The operation does not declare this code. If the entry lists a not-found code, only the listed codes
+            // count.
             None if listed.iter().any(|code| has_not_found_word(code)) => false,
             None => has_not_found_word(&error.code) || error.status == 404,
         }
     }
 
+    /// Whether an error with a general code, such as `ValidationError`, says by its message that the object does not
+    /// exist. `is_listed` says that the catalog entry lists the code.
     fn message_says_absent(&self, error: &ApiError, is_listed: bool) -> bool {
-        // A response with no code of its own comes from a gateway, unless it is the response to a HEAD, which has no body.
+        // An error with only a status comes from a gateway and says nothing about the object. The exception is the
+        // response to a HEAD, which has no body to hold a code.
         if error.code == error.status.to_string() && !is_listed {
             return error.status == 404 && self.method() == "HEAD";
         }
@@ -91,7 +96,7 @@ impl AwsOperation {
         SAYS_ABSENT.is_match(&error.message) || (is_listed && HINTS_ABSENT.is_match(&error.message))
     }
 
-    /// The prerequisites that are not themselves what the operation is about.
+    /// The `PREREQUISITES` that are not in the call's name. For `iam:GetRole`, a missing role is the object itself.
     fn prerequisites(&self) -> impl Iterator<Item = &'static str> {
         let own = squashed(&self.call());
         PREREQUISITES
@@ -112,7 +117,7 @@ impl AwsOperation {
         {
             return true;
         }
-        // An operation that declares nothing plainer calls a missing object invalid, as in `InvalidDocument`.
+        // An operation that declares no not-found error calls a missing object invalid, as in `InvalidDocument`.
         let Some(noun) = name.strip_prefix("Invalid") else {
             return false;
         };

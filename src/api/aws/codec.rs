@@ -31,7 +31,8 @@ impl AwsOperation {
         Ok(params)
     }
 
-    /// A token that is optional, and is merely named like a token, may have a format that a UUID does not fit.
+    /// Whether a UUID may be filled in for the parameter `name`: the parameter is required, or the model marks it as a
+    /// token. An optional parameter that is merely named like a token may need another format.
     fn takes_uuid_as_token(&self, name: &str) -> bool {
         let field = self.shape(Direction::Input).field(name);
         self.requires(name) || field.is_some_and(|field| field.member.idempotency_token)
@@ -173,7 +174,8 @@ impl AwsOperation {
         Outgoing::new(&wire::json::content_type(&self.api.metadata), text)
     }
 
-    /// S3 sends 200 before a long copy has ended, and an error in the body if it then fails.
+    /// Whether a response with a success status has an XML `<Error>` as its body. S3 sends 200 before a long copy has
+    /// ended, and an error in the body if the copy then fails.
     pub(super) fn is_error_in_success(&self, response: &Response<Bytes>) -> bool {
         let raw = self
             .shape(Direction::Output)
@@ -185,6 +187,7 @@ impl AwsOperation {
                 .is_ok_and(|document| document.root_element().has_tag_name("Error"))
     }
 
+    /// Decodes a successful response into the operation's output.
     pub(super) fn read_success(&self, response: &Response<Bytes>) -> wire::Decoded {
         let output = self.shape(Direction::Output);
         if output.shape.members.is_empty() {
@@ -217,7 +220,7 @@ impl AwsOperation {
         }
     }
 
-    /// Whether the root element of the operation's response is its only member.
+    /// Whether the root element of the operation's response is the output's only member, with no wrapper around it.
     fn is_unwrapped(&self) -> bool {
         quirks::UNWRAPPED_RESPONSES.contains(&self.call().as_str())
     }
@@ -230,6 +233,7 @@ impl AwsOperation {
             .unwrap_or_else(|| format!("{}Result", self.name()))
     }
 
+    /// Encodes an output as a successful response with a new request id. Fails if the output does not fit its shape.
     pub(super) fn write_success(&self, value: &Value) -> Result<Response<Bytes>, CodecError> {
         let value = self
             .conform(Purpose::Response, value)
@@ -251,7 +255,7 @@ impl AwsOperation {
         Ok(self.respond(status, message, &id))
     }
 
-    /// The body and headers of a success, for an output that is in canonical form. `id` is the request's.
+    /// The body and headers of a success, for an output that is in canonical form. `id` is the request id.
     fn success_message(&self, value: &Value, id: &str) -> Result<Outgoing, String> {
         let output = self.shape(Direction::Output);
         let mut content = String::new();
@@ -295,7 +299,8 @@ impl AwsOperation {
         Outgoing::new("text/xml", body)
     }
 
-    /// Completes a response. Headers that HTTP cannot carry are left out, so that there is always a response to give.
+    /// Makes an HTTP response of a message, and adds the request `id` and the content length. The body is dropped for a
+    /// HEAD and for the status 204. An invalid status becomes 400, so that this cannot fail.
     pub(super) fn respond(&self, status: u16, mut message: Outgoing, id: &str) -> Response<Bytes> {
         message.set_default("x-amzn-requestid", id);
         if self.api.metadata.signing_name() == "s3" {

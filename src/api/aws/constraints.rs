@@ -1,4 +1,4 @@
-//! Holds a request to the enums, patterns, ranges and required members of its model, as AWS does.
+//! Checks a request against the enums, patterns, ranges and required members of its model, as AWS does.
 
 use std::collections::HashSet;
 
@@ -30,8 +30,8 @@ pub enum Validity {
 }
 
 impl AwsOperation {
-    /// Holds a request's parameters to the model. The texts in `issued` are exempt: the sandbox gave those out, as ids
-    /// or tokens, so a provider is right to send them back.
+    /// Checks a request's parameters against the model. The texts in `issued` are exempt: the sandbox gave those out,
+    /// as ids or tokens, so a provider is right to send them back.
     pub fn validity(&self, params: &Value, issued: &HashSet<String>) -> Validity {
         // A request whose parameters could not be decoded has none, and cannot be judged.
         if params.as_object().is_none_or(Map::is_empty) {
@@ -62,6 +62,7 @@ impl AwsOperation {
     }
 }
 
+/// Walks a request's parameters, and keeps the first of the worst violations of the model.
 struct Check<'a> {
     issued: &'a HashSet<String>,
     path: Vec<String>,
@@ -69,6 +70,7 @@ struct Check<'a> {
 }
 
 impl Check<'_> {
+    /// Checks a value, and every value inside it, against its shape. A free-form document is not checked.
     fn visit(&mut self, typed: Typed<'_>, value: &Value) {
         if typed.shape.document {
             return;
@@ -76,7 +78,7 @@ impl Check<'_> {
         match (typed.kind(), value) {
             (Kind::Structure, Value::Object(members)) => self.structure(typed, members),
             (Kind::List, Value::Array(items)) => {
-                // The query protocols cannot send an empty list, so services take one for a list that is not set.
+                // The query protocols cannot send an empty list, so services treat an empty list as unset.
                 if !items.is_empty() {
                     self.size(
                         typed.shape,
@@ -105,6 +107,7 @@ impl Check<'_> {
         }
     }
 
+    /// Checks each member of a structure, and forbids the request if a required scalar of the body is missing.
     fn structure(&mut self, typed: Typed<'_>, members: &Map<String, Value>) {
         for (name, field) in typed.fields() {
             self.path.push(name.to_owned());
@@ -124,6 +127,7 @@ impl Check<'_> {
         }
     }
 
+    /// Checks a string against its shape's enum, or else against its length and pattern.
     fn text(&mut self, shape: &Shape, text: &str) {
         if self.issued.contains(text) {
             return;
@@ -158,6 +162,7 @@ impl Check<'_> {
         }
     }
 
+    /// Checks that a string is a value of its enum. A match that differs only in letter case is doubtful.
     fn choice(&mut self, shape: &Shape, text: &str) {
         if shape.choices.iter().any(|choice| choice == text) {
             return;
@@ -173,6 +178,7 @@ impl Check<'_> {
         }
     }
 
+    /// Forbids the request if a number or a length is outside the shape's `min` and `max`.
     fn size(&mut self, shape: &Shape, size: f64, complaint: &'static str) {
         if shape.min.is_some_and(|least| size < least) || shape.max.is_some_and(|most| size > most)
         {
@@ -180,6 +186,7 @@ impl Check<'_> {
         }
     }
 
+    /// Records the current member as doubtful, unless a violation has been recorded already.
     fn doubt(&mut self, complaint: &'static str) {
         if self.worst == Validity::Allowed {
             self.worst = Validity::Doubtful(Misfit {
@@ -189,6 +196,7 @@ impl Check<'_> {
         }
     }
 
+    /// Records the current member as forbidden, unless an earlier member is forbidden.
     fn forbid(&mut self, complaint: &'static str) {
         if !matches!(self.worst, Validity::Forbidden(_)) {
             self.worst = Validity::Forbidden(Misfit {

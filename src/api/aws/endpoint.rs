@@ -1,4 +1,4 @@
-//! Where a service lives in a region, by the endpoint rules that come with its model.
+//! Finds a service's host in a region, by evaluating the endpoint rules that come with its model.
 //!
 //! Only the region and an operation's fixed parameters are given to the rules, so they yield the plain
 //! public endpoint (for S3, path style), and the functions that take ARNs and URLs apart are never needed.
@@ -36,6 +36,7 @@ pub fn resolve(operation: &AwsOperation, region: &str) -> Endpoint {
     }
 }
 
+/// Reads a service's endpoint rules and botocore's partitions. `None` if either file is missing or malformed.
 fn read_rules(service: &Service) -> Option<RuleSet> {
     let rules = read_json(&service.folder, "endpoint-rule-set-1.json")?;
     let mut rules: RuleSet = serde_json::from_value(rules).ok()?;
@@ -45,6 +46,7 @@ fn read_rules(service: &Service) -> Option<RuleSet> {
 }
 
 impl RuleSet {
+    /// Evaluates the rules for an operation in a region. `None` if they yield no HTTPS endpoint.
     fn endpoint(&self, operation: &AwsOperation, region: &str) -> Option<Endpoint> {
         let (endpoint, bound) = self.choose(&self.rules, &self.inputs(operation, region))?;
         let url = self.evaluate_text(&endpoint["url"], &bound)?;
@@ -78,7 +80,8 @@ impl RuleSet {
         bound
     }
 
-    /// The endpoint of the first rule whose conditions hold, with what they assigned.
+    /// The endpoint of the first rule whose conditions hold, with the variables that those conditions assigned. A rule
+    /// may hold further rules. `None` if no rule applies, or if the rule that applies is an error.
     fn choose<'a>(&self, rules: &'a [Value], outer: &Bindings) -> Option<(&'a Value, Bindings)> {
         for rule in rules {
             let Some(bound) = self.check_conditions(rule, outer) else {
@@ -137,7 +140,8 @@ impl RuleSet {
         }
     }
 
-    /// The facts about a region's partition. A region that is newer than the models belongs with those that it resembles.
+    /// The facts about a region's partition, such as its DNS suffix. A region that is newer than the models goes to the
+    /// partition whose pattern it matches, or else to the first partition.
     fn partition(&self, region: &str) -> Value {
         let Some(partitions) = self.partitions["partitions"].as_array() else {
             return Value::Null;
@@ -162,7 +166,7 @@ fn resembles_regions_of(partition: &Value, region: &str) -> bool {
     regex::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(region))
 }
 
-/// Replaces each `{name}` in a template. `None` if one has no value.
+/// Replaces each `{name}` in a template. `None` if a name has no value.
 pub fn fill<S: AsRef<str>>(template: &str, value: impl Fn(&str) -> Option<S>) -> Option<String> {
     let mut parts = template.split('{');
     let mut filled = parts.next()?.to_owned();
@@ -174,7 +178,8 @@ pub fn fill<S: AsRef<str>>(template: &str, value: impl Fn(&str) -> Option<S>) ->
     Some(filled)
 }
 
-/// Whether a text can go into a host name without changing whose host it is.
+/// Whether a text is only dot-separated labels of letters, digits and hyphens. Any other character, such as `/` or `@`,
+/// could redirect a URL to another host.
 pub fn is_host_name(text: &str) -> bool {
     text.split('.').all(|label| {
         !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')

@@ -41,7 +41,7 @@ const MISMATCHES: &[&str] = &[
     "TokenAlreadyExists",
 ];
 
-/// EC2's model has no errors, and its codes follow no one rule.
+/// EC2's not-found code for each kind of object. EC2's model has no errors, and its codes follow no single rule.
 const EC2_NOT_FOUND_CODES: &[(&str, &str)] = &[
     ("Address", "InvalidAllocationID.NotFound"),
     ("DhcpOptions", "InvalidDhcpOptionID.NotFound"),
@@ -134,7 +134,7 @@ impl AwsOperation {
             .or_else(|| self.pick(kind, &self.own_errors()))
     }
 
-    /// The code for a kind of error that another operation of the service, or else the protocol, has.
+    /// The code for a kind of error, taken from any operation of the service, or else from the protocol's conventions.
     pub(super) fn fallback_code(&self, kind: StandardError) -> Option<&str> {
         self.pick(kind, &self.service_errors())
             .or_else(|| self.generic(kind))
@@ -149,7 +149,7 @@ impl AwsOperation {
             .or_else(|| self.service_errors().into_iter().find(find))
     }
 
-    /// The name of the error that the operation itself declares under this code, in any case of letters.
+    /// The shape name of the error that the operation itself declares under this code, ignoring letter case.
     pub(super) fn declared_shape(&self, code: &str) -> Option<&str> {
         let has_code = |error: &ErrorShape| {
             error.name.eq_ignore_ascii_case(code) || error.code().eq_ignore_ascii_case(code)
@@ -204,8 +204,9 @@ impl AwsOperation {
         best
     }
 
-    /// An error about the operation's own noun ranks highest, then a general one, then any other not-found error
-    /// that the operation lists. The rest have no rank.
+    /// Ranks an error as this operation's not-found error. An error about the operation's noun ranks highest, then a
+    /// general one such as `ResourceNotFound`, then any other not-found error that the operation lists. The rest get
+    /// `None`.
     fn rank_as_not_found(&self, error: ErrorShape<'_>) -> Option<usize> {
         match error.missing_noun()?.as_str() {
             "" | "Resource" | "Entity" => Some(1),
@@ -231,7 +232,7 @@ impl AwsOperation {
         })
     }
 
-    /// The code that the services of this one's protocol usually give for a kind of error.
+    /// The code that services with this protocol usually give for a kind of error. `None` if they have no common code.
     fn generic(&self, kind: StandardError) -> Option<&'static str> {
         let metadata = &self.api.metadata;
         let has_xml_codes = matches!(metadata.preferred(), Protocol::Query | Protocol::RestXml)

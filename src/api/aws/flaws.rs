@@ -1,4 +1,4 @@
-//! Holds a response to its model. AWS keeps to its models, and an emulator may not.
+//! Checks a response against its model. AWS keeps to its models, and an emulator may not.
 
 use serde_json::Value;
 
@@ -20,6 +20,7 @@ struct Search {
 }
 
 impl Search {
+    /// Records each misfit in a value and in the values inside it. Documents and event streams are not checked.
     fn visit(&mut self, typed: Typed, value: &Value) {
         if value.is_null() || typed.shape.document || typed.shape.eventstream {
             return;
@@ -67,6 +68,7 @@ impl Search {
         }
     }
 
+    /// Records a complaint about the current member, unless the same complaint is recorded already.
     fn note(&mut self, complaint: &'static str) {
         let misfit = Misfit {
             member: self.path.clone(),

@@ -115,7 +115,8 @@ impl<'a> ParsedRequest<'a> {
         }
     }
 
-    /// Finds the end and length of the service's name in the host. The rightmost wins over a user's names.
+    /// The end position and the length of the service's name in the host, or `None` if the host lacks the name. The
+    /// rightmost match wins, since a label to its left may be a name that a user chose, such as a bucket's.
     fn host_match(&self, entry: &Entry) -> Option<(usize, usize)> {
         let prefix = &entry.metadata()?.endpoint_prefix;
         let host = self.host.replace("-fips.", ".");
@@ -124,7 +125,7 @@ impl<'a> ParsedRequest<'a> {
         find(prefix).max(find(&entry.name))
     }
 
-    /// The query protocol takes its parameters from the URL or from the body.
+    /// The request's parameters in the query protocol: the pairs of the URL, and then those of the body.
     fn form(&self) -> &Pairs {
         self.form.get_or_init(|| {
             let body =
@@ -185,6 +186,7 @@ impl<'a> ParsedRequest<'a> {
         Candidate::new(entry, name, protocol, is_own_version)
     }
 
+    /// The operation of a REST service whose route fits the request best. `None` if no route fits.
     fn recognise_by_route(&self, entry: &Entry, protocol: Protocol) -> Option<Candidate> {
         let service = entry.service().ok()?;
         let path = if entry.name == "s3" {
@@ -218,6 +220,7 @@ impl<'a> ParsedRequest<'a> {
         path.to_owned()
     }
 
+    /// The bucket in a virtual-hosted name, such as `logs` in `logs.s3.us-east-1.amazonaws.com`.
     fn bucket_in_host(&self) -> Option<&str> {
         let markers = [".s3.", ".s3-", ".s3express-"];
         let end = markers
@@ -227,6 +230,7 @@ impl<'a> ParsedRequest<'a> {
         self.host.get(1..end)
     }
 
+    /// Decodes the request's parameters as the input of the candidate's operation.
     fn params(&self, candidate: &Candidate) -> wire::Decoded {
         let operation = &candidate.operation;
         let protocol = operation.protocol;
@@ -251,7 +255,8 @@ impl<'a> ParsedRequest<'a> {
         }
     }
 
-    /// The request's query without the pairs that are a part of the operation's route, since those are no parameters.
+    /// The request's query without the fixed pairs of the operation's route, such as `?tagging`, which are not
+    /// parameters.
     fn query_beyond_route(&self, operation: &AwsOperation) -> Pairs {
         let uri = &operation.model().http.request_uri;
         let (_, fixed) = uri.split_once('?').unwrap_or_default();

@@ -206,7 +206,7 @@ impl ApiOperation for AwsOperation {
             if !WildMatch::new(conflict.calls).matches(&self.call()) {
                 continue;
             }
-            // A whole service's conflict is only for the operations that declare it.
+            // A conflict that is listed for `service:*` applies only to the operations that declare its code.
             let is_declared = own.as_ref().is_some_and(|own| own.code == conflict.code);
             if is_declared || !conflict.calls.ends_with(":*") {
                 return Some(self.error(conflict.code, Some(conflict.message), None));
@@ -284,7 +284,7 @@ fn shared(operation: AwsOperation) -> Operation {
     Arc::new(operation)
 }
 
-/// The region of a request that is not signed.
+/// The region that a request's host names, or else `us-east-1`. This serves for a request that is not signed.
 fn region_in_host(request: &Request<Bytes>) -> String {
     let is_region = |label: &&str| {
         label.matches('-').count() >= 2 && label.ends_with(|c: char| c.is_ascii_digit())

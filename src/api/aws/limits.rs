@@ -6,7 +6,8 @@ use super::model::{Kind, Typed};
 use crate::api::operation::Limits;
 use crate::vocabulary::stem;
 
-/// The limits of the nearest member with this name.
+/// The limits of the least deeply nested member whose name has the same stem as `name`. For a list, these are the
+/// limits of its items. `None` if the input has no such member.
 pub fn find(input: Typed<'_>, name: &str) -> Option<Limits> {
     let wanted = stem(name);
     let mut seen = HashSet::new();

@@ -25,7 +25,7 @@ const VERBS: [(&str, &[&str]); 9] = [
     ("retrieving", READS),
 ];
 const READS: &[&str] = &["Head", "Get", "Describe"];
-/// Names that providers' messages and types have for services, without their spaces, and the SDK's.
+/// Pairs the name that providers' messages and types use for a service, without spaces, with the SDK's name for it.
 const SERVICES: [(&str, &str); 11] = [
     ("alb", "elbv2"),
     ("lb", "elbv2"),
@@ -80,7 +80,7 @@ impl AwsApi {
             };
             let names = [&metadata.service_id, &entry.name, &metadata.endpoint_prefix];
             if let Some(position) = names.iter().position(|name| squashed(name) == wanted) {
-                // Of the services at one endpoint, the oldest is the one that SDKs name after it.
+                // Where services share an endpoint, SDKs mean the oldest service by the endpoint's name.
                 let rank = (position, &metadata.api_version);
                 ranked.push((rank, entry));
             }
@@ -154,7 +154,7 @@ fn service_names(words: &[&str], start: usize, end: usize) -> Vec<String> {
         for length in (1..end).rev() {
             services.push(words[..length].concat());
         }
-        // EC2 is the service that goes unnamed.
+        // Messages and types leave out EC2's name, as in `aws_vpc`.
         services.push("ec2".to_owned());
     }
     let sdk_names = services

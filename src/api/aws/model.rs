@@ -67,7 +67,7 @@ impl Metadata {
             .unwrap_or(&self.endpoint_prefix)
     }
 
-    /// The service has moved on from the query protocol, but keeps its error codes and old clients.
+    /// Whether the service has moved from the query protocol to another, but keeps the old error codes and clients.
     pub fn query_compatible(&self) -> bool {
         self.aws_query_compatible.is_some()
     }
@@ -206,8 +206,8 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// The pattern that a whole text must match. Some patterns use what only Java's regular expressions have, and then
-    /// rule nothing out.
+    /// The shape's pattern, anchored to match a whole text. `None` if there is no pattern, or if it uses syntax that
+    /// only Java's regular expressions have.
     pub fn whole_pattern(&self) -> Option<&Regex> {
         let pattern = self.pattern.as_ref()?;
         self.whole_pattern
@@ -260,7 +260,7 @@ pub struct Member {
 }
 
 impl Service {
-    /// Resolves a reference. What the model leaves out is a structure with no members.
+    /// Looks up the shape that a member refers to. A missing member or shape gives a structure with no members.
     pub fn typed<'a>(&'a self, member: Option<&'a Member>) -> Typed<'a> {
         static NOTHING: LazyLock<(Member, Shape)> = LazyLock::new(Default::default);
         let member = member.unwrap_or(&NOTHING.0);
@@ -309,7 +309,7 @@ impl<'a> Typed<'a> {
             .typed(self.shape.member.as_deref().or(self.shape.value.as_deref()))
     }
 
-    /// What query and XML call the two halves of a map's entry.
+    /// The names of the key and of the value in a map's entry, in the query protocol and in XML.
     pub fn entry_names(self) -> (&'a str, &'a str) {
         (
             self.service
@@ -337,6 +337,7 @@ impl<'a> Typed<'a> {
         self.member.flattened || self.shape.flattened
     }
 
+    /// Whether some member goes in the body of a REST message, and not in its path, query, headers or status.
     pub fn has_body(self) -> bool {
         self.shape
             .members

@@ -46,6 +46,7 @@ pub(super) fn unalias(service: &str) -> &str {
 }
 
 impl AwsApi {
+    /// Lists the services in botocore's `data` folder. Fails if the folder is unreadable or holds no model.
     pub fn open(data: &Path) -> Result<AwsApi, CodecError> {
         let failed = |reason: String| CodecError::Model {
             path: data.to_owned(),
@@ -75,6 +76,7 @@ impl AwsApi {
         Ok(AwsApi { services })
     }
 
+    /// The operation that `service:Operation` names. The error suggests a similar name if there is one.
     pub(super) fn find(&self, call: &str) -> Result<AwsOperation, NameError> {
         let (service, name) = split(call)?;
         let service = self.service(service, name)?;
@@ -85,7 +87,8 @@ impl AwsApi {
         })
     }
 
-    /// The operations that a pattern names. A glob over services is checked, but lists none.
+    /// The operations that a pattern names. If the service is a glob, this only checks that some service matches, and
+    /// returns an empty list.
     pub(super) fn find_all(&self, pattern: &str) -> Result<Vec<AwsOperation>, NameError> {
         let is_glob = |text: &str| text.contains(['*', '?']);
         if !is_glob(pattern) {
@@ -124,6 +127,7 @@ impl AwsApi {
         Ok(found)
     }
 
+    /// The model of the service with this name or alias. `operation` is used only in the error's hint.
     fn service(&self, name: &str, operation: &str) -> Result<Arc<Service>, NameError> {
         let Some(entry) = self.entry(unalias(name)) else {
             let meant = self.service_meant_by(name);
@@ -173,7 +177,7 @@ impl Entry {
         self.metadata.get_or_init(|| self.read_metadata()).as_ref()
     }
 
-    /// Unpacks only the head of the model, so that all services can be searched.
+    /// Reads the metadata by unpacking only the head of the model, so that searching all services is cheap.
     fn read_metadata(&self) -> Option<Metadata> {
         let head = read(&self.newest().ok()?, MODEL, METADATA_BYTES).ok()?;
         let head = String::from_utf8_lossy(&head);

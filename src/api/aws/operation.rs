@@ -41,7 +41,7 @@ impl AwsOperation {
         (&*call.operation as &dyn Any).downcast_ref()
     }
 
-    /// A call that is only to be looked at, so its parameters need not fit the model.
+    /// Makes a call without checking its parameters against the model. Such a call is only inspected, and never sent.
     pub fn unchecked_call(operation: Operation, region: &str, params: Value) -> Call {
         let own = (&*operation as &dyn Any).downcast_ref::<Self>();
         let signing_name = own

@@ -5,7 +5,8 @@ use super::operation::AwsOperation;
 use crate::api::operation::{ApiOperation, Direction, Paging};
 use crate::support::leaves;
 
-/// How an operation pages. An operation whose token or results are not plain members of its response has `None`.
+/// The members by which an operation pages. `None` if the operation has no paginator, or if its token or results are
+/// not top-level members of its response.
 pub fn of(operation: &AwsOperation) -> Option<Paging> {
     let api = &operation.api;
     // Some services have no paginators.

@@ -21,8 +21,8 @@ pub(super) enum Purpose {
 }
 
 impl AwsOperation {
-    /// Checks a path of members. A list is passed through implicitly, by index or by `*`. Anything may
-    /// lie below a document, or below a string, which may hold JSON.
+    /// Checks that the operation's input or output can hold a value at `path`. The step into a list may be an index, a
+    /// `*`, or left out. Any path is allowed below a document, or below a string, which may hold JSON.
     pub(super) fn check_member_path(
         &self,
         side: Direction,
@@ -69,7 +69,7 @@ impl AwsOperation {
         }
     }
 
-    /// The value in canonical form, always an object.
+    /// Checks a value against the operation's input or output, and returns it in canonical form. Null becomes `{}`.
     pub(super) fn conform(&self, purpose: Purpose, value: &Value) -> Result<Value, ParamError> {
         let side = if purpose == Purpose::Response {
             Direction::Output
@@ -96,6 +96,8 @@ struct Coercer<'a> {
 }
 
 impl Coercer<'_> {
+    /// Converts a value to the canonical form of its shape, or says why it does not fit. In a template, a string with
+    /// placeholders is left as it is.
     fn fit(&mut self, typed: Typed, value: &Value) -> Result<Value, ParamError> {
         if self.path.len() > MAX_DEPTH {
             return Err(self.error("is nested too deeply", None));
@@ -126,6 +128,7 @@ impl Coercer<'_> {
         }
     }
 
+    /// Converts a member or an item, with `step` added to the path that errors report.
     fn child(&mut self, step: &str, typed: Typed, value: &Value) -> Result<Value, ParamError> {
         self.path.push(step.to_owned());
         let fitted = self.fit(typed, value)?;
@@ -133,6 +136,8 @@ impl Coercer<'_> {
         Ok(fitted)
     }
 
+    /// Converts each member of a structure, and drops the nulls. Fails on an unknown member, or on a missing required
+    /// one.
     fn structure(
         &mut self,
         typed: Typed,
@@ -171,6 +176,7 @@ impl Coercer<'_> {
             && !(self.path.is_empty() && self.operation.token() == Some(name))
     }
 
+    /// The error which says that the current value must be of this kind.
     fn mistyped(&self, kind: Kind) -> ParamError {
         let expected = match kind {
             Kind::Structure | Kind::Map => "a map",
@@ -201,7 +207,7 @@ fn is_one_placeholder(text: &str) -> bool {
         .is_some_and(|name| !name.contains("}}"))
 }
 
-/// Help for someone who asked `structure` for a member that it lacks.
+/// The hint for a member that `structure` lacks: the nearest name, or else all the names if they are few.
 fn suggest(structure: Typed, name: &str) -> Option<String> {
     let names: Vec<_> = structure.fields().map(|(name, _)| name).collect();
     if let Some(meant) = nearest(name, &names) {

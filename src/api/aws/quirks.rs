@@ -35,7 +35,7 @@ pub const HEADERS: &[Header] = &[
     },
 ];
 
-/// Prefixes that a service puts on the ids in its responses, but does not take back in a path.
+/// Prefixes that a service puts on the ids in its responses, but does not accept in a request's path.
 pub const ID_PREFIXES: &[(&str, &str)] = &[
     ("route53", "/hostedzone/"),
     ("route53", "/change/"),
@@ -130,7 +130,7 @@ const SQS_CODES: &[(&str, &str)] = &[
     ),
 ];
 
-/// Adds to a freshly read model what it leaves out.
+/// Adds the query protocol's member names and error codes to SQS's model. Other models are left as they are.
 pub fn amend(service: &mut Service) {
     if service.name != "sqs" {
         return;

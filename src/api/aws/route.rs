@@ -24,7 +24,7 @@ impl Target<'_> {
             .any(|(own_key, own_value)| own_key == key && (value.is_empty() || own_value == value))
     }
 
-    /// Whether the request has a member. Only for a member of the query or of the headers can that be told.
+    /// Whether the request has a member of the input. `None` unless that member belongs in the query or in a header.
     fn has_member(&self, input: Typed<'_>, name: &str) -> Option<bool> {
         let field = input.field(name)?;
         match field.member.location? {

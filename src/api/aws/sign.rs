@@ -124,6 +124,8 @@ pub fn sign(
 
 type SigningResult = Result<(), Box<dyn std::error::Error>>;
 
+/// Removes a request's old signature, and signs the request with `keys`. A body in signed chunks is first joined, and a
+/// payload that was unsigned stays unsigned.
 fn resign(
     request: &mut Request<Bytes>,
     keys: &Keys,
@@ -181,8 +183,8 @@ fn resign(
     Ok(())
 }
 
-/// S3 signs its paths as they are, and always wants the body's hash in a header. Another service gets that header
-/// only if the request came with it.
+/// The signing settings for a service. S3 signs its paths as they are, and always wants the body's hash in a header.
+/// Another service gets that header only if the request came with it.
 fn settings_for(signing_name: &str, had_content_hash: bool) -> SigningSettings {
     let mut settings = SigningSettings::default();
     let is_s3 = S3_SIGNING_NAMES.contains(&signing_name);
@@ -236,7 +238,8 @@ fn is_part_of_signature(pair: &str) -> bool {
         .is_some_and(|name| PRESIGNED_PARAMS.contains(&name))
 }
 
-/// Each chunk's signature is chained to the old one, so the body is sent whole, its trailers as headers.
+/// Replaces an `aws-chunked` body by its plain content, and turns its trailers into headers. Each chunk's signature
+/// depends on the request's old signature, so the chunks cannot be forwarded.
 fn unchunk(request: &mut Request<Bytes>) -> SigningResult {
     let (content, trailers) = body::unchunk(request.body())?;
     let codings = body::codings(request.headers())
@@ -285,7 +288,7 @@ pub fn sign_anew(
         .transpose()?;
     let length = request.body().len();
     let headers = request.headers_mut();
-    // The body is whole by now, and the response must be readable.
+    // The body is already buffered, and the response must come uncompressed so that it can be decoded.
     for name in [CONNECTION, EXPECT, TRANSFER_ENCODING, ACCEPT_ENCODING] {
         headers.remove(name);
     }

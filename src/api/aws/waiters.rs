@@ -15,7 +15,8 @@ const ENDINGS: [&str; 9] = [
 ];
 
 impl AwsOperation {
-    /// The path of the nearest text in the response that is named as a status, or is the name or code of one.
+    /// The dotted path of the least deeply nested status in the operation's output, such as `Vpcs.0.State`. A status is
+    /// a string whose name ends in "status" or "state", or the `Name` or `Code` of a structure that is so named.
     pub fn nearest_status(&self) -> Option<String> {
         let mut queue = VecDeque::new();
         for (name, field) in self.shape(Direction::Output).fields() {

@@ -1,4 +1,4 @@
-//! One API that speaks for AWS and for some targets.
+//! One API that combines AWS's with those of some targets.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,14 +19,14 @@ struct Combined {
     fallback: Arc<dyn Api>,
 }
 
-/// A target takes the calls of its service and its host. All others go to `fallback`.
+/// Combines APIs. Each target handles the calls that name its service or its host, and `fallback` handles the rest.
 pub fn with_targets(fallback: Arc<dyn Api>, targets: Vec<Arc<RestApi>>) -> Arc<dyn Api> {
     Arc::new(Combined { targets, fallback })
 }
 
 impl Combined {
-    /// The target of a call, and the name that the call has there. An AWS operation has no path in its name,
-    /// so a target may share its name with one of AWS's services.
+    /// Splits a call into its target and its name there. `None` if the call is for the fallback API. A target may share
+    /// its name with an AWS service, so a call that has no path and that the fallback knows goes to the fallback.
     fn split<'a>(&self, call: &'a str) -> Option<(&RestApi, &'a str)> {
         let (service, name) = call.split_once(':')?;
         let api = self.targets.iter().find(|api| api.target.name == service)?;

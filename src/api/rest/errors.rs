@@ -40,6 +40,7 @@ fn status_of(code: &str) -> u16 {
     if code == "AlreadyExists" { 409 } else { 400 }
 }
 
+/// The usual HTTP error of a kind. `None` for a token mismatch, since targets have no idempotency tokens.
 pub fn standard(kind: StandardError) -> Option<ApiError> {
     let (status, message) = match kind {
         StandardError::Throttle => (429, "too many requests"),
@@ -55,6 +56,7 @@ pub fn standard(kind: StandardError) -> Option<ApiError> {
     })
 }
 
+/// Writes an error in the form of the target's `error_body`. A 429 or a 503 also gets a `Retry-After` of one second.
 pub fn encode(target: &Target, error: &ApiError) -> Response<Bytes> {
     let filled = target.fill(&target.error_body, &|name| match name {
         "status" => Some(error.status.into()),
@@ -75,7 +77,8 @@ pub fn encode(target: &Target, error: &ApiError) -> Response<Bytes> {
     response
 }
 
-/// Reads an error. The target's list of codes by message goes before a code in the body, and that before the status.
+/// Reads an error response. Its code is the first of the target's `error_codes` whose glob matches the message, or else
+/// the code in the body, or else the name of the status.
 pub fn decode(target: &Target, response: &Response<Bytes>) -> ApiError {
     let status = response.status().as_u16();
     let body = body::decode(response.body());
@@ -102,7 +105,7 @@ fn text_of_part(target: &Target, body: &Value, name: &str) -> Option<String> {
     Some(plain_text(value)).filter(|text| !text.is_empty())
 }
 
-/// What a body holds in the place where the form has this placeholder.
+/// The value that a body has where `form`, the target's template for errors, has the placeholder `name`.
 fn part<'a>(form: &Value, body: &'a Value, name: &str) -> Option<&'a Value> {
     match form {
         Value::String(text) if text.starts_with("{{") && squashed(text) == name => Some(body),

@@ -74,6 +74,8 @@ impl RestApi {
         })
     }
 
+    /// Decodes a request into a call that is named by its method and path template. The parameters are the values in
+    /// the path, with `query` and `body` if the request has them.
     pub fn identify(&self, request: &Request<Bytes>) -> Call {
         let names = Names {
             prefix: &self.prefix,
@@ -133,6 +135,7 @@ impl RestApi {
         }
     }
 
+    /// A request's body as JSON. A Kubernetes protobuf body is converted, and is null if it cannot be decoded.
     fn decode_body(&self, request: &Request<Bytes>) -> Value {
         let content_type = request.headers().get(CONTENT_TYPE);
         let is_protobuf = content_type.is_some_and(|header| header == kubernetes::CONTENT_TYPE);

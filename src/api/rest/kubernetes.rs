@@ -1,6 +1,7 @@
-//! Reads the protobuf bodies that Kubernetes's clients send, into the JSON that the server takes for the same.
+//! Converts the protobuf bodies that Kubernetes's clients send into the equivalent JSON.
 //!
-//! No description of the messages is shipped. A Go program holds its own, as gzip streams.
+//! stackquake ships no descriptors of the messages. It extracts them from Go programs, which embed them as gzip
+//! streams.
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -49,6 +50,7 @@ impl Messages {
         }
     }
 
+    /// Converts a protobuf body to JSON. `None` if the body is malformed, or if no descriptor is known for its kind.
     pub fn decode(&self, body: &[u8]) -> Option<Value> {
         let envelope = Envelope::decode(body.strip_prefix(ENVELOPE)?).ok()?;
         let TypeMeta { api_version, kind } = envelope.type_meta?;
@@ -151,6 +153,7 @@ fn object(message: &DynamicMessage) -> Value {
     }
 }
 
+/// The value of a protobuf field as JSON. Bytes become base64, and a map is sorted by key.
 fn json(field: &Field) -> Value {
     let name = |key: &MapKey| key.as_str().unwrap_or_default().to_owned();
     match field {

@@ -71,7 +71,7 @@ impl RestOperation {
             .collect()
     }
 
-    /// The error for a name that is none of the operation's parameters.
+    /// The error for a name that is none of the operation's parameters. `None` if the name is a parameter, or is `*`.
     fn unknown_member(&self, name: &str) -> Option<NameError> {
         let members = self
             .route

@@ -41,7 +41,7 @@ impl Segment {
         }
     }
 
-    /// The less that a segment can stand for, the more it weighs.
+    /// How specific the segment is, for ranking routes. A fixed word is the most specific.
     fn weight(&self) -> u8 {
         match self {
             Self::Word(_) => 3,
@@ -90,7 +90,8 @@ impl Route {
         Ok(path)
     }
 
-    /// A route says more about a path if it has more words, and if they come earlier.
+    /// The key by which routes are ranked. A route is more precise if it has more fixed words, and if they come
+    /// earlier.
     fn precision(&self) -> (usize, Vec<u8>) {
         let words = self
             .0
@@ -100,7 +101,8 @@ impl Route {
         (words.count(), weights.collect())
     }
 
-    /// The text that each segment of the route stands for. The first parameter that may hold slashes takes what is spare.
+    /// Matches a path to the route, and returns the text for each of the route's segments, or `None` if they do not
+    /// match. The first parameter that may hold slashes takes the path's extra segments.
     fn fit(&self, path: &[String]) -> Option<Vec<String>> {
         let mut spare = path.len().checked_sub(self.0.len())?;
         let mut rest = path;
@@ -142,7 +144,8 @@ pub struct Names<'a> {
 }
 
 impl Names<'_> {
-    /// Whether a segment of a path names an object. In a path that a route describes, only the case's prefix shows that.
+    /// Whether a segment of a path is the name or id of an object. A segment with the case's prefix always is. If no
+    /// route describes the path, so is a segment that looks generated or that the case has written.
     fn include(&self, text: &String, is_described: bool) -> bool {
         if !self.prefix.is_empty() && text.contains(self.prefix) {
             return true;

@@ -9,7 +9,8 @@ use crate::learn::entry;
 use crate::learn::key::{KeyPart, in_exchange};
 use crate::learn::trace::TracedCall;
 
-/// The entry without its `values` and `missing`. `life` is the resource that the guess was made from.
+/// The catalog entry for a guess, without its `values` and `missing`. `life` is the resource that the guess was made
+/// from. `None` if the read's parameters cannot be written as a template.
 pub(super) fn draft(guess: &Guess<'_>, life: &Life<'_>, catalog: &Catalog) -> Option<Value> {
     let parts = &guess.finder.parts;
     let delete = if guess.is_retained || parts.is_empty() {
@@ -94,7 +95,8 @@ fn is_named(life: &Life<'_>, create: &TracedCall, key: &[KeyPart]) -> bool {
     })
 }
 
-/// Whether other types make the same call. The objects that it makes are then not all this type's.
+/// Whether a catalog entry or anything but this resource type uses the same create call. Not every object that the call
+/// makes is then of this type.
 fn is_shared(create: &TracedCall, life: &Life<'_>, catalog: &Catalog) -> bool {
     if catalog.is_created_by(&create.name()) {
         return true;

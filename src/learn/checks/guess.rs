@@ -24,7 +24,8 @@ impl Guess<'_> {
         self.finder.pick(&self.finder.parts, response)
     }
 
-    /// Whether the read and the delete are named for one thing, which may then take its time to go.
+    /// Whether the read and the delete have the same noun. Such a read is trusted even if the object lingers after its
+    /// delete.
     pub fn is_named_as_delete(&self, life: &Life<'_>) -> bool {
         life.delete().is_some_and(|delete| {
             delete.seen.call.operation.noun_stem() == self.read.seen.call.operation.noun_stem()
@@ -32,7 +33,7 @@ impl Guess<'_> {
     }
 }
 
-/// How like the noun of a read is to that of a resource's first write or its delete.
+/// How closely the noun of a read matches the noun of a resource's first write or of its delete.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Likeness {
     Same,
@@ -98,7 +99,8 @@ fn likely_reads<'a>(life: &Life<'a>) -> Vec<(Likeness, &'a TracedCall)> {
     reads
 }
 
-/// Returns `None` for a read of tags alone, and for a read of another service that no resource made.
+/// Compares the noun of a read with those of the resource's first write and its delete. `None` rules the read out: it
+/// reads only tags, or it goes to another service and no resource made it.
 fn likeness(life: &Life<'_>, read: &TracedCall) -> Option<Likeness> {
     let operation = &read.seen.call.operation;
     let noun = operation.noun_stem();

@@ -17,7 +17,8 @@ const SEPARATORS: [char; 5] = ['|', ',', ':', '/', '_'];
 pub(super) const DISTINCTIVE: usize = 8;
 
 impl Life<'_> {
-    /// Adds a part for each value of a call that is the resource's own and that its state holds.
+    /// Adds a key part for each string in `params` that may differ between resources and that this resource's state
+    /// holds.
     pub fn add_parts(&self, params: &Value, parts: &mut Vec<KeyPart>) {
         for (path, value) in nodes(params) {
             let Some(text) = value.as_str() else {
@@ -60,6 +61,7 @@ impl Life<'_> {
             .any(|value| value.len() >= DISTINCTIVE && text.contains(&value.to_lowercase()))
     }
 
+    /// Whether the request or the response of one of the resource's writes holds this text.
     fn is_in_own_write(&self, text: &str) -> bool {
         let is_in_state = leaves(&self.resource.attributes).contains(&text);
         self.writes.iter().any(|write| {
@@ -95,7 +97,8 @@ impl Life<'_> {
         })
     }
 
-    /// The attribute that holds a text. One that is named as the parameter is comes first, and then `id`.
+    /// The name of an attribute that holds a text. An attribute that is named like the parameter `member` is preferred,
+    /// and then `id`.
     fn attribute_with(&self, text: &str, member: &str) -> Option<String> {
         let best = self.resource.attributes_with(text).min_by_key(|name| {
             let is_id = *name == "id";
@@ -122,8 +125,8 @@ impl Life<'_> {
         None
     }
 
-    /// A call's parameters with a placeholder for each part. Returns `None` if another value in them would not do for
-    /// every resource.
+    /// A call's parameters with a placeholder for each part of the key. Returns `None` if some other parameter may
+    /// differ from one resource to the next.
     pub fn template(&self, call: &TracedCall, parts: &[KeyPart]) -> Option<Value> {
         let params = call.seen.call.params_without_token();
         let has_number_in_list = nodes(&params)
@@ -141,6 +144,7 @@ impl Life<'_> {
     }
 }
 
+/// A copy of `value` in which each string that equals a part of the key is replaced by that part's placeholder.
 fn with_placeholders(value: &Value, parts: &[KeyPart]) -> Value {
     match value {
         Value::Array(items) => items

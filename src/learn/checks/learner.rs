@@ -1,4 +1,4 @@
-//! Holds each guess at a type's entry to all that the run showed, and keeps the first that fits.
+//! Tests each guess at a type's entry against all that the run showed, and keeps the first guess that fits.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -17,7 +17,8 @@ use crate::learn::entry::add_missing;
 use crate::learn::trace::{Trace, TracedCall};
 use crate::support::Query;
 
-/// The entries that a fault-free run teaches, by resource type. `account` is the run's, after its destroy.
+/// Learns catalog entries from a fault-free run, by resource type, for the types that the catalog lacks. `account` is
+/// the run's account after its destroy. An entry that would hold a secret is dropped.
 pub async fn entries(trace: &Trace, catalog: &Catalog, account: &Account) -> Map<String, Value> {
     let unknown_types = trace
         .resources
@@ -69,7 +70,8 @@ struct Disappearance {
 }
 
 impl<'a> Learner<'a> {
-    /// An entry by which the object is seen to go is better than one by which only its values are compared.
+    /// Learns the type's entry, or returns `None` if no guess fits. It first tries guesses by which the object is seen
+    /// to be deleted. Then it treats the object as retained, so that only its values can be compared.
     async fn entry(&mut self) -> Option<Value> {
         let life = self.lives.first()?;
         if !life.undoing.is_empty()
@@ -88,6 +90,8 @@ impl<'a> Learner<'a> {
         self.first_that_fits(guesses(life, true)).await
     }
 
+    /// The entry for the first guess that fits every resource of the type. Each guess is followed by its narrower
+    /// forms.
     async fn first_that_fits(&mut self, guesses: Vec<Guess<'a>>) -> Option<Value> {
         for guess in guesses {
             let narrower = self.narrower_guesses(&guess).await.unwrap_or_default();
@@ -112,7 +116,8 @@ impl<'a> Learner<'a> {
         Some(response)
     }
 
-    /// The narrower forms of a guess that still finds something after the object's delete.
+    /// Variants of a guess that ignore what its read still finds after the delete, such as an object with the status
+    /// `deleted`. `None` if the read finds nothing then, or if the object is not deleted.
     async fn narrower_guesses(&mut self, guess: &Guess<'a>) -> Option<Vec<Guess<'a>>> {
         let life = &self.lives[0];
         let final_response = self.final_response(guess.read).await?;
@@ -137,7 +142,8 @@ impl<'a> Learner<'a> {
         Some(narrower)
     }
 
-    /// The entry for a guess, if it finds each resource's own object while that is there, and not afterwards.
+    /// The entry for a guess, if the guess finds a different object for each resource. Each object must also be gone
+    /// after its delete, unless it is retained.
     async fn fitted(&mut self, guess: &Guess<'a>) -> Option<Value> {
         let mut entry = draft(guess, &self.lives[0], self.catalog)?;
         let object_type = parsed(&entry)?;
@@ -187,7 +193,7 @@ impl<'a> Learner<'a> {
 }
 
 impl<'a> Reading<'a> {
-    /// Returns `None` unless the resource's state gives exactly one key.
+    /// How the entry would read this resource's object. `None` unless the resource's state gives exactly one key.
     fn of(object_type: &'a ObjectType, life: &Life<'_>) -> Option<Self> {
         let Read::Call(fetch) = &object_type.read else {
             return None;
@@ -216,7 +222,8 @@ impl<'a> Reading<'a> {
         if object.is_null() { None } else { Some(object) }
     }
 
-    /// Judges the responses that came after the resource's destroy, and after that of all.
+    /// Whether the object was gone in `probed`, the response just after the resource's destroy, and in `last`, the
+    /// response after the whole destroy. `None` if either read failed for another reason.
     fn disappearance(&self, probed: Option<&Reply>, last: &Reply) -> Option<Disappearance> {
         let mut errors = Vec::new();
         let at_once = match probed {
@@ -268,13 +275,14 @@ impl Disappearance {
     }
 }
 
+/// Parses a drafted entry as the catalog would. `None` if the entry is invalid.
 fn parsed(entry: &Value) -> Option<Arc<ObjectType>> {
     let mut catalog = Catalog::default();
     catalog::restore(&mut catalog, "guess", entry).ok()?;
     catalog.get("guess").cloned()
 }
 
-/// Whether an attribute agrees with the member of the object that it is tied to.
+/// Whether an attribute agrees with the member of `object` at `path`.
 fn is_tie_true(attribute: &Value, path: &Value, object: &Value) -> bool {
     let query = path.as_str().and_then(|path| Query::compile(path).ok());
     query.is_some_and(|query| agree(attribute, &query.pick(object)))

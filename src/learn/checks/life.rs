@@ -67,7 +67,8 @@ impl<'a> Life<'a> {
         })
     }
 
-    /// Whether a call is the resource's own or nobody's. The calls that are part of its delete do not count.
+    /// Whether this resource made a call, or no resource is known to have. Calls during the resource's delete do not
+    /// count.
     fn may_have_made(&self, call: &TracedCall) -> bool {
         let Some(address) = &call.resource else {
             return true;

@@ -1,7 +1,7 @@
 //! Learns the entries by which the checks read a resource's object, for each resource type that the catalog lacks.
 //!
-//! Entries are guessed from one resource, and then held to every resource of the type. A type stays unchecked
-//! unless one guess fits them all, since a wrong entry would raise false alarms.
+//! Entries are guessed from one resource, and then tested on every resource of the type. A type stays unchecked unless
+//! one guess fits them all, since a wrong entry would raise false alarms.
 
 mod draft;
 mod guess;

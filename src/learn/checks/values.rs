@@ -26,8 +26,9 @@ struct Member {
     value: Value,
 }
 
-/// The entry's `values`. Only the ARN, what the provider sent, and what its destroy changed are tied, since the rest may
-/// change by itself. `reset` is the object as that destroy left it.
+/// The entry's `values`, which map attributes in state to the members of `object` that hold the same value. Only the
+/// ARN, what the provider sent, and what its destroy changed are mapped, since the rest may change by itself. `reset`
+/// is the object as that destroy left it.
 pub(super) fn tied(
     life: &Life<'_>,
     object: &Value,
@@ -62,6 +63,7 @@ pub(super) fn tied(
     ties
 }
 
+/// The resource's top-level attributes in canonical form, without `id` and `tags`.
 fn attributes_of<'a>(life: &Life<'a>) -> Vec<Attribute<'a>> {
     let mut attributes = Vec::new();
     for (name, value) in life.resource.attributes.as_object().into_iter().flatten() {
@@ -85,8 +87,8 @@ fn members_of(object: &Value) -> Vec<Member> {
     members
 }
 
-/// The member that has an attribute's value and its name. Failing that, the only member with the value whose name is
-/// alike, or the only one at all if the value is distinctive.
+/// The member of the cloud's object that an attribute mirrors: one with the same value and the same name. Failing that,
+/// it is the only member with that value, which must also have a similar name unless the value is distinctive.
 fn member_for<'m>(
     attribute: &Attribute<'_>,
     attributes: &[Attribute<'_>],

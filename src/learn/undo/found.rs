@@ -30,7 +30,8 @@ struct Filtered<'a> {
     conditions: Vec<String>,
 }
 
-/// Adds `found`, `named` and `tagging` to an entry. `log` ends with its create, and `object` is what its read gave.
+/// Adds `found`, `named` and `tagging` to an entry, so that its object can be found if the create's response is lost.
+/// `log` ends with the create, and `object` is what the entry's read gave.
 pub(super) fn add(
     entry: &mut Value,
     log: &[LoggedCall],
@@ -69,7 +70,7 @@ pub(super) fn add(
     }
 }
 
-/// The texts near the top of a create's request.
+/// A [`Mark`] for each non-empty string in the top three levels of a create's request.
 fn marks_of(create: &LoggedCall) -> Vec<Mark> {
     let kind = create.kind();
     let mut marks = Vec::new();
@@ -89,7 +90,8 @@ fn marks_of(create: &LoggedCall) -> Vec<Mark> {
     marks
 }
 
-/// Whether a parameter gives a name to the object of this kind that a create makes. Both are given as roots.
+/// Whether a create's parameter `member` is the name of the new object, which is of this `kind`. Both words are given
+/// as [`root`] spells them.
 fn names_new_object(member: &str, kind: &str) -> bool {
     // A `RoleName` may as well be the name of another object.
     for ending in ["name", "identifier"] {
@@ -100,7 +102,7 @@ fn names_new_object(member: &str, kind: &str) -> bool {
     NAMING.iter().any(|ending| member.ends_with(&root(ending)))
 }
 
-/// The first listing that can go by the object's name.
+/// The first listing that can select the object by its name, with the condition that does so.
 fn by_name<'a>(listings: &'a [Listing<'a>], marks: &[Mark]) -> Option<Filtered<'a>> {
     for listing in listings {
         for name in marks.iter().filter(|mark| mark.is_name) {
@@ -115,7 +117,8 @@ fn by_name<'a>(listings: &'a [Listing<'a>], marks: &[Mark]) -> Option<Filtered<'
     None
 }
 
-/// The listing that goes by most of the earlier objects that the create names.
+/// The listing that best selects the object by the earlier objects that its create refers to, such as its VPC. The
+/// listing that uses the most of the create's values wins. `None` if no listing can select by any such object.
 fn by_other_objects<'a>(
     listings: &'a [Listing<'a>],
     marks: &[Mark],

@@ -20,7 +20,8 @@ pub(super) fn kind_of(operation: &dyn ApiOperation) -> String {
     root(noun_of(operation))
 }
 
-/// How far apart two kinds of object are, if they may be the same. `alarm` is close to `metricalarm`.
+/// The difference in length between two kinds of object, if one name contains the other, as `metricalarm` contains
+/// `alarm`. `None` means that the kinds are unrelated.
 pub(super) fn distance(kind: &str, other: &str) -> Option<usize> {
     if kind.is_empty() || other.is_empty() {
         return None;

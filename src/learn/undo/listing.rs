@@ -35,7 +35,8 @@ pub(super) struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    /// Returns `None` if the read needs a value that is no mark, or its response lacks a part of the key.
+    /// Makes a listing of a read and its output. Returns `None` if the read needs a value that the create's request
+    /// lacks, or if the output lacks a part of the key.
     pub fn of(
         call: &'a Call,
         output: &'a Value,
@@ -85,13 +86,13 @@ impl<'a> Listing<'a> {
         self.gives_list() && leaves(&self.params).is_empty()
     }
 
-    /// How many marks the listing is asked for.
+    /// How many values of the create's request are among the listing's parameters.
     pub fn asked_marks(&self) -> usize {
         self.params.to_string().matches("{{").count()
     }
 
-    /// The condition that an item has a mark. It is empty if asking the listing for the mark is enough, and `None` if
-    /// the listing cannot go by the mark.
+    /// The JMESPath condition that selects the items which hold a mark's value. The condition is empty if the listing's
+    /// parameters already select by that value, and `None` if the listing cannot select by it.
     pub fn condition(&self, mark: &Mark) -> Option<String> {
         let of_same_name = nodes(self.item)
             .into_iter()
@@ -134,12 +135,14 @@ impl<'a> Listing<'a> {
     }
 }
 
-/// Whether a part can be written as `{{ request.PATH }}` inside an expression, which a quoted member rules out.
+/// Whether a part of the key comes from the request and can be written as `{{ request.PATH }}` inside an expression. A
+/// path with a quoted member cannot be.
 fn has_placeholder(part: &KeyPart) -> bool {
     is_from_request(part) && !part.source.contains('"')
 }
 
-/// A read's parameters with a mark's placeholder for each one that is not a number. A mark of the same name comes first.
+/// A read's parameters, with each one that is not a number replaced by the placeholder of a mark with its value. A mark
+/// of the same name is preferred. `None` if some parameter has no such mark.
 fn with_placeholders(params: &Value, marks: &[Mark]) -> Option<Value> {
     let mut params = params.clone();
     for (member, value) in params.as_object_mut()? {

@@ -13,7 +13,8 @@ pub(super) struct LoggedCall {
     pub output: Value,
     /// The parameters that were merged in, to tag what the call made.
     pub tag: Option<Value>,
-    /// After a create, the reads that its own request could fill. After a delete, the earlier reads again.
+    /// The reads that the learner made after the call. After a create, they are those that its request and response
+    /// could fill in. After a delete, they are earlier reads again.
     pub probes: Vec<(Call, Reply)>,
 }
 

@@ -51,6 +51,7 @@ fn entry_name(create: &Call, delete: &Call, entries: &Map<String, Value>) -> Str
     }
 }
 
+/// Whether a call may create an object that needs an entry. Writes of tags and Cloud Control's writes do not count.
 fn may_make(call: &Call) -> bool {
     let operation = &*call.operation;
     let kind = kind_of(operation);
@@ -76,7 +77,7 @@ fn possible_deletes(log: &[LoggedCall], create_index: usize) -> Vec<usize> {
         if !share_endpoint(&later.call, &create.call) {
             continue;
         }
-        // The delete of a parent, or of a part with a longer name, has a create of its own.
+        // Skip the delete of another kind of object that the log also creates, such as a parent or a part.
         let kind = later.kind();
         if kind != made_kind && has_create_of(log, &kind) {
             continue;
@@ -148,8 +149,8 @@ async fn entry_for(
     Some(entry)
 }
 
-/// Whether a delete names something that came from another create of the same operation. All that it says of the
-/// object must have come from this create.
+/// Whether a delete's parameters hold a value from the response to another create of the same operation. Such a delete
+/// is for that other create's object.
 fn names_other_object(
     delete: &Call,
     create: &LoggedCall,
@@ -186,7 +187,8 @@ fn has_secret(create: &LoggedCall, parts: &[KeyPart]) -> bool {
     })
 }
 
-/// The entry's `prepare`: the last write to the object before its delete, if that only switches it off or empties it.
+/// The entry's `prepare`: the last write to the object before its delete, such as one that disables it. `None` unless
+/// that write only changes the object, and needs no values beyond those that the delete needs.
 fn preparation(life: &[LoggedCall], templates: &Templates<'_>) -> Option<Value> {
     let (create, later) = life.split_first()?;
     let id = templates.identifying_parts().next_back()?;

@@ -1,4 +1,5 @@
-//! Turns the parameters of a call about one object into a template that does for any that the same create makes.
+//! Turns the parameters of a call about one object into a template that works for any object of the same create
+//! operation.
 
 use serde_json::{Map, Value};
 
@@ -23,7 +24,8 @@ pub(super) struct Templates<'a> {
     exchange: Value,
     account: &'a str,
     pub parts: Vec<KeyPart>,
-    /// The names of the parts that tell the object from others, as an account's id or one of a few choices does not.
+    /// The names of the parts that distinguish the object from others. An account's id, a region and an enum value do
+    /// not.
     pub identifying: Vec<String>,
     /// The read that gave a value which changes with every write.
     pub revision: Option<&'a Call>,
@@ -81,7 +83,8 @@ impl<'a> Templates<'a> {
             is_required: true,
         })?;
         if call.operation.verb_and_noun().0 == "Delete" {
-            // A sweep keeps nothing, and waits for nothing.
+            // Turn on flags such as `SkipFinalSnapshot` and `ForceDelete`, since a sweep must leave no snapshot and not
+            // wait.
             for (member, typed) in input.fields() {
                 let name = squashed(member);
                 let hurries = name.starts_with("skipfinal") || name.starts_with("force");
@@ -93,6 +96,7 @@ impl<'a> Templates<'a> {
         Some(params)
     }
 
+    /// The template for a value of any shape. `None` if the value cannot be worked out for another object.
     fn of_parameter(&mut self, parameter: Parameter<'_>) -> Option<Value> {
         match parameter.value {
             Value::Object(members) => self.of_structure(parameter, members),
@@ -112,7 +116,8 @@ impl<'a> Templates<'a> {
         }
     }
 
-    /// The template for a structure, without the optional members that have none.
+    /// The template for a structure. An optional member that has no template is left out. `None` if such a member is
+    /// required, or may select the object of a read.
     fn of_structure(
         &mut self,
         structure: Parameter<'_>,
@@ -120,6 +125,7 @@ impl<'a> Templates<'a> {
     ) -> Option<Value> {
         let mut kept = Map::new();
         for (name, value) in members {
+            // A member such as `FinalDBSnapshotIdentifier` would make the delete leave a snapshot behind.
             if squashed(name).starts_with("final") {
                 continue;
             }
@@ -143,7 +149,8 @@ impl<'a> Templates<'a> {
         Some(kept.into())
     }
 
-    /// The template for a text or a number: a part of the key, a value from a read, or the value itself.
+    /// The template for a text or a number: a part of the key, a value from a read, or the value itself. `None` if the
+    /// value cannot be worked out, or should be left out.
     fn of_scalar(&mut self, parameter: Parameter<'_>) -> Option<Value> {
         let value = parameter.value;
         if value == self.account && !parameter.is_required {
@@ -222,7 +229,8 @@ impl<'a> Templates<'a> {
         placeholder
     }
 
-    /// Whether a read would have this text on any run, as it has the name of a filter.
+    /// Whether a read's parameter would be this same text on any run, as a filter's name would. Such a text has no
+    /// digits, and no write sent it.
     fn is_constant(&self, text: &str) -> bool {
         let is_word = text
             .chars()

@@ -73,7 +73,8 @@ fn after_create(create: &Call, output: &Value) -> Vec<(String, Value)> {
     reads
 }
 
-/// The parameters for a read, if all that it needs is `known` from the create.
+/// The parameters for a read, filled in from `known`, which holds the create's request and response. A required integer
+/// is taken for a page size. `None` if a needed value is not known.
 fn params_for(read: &AwsOperation, create: &Call, known: &Value) -> Option<Value> {
     let kind = kind_of(&*create.operation);
     let input = read.shape(Direction::Input);
@@ -105,8 +106,8 @@ fn names_container(member: &str, typed: Typed<'_>, create: &Call) -> bool {
     typed.shape.choices.is_empty() && !is_about_object
 }
 
-/// The known text for a member of a read. It may go by the same name, or by that name with the kind of object put in
-/// front or taken away.
+/// The string in `known` to use for a read's parameter `member`. The string's name is the same as the parameter's, or
+/// differs by the `kind` of object in front, as `Name` and `RoleName` do.
 fn text_for(member: &str, kind: &str, known: &Value) -> Option<Value> {
     let spellings = [
         root(member),

@@ -51,7 +51,8 @@ struct AfterDelete<'a> {
     at_last: &'a Reply,
 }
 
-/// The best read of an object. `life` holds the calls from the object's create up to its delete.
+/// Finds the likeliest read that shows an object before its delete and not after, or `None` if no read does. `life`
+/// holds the calls from the object's create up to its delete.
 pub(super) async fn find<'a>(
     life: &'a [LoggedCall],
     delete: &LoggedCall,
@@ -130,7 +131,8 @@ impl<'a> Candidate<'a> {
         self.params.to_string().contains(&part.placeholder())
     }
 
-    /// The read with the first finder by which it shows that the object has gone, if there is one.
+    /// Turns the candidate into a learnt read, with the first finder that picks the object before its delete and
+    /// nothing afterwards. `None` if no finder does.
     fn confirmed(self, after_delete: &AfterDelete<'_>) -> Option<LearntRead<'a>> {
         for finder in self.exact_finders() {
             let Some(object) = self.object_in(self.output, &finder) else {
@@ -157,8 +159,9 @@ impl<'a> Candidate<'a> {
         None
     }
 
-    /// The finders that can pick no other object. A read that neither asks for a part of the key nor filters by it may
-    /// find another's, unless the part is from the request and the read asks for an id that AWS issued.
+    /// The finders that cannot pick another object by mistake. Each identifying part of the key must be in the read's
+    /// parameters or in the finder's filter. A part from the create's request is exempt if the read asks for an id that
+    /// AWS issued.
     fn exact_finders(&self) -> Vec<Finder> {
         let Some(id) = self.templates.identifying_parts().next_back() else {
             return Vec::new();
@@ -190,8 +193,8 @@ impl<'a> Candidate<'a> {
 
     /// Whether a finder finds the object before its delete, and not after.
     fn shows_delete(&self, finder: &Finder, after_delete: &AfterDelete<'_>) -> bool {
-        // Whatever is inside another object goes with that too. So only the response just after the delete, or the
-        // read's name, shows which of the two the read is about.
+        // An object also disappears when its parent is deleted. So the read must have missed the object just after this
+        // delete, or be named for the same kind of object.
         let went_at_once = after_delete
             .at_once
             .is_some_and(|response| self.is_gone(response, finder));
@@ -200,6 +203,8 @@ impl<'a> Candidate<'a> {
             && (went_at_once || self.distance == Some(0))
     }
 
+    /// Whether a response shows the object as absent: the finder picks nothing, or the read fails with a client error
+    /// other than a denial.
     fn is_gone(&self, response: &Reply, finder: &Finder) -> bool {
         match response.output() {
             Some(output) => self.object_in(output, finder).is_none(),

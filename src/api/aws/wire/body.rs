@@ -8,7 +8,7 @@ use http::HeaderMap;
 
 use super::message::{Pairs, header};
 
-/// No API document is this big, and a few bytes of gzip can claim to be.
+/// The most bytes that are unpacked from a gzip body. No API document is this big, but a small gzip stream can be.
 const MAX_UNPACKED: u64 = 64 << 20;
 
 pub fn codings(headers: &HeaderMap) -> impl Iterator<Item = &str> {
@@ -19,7 +19,7 @@ pub fn codings(headers: &HeaderMap) -> impl Iterator<Item = &str> {
     lines.flat_map(|line| line.split(',')).map(str::trim)
 }
 
-/// The body without `aws-chunked` framing. A stored object's own gzip is part of it, and stays.
+/// The body without `aws-chunked` framing. Gzip is not undone, since it may be part of a stored object.
 pub fn unframed<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Cow<'a, [u8]>, String> {
     let chunked = codings(headers).any(|coding| coding == "aws-chunked")
         || header(headers, "x-amz-content-sha256")

@@ -44,6 +44,7 @@ pub fn bytes(value: &impl serde::Serialize) -> Vec<u8> {
     body
 }
 
+/// Converts a canonical value to CBOR. The shape says which strings are really blobs, floats or timestamps.
 fn from_json(typed: Typed, value: &Value) -> Cbor {
     let untyped = |value: &Value| Cbor::serialized(value).unwrap_or(Cbor::Null);
     let encode_item = |item| from_json(typed.item(), item);

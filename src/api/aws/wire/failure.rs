@@ -47,6 +47,7 @@ fn bare_code(text: &str) -> Option<&str> {
 
 type CodeAndMessage = (Option<String>, Option<String>);
 
+/// Reads the code and the message of an error in XML. `None` if the body is not XML.
 fn read_xml(body: &[u8]) -> Option<CodeAndMessage> {
     let document = xml::parse(body).ok()?;
     let find = |name| {
@@ -81,7 +82,7 @@ fn read_tree(body: &[u8]) -> Option<CodeAndMessage> {
     ))
 }
 
-/// Encodes an error in the operation's protocol. `id` is the request's.
+/// Encodes an error in the operation's protocol. `id` is the request id.
 pub fn write(operation: &AwsOperation, error: &ApiError, id: &str) -> Outgoing {
     match operation.protocol {
         Protocol::Query | Protocol::Ec2 | Protocol::RestXml => write_xml(operation, error, id),
@@ -98,6 +99,7 @@ fn blamed_side(error: &ApiError) -> &'static str {
     }
 }
 
+/// Encodes an error in XML. EC2, S3 and the other services each have a different envelope.
 fn write_xml(operation: &AwsOperation, error: &ApiError, id: &str) -> Outgoing {
     let code = xml::escape(&error.code);
     let message = xml::escape(&error.message);

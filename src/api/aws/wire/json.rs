@@ -22,6 +22,7 @@ fn key<'a>(protocol: Protocol, name: &'a str, field: Typed<'a>) -> &'a str {
     }
 }
 
+/// Converts a canonical value to the JSON that is sent, with the wire's member names and timestamp formats.
 pub fn encode(protocol: Protocol, typed: Typed, value: &Value) -> Value {
     let encode_item = |item| encode(protocol, typed.item(), item);
     match (typed.kind(), value) {
@@ -45,7 +46,8 @@ pub fn encode(protocol: Protocol, typed: Typed, value: &Value) -> Value {
     }
 }
 
-/// Drops members that the model lacks, as SDKs do, and keeps values of the wrong type as they are.
+/// Converts received JSON to its canonical value. Members that the model lacks are dropped, as SDKs do, and values of
+/// the wrong type are kept as they are.
 pub fn decode(protocol: Protocol, typed: Typed, tree: Value) -> Value {
     let decode_item = |item| decode(protocol, typed.item(), item);
     match (typed.kind(), tree) {

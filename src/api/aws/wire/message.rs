@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::api::aws::model::Typed;
 
-/// Shapes can be recursive, so without a limit a message could overflow the stack.
+/// How deeply a value may nest. Shapes can be recursive, so without a limit a message could overflow the stack.
 pub const MAX_DEPTH: usize = 100;
 
 pub const CBOR_PROTOCOL: &str = "rpc-v2-cbor";
@@ -92,7 +92,7 @@ pub(super) fn escape(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-/// The items of a list. Only JSON and CBOR can say that one is null, so the others leave it out.
+/// The items of a list, without those that are null. Only JSON and CBOR can write a null item.
 pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value
         .as_array()

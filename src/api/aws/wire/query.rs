@@ -81,6 +81,7 @@ struct Node<'a> {
     children: BTreeMap<&'a str, Node<'a>>,
 }
 
+/// Rebuilds a value of the given shape from a form's dotted fields, such as `Tags.member.1.Key`.
 pub fn decode(protocol: Protocol, typed: Typed, form: &[(String, String)]) -> Value {
     let mut root = Node::default();
     for (path, text) in form {

@@ -28,6 +28,8 @@ pub struct Incoming<'a> {
     pub body: &'a [u8],
 }
 
+/// Gathers a structure's members from the path, query, headers, status and body of a message. A malformed body is an
+/// error in a response, and is ignored in a request.
 pub fn decode(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded {
     let mut in_body = match decode_body(protocol, typed, message) {
         Ok(value) => value,
@@ -131,6 +133,8 @@ fn has_query_member(structure: Typed, key: &str) -> bool {
     })
 }
 
+/// Reads a member from the header `key`. A list is split at its commas, and a `jsonvalue` is decoded from base64.
+/// `None` if the header is missing, or if its base64 cannot be decoded.
 fn read_header(field: Typed, key: &str, headers: &HeaderMap) -> Option<Value> {
     if !headers.contains_key(key) {
         return None;
@@ -191,6 +195,7 @@ fn read_prefixed(field: Typed, prefix: &str, headers: &HeaderMap) -> Option<Valu
     }
 }
 
+/// The URL path and query of a request, filled in from its parameters. Fails if a path parameter is missing or empty.
 pub fn path_and_query(operation: &AwsOperation, params: &Value) -> Result<String, String> {
     let template = &operation.model().http.request_uri;
     let mut uri = fill(template, |label| label_text(operation, params, label))
@@ -226,6 +231,7 @@ fn label_text(operation: &AwsOperation, params: &Value, label: &str) -> Option<S
     Some(text)
 }
 
+/// An id without the prefix that the service's responses put on it, such as Route 53's `/hostedzone/`.
 fn without_id_prefix<'a>(operation: &AwsOperation, id: &'a str) -> &'a str {
     for (service, prefix) in quirks::ID_PREFIXES {
         if *service == operation.service()
@@ -237,6 +243,7 @@ fn without_id_prefix<'a>(operation: &AwsOperation, id: &'a str) -> &'a str {
     id
 }
 
+/// Adds a member to a query: one pair for a scalar, and one for each item of a list or entry of a map.
 fn write_query(key: &str, typed: Typed, value: &Value, query: &mut Pairs) {
     match typed.kind() {
         Kind::Map => {
@@ -296,6 +303,7 @@ fn set_header(message: &mut Outgoing, name: &str, text: String) -> Result<(), St
     Ok(())
 }
 
+/// A member's value as the text of a header. A list is joined with commas, and a `jsonvalue` is base64.
 fn header_text(typed: Typed, value: &Value) -> String {
     if typed.kind() == Kind::List {
         let texts = items(value).map(|item| header_text(typed.item(), item));
@@ -316,6 +324,7 @@ fn quoted_if_needed(item: String) -> String {
     format!("\"{escaped}\"")
 }
 
+/// Encodes the body of a REST message: the payload member if the shape has one, or else all members of the body.
 fn encode_body(
     protocol: Protocol,
     typed: Typed,
@@ -336,7 +345,8 @@ fn encode_body(
     }
 }
 
-/// The body of a structure that has no payload: a document of the members that go nowhere else, if one is due.
+/// Encodes the members that belong in the body as one document, for a structure that has no payload member. The body is
+/// empty where the protocol expects no document.
 fn encode_members(protocol: Protocol, typed: Typed, side: Direction, value: &Value) -> Outgoing {
     let mut members = Map::new();
     for Present { name, field, value } in present(typed, value) {
@@ -355,7 +365,7 @@ fn encode_members(protocol: Protocol, typed: Typed, side: Direction, value: &Val
     write_document(protocol, typed, &members.into())
 }
 
-/// The body for a payload that is sent as raw bytes. `name` is the payload's.
+/// The body for a payload that is sent as raw bytes. `name` is the payload's name, for the error message.
 fn encode_raw(name: &str, payload: Typed, text: &str) -> Result<Outgoing, String> {
     let bytes = match text.strip_prefix(BINARY) {
         Some(code) => BASE64_STANDARD
@@ -370,6 +380,7 @@ fn encode_raw(name: &str, payload: Typed, text: &str) -> Result<Outgoing, String
     Ok(Outgoing::new(content_type, bytes))
 }
 
+/// Encodes a value as a JSON or XML body, with its content type.
 fn write_document(protocol: Protocol, typed: Typed, value: &Value) -> Outgoing {
     if protocol == Protocol::RestJson {
         let text = json::encode(protocol, typed, value).to_string();

@@ -11,7 +11,7 @@ use crate::support::plain_text;
 /// The first second of the year 10000, which RFC 3339 cannot write.
 const END_OF_TIME: f64 = 253_402_300_800.0;
 
-/// The canonical value of a scalar however it was written, if it is one of that kind.
+/// Converts a scalar to the canonical value of `kind`, such as `"3"` to `3`. `None` if it is no value of that kind.
 pub fn coerce(kind: Kind, value: &Value) -> Option<Value> {
     let text = plain_text(value);
     match kind {
@@ -38,7 +38,7 @@ fn whole_number(text: &str) -> Option<i64> {
     if is_exact { Some(number as i64) } else { None }
 }
 
-/// JSON has no numbers for the infinities and NaN, so AWS writes them as strings.
+/// A float as a JSON value. JSON has no numbers for the infinities and NaN, so AWS writes them as strings.
 pub fn float(number: f64) -> Value {
     match number {
         f64::INFINITY => "Infinity".into(),

@@ -30,6 +30,7 @@ pub fn decode(typed: Typed, node: Node) -> Value {
     read(typed, node, 0)
 }
 
+/// Reads an element as a value of its shape. An element that is nested deeper than `MAX_DEPTH` reads as null.
 fn read(typed: Typed, node: Node, depth: usize) -> Value {
     if depth > MAX_DEPTH {
         return Value::Null;
@@ -168,7 +169,8 @@ pub fn service_namespace(metadata: &Metadata) -> String {
         .unwrap_or_default()
 }
 
-/// Parsers would turn a bare carriage return into a line feed, and XML has no way to write most controls.
+/// Escapes text for XML. A carriage return is escaped too, since parsers would turn it into a line feed. The control
+/// characters that XML cannot write become U+FFFD.
 pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for letter in text.chars() {
