@@ -9,6 +9,7 @@ use super::violation::Violation;
 use crate::history::{FindingKind, ObjectReading};
 use crate::model::Action;
 
+/// Finds the objects that more than one resource owns after a step. Each object is reported once.
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut reported = HashSet::new();
     let mut found = Vec::new();
@@ -22,7 +23,7 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
                 .claims(&reading.object)
                 .filter(|(_, claim)| claim.owns);
             let mut owners = claims.map(|(resource, _)| resource).collect_vec();
-            // A deposed object shares its successor's address.
+            // A replaced object that awaits its delete ("deposed") has its successor's address. Count that owner once.
             owners.dedup_by_key(|owner| (owner.stack, &owner.entry.address));
             if owners.len() > 1 && reported.insert(&reading.object) {
                 found.push(alias(step, reading, &owners));
@@ -32,6 +33,8 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     found
 }
 
+/// Builds the violation for an object with several `owners`. The program is blamed, unless the cloud is known to have
+/// chosen the object's name and the step is no import.
 fn alias(step: &Step<'_>, reading: &ObjectReading, owners: &[StackEntry<'_>]) -> Violation {
     let has_several_stacks = step.after.states.len() > 1;
     let mut names = owners.iter().map(|owner| {

@@ -12,6 +12,7 @@ use crate::model::{Action, FaultKind, Signal};
 use crate::vocabulary::ErrorClass;
 
 impl Signature {
+    /// Builds a violation's signature: `TYPE/KIND/PHASE/FAULT/CALL`, and then its `particulars` in sorted order.
     pub(super) fn of(
         step: &Step<'_>,
         violation: &Violation,
@@ -49,11 +50,13 @@ impl Signature {
     }
 }
 
+/// Replaces each run of white space with `-`, since spaces separate the words of a signature.
 fn one_word(text: &str) -> String {
     text.split_whitespace().join("-")
 }
 
 impl Setting {
+    /// Works out a violation's type, phase and fault. The phase is that of the trigger's step, if there is a trigger.
     pub(super) fn of(
         step: &Step<'_>,
         violation: &Violation,
@@ -69,6 +72,7 @@ impl Setting {
 }
 
 impl Cause {
+    /// Names the trigger's call and the kind of its fault, which is "cloud" for an out-of-band call.
     pub(super) fn of(trigger: CallInStep<'_, '_>) -> Self {
         let rule = trigger.step.rule_on(trigger.call);
         Self {
@@ -91,6 +95,7 @@ fn type_of(step: &Step<'_>, violation: &Violation) -> Option<String> {
     origin.resource_types.first().cloned()
 }
 
+/// The word for a step in the `PHASE` part of a signature, such as "create" or "drift".
 fn phase(step: &Step<'_>) -> &'static str {
     if !step.group.is_empty() {
         return "race";
@@ -109,6 +114,8 @@ fn phase(step: &Step<'_>) -> &'static str {
     }
 }
 
+/// Names the fault on a call, as in "answer lost", or returns "out of band" for a call with no fault.
+///
 /// These words are part of signatures, and so must never change.
 pub(super) fn fault_in_words(trigger: CallInStep<'_, '_>) -> &'static str {
     let CallInStep { step, call } = trigger;

@@ -11,6 +11,7 @@ use crate::history::{CallRecord, ChangeKind, Event, Exit, FindingKind, Phase};
 use crate::model::Action;
 use crate::support::spoken;
 
+/// Runs the checks on how each command of the engine ended.
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for step in timeline.judged().filter(|step| step.runs_engine()) {
@@ -23,7 +24,8 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     found
 }
 
-/// A step that the harness itself was holding up has not hung.
+/// Reports a step that exceeded its timeout, with the call that most likely delayed it. `None` if the step ended in
+/// time, or if the harness itself delayed the step by holding a call.
 fn hang(step: &Step<'_>) -> Option<Violation> {
     let was_stopped = step.exited(Exit::TimedOut);
     if !(was_stopped || step.overran()) || step.hold_expired() {
@@ -34,7 +36,7 @@ fn hang(step: &Step<'_>) -> Option<Violation> {
     let mut lead = "its last call was";
     if !was_stopped {
         message += &format!(", but only after {}", spoken(step.duration()));
-        // A command that ran to its end went on to other calls, once it had given up on the one that held it up.
+        // A command that ran to its end made other calls after the one that delayed it, so name the faulted call.
         if let Some(faulted) = step.faulted_calls().next_back() {
             culprit = Some(faulted);
             lead = "it was held up by";
@@ -71,12 +73,13 @@ fn describe_attempts(step: &Step<'_>, last: &CallRecord) -> String {
     }
 }
 
-/// The resource in state that made a call.
+/// The first of a call's possible owners that was in state before the step.
 fn resource_behind<'a>(step: &Step<'a>, call: &'a CallRecord) -> Option<&'a str> {
     let mut owners = call.owners.iter().map(String::as_str);
     owners.find(|address| step.before.entry(&step.info.stack, address).is_some())
 }
 
+/// Reports a step after which the state could not be read.
 fn corrupt_state(step: &Step<'_>) -> Option<Violation> {
     for event in &step.events {
         if let Event::StateUnreadable { reason, .. } = event {
@@ -87,6 +90,7 @@ fn corrupt_state(step: &Step<'_>) -> Option<Violation> {
     None
 }
 
+/// Reports each call of a plan or a refresh that changed the cloud.
 fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
     if !step.is(Action::Plan) && !step.is(Action::Refresh) {
         return Vec::new();
@@ -113,6 +117,8 @@ fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
     found
 }
 
+/// Reports a command that fails during settling, when faults are off, with one violation for each resource that fails.
+/// A failure is marked `never_applied` if nothing shows that the program could ever have worked.
 fn stuck(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
     let fails_to_settle = step.info.phase == Phase::Settle && step.exited(Exit::Failed);
     if !fails_to_settle || step.crashed() || step.is_failed_first_run() {
@@ -148,8 +154,11 @@ fn is_expected_to_be_invalid(earlier: &[&Step<'_>]) -> bool {
         && current.iter().all(|step| step.plan().is_none())
 }
 
-/// Whether the cloud ever accepted something for this resource. If not, its failure may be that of a program which
-/// never could have worked.
+/// Whether an earlier step shows that the program can work for this resource. If none does, the resource's failure may
+/// be a mistake in the program.
+///
+/// A resource that `step` is creating must have been finished before, or have changed the cloud during work that a
+/// fault hit. For any other resource, it is enough that an earlier step succeeded or changed the cloud.
 fn has_worked(earlier: &[&Step<'_>], step: &Step<'_>, address: Option<&str>) -> bool {
     let is_being_created = step
         .work_on(address)

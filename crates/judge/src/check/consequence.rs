@@ -1,4 +1,4 @@
-//! Lists what follows from a finding under it, so that one bug is one finding.
+//! Groups each violation under the violation that caused it, so that one bug is one finding.
 
 use super::timeline::{Step, Timeline};
 use super::violation::Violation;
@@ -6,7 +6,7 @@ use crate::history::FindingKind::{self, *};
 use crate::history::{Exit, PanicSite, Presence, is_named_in};
 use crate::model::Action;
 
-/// Within one step, causes come before their effects.
+/// The order of the violations within one step. Causes come before their effects.
 const PRECEDENCE: [FindingKind; 15] = [
     Crash,
     CorruptState,
@@ -25,13 +25,16 @@ const PRECEDENCE: [FindingKind; 15] = [
     Expectation,
 ];
 
+/// A violation that becomes a finding, with the violations that are its consequences.
 pub(super) struct Group {
     pub cause: Violation,
     pub effects: Vec<Violation>,
 }
 
+/// Groups the violations by cause. A violation that another explains becomes an effect in that other's group, and takes
+/// its own effects along.
 pub(super) fn fold(timeline: &Timeline<'_>, mut violations: Vec<Violation>) -> Vec<Group> {
-    // A hang comes before the orphans of its own step, but one in a later step may follow from them.
+    // Sort by step first. A hang can cause the orphans of its own step, but a hang in a later step may be their effect.
     violations.sort_by_key(|violation| {
         let rank = PRECEDENCE.iter().position(|kind| *kind == violation.kind);
         (violation.step, rank, violation.call)
@@ -97,7 +100,8 @@ struct Pair<'p, 'a> {
 }
 
 impl<'a> Pair<'_, 'a> {
-    /// These causes are found while settling, after earlier steps have already shown their effects.
+    /// Whether `cause` explains `effect`, though `cause` was found later. Such causes are found while settling, after
+    /// earlier steps have already shown their effects.
     fn later_explains_earlier(&self) -> bool {
         let Self { cause, effect, .. } = *self;
         match (cause.kind, effect.kind) {
@@ -111,6 +115,7 @@ impl<'a> Pair<'_, 'a> {
         }
     }
 
+    /// Whether `cause` explains `effect`, which was found in the same step or a later one.
     fn earlier_explains_later(&self) -> bool {
         let Self { cause, effect, .. } = *self;
         let same_resource = cause.shares_resource(effect);
@@ -167,7 +172,7 @@ impl<'a> Pair<'_, 'a> {
         self.cause.object.is_some() && self.cause.object == self.effect.object
     }
 
-    /// Whether both are in one stack, and are of one resource or both of none.
+    /// Whether the two violations are in the same stack, and name the same resource or both name none.
     fn same_place(&self) -> bool {
         self.cause.stack == self.effect.stack && self.cause.resource == self.effect.resource
     }
@@ -180,7 +185,7 @@ impl<'a> Pair<'_, 'a> {
         Some(&self.timeline.call(violation.call?)?.call.call)
     }
 
-    /// An object that is still in state when the case ends is there because destroy did not finish.
+    /// Whether a state still has the effect's object. At the end of a case, that means that destroy did not finish.
     fn is_still_in_state(&self) -> bool {
         let after = &self.step_of(self.effect).after;
         self.effect
@@ -189,7 +194,7 @@ impl<'a> Pair<'_, 'a> {
             .is_some_and(|object| after.holder(object).is_some())
     }
 
-    /// Whether the effect's resource was neither saved nor failed when the provider made its last call.
+    /// Whether the effect's resource was left unsaved, and had neither finished nor failed before the step's last call.
     fn was_still_at_work(&self) -> bool {
         let step = self.step_of(self.effect);
         let address = self.effect.resource.as_deref();
@@ -200,13 +205,15 @@ impl<'a> Pair<'_, 'a> {
         !step.saved(address) && !was_lost_before
     }
 
+    /// Whether the state of the cause's stack is missing before or after the effect's step.
     fn is_state_unreadable(&self) -> bool {
         let step = self.step_of(self.effect);
         let stack = self.cause.stack.as_str();
         !step.before.states.contains_key(stack) || !step.after.states.contains_key(stack)
     }
 
-    /// A hang that a fault brought about accounts for trouble with faults off only if that failed on a name in use.
+    /// Whether the hang in `cause` can explain the later hang or failure in `effect`. If only the earlier step had a
+    /// fault, the later step must have failed on a name in use.
     fn hang_lasts_without_fault(&self) -> bool {
         let step = self.step_of(self.effect);
         let needed_fault = self.step_of(self.cause).was_faulted() && !step.was_faulted();
@@ -225,7 +232,7 @@ impl<'a> Pair<'_, 'a> {
         })
     }
 
-    /// Whether an apply of the stack succeeded between two failures, which are then not one.
+    /// Whether an apply of the stack succeeded between two failures. If so, they are separate problems.
     fn has_recovered(&self, first: &Violation, second: &Violation) -> bool {
         let between = self
             .timeline
@@ -237,7 +244,8 @@ impl<'a> Pair<'_, 'a> {
         })
     }
 
-    /// Whether the cause's unowned object still exists, and explains the trouble that a resource has later.
+    /// Whether the cause's unowned object still exists, and explains the effect. The effect's message must name the
+    /// object, or else the resource that lost the object must still be missing from state.
     fn is_in_the_way(&self) -> bool {
         let Self {
             cause: unowned,
@@ -270,7 +278,8 @@ impl<'a> Pair<'_, 'a> {
     }
 }
 
-/// Whether one object is part of another, as an inline policy is of its role. A part's key contains the whole's.
+/// Whether one violation's object is part of the other's, as an inline policy is of its role. The key of a part
+/// contains the key of the whole.
 fn is_part(part: &Violation, whole: &Violation) -> bool {
     let (Some(inner), Some(outer)) = (&part.object, &whole.object) else {
         return false;

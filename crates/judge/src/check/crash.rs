@@ -8,6 +8,7 @@ use crate::history::{FindingKind, Secrets, TrialKind};
 use crate::model::address::type_at;
 use crate::model::provider_of;
 
+/// Reports a step in which a process panicked or a provider died. The signature names the function that panicked.
 pub(super) fn check(timeline: &Timeline<'_>, step: &Step<'_>) -> Option<Violation> {
     if !step.crashed() {
         return None;
@@ -58,6 +59,7 @@ pub(super) fn is_in_upgrade(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
     is_of_old_build(timeline, step) || upgrades_so_far(timeline, step) > 0
 }
 
+/// How many steps of this step's stack, up to and including this one, changed to other builds of the providers.
 fn upgrades_so_far(timeline: &Timeline<'_>, step: &Step<'_>) -> usize {
     let so_far = timeline.steps[..=step.id].iter();
     so_far
@@ -65,7 +67,8 @@ fn upgrades_so_far(timeline: &Timeline<'_>, step: &Step<'_>) -> usize {
         .count()
 }
 
-/// The build of the resource's provider that the step ran with, as in "aws 6.46.0", or else that of each provider.
+/// Names the build of the resource's provider that the step ran with, as in "aws 6.46.0". If that provider is not
+/// known, the text has the build of every provider, joined by "or".
 fn builds(timeline: &Timeline<'_>, step: &Step<'_>, resource: Option<&str>) -> String {
     let case = &timeline.history.case;
     let type_name = resource.map(type_at);

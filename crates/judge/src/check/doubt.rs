@@ -12,9 +12,10 @@ use crate::history::{
 use crate::model::{Action, FaultKind};
 use crate::support::shortened;
 
-/// A failure of the harness is cut to this length. The whole of it is in the history, and `--verbose` prints it.
+/// The message of a harness failure is cut to this length. The history has the whole message, which `--verbose` prints.
 const LONGEST_REASON: usize = 500;
 
+/// Lists the case's doubts, which are the reasons to call it inconclusive. A reason may be listed more than once.
 pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     let mut doubts: Vec<Reason> = Vec::new();
     for step in &timeline.steps {
@@ -47,6 +48,7 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     doubts
 }
 
+/// The reason that one event gives to call the case inconclusive, if it gives any.
 fn doubt_in_event(event: &Event) -> Option<Reason> {
     match event {
         Event::HarnessFailed { reason } => {
@@ -59,6 +61,7 @@ fn doubt_in_event(event: &Event) -> Option<Reason> {
     }
 }
 
+/// The reason to report if the harness failed to read an object from the cloud.
 fn unreadable_object(reading: &ObjectReading) -> Option<Reason> {
     let Presence::Unknown(error) = &reading.presence else {
         return None;
@@ -69,7 +72,8 @@ fn unreadable_object(reading: &ObjectReading) -> Option<Reason> {
     })
 }
 
-/// Whether a fault, an out-of-band call or a first apply did not happen as the suite has it.
+/// Whether the step went otherwise than the suite assumes: a fault did not act, or an out-of-band call or the program's
+/// first run failed unexpectedly.
 pub(super) fn did_not_run_as_written(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
     step.is_false_start()
         || is_failed_out_of_band_call(step)
@@ -86,6 +90,8 @@ pub(super) fn untrusted_from(timeline: &Timeline<'_>) -> Option<StepId> {
     first.into_iter().chain(timeline.broken_at).min()
 }
 
+/// Whether something other than the provider or a fault disrupted the step, so that findings from this step on cannot
+/// be trusted. Examples are a process that died by itself, and a call that the guard refused.
 fn breaks_trust(step: &Step<'_>) -> bool {
     let was_held_up = step.exited(Exit::TimedOut) && step.hold_expired();
     // No cloud gives the guard's refusal, so a provider need not cope with it.
@@ -97,6 +103,7 @@ fn breaks_trust(step: &Step<'_>) -> bool {
         || was_guarded
 }
 
+/// Whether the cloud could not be reached or broke off, so that the call's outcome is unknown.
 fn is_lost(call: &CallRecord) -> bool {
     matches!(call.cloud, CloudResponse::Unknown { .. })
 }
@@ -137,14 +144,16 @@ fn failure(step: &Step<'_>) -> Option<Reason> {
     }
 }
 
+/// Whether the engine or a provider died with no signal from a fault, and in a way that does not count as a crash.
 fn died_without_fault(step: &Step<'_>) -> bool {
     let died = step.exited(Exit::Killed) || step.exited(Exit::Failed) && step.provider_died();
     died && !step.is(Action::Parallel) && !step.was_signalled() && !step.crashed()
 }
 
-/// A reason for each of the step's faults that did not do what the suite meant it to.
+/// A reason for each of the step's faults that did not act as the suite meant. Lags are left to `lag::idle`.
 fn idle_faults(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Reason> {
-    // The first faults of a branch, and all of a `parallel`'s, are shared by all of its branches.
+    // The faults of a `parallel` are shared by all its branches, and each branch lists them before its own. Such a
+    // fault may fire in any branch.
     let shared_count = match step.info.branch {
         Some(branch) => branch.shared_faults,
         None if step.is(Action::Parallel) => step.info.faults.len(),
@@ -178,7 +187,8 @@ fn idle_faults(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Reason> {
     doubts
 }
 
-/// Says why the rule at this index did not act in any of `steps`, if it did not. `caller` is a word for those steps.
+/// Says why the fault rule at `index` did not act in any of `steps`. `None` if the rule acted. `caller` is the word for
+/// those steps in the message.
 fn why_idle(rule: &FaultInfo, index: usize, steps: &[Step<'_>], caller: String) -> Option<Reason> {
     let events = steps.iter().flat_map(|step| &step.events).collect_vec();
     let calls = steps.iter().flat_map(|step| &step.calls).collect_vec();

@@ -20,6 +20,7 @@ enum Finish {
     InDoubt(Reason),
 }
 
+/// Finds the out-of-band changes that remain after the step that should have undone them.
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for drift in all(timeline) {
@@ -41,7 +42,7 @@ pub(super) fn unconfirmed(timeline: &Timeline<'_>) -> Vec<Reason> {
     reasons
 }
 
-/// Each out-of-band change that a plan is to undo.
+/// The out-of-band changes that the provider must undo. Kept changes and those inside a `parallel` are left out.
 pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<CallInStep<'t, 'a>> {
     let mut drifts = Vec::new();
     for step in timeline.judged().filter(|step| step.is(Action::Cloud)) {
@@ -57,6 +58,8 @@ pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<CallInStep<'t, 'a>>
     drifts
 }
 
+/// Decides whether one out-of-band change was undone by its `deadline`. The readings of the cloud decide if they show
+/// what the call changed. Otherwise `UnmappedDrift` decides.
 fn judge(timeline: &Timeline<'_>, drift: CallInStep<'_, '_>) -> Finish {
     let CallInStep { step, call } = drift;
     let named = step
@@ -143,8 +146,10 @@ fn changed_parameters<'a>(timeline: &Timeline<'_>, change: &'a CallRecord) -> Ve
     changed
 }
 
-/// The first step by which a change must be gone: a plain apply, or a plain plan with nothing to do. There is none if
-/// the program changes first, since the new program may ask for what the call did.
+/// The first step by which a drift must be gone: a successful plain apply, or a plain plan with nothing to do.
+///
+/// `None` if no such step comes before a destroy, an import, an edit of the state or a change of the program. A new
+/// program may ask for just what the out-of-band call did.
 pub(super) fn deadline<'t, 'a>(
     timeline: &'t Timeline<'a>,
     drift: &Step<'_>,
@@ -185,7 +190,10 @@ enum EffectKind<'a> {
 }
 
 impl<'a> Effect<'a> {
-    /// `named` is the resource that the call names, which an added object is taken to belong to.
+    /// Works out what the step `drift` did to the object of `reading`. `None` if the step did not change the object, or
+    /// if the object belongs to no resource.
+    ///
+    /// `named` is the resource that the out-of-band call names. An added object is taken to belong to that resource.
     fn on(
         reading: &'a ObjectReading,
         drift: &Step<'a>,
@@ -222,7 +230,7 @@ impl<'a> Effect<'a> {
         }
     }
 
-    /// Says how the effect still shows in a later reading, if it does.
+    /// Says how the effect still shows in the later reading `now`. `None` if that reading does not show the effect.
     fn remainder(&self, drift: &Step<'_>, now: &Observed<'_>) -> Option<String> {
         let object = self.object;
         match (&self.kind, now.presence(object)?) {

@@ -11,6 +11,7 @@ use crate::history::{ChangeKind, Event, Exit, Expect, FindingKind, Outcome, Phas
 use crate::model::Action;
 use crate::support::Place;
 
+/// Finds the `expect`s and `assert`s of the suite's steps that do not hold.
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for step in timeline
@@ -18,7 +19,7 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
         .iter()
         .filter(|step| step.info.phase == Phase::Suite)
     {
-        // Expectations assume that the suite's faults and calls happened, so they end where one did not.
+        // Expectations assume that the suite's faults and calls happened, so stop at the first step where they did not.
         if doubt::did_not_run_as_written(timeline, step) {
             break;
         }
@@ -35,7 +36,8 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     found
 }
 
-/// The case's name and the line's own text tell one expectation from another, wherever the line moves in its file.
+/// A short hash of the case's name and the text of an expectation's line, for a signature. The hash stays the same when
+/// the line moves in its file.
 fn line_digest(case_name: &str, place: &Place) -> String {
     let text = format!(
         "{case_name}\n{}",
@@ -44,6 +46,7 @@ fn line_digest(case_name: &str, place: &Place) -> String {
     hex::encode(&Sha256::digest(text)[..4])
 }
 
+/// A violation for each assertion of the step that did not hold.
 fn failed_assertions(step: &Step<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for event in &step.events {
@@ -62,6 +65,7 @@ fn failed_assertions(step: &Step<'_>) -> Vec<Violation> {
     found
 }
 
+/// The violations of a step's `expect`. Each has the place of the `expect` only if that is the suite's own demand.
 fn unmet_expect(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
     let mut found = match step.outcome {
         Some(outcome) if outcome.succeeded() => {
@@ -74,8 +78,8 @@ fn unmet_expect(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
         Some(outcome) if outcome.exit != Exit::TimedOut => unmet_by_failure(step, outcome),
         _ => Vec::new(),
     };
-    // What is asked of every provider is a finding like any other, and no part of the suite. Nor has a trial a suite
-    // that anybody wrote, so its line differs from run to run.
+    // `clean` and `stable` ask what every provider must do, so their violations are ordinary findings with no place in
+    // the suite. A trial's violations have no place either, since its generated lines differ from run to run.
     if !step.is_held_to_protocol() && timeline.history.case.trial.is_none() {
         for violation in &mut found {
             violation.place.clone_from(&step.info.expect_place);
@@ -88,6 +92,7 @@ fn new_violation(step: &Step<'_>, message: String) -> Violation {
     Violation::new(FindingKind::Expectation, step, message)
 }
 
+/// The violations of the `expect` of a step that failed. There are none if the `expect` allows that failure.
 fn unmet_by_failure(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
     let name = step.name();
     match &step.info.expect {
@@ -137,6 +142,7 @@ fn unmet_by_failure(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
     }
 }
 
+/// The violations of the `expect` of a step that succeeded: the step was to fail, or its plan is not the one expected.
 fn unmet_by_success(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
     if step.info.expect.is_failure() {
         return vec![new_violation(
@@ -181,11 +187,13 @@ fn unmet_by_success(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
     }
 }
 
+/// Reports a resource whose planned change is not `wanted`, or whose address is in neither the plan nor the state. A
+/// `wanted` of `None` stands for no change.
 fn wrong_action(step: &Step<'_>, address: &str, wanted: Option<ChangeKind>) -> Option<Violation> {
     step.plan()?;
     let planned = step.change_of(address).map(|change| change.kind);
     let word = |kind: Option<ChangeKind>| kind.map_or("none".to_owned(), |kind| kind.to_string());
-    // Without this test, a mistyped address would have no change, as expected, for ever.
+    // Without this test, a mistyped address would always meet an expectation of no change.
     let message = if planned.is_none() && step.after.entry(&step.info.stack, address).is_none() {
         format!("{address} is in neither the plan nor the state")
     } else if planned != wanted {

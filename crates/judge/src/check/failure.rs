@@ -1,7 +1,7 @@
 //! Tells one failed command from another, in words that can go into a signature.
 //!
-//! An error's own text will not do: it holds names and values, and changes with the engine and with the provider's
-//! release. So a failure goes by the call that the cloud refused, or else by the class of its error.
+//! An error's own text cannot be used: it holds names and values, and changes with the engine and with the provider's
+//! release. So a failure is named by the call that the cloud refused, or else by the class of its error.
 
 use itertools::Itertools;
 
@@ -52,6 +52,7 @@ fn code(call: &CallRecord) -> &str {
         .unwrap_or_default()
 }
 
+/// The message with which the cloud refused a call. The text is empty for any other response.
 fn refusal_text(call: &CallRecord) -> &str {
     match &call.cloud {
         CloudResponse::Refused { message, .. } => message,
@@ -59,7 +60,8 @@ fn refusal_text(call: &CallRecord) -> &str {
     }
 }
 
-/// The failed call that the error quotes most closely.
+/// The failed call whose error code or message `error` quotes. Of several, prefers a call whose operation `error`
+/// names, then a call whose message it quotes, and then the latest.
 pub(super) fn quoted_call<'a>(step: &Step<'a>, error: &Diagnostic) -> Option<&'a CallRecord> {
     let mut quoted = Vec::new();
     for call in step.calls.iter().copied() {
@@ -84,7 +86,8 @@ pub(super) fn quoted_call<'a>(step: &Step<'a>, error: &Diagnostic) -> Option<&'a
         .map(|(_, call)| call)
 }
 
-/// The parameters that the cloud's message names. Many services have one code for every invalid value.
+/// The call's parameters that the cloud's error message names, sorted. They tell failures apart where a service has one
+/// error code for every invalid value.
 fn parameters_at_fault(call: &CallRecord) -> Vec<&str> {
     let words = refusal_text(call)
         .split_whitespace()

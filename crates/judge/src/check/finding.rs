@@ -53,10 +53,10 @@ pub struct Finding {
     pub consequences: Vec<Consequence>,
     /// Whether the baseline lacks the finding. `None` if there is no baseline, or the baseline did not try the case.
     pub new: Option<bool>,
-    /// There is a baseline, and it says nothing about this finding.
+    /// Whether there is a baseline that says nothing about this finding.
     #[serde(default)]
     pub not_compared: bool,
-    /// The build that an `upgrade` trial starts from did this, so it says nothing about the build under test.
+    /// Whether the finding is of the build that an `upgrade` trial starts from, and not of the build under test.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub of_old_build: bool,
     #[serde(skip)]
@@ -65,8 +65,8 @@ pub struct Finding {
 
 /// What a finding does to the verdict of its case.
 ///
-/// Judging a history sets it first. Then an exploration's own rules, the `--against` build and a baseline file may each
-/// change it, in that order.
+/// Judging a history sets the weight first. Then an exploration's own rules, the `--against` build and a baseline file
+/// may each change the weight, in that order.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Weight {
     #[default]
@@ -125,15 +125,15 @@ impl Finding {
         self.blame != Blame::Sandbox && !self.of_old_build
     }
 
-    /// Whether a suite that gives this finding has shown the `wanted` one of the trial that it was written from.
+    /// Whether this finding, of a suite that was written from a trial, shows the same bug as the trial's `wanted`.
     ///
-    /// Two findings are the same if their signatures are. But a suite is judged a little otherwise than a trial, so it can
-    /// show the same bug in three other forms.
+    /// It does if its signature covers that of `wanted`. But a suite is judged by slightly other rules than a trial, so
+    /// the suite can show the same bug in three other forms.
     pub fn reproduces(&self, wanted: &Self) -> bool {
         if self.signature.covers(&wanted.signature) {
             return true;
         }
-        // A suite also answers for its teardown, and a failure there may be named as the cause of the wanted finding.
+        // A suite's teardown is judged too, and the wanted finding may be listed as a consequence of a failure there.
         let mut consequences = self.consequences.iter();
         let leads_to_it = consequences
             .any(|effect| effect.kind == wanted.kind && effect.resource == wanted.resource);
@@ -156,7 +156,7 @@ impl Finding {
         }
     }
 
-    /// Sorts findings by how much they need a maintainer, the most first.
+    /// A key that sorts the most urgent findings first: by the part of the report, and then by the harm of their kind.
     pub fn urgency(&self) -> (Standing, usize) {
         let standing = match self.blame {
             _ if self.of_old_build => Standing::OldBuild,
@@ -244,6 +244,7 @@ pub struct Cause {
     pub kind: String,
 }
 
+/// One line of a finding's timeline, such as a faulted call or the end of a command.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KeyEvent {
     pub at: Seconds,

@@ -1,10 +1,11 @@
-//! What a plan after an import can be held to. An import can know only what the cloud's reads return.
+//! Decides which changes count against the plan after an import. An import can know only what the cloud's reads return.
 
 use super::timeline::Step;
 use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, Change, ChangeKind, Difference, Grade, Secrets};
 
-/// The plan's changes, without the values that no read returns.
+/// The `changes` of the plan after an import, without the values that no read returns. An update or a replacement that
+/// has no other values is left out.
 pub(super) fn readable_changes<'a>(
     import: &Step<'a>,
     plan: &Step<'a>,
@@ -29,8 +30,8 @@ pub(super) fn readable_changes<'a>(
     readable
 }
 
-/// The read of a plan that gave the provider the value which the plan is to set. Only a read that the `earlier` step
-/// also made counts, since the others are of other resources.
+/// Finds the read in `plan` that gave the provider the value which `difference` is to set. Only a read that the
+/// `earlier` step also made counts, since the other reads are of other resources.
 pub(super) fn returning_read<'a>(
     earlier: &Step<'a>,
     plan: &Step<'a>,
@@ -38,7 +39,7 @@ pub(super) fn returning_read<'a>(
 ) -> Option<&'a CallRecord> {
     let is_secret = difference.after.as_str().is_some_and(Secrets::is_stand_in);
     for read in plan.calls.iter().copied() {
-        // The audit does not mind a secret that is returned, though the real cloud keeps secrets to itself.
+        // The sandbox may return a secret and pass its audit, though the real cloud does not return secrets.
         if is_secret && read.grade != Some(Grade::Real) {
             continue;
         }

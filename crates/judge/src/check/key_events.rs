@@ -11,9 +11,11 @@ use crate::history::{
 use crate::model::Action;
 use crate::support::{counted, spoken};
 
-/// No more of one step's calls are shown.
+/// The most calls that a finding's timeline shows for one step.
 const MOST_CALLS: usize = 6;
 
+/// Builds a finding's timeline, in order of time. It has the notable calls and the end of each step that is involved:
+/// the violation's step, the steps that ran beside it, and those of the calls that caused the violation.
 pub(super) fn select(
     timeline: &Timeline<'_>,
     violation: &Violation,
@@ -59,13 +61,14 @@ fn telling_calls<'a>(step: &Step<'a>, causes: &[CallInStep<'_, '_>]) -> Vec<&'a 
         });
         is_like_cause || call.fault.is_some() || call.write && !call.succeeded()
     });
-    // A lag's stale reads are many, and say little beside a write that it refused.
+    // A lag causes many stale reads. Leave them out if it also hit a write, which says more.
     if calls.iter().any(|call| call.write && step.is_lagged(call)) {
         calls.retain(|call| call.write || !step.is_lagged(call));
     }
     calls
 }
 
+/// Describes one call for the timeline: its response, what a fault did to it, and the suite's line that caused that.
 fn call_event(step: &Step<'_>, call: &CallRecord) -> KeyEvent {
     let clouds_own = match &call.cloud {
         CloudResponse::Done { status, .. } => Some(status.to_string()),
@@ -144,6 +147,7 @@ fn ending(step: &Step<'_>, violation: &Violation) -> Option<KeyEvent> {
     })
 }
 
+/// Says how a command ended, as in "was killed" or "shows 2 changes".
 fn exit_in_words(step: &Step<'_>, outcome: &Outcome) -> String {
     match (outcome.exit, &outcome.plan) {
         (Exit::Succeeded, Some(plan)) if step.is(Action::Plan) => {

@@ -50,7 +50,7 @@ pub(super) fn has_healed(timeline: &Timeline<'_>, violation: &Violation) -> Opti
         (FindingKind::Ghost | FindingKind::Mismatch, Some(object)) => {
             agrees_with_cloud(last_where(|other| other.refreshed.is_some())?, object)
         }
-        // The lag did not affect this step, so the violation has already outlasted it.
+        // The lag did not affect this step, so the violation has already outlasted the lag.
         _ if step.runs_engine() && !step.was_lagged() => Some(false),
         _ if step.is(Action::Destroy) => {
             last_where(|other| other.is(Action::Destroy)).map(Step::succeeded)
@@ -64,12 +64,14 @@ fn applies_or_plans(step: &Step<'_>) -> bool {
     step.is(Action::Apply) || step.is(Action::Plan)
 }
 
-/// A plan that succeeds and has changes leaves open whether an apply of them would work.
+/// Whether a step's success or failure tells if an apply works. That is so for an apply, a failed plan and an empty
+/// plan. A plan that succeeds and has changes leaves the question open.
 fn shows_whether_apply_works(step: &Step<'_>) -> bool {
     step.is(Action::Apply) || step.is(Action::Plan) && (!step.succeeded() || step.has_empty_plan())
 }
 
-/// Whether all that a plan's refreshed state claims of an object is true of the cloud.
+/// Whether all that a plan's refreshed state claims of an object is true of the cloud. `None` if the step has no
+/// refreshed state.
 fn agrees_with_cloud(plan: &Step<'_>, object: &ObjectId) -> Option<bool> {
     let claims = plan
         .refreshed?

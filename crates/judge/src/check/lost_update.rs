@@ -14,6 +14,7 @@ const NOT_NEEDED: [ErrorClass; 3] = [
     ErrorClass::NothingToDo,
 ];
 
+/// Finds the creates and updates in which a write was refused, and that the next plan does not try again.
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for apply in timeline.judged().filter(|step| step.is(Action::Apply)) {
@@ -30,6 +31,8 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     found
 }
 
+/// Reports one resource's create or update, if a write that would have changed the cloud was refused, no other write
+/// made up for it, and the next plan has no change for the resource.
 fn lost_update(timeline: &Timeline<'_>, apply: &Step<'_>, work: &Work) -> Option<Violation> {
     let refused = unmended_refusal(apply, work)?;
     if repeats_accepted_write(timeline, apply, work, refused)?
@@ -51,6 +54,7 @@ fn lost_update(timeline: &Timeline<'_>, apply: &Step<'_>, work: &Work) -> Option
     Some(violation.caused_by(Some(refused)))
 }
 
+/// Whether a call is a write that the cloud refused, or that never reached the cloud.
 fn is_refused_write(call: &CallRecord) -> bool {
     call.write
         && matches!(
@@ -65,7 +69,7 @@ fn unmended_refusal<'a>(apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord>
     writes.retain(|call| call.write);
     let position = writes.iter().rposition(|write| is_refused_write(write))?;
     let refused = writes[position];
-    // The refused write must surely be the resource's own. Any write that may be its own can make up for it.
+    // Go on only if the refused write certainly is this resource's. A write that makes up for it need not be certain.
     refused.owner()?;
     let later = &writes[position + 1..];
     let is_mended = if work.completed {
@@ -79,7 +83,8 @@ fn unmended_refusal<'a>(apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord>
     (!is_mended).then_some(refused)
 }
 
-/// Whether the cloud's last write of this kind asked for just the same. `None` if the resource is in no state.
+/// Whether the last accepted call of the same operation had the same parameters as `refused`, so that the refusal lost
+/// nothing. `None` if the resource is not in state.
 fn repeats_accepted_write(
     timeline: &Timeline<'_>,
     apply: &Step<'_>,
@@ -102,8 +107,11 @@ fn repeats_accepted_write(
     )
 }
 
-/// Whether a refused write would have changed anything that the step's `edit` is about. A provider may rightly ignore
-/// an argument for some kinds of object, and then its write only repeats what the cloud already has.
+/// Whether a refused write would have changed the cloud: it has a value that no earlier call sent or returned, or it
+/// leaves out an edited value. Always true for a create, a delete, or a step with no `edit`.
+///
+/// A provider may rightly ignore an edited argument for some kinds of object. Its write then only repeats what the
+/// cloud already has, and the refusal loses nothing.
 fn carries_edit(
     timeline: &Timeline<'_>,
     apply: &Step<'_>,
@@ -147,7 +155,8 @@ fn carries_edit(
             .iter()
             .filter(|other| other.name() == scalar.name())
             .peekable();
-        // Older providers send a zero for each argument that is not set, so a zero is news only if it replaces a value.
+        // Older providers send a zero for each argument that is not set, so a zero is a change only if it replaces a
+        // value.
         let is_zero = value.is_null() || value == "false" || value == "0";
         let is_of_edit = scalar.names.iter().any(|name| edited_names.contains(name));
         let has_namesake = namesakes.peek().is_some();
@@ -178,7 +187,8 @@ fn is_removed(
     })
 }
 
-/// The next plain plan of the same program, if it has no change for the resource.
+/// The next plain plan after `apply`, if that plan has no change for the resource. `None` too if the program, the state
+/// or the cloud is changed before that plan.
 fn plan_that_omits<'t, 'a>(
     timeline: &'t Timeline<'a>,
     apply: &Step<'_>,

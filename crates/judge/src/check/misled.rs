@@ -16,7 +16,8 @@ pub(super) fn refresh_was_misled(step: &Step<'_>) -> bool {
         })
 }
 
-/// Whether a trial told this resource that its object is gone. `None` stands for a resource that is not known.
+/// Whether a trial's fault told this resource that its object is gone. An `address` of `None` stands for an unknown
+/// resource, and matches any resource that was told so.
 pub(super) fn was_told_gone(timeline: &Timeline<'_>, address: Option<&str>) -> bool {
     let Some(trial) = timeline
         .history

@@ -55,6 +55,7 @@ const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 10] = [
     expectation::check,
 ];
 
+/// Runs every check on a history, groups the violations into findings, and decides the case's verdict.
 pub fn judge(history: &History) -> Judgement {
     let timeline = Timeline::new(history);
     let mut violations = Vec::new();
@@ -79,13 +80,13 @@ pub fn is_abandoned(history: &History) -> bool {
     })
 }
 
-/// Whether the update that a step has just made needs a fresh apply to be held against.
+/// Whether the update that a step has just made may have left a residue, so that a fresh apply is needed to compare.
 pub fn may_have_residue(history: &History) -> bool {
     residue::is_possible(&Timeline::new(history))
 }
 
-/// Orphans and out-of-band objects that were made inside an object in state. They could block its
-/// destroy for minutes, and that would say nothing new.
+/// The orphans and out-of-band objects that were made inside an object in state. They could block that object's destroy
+/// for minutes, and such a failure would show nothing new.
 pub fn obstacles(history: &History) -> Vec<ObjectId> {
     ownership::obstacles(&Timeline::new(history))
 }

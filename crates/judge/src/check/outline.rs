@@ -1,4 +1,4 @@
-//! What a case's edits came to, from which `explore` decides what to try next.
+//! Summarises the results of a case's edits, from which `explore` decides what to try next.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -39,6 +39,7 @@ impl Outline {
     }
 }
 
+/// The attributes behind each replacement that a changed program planned.
 fn replaced_attributes(steps: &[&Step<'_>]) -> Vec<String> {
     let mut attributes = Vec::new();
     for step in steps.iter().filter(|step| step.info.reconfigured) {
@@ -51,6 +52,7 @@ fn replaced_attributes(steps: &[&Step<'_>]) -> Vec<String> {
     attributes
 }
 
+/// The names of the successful writes that updates made, each once, in the order of the calls.
 fn writes_of_updates(steps: &[&Step<'_>]) -> Vec<String> {
     let mut writes = Vec::new();
     for step in steps.iter().filter(|step| step.is(Action::Apply)) {
@@ -74,6 +76,7 @@ fn writes_of_updates(steps: &[&Step<'_>]) -> Vec<String> {
         .collect()
 }
 
+/// The attributes that a compared update changed, and whose old or new value any read in `steps` returned.
 fn attributes_read_back(timeline: &Timeline<'_>, steps: &[&Step<'_>]) -> Vec<String> {
     let reads = steps
         .iter()

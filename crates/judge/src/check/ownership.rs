@@ -51,6 +51,8 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     found
 }
 
+/// Whether an object must have an owner after this step. It need not if it is not the case's, if a later branch of a
+/// `parallel` is judged for it, or if the program asked to leave it.
 fn is_judged_at(timeline: &Timeline<'_>, step: &Step<'_>, reading: &ObjectReading) -> bool {
     belongs_to_case(timeline, step, reading)
         && !belongs_to_later_branch(timeline, step, reading)
@@ -69,7 +71,10 @@ fn belongs_to_case(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectRead
         .any(|step| step.runs_engine() && step.after.owner(&reading.object).is_some())
 }
 
-/// Every step of a `parallel` ends with the same cloud, so an object is judged at the last one that touched it.
+/// Whether a later step of the same `parallel` made the object, or ran on the stack that held it.
+///
+/// All steps of a `parallel` share one reading of the cloud, so an object is judged only at the last step that could
+/// have changed it.
 fn belongs_to_later_branch(
     timeline: &Timeline<'_>,
     step: &Step<'_>,
@@ -106,6 +111,7 @@ fn is_retained(timeline: &Timeline<'_>, now: &Step<'_>, reading: &ObjectReading)
     false
 }
 
+/// Whether a step is a destroy, or tried to delete the resource at this address.
 fn deletes(step: &Step<'_>, address: &str) -> bool {
     step.is(Action::Destroy)
         || step
@@ -114,8 +120,10 @@ fn deletes(step: &Step<'_>, address: &str) -> bool {
             .any(|work| work.kind == ChangeKind::Delete && work.address == address)
 }
 
-/// Whether a resource of a type that the catalog lacks may own the object. That resource must be in state, must have
-/// been at work when the object was made, and must either name the object or be the only one that could have made it.
+/// Whether a resource of a type that the catalog lacks may own the object.
+///
+/// Such a resource must be in state. If no resource of a type that can hold the object made it, the resource must
+/// either mention the object or have been at work when the object was made. Otherwise both must be true.
 fn may_have_unchecked_owner(
     timeline: &Timeline<'_>,
     now: &Step<'_>,
@@ -144,7 +152,7 @@ fn may_have_unchecked_owner(
         let Some(entry) = now.after.entry(&origin.step.info.stack, &work.address) else {
             continue;
         };
-        // A learnt type has an object of its own, and may make others as well.
+        // A type that was learnt from a rehearsal claims only its own object, and may make other objects as well.
         let has_only_own_object = entry
             .claims
             .iter()
@@ -157,7 +165,8 @@ fn may_have_unchecked_owner(
     false
 }
 
-/// The work of the call's owners that are of a type to hold the object which it made.
+/// The work that may have made an object: that of each possible owner of the `origin` call whose type can hold the
+/// object. Deletes are left out.
 fn creators<'a>(origin: CallInStep<'_, 'a>, reading: &ObjectReading) -> Vec<&'a Work> {
     let mut creators = Vec::new();
     for work in origin.step.work() {
@@ -173,6 +182,8 @@ fn creators<'a>(origin: CallInStep<'_, 'a>, reading: &ObjectReading) -> Vec<&'a 
     creators
 }
 
+/// Builds the `orphan` or `leak` violation for an object. The violation names the resource that last held the object.
+/// If none did, or the object was made in this step, it names the call and the resource that created the object.
 fn unowned(
     timeline: &Timeline<'_>,
     step: &Step<'_>,
@@ -216,7 +227,7 @@ fn unowned(
     violation
 }
 
-/// Says why a resource left the state, if the program or the suite asked that it do so and leave its object.
+/// Says why a resource left the state, if the program or the suite asked to drop the resource and leave its object.
 fn why_forgotten(step: &Step<'_>, holder: StackEntry<'_>) -> Option<String> {
     let address = Address::parse(&holder.entry.address)?;
     // A `state` step may name a module, or a block with several instances.
@@ -237,7 +248,8 @@ fn why_forgotten(step: &Step<'_>, holder: StackEntry<'_>) -> Option<String> {
     Some(reason.into())
 }
 
-/// Another new object of the same type, which the orphan's resource owns in its place.
+/// Finds the object of which an orphan is a duplicate: another new object of the same type, which the resource at
+/// `address` owns after the step `since` or a later one.
 fn twin_of<'a>(
     timeline: &Timeline<'a>,
     since: &Step<'_>,
@@ -257,8 +269,10 @@ fn twin_of<'a>(
     })
 }
 
-/// The resource that created an object. Where the call has several possible owners, later steps may tell: the creator
-/// owns the object later, or has an error that names it, or is the only one that did not finish.
+/// The resource that created an object. `None` if the evidence does not leave exactly one.
+///
+/// Of several possible owners of the call, prefers a resource that owns the object later, then one with an error that
+/// names the object, and then one that did not finish.
 fn creator<'a>(
     timeline: &Timeline<'a>,
     origin: CallInStep<'_, 'a>,
@@ -301,6 +315,8 @@ pub(super) struct PendingCreate {
     pub remark: &'static str,
 }
 
+/// Says whether the engine has an orphan's create as a pending operation, and whether a later step adopted the object.
+/// `None` for any other kind of violation, and for an engine that records no pending operations.
 pub(super) fn pending_create(
     timeline: &Timeline<'_>,
     violation: &Violation,
@@ -333,7 +349,8 @@ pub(super) fn pending_create(
     })
 }
 
-/// `None` for an engine that keeps no record of pending operations.
+/// Whether the state after `step` has a pending create of the violation's resource, or of any resource if that is not
+/// known. `None` for an engine that keeps no record of pending operations.
 fn has_pending_create(step: &Step<'_>, violation: &Violation) -> Option<bool> {
     let pending = step
         .after

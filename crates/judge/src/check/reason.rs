@@ -9,7 +9,7 @@ use crate::model::{Action, ObjectId};
 pub enum Reason {
     #[strum(to_string = "{why}")]
     Skipped { why: SkipReason, strict: bool },
-    /// This is the one reason that is no doubt about the run.
+    /// An entry of `known` found too few findings. Unlike a doubt, this fails the case.
     #[strum(
         to_string = "the known {kind} ({place}) no longer shows: the bug looks fixed, so remove the entry"
     )]
@@ -86,11 +86,13 @@ pub enum Reason {
 }
 
 impl Reason {
+    /// Whether the reason makes a case inconclusive. Only `LooksFixed` does not.
     pub fn is_doubt(&self) -> bool {
         !matches!(self, Self::LooksFixed { .. })
     }
 
-    /// Whether the sandbox fell short. An error that reaches the history as bare text can only be searched.
+    /// Whether the reason is a limit of the sandbox or a refusal by the guard. Some errors reach the history only as
+    /// text, so those are searched for the words that the harness uses.
     pub fn is_about_sandbox(&self) -> bool {
         if let Self::SetupFailed(error) | Self::UnreadableObject { error, .. } = self {
             return ["the emulator", "the sandbox", "the guard "]

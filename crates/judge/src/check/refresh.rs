@@ -9,6 +9,8 @@ use crate::history::{Attributes, ChangeKind, Claim, Presence, Snapshot, StateEnt
 use crate::model::{Action, ObjectId};
 use crate::vocabulary::Role;
 
+/// Compares each refreshed state with the cloud. Reports an owned object once as a `ghost` if it does not exist, and
+/// once as a `mismatch` if its values differ.
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for step in timeline.judged() {
@@ -37,7 +39,10 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
         .collect()
 }
 
-/// What was learnt as an object may be a setting. When that is gone, a provider rightly plans to set it again.
+/// Whether a missing object is of a learnt type, and the plan is to update its resource.
+///
+/// Such an object may really be a setting. The provider then rightly keeps the resource in state, and plans to set the
+/// setting again.
 fn is_reset_setting(step: &Step<'_>, entry: &StateEntry, claim: &Claim) -> bool {
     let is_learnt = claim.object.type_name == entry.type_name;
     is_learnt
@@ -47,8 +52,8 @@ fn is_reset_setting(step: &Step<'_>, entry: &StateEntry, claim: &Claim) -> bool 
             .is_some_and(|change| change.kind == ChangeKind::Update)
 }
 
-/// Finds the objects that an apply deleted and kept in state. An apply answers for those whether or not it refreshed,
-/// and whatever it targeted.
+/// Finds the objects that an apply deleted and kept in state. These are ghosts even if the apply did not refresh, and
+/// whatever it targeted.
 pub(super) fn self_inflicted(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for step in timeline.judged() {
@@ -68,6 +73,7 @@ pub(super) fn self_inflicted(timeline: &Timeline<'_>) -> Vec<Violation> {
     found
 }
 
+/// Whether an object existed before the step, or was made in the step.
 fn existed_during(timeline: &Timeline<'_>, step: &Step<'_>, object: &ObjectId) -> bool {
     let origin = step
         .after
@@ -77,6 +83,8 @@ fn existed_during(timeline: &Timeline<'_>, step: &Step<'_>, object: &ObjectId) -
     is_made_here || matches!(step.before.presence(object), Some(Presence::Present(_)))
 }
 
+/// Builds the `ghost` violation for an object that `resource` still has in state. `None` if no call of the step deleted
+/// the object. The program is blamed if the call was part of the delete of the object's earlier owner.
 fn deleted_and_kept(
     step: &Step<'_>,
     resource: StackEntry<'_>,
@@ -108,7 +116,8 @@ fn deleted_and_kept(
     Some(ghost.caused_by(Some(delete)))
 }
 
-/// The state after a refresh of every resource, whether or not the engine stored it.
+/// The state after a step's refresh of every resource, whether or not the engine stored that state. `None` if the step
+/// made no such refresh, or if the result cannot be compared with a reading of the cloud.
 fn refreshed_state<'a>(step: &Step<'a>) -> Option<&'a Snapshot> {
     if !step.succeeded() || step.info.targeted || !step.observed || step.is_concurrent() {
         return None;
@@ -120,6 +129,8 @@ fn refreshed_state<'a>(step: &Step<'a>) -> Option<&'a Snapshot> {
     }
 }
 
+/// Compares one claim of a refreshed state with the cloud, and returns a `ghost` or a `mismatch`. `None` if the two
+/// agree, or if the object was not read.
 fn disagreement(timeline: &Timeline<'_>, step: &Step<'_>, claim: &Claim) -> Option<Violation> {
     let object = &claim.object;
     let violation = match step.after.presence(object)? {
@@ -134,6 +145,8 @@ fn disagreement(timeline: &Timeline<'_>, step: &Step<'_>, claim: &Claim) -> Opti
     Some(violation.about(object))
 }
 
+/// Reports the attributes whose values differ between a claim and the cloud. An attribute that a kept change altered is
+/// left out.
 fn mismatch(
     timeline: &Timeline<'_>,
     step: &Step<'_>,

@@ -12,6 +12,8 @@ use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, Change, ChangeKind, Difference, Exit, FindingKind};
 use crate::model::Action;
 
+/// Finds the updates that left the cloud otherwise than a fresh apply does, or that failed where a fresh apply
+/// succeeds.
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut found = Vec::new();
     for update in update::all(timeline) {
@@ -42,8 +44,8 @@ pub(super) fn uncompared(timeline: &Timeline<'_>) -> Vec<Reason> {
     reasons
 }
 
-/// Whether a fresh apply could show anything about the latest update. It cannot if the cloud has every new value and
-/// no old one.
+/// Whether a fresh apply could show a residue of the latest update. That is so if the cloud refused the update's last
+/// write, or if the update succeeded and any of its changes may not have been made.
 pub(super) fn is_possible(timeline: &Timeline<'_>) -> bool {
     let latest = timeline.steps.iter().rposition(|step| step.info.compared);
     let updates = update::all(timeline);
@@ -59,6 +61,8 @@ pub(super) fn is_possible(timeline: &Timeline<'_>) -> bool {
         })
 }
 
+/// Whether an update may not have made one change: the cloud still has the old value or lacks the new one, or a write
+/// sent the old value again.
 fn is_in_doubt(update: &Update<'_, '_>, difference: &Difference) -> bool {
     let Difference {
         path,
@@ -72,7 +76,8 @@ fn is_in_doubt(update: &Update<'_, '_>, difference: &Difference) -> bool {
     has_old_value || lacks_new_value || update.resends(difference).is_some()
 }
 
-/// How plainly the responses of a reading have a value. `operation` narrows them to those of one operation.
+/// The clearest sighting of an attribute's value in the responses of `reading`. With `operation`, only the responses to
+/// that operation are searched.
 fn best_sighting(
     reading: Option<&Step<'_>>,
     operation: Option<&str>,
@@ -90,6 +95,8 @@ fn best_sighting(
     best
 }
 
+/// Reports a successful update after which values differ from those after a fresh apply. `None` if no value differs, or
+/// if the cloud was not read after a fresh apply.
 fn left_behind(update: &Update<'_, '_>) -> Option<Violation> {
     let fresh_reading = *update.fresh.iter().find(|step| step.is(Action::Compare))?;
     let mut left = Vec::new();
@@ -173,7 +180,7 @@ fn describe(
     ))
 }
 
-/// The write that the cloud refused, if that failed the update.
+/// The update's last write, if that write failed and the update failed with an error for this resource.
 fn refused_write<'a>(update: &Update<'_, 'a>) -> Option<&'a CallRecord> {
     let has_failed =
         update.step.exited(Exit::Failed) && update.step.errors_of(update.address).next().is_some();
@@ -181,6 +188,7 @@ fn refused_write<'a>(update: &Update<'_, 'a>) -> Option<&'a CallRecord> {
     (has_failed && !last.succeeded()).then_some(last)
 }
 
+/// Reports an update that fails on a refused write, though a fresh apply of the same program succeeds.
 fn refused(update: &Update<'_, '_>) -> Option<Violation> {
     let write = refused_write(update)?;
     if !update

@@ -31,6 +31,7 @@ impl Detail {
         format!("{self}={value}")
     }
 
+    /// Whether a word of a signature is a detail, of the form `name=value`.
     fn is_one(word: &str) -> bool {
         Self::VARIANTS
             .iter()
@@ -44,14 +45,15 @@ impl Detail {
 pub struct Signature(pub String);
 
 impl Signature {
-    /// Whether `other` is this finding, or a milder form of it. One that got worse is another finding.
+    /// Whether `other` is this signature, or a milder form of it: the same first word, and a subset of the other words.
+    /// A finding that has gained a word counts as another finding.
     pub fn covers(&self, other: &Self) -> bool {
         let mut own = self.0.split(' ');
         let mut others = other.0.split(' ');
         own.next() == others.next() && others.all(|particular| own.clone().contains(&particular))
     }
 
-    /// Whether this is `other`, or what `other` has become by getting worse.
+    /// Whether this signature covers `other`, and has exactly the same `name=value` words.
     pub fn is_worse_form_of(&self, other: &Self) -> bool {
         self.covers(other) && self.details().eq(other.details())
     }

@@ -14,16 +14,17 @@ use crate::history::{
 };
 use crate::model::{Action, Address};
 
-/// What is known of a stack whose plan must be empty.
+/// What is known of a settled stack, which is a stack whose next plan must be empty.
 #[derive(Default)]
 struct Settled<'a> {
     /// The out-of-band calls with `keep` since the stack's apply.
     kept: Vec<&'a CallRecord>,
-    /// The work of an apply that had a target or did not refresh. Such an apply answers only for its own work.
+    /// The work of an apply that had a target or did not refresh. Only those resources must then have no change.
     only: Option<&'a [Work]>,
 }
 
 impl Settled<'_> {
+    /// Whether the change is to a resource that must have no change.
     fn answers_for(&self, change: &Change) -> bool {
         self.only
             .is_none_or(|all_work| all_work.iter().any(|work| work.address == change.address))
@@ -33,6 +34,7 @@ impl Settled<'_> {
 /// The settled stacks, by name.
 type SettledStacks<'a> = HashMap<&'a str, Settled<'a>>;
 
+/// Finds the changes in plans that should be empty. Each resource of a stack is reported once.
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     let mut settled = SettledStacks::new();
     let mut reported = HashSet::new();
@@ -58,6 +60,7 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
     found
 }
 
+/// Records a kept change in every settled stack. After any other out-of-band change, no stack is settled.
 fn note_out_of_band_change<'a>(settled: &mut SettledStacks<'a>, step: &Step<'a>) {
     if !step.info.keep {
         settled.clear();
@@ -68,7 +71,8 @@ fn note_out_of_band_change<'a>(settled: &mut SettledStacks<'a>, step: &Step<'a>)
     }
 }
 
-/// Works out which stacks are settled once a command has run.
+/// Updates `settled` after a command. A complete apply settles its stack, and a targeted one may settle a part. A write
+/// unsettles the other stacks. A plan or an undisturbed refresh that writes nothing changes nothing.
 fn note_command<'a>(settled: &mut SettledStacks<'a>, timeline: &Timeline<'a>, step: &Step<'a>) {
     let stack = step.info.stack.as_str();
     let was_settled = settled.contains_key(stack);
@@ -114,7 +118,7 @@ fn unexpected_changes<'a>(
         None => plan.to_vec(),
     };
     changes.retain(|change| settled.answers_for(change));
-    // A change that only follows another is listed under that one, which must therefore come first.
+    // A change that only follows from another is listed as its consequence, so the cause must come first.
     changes.sort_by_key(|change| change.follows.is_some());
     changes
         .iter()
@@ -122,14 +126,15 @@ fn unexpected_changes<'a>(
         .collect()
 }
 
-/// Whether an apply did all that there was to do, as far as it could know.
+/// Whether an apply should have left nothing to do: it succeeded on the whole stack, its plan was up to date, and no
+/// step beside it interfered. `was_settled` says whether the stack's plan had to be empty before the apply.
 fn is_whole(timeline: &Timeline<'_>, apply: &Step<'_>, was_settled: bool) -> bool {
     let planner = apply
         .info
         .saved_plan
         .and_then(|id| timeline.steps.get(id))
         .unwrap_or(apply);
-    // A response that hid an out-of-band change from the plan leaves that change for the next one.
+    // A response that hid an out-of-band change from this plan leaves that change for the next plan.
     let may_have_missed_drift = refresh_was_misled(planner) && !was_settled && !planner.is_first;
     if !apply.succeeded() || planner.info.targeted || may_have_missed_drift {
         return false;
@@ -148,7 +153,8 @@ fn is_whole(timeline: &Timeline<'_>, apply: &Step<'_>, was_settled: bool) -> boo
     !was_disturbed && !is_plan_stale
 }
 
-/// Whether an apply did a part of what there was to do, on a state that nothing can have made untrue.
+/// Whether a targeted apply succeeded, and so far no fault, concurrent step or other writer can have made the state
+/// disagree with the cloud.
 fn is_partial(timeline: &Timeline<'_>, apply: &Step<'_>) -> bool {
     let keeps_state_true = |step: &Step<'_>| {
         let is_own_success = step.runs_on(&apply.info.stack) && step.succeeded();
@@ -161,7 +167,8 @@ fn is_partial(timeline: &Timeline<'_>, apply: &Step<'_>) -> bool {
         && timeline.steps[..=apply.id].iter().all(keeps_state_true)
 }
 
-/// A resource's change in this plan and in the later plans of the same program, wherever its values were looked up.
+/// The changes to a resource that list their attributes, from the plain plans of this step and of later steps with the
+/// same program.
 fn detailed_changes<'a>(
     timeline: &Timeline<'a>,
     step: &Step<'_>,
@@ -184,7 +191,8 @@ fn detailed_changes<'a>(
     changes
 }
 
-/// Says how the engine's own input to the provider differs from plan to plan, if it does.
+/// Says why the program is to blame for an unstable plan: a value that it computes is unknown in a plan, or differs
+/// from plan to plan. `None` if no value does. `changes` are one resource's changes in successive plans.
 fn impurity(timeline: &Timeline<'_>, step: &Step<'_>, changes: &[&Change]) -> Option<String> {
     let (first, later) = changes.split_first()?;
     for difference in first
@@ -200,7 +208,7 @@ fn impurity(timeline: &Timeline<'_>, step: &Step<'_>, changes: &[&Change]) -> Op
             source,
         } = difference;
         let name = path.join(".");
-        // A provider sees an unknown setting of its own as absent.
+        // A provider sees an unknown value in its own `provider` block as absent.
         if *source == Source::ProviderBlock
             && after.is_null()
             && was_applied(timeline, step, difference)
@@ -246,6 +254,8 @@ fn was_applied(timeline: &Timeline<'_>, step: &Step<'_>, difference: &Difference
         })
 }
 
+/// Builds the `unstable-plan` violation for one planned change. `kept` are the calls of the kept changes since the last
+/// apply, of which the latest that names the resource, or else the latest, is taken as the cause.
 fn unstable(
     timeline: &Timeline<'_>,
     step: &Step<'_>,
@@ -307,7 +317,8 @@ fn last_event(step: &Step<'_>, kept_change: Option<&CallRecord>, is_imported: bo
     }
 }
 
-/// Histories of the first release list the resources that call a function such as `timestamp()`, and have no values.
+/// Says why the program is to blame, if the resource calls a function such as `timestamp()`. Only histories of the
+/// first release list such resources, and they lack the values that `impurity` needs.
 fn volatility(step: &Step<'_>, change: &Change) -> Option<String> {
     let block = Address::parse(&change.address)?
         .block()

@@ -9,10 +9,11 @@ use crate::history::FindingKind::*;
 use crate::history::{Exit, Phase, StepId, Trial, TrialKind};
 use crate::model::Action;
 
-/// Whether a violation is of a rule that the case's kind of trial tests.
+/// Whether a violation counts in this kind of trial. Every violation counts in a case that is no trial.
 ///
-/// An edit may rename an object or ask that it outlive its resource, and a learnt type knows of neither. An old
-/// provider's conduct is not on trial, but its crash is reported, since the upgrade then goes untried.
+/// Most trials that edit the program ignore the violations about objects. An edit may rename an object or ask that it
+/// outlive its resource, and a learnt type shows neither. Of an upgrade's old build only a crash counts, since the
+/// upgrade then goes untested.
 pub(super) fn is_about(timeline: &Timeline<'_>, violation: &Violation) -> bool {
     let Some(trial) = &timeline.history.case.trial else {
         return true;
@@ -36,7 +37,8 @@ pub(super) fn is_about(timeline: &Timeline<'_>, violation: &Violation) -> bool {
     }
 }
 
-/// Leaves out the findings that are not the provider's mishandling of the fault, and adds `gave-up`.
+/// Drops the findings that do not show the provider mishandling the trial's fault, such as those that the fault-free
+/// run has too. If the fault is transient and no finding is left, adds `gave-up` for a command that failed.
 pub(super) fn apply_rules(
     timeline: &Timeline<'_>,
     trial: &Trial,
@@ -65,7 +67,7 @@ pub(super) fn apply_rules(
     groups
 }
 
-/// Whether a step's fault made a resource leave the state, by telling it that its object is gone.
+/// Whether a resource left the state in this step, after a fault told the provider that the resource's object is gone.
 fn drops_misled_resource(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
     let mut addresses = step
         .before
@@ -78,6 +80,7 @@ fn drops_misled_resource(timeline: &Timeline<'_>, step: &Step<'_>) -> bool {
         })
 }
 
+/// Builds the `gave-up` finding for the trial's first step that had a fault and failed. `None` if no such step failed.
 fn gave_up(timeline: &Timeline<'_>, trial: &Trial) -> Option<Group> {
     let mut own_steps = timeline
         .steps
@@ -96,7 +99,8 @@ fn gave_up(timeline: &Timeline<'_>, trial: &Trial) -> Option<Group> {
     })
 }
 
-/// The step of a trial that ran out of real time. That is no hang, since the limit is the harness's own guess.
+/// The first step of a trial that ran out of real time. `None` if no step did, or if the case is no trial. Such a step
+/// is not a hang, since the limit is the harness's own guess.
 pub(super) fn cut_short(timeline: &Timeline<'_>) -> Option<StepId> {
     timeline.history.case.trial.as_ref()?;
     timeline

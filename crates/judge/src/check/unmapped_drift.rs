@@ -27,11 +27,12 @@ pub(super) enum Fate<'a> {
     Missed(StackEntry<'a>),
     /// Nothing undid the call, and nothing shows that it changed anything.
     Unconfirmed,
-    /// What could have undone the change could as well have been for another.
+    /// The later writes may have undone this change, or may have been for another out-of-band change.
     Entangled,
 }
 
 impl<'a> UnmappedDrift<'_, 'a> {
+    /// Decides whether the drift was undone, from the plan, the later writes and the readings of the altered objects.
     pub fn fate(&self) -> Fate<'a> {
         let rivals = self.rivals();
         let since = &self.timeline.steps[self.step.id + 1..=self.judged_at.id];
@@ -69,7 +70,8 @@ impl<'a> UnmappedDrift<'_, 'a> {
         }
     }
 
-    /// The other out-of-band calls that no apply had dealt with before the step that is judged.
+    /// The other out-of-band writes between the last successful apply and `judged_at`. Any of them could explain a
+    /// planned change or a write.
     fn rivals(&self) -> Vec<&'a CallRecord> {
         let earlier = &self.timeline.steps[..self.step.id];
         let applied = earlier
@@ -84,6 +86,7 @@ impl<'a> UnmappedDrift<'_, 'a> {
             .collect()
     }
 
+    /// The first resource in state that the out-of-band call names.
     fn named(&self) -> Option<StackEntry<'a>> {
         self.step
             .before
@@ -108,7 +111,7 @@ impl<'a> UnmappedDrift<'_, 'a> {
             .collect()
     }
 
-    /// The resource that the call changed, if anything shows that it did.
+    /// The resource that the out-of-band call changed. `None` if nothing shows that the call changed a resource.
     fn changed_resource(&self) -> Option<StackEntry<'a>> {
         let named = self.named()?;
         if is_read_back(self.timeline, self.call, self.judged_at) {
@@ -153,6 +156,7 @@ struct Closeness {
     same_operation: bool,
 }
 
+/// Scores how likely `write` is to be the undoing of the out-of-band call `drift`.
 fn closeness(drift: &CallRecord, write: &CallRecord) -> Closeness {
     let noun = |call: &CallRecord| stem(verb_and_noun(call.operation()).1);
     let written = leaves(&write.params);
@@ -168,7 +172,8 @@ fn closeness(drift: &CallRecord, write: &CallRecord) -> Closeness {
     }
 }
 
-/// Whether a read of the provider's gave it a value that only the out-of-band call had set, or lacked one that it cleared.
+/// Whether the calls of `plan` show the out-of-band `change`: they have a value that only `change` had set, or they no
+/// longer return a value that `change` cleared.
 fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, plan: &Step<'_>) -> bool {
     let all_calls = timeline
         .steps

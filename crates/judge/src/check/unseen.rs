@@ -14,7 +14,8 @@ use crate::history::{CallRecord, ChangeKind, Work};
 use crate::model::{Action, FaultKind};
 use crate::vocabulary::Role;
 
-/// `unchecked` has the addresses of the resources that no check can see.
+/// A reason to call the case inconclusive for each unchecked resource on which a fault or a drift had an unknown
+/// outcome. `unchecked` has the addresses of the resources that no check can see.
 pub(super) fn doubts(
     timeline: &Timeline<'_>,
     unchecked: &[String],
@@ -22,7 +23,8 @@ pub(super) fn doubts(
 ) -> Vec<Reason> {
     let mut doubts = Vec::new();
     for address in unchecked {
-        // A resource that already has a finding does not pass for want of a read.
+        // If the case already fails on this resource, or on no particular one, a missing read cannot cause a false
+        // pass.
         let mut failing = findings
             .iter()
             .filter(|finding| finding.weight == Weight::Fails);
@@ -67,6 +69,8 @@ fn open_fault(timeline: &Timeline<'_>, address: &str) -> Option<String> {
     None
 }
 
+/// Whether, after the fault on the call `faulted`, only a read of the cloud could show that `work` left state and cloud
+/// in agreement.
 fn leaves_work_in_doubt(step: &Step<'_>, work: &Work, faulted: &CallRecord) -> bool {
     let mut calls = step.calls_during(work);
     calls.retain(|call| faulted.signal().is_some() || call.may_share_objects(faulted));
@@ -128,7 +132,7 @@ fn is_forgotten(
     kinds.contains(&ChangeKind::Create) || step.after.entry(stack, address).is_none()
 }
 
-/// Names the first out-of-band change to the resource that no later plan vouches for.
+/// Names the first out-of-band change to the resource whose outcome neither a check nor a later command shows.
 fn open_drift(timeline: &Timeline<'_>, address: &str) -> Option<String> {
     for change in drift::all(timeline) {
         let CallInStep { step, call } = change;

@@ -26,6 +26,8 @@ pub struct Update<'t, 'a> {
     pub reading: Option<&'t Step<'a>>,
 }
 
+/// Each resource's update in each step with `compare`. Steps that had a fault, or ran inside a `parallel`, are left
+/// out.
 pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<Update<'t, 'a>> {
     let mut updates = Vec::new();
     for step in timeline.judged() {
@@ -58,7 +60,8 @@ pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<Update<'t, 'a>> {
     updates
 }
 
-/// The differences that are known before the apply and are more than a new spelling. `tags_all` only repeats `tags`.
+/// The differences of a change whose new value is known before the apply, and is more than a new spelling of the old.
+/// Attributes that end in `_all` are left out, since `tags_all` only repeats `tags`.
 fn known_differences(change: &Change) -> Vec<Difference> {
     let mut known = Vec::new();
     for difference in &change.differences {
@@ -110,6 +113,7 @@ impl<'a> Update<'_, 'a> {
             .collect()
     }
 
+    /// The writes that this resource made, or may have made, while `step` created or updated it.
     fn writes_in(&self, step: &Step<'a>) -> Vec<&'a CallRecord> {
         let Some(work) = step.work_on(Some(self.address)) else {
             return Vec::new();
@@ -120,7 +124,8 @@ impl<'a> Update<'_, 'a> {
             .collect()
     }
 
-    /// The write that sets the whole object and still has a value that the program has dropped.
+    /// Finds a `Put` of the update that still sends a value which the program has dropped. A `Put` replaces the whole
+    /// object, so the cloud then keeps the value.
     pub fn resends(&self, difference: &Difference) -> Option<&'a CallRecord> {
         if !difference.after.is_null() {
             return None;

@@ -24,10 +24,12 @@ pub enum Verdict {
     Skipped,
 }
 
+/// The result of judging one case.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Judgement {
     pub verdict: Verdict,
     pub findings: Vec<Finding>,
+    /// Why the case is skipped or inconclusive, or fails other than by a finding.
     pub reasons: Vec<Reason>,
     /// Resources that no check can see.
     pub unchecked: Vec<String>,
@@ -36,7 +38,7 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    /// Sets the verdict from the findings and the reasons. Nothing else sets it.
+    /// Sets the verdict from the findings and the reasons. No other code sets the verdict.
     pub fn decide_verdict(&mut self) {
         let has = |weight| self.findings.iter().any(|finding| finding.weight == weight);
         self.verdict = match &self.reasons[..] {
@@ -57,6 +59,7 @@ impl Judgement {
     }
 }
 
+/// Builds the judgement of a case from its grouped violations. A skipped case gets no findings.
 pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
     let mut judgement = notes_and_skips(timeline);
     let is_skipped = !judgement.reasons.is_empty();
@@ -67,6 +70,8 @@ pub(super) fn decide(timeline: &Timeline<'_>, groups: Vec<Group>) -> Judgement {
     judgement
 }
 
+/// Turns each group into a finding, adds the reasons to call the case inconclusive, and applies the `known` entries. An
+/// entry that matches too few findings is reported as fixed only if the case has no doubt.
 fn add_findings_and_doubts(judgement: &mut Judgement, timeline: &Timeline<'_>, groups: Vec<Group>) {
     let case = &timeline.history.case;
     let mut doubts = doubt::all(timeline);
@@ -83,8 +88,8 @@ fn add_findings_and_doubts(judgement: &mut Judgement, timeline: &Timeline<'_>, g
         finding.weight = first_weight(&finding, case, is_trusted);
         judgement.findings.push(finding);
     }
-    // The sandbox has passed the program as it is. If it fails on a trial's own variation, that is noted as a finding,
-    // and casts no doubt on the run.
+    // A finding that is blamed on the sandbox makes the case inconclusive, unless the case is a trial's variation. The
+    // sandbox has already run the unvaried program, so its failure on a variation casts no doubt on the run.
     if !case.trial.as_ref().is_some_and(Trial::is_variation) {
         for finding in judgement
             .findings
@@ -115,6 +120,8 @@ fn add_findings_and_doubts(judgement: &mut Judgement, timeline: &Timeline<'_>, g
     }
 }
 
+/// The weight of a finding before `known` entries and baselines apply. A finding that is not trusted, or that cannot
+/// fail the case, is ignored in a trial and excused in any other case.
 fn first_weight(finding: &Finding, case: &CaseInfo, is_trusted: bool) -> Weight {
     let is_trial = case.trial.is_some();
     if is_trusted && finding.can_fail(is_trial) {
@@ -126,7 +133,8 @@ fn first_weight(finding: &Finding, case: &CaseInfo, is_trusted: bool) -> Weight 
     }
 }
 
-/// What the history says apart from findings and doubts. The result has a reason only if the case was skipped.
+/// Starts a judgement with the history's notes, unchecked resources and refused hosts. The result has a reason only if
+/// the case was skipped.
 fn notes_and_skips(timeline: &Timeline<'_>) -> Judgement {
     let strict = timeline.history.case.strict;
     let mut reasons = Vec::new();
@@ -170,6 +178,8 @@ fn notes_and_skips(timeline: &Timeline<'_>) -> Judgement {
     }
 }
 
+/// Builds the finding for a group of violations, with its blame, signature, timeline and consequences. The caller sets
+/// its weight.
 fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding {
     let step = &timeline.steps[cause.step];
     let trigger = blame::trigger_of(timeline, &cause);
@@ -218,10 +228,10 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
     }
 }
 
-/// Marks the findings that entries of `known` excuse, and returns the entries that found too few.
+/// Marks the findings that entries of `known` excuse, and returns the entries that matched fewer than their `count`.
 fn excuse<'a>(findings: &mut [Finding], known: &'a [Known]) -> Vec<&'a Known> {
     let mut unused = Vec::new();
-    // An entry that names its resource chooses first, so that a general one cannot take its finding.
+    // Entries that name a resource go first, so that a general entry cannot use up their findings.
     for entry in known.iter().sorted_by_key(|entry| entry.resource.is_none()) {
         let mut remaining = entry.count;
         for finding in findings.iter_mut() {

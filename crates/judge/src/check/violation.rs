@@ -29,7 +29,7 @@ pub struct Violation {
     pub particulars: Vec<String>,
     /// The planned change that an unstable plan has, or that an update did not carry out.
     pub change: Option<Change>,
-    /// The program has never applied cleanly, so this failure may be the program's own.
+    /// Whether the program has never applied cleanly, so that this failure may be a mistake in the program.
     pub never_applied: bool,
 }
 

@@ -19,16 +19,16 @@ pub struct CallRecord {
     pub write: bool,
     #[serde(default)]
     pub role: Role,
-    /// The address of the resource that made the call. Where the engine had several at work and nothing tells them
-    /// apart, it has each that may have, the earliest first. It is empty for a call that no resource made.
+    /// The address of the resource that made the call. If several resources were at work and nothing tells them apart,
+    /// the list has all that may have made the call, the earliest first. It is empty for a call that no resource made.
     #[serde(default)]
     pub owners: Vec<String>,
-    /// The engine made it, to read, write or lock its state.
+    /// Whether the engine made the call, to read, write or lock its state.
     #[serde(default)]
     pub backend: bool,
     /// The name of the operation's idempotency token, if it takes one.
     pub token: Option<String>,
-    /// Shared by an SDK's retries of one call.
+    /// An id that all of an SDK's attempts at one call share.
     pub invocation: Option<String>,
     pub params: Value,
     pub cloud: CloudResponse,
@@ -38,7 +38,7 @@ pub struct CallRecord {
     #[serde(default)]
     pub given: Option<Given>,
     pub fault: Option<Fired>,
-    /// The worst that can be said of the response. Only a history of an older release has none, until it is loaded.
+    /// The worst grade of the response. `None` only in a history of an older release, until loading fills it in.
     #[serde(default)]
     pub grade: Option<Grade>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -66,7 +66,8 @@ pub struct Given {
 }
 
 impl Given {
-    /// Cloud Control reports a failed request in the body of a success, so that body can have a class too.
+    /// Makes the record of a successful response. Cloud Control reports a failed request in the body of a success, so
+    /// the record takes an error class from any such code in `body`.
     pub fn success(status: u16, body: &Value) -> Self {
         let failure = body["ProgressEvent"]["ErrorCode"].as_str();
         Self {
@@ -86,8 +87,8 @@ impl Given {
         }
     }
 
-    /// The error that stands in for a response which the cloud did not give. No SDK retries it, whereas a 500 would be
-    /// tried for an hour.
+    /// The error that a caller gets when the cloud gave no response. Its status is 400, which no SDK retries, whereas a
+    /// 500 would be retried for an hour.
     pub fn sandbox_failure() -> Self {
         Self::error(400, "SandboxFailure")
     }
@@ -107,6 +108,7 @@ impl Given {
 pub enum Modelled {
     /// The emulator answered, and members that it had dropped were put back.
     Completed,
+    /// The whole response was made from the API's model.
     Served,
     /// Releases up to 29776aa stored here the rule that a served response rests on. Loading adds it to the call's flaws.
     Assumed(String),
@@ -180,7 +182,8 @@ impl CallRecord {
         }
     }
 
-    /// Whether the cloud gave no response of its own, since it lacks the call, broke off or is guarded.
+    /// Whether the cloud gave no response of its own: the emulator lacks the call, the connection failed, or the guard
+    /// refused the call.
     pub fn was_not_served(&self) -> bool {
         self.cloud.failure(&self.call).is_some()
     }
@@ -199,7 +202,7 @@ impl CallRecord {
         self.role = Role::Read;
     }
 
-    /// Whether an SDK marked both as attempts at one call.
+    /// Whether an SDK marked this call and `other` as attempts at the same call.
     pub fn shares_invocation(&self, other: &Self) -> bool {
         self.invocation.is_some() && self.invocation == other.invocation
     }
@@ -224,7 +227,7 @@ pub enum CloudResponse {
     Unsupported {
         reason: String,
     },
-    /// The guard kept it from the account.
+    /// The guard kept the call from reaching the account.
     Forbidden {
         reason: String,
     },
@@ -250,6 +253,7 @@ impl CloudResponse {
     }
 }
 
+/// The record of a fault that hit a call.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Fired {
     /// An index into the step's faults.

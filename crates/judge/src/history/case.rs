@@ -59,7 +59,8 @@ pub struct CaseInfo {
     pub failed_rehearsal: bool,
 }
 
-/// The sources that a report quotes, so that it stands alone. There are none for a case that has secrets.
+/// The sources that a report quotes, so that a reader can reproduce the case. They are left out if they may hold a
+/// secret.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reproduction {
     /// The program, if it can be one text.
@@ -81,8 +82,10 @@ impl CaseInfo {
     }
 }
 
+/// What a trial of `explore` tries, and the facts that the checks need to judge it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
+    /// The faulted command for a trial of a fault, and otherwise the trial's kind. See `kind`.
     pub phase: String,
     pub resource: Option<String>,
     pub call: String,
@@ -90,12 +93,12 @@ pub struct Trial {
     pub fault: String,
     /// The fault is transient, so the command should still succeed.
     pub transient: bool,
-    /// The resource is told that its object is gone, and may believe it.
+    /// Whether the fault tells the resource that its object is gone, which the provider may rightly believe.
     pub misled: bool,
-    /// The resources that make the same call, any of which may be the one that is told.
+    /// The resources that make the same call. The fault may hit any of them.
     #[serde(default)]
     pub alike: Vec<String>,
-    /// The kinds and resources of the findings that come with no fault at all.
+    /// The kinds and resources of the findings that the program has with no fault at all.
     pub usual: Vec<(FindingKind, Option<String>)>,
     /// A hash of the program and the trial, so that a resumed run reuses only its own results.
     pub digest: String,

@@ -21,7 +21,8 @@ const SHORTEST_KEPT_START: usize = 6;
 /// The values that a validation allows are taken to fill at most this many bytes.
 const LONGEST_LIST: usize = 1024;
 
-/// A stand-in, an escape, or else a word: all that lies between spaces, quotes and the separators of paths and lists.
+/// Matches a stand-in for a secret, an escape, or else a word, which it captures. A word is all that lies between
+/// spaces, quotes and the separators of paths and lists.
 static WORD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"<(?:secret|hidden) [0-9a-f]+>|\\[nrt]|([^\s"'`:/=,.;(){}\[\]<>\\|]+)"#)
 });
@@ -53,11 +54,13 @@ impl DigestKey {
     }
 }
 
+/// Replaces the secrets in a text with stand-ins, which are keyed digests such as `<secret 1f2e…>`.
 pub(super) struct Censor<'a> {
     pub key: &'a DigestKey,
     pub search: &'a Search,
     pub known_tokens: &'a KnownTokens,
-    /// The case has a secret that was not swapped, so only what is known to be public is kept.
+    /// Whether to hide every token that is not known to be public. Set if the case may have a real secret, which no
+    /// made-up value replaced.
     pub keeps_only_public: bool,
 }
 
@@ -74,7 +77,8 @@ impl Censor<'_> {
         masked + &text[done..]
     }
 
-    /// Rewrites a text that is a value, such as a parameter or an id.
+    /// Masks the secrets in a text that is a value, such as a parameter or an id. With `keeps_only_public`, also hides
+    /// each word that is not known to be public.
     pub fn text(&self, text: &str) -> String {
         // A document is rewritten value by value, so that its spellings in state and on the wire still compare equal.
         if text.trim_start().starts_with(['{', '['])
@@ -101,6 +105,7 @@ impl Censor<'_> {
         })
     }
 
+    /// Censors every text, member name and long number in a JSON value. A number that is hidden becomes a text.
     pub fn value(&self, value: &Value) -> Value {
         match value {
             Value::String(text) => self.text(text).into(),
@@ -125,7 +130,8 @@ impl Censor<'_> {
         }
     }
 
-    /// Rewrites free text, such as an error or a panic. The text keeps its words and its stack, and loses its values.
+    /// Masks the secrets in free text, such as an error or a panic. With `keeps_only_public`, also hides whatever looks
+    /// like a private value, and keeps ordinary words and the lines of a stack trace.
     pub fn prose(&self, text: &str) -> String {
         let masked = self.masked(text, TextKind::Prose);
         if !self.keeps_only_public {
@@ -202,8 +208,8 @@ impl Censor<'_> {
         }
     }
 
-    /// Puts a digest in the place of each word that has a token which may not stay. `may_stay` is also given the text
-    /// before the word.
+    /// Puts a digest in the place of each word that has a token which `may_stay` rejects. `may_stay` is also given the
+    /// text before the word. Returns the text unchanged unless `keeps_only_public` is set.
     fn hidden(&self, text: String, may_stay: &dyn Fn(&str, &str) -> bool) -> String {
         if !self.keeps_only_public {
             return text;
@@ -216,7 +222,8 @@ impl Censor<'_> {
         rewritten.into_owned()
     }
 
-    /// Replaces a word with a digest, from its first token that may not stay. A short public start is replaced too.
+    /// Replaces the end of a word with a digest, from the first token that `may_stay` rejects. The whole word is
+    /// replaced if the part before that token is short.
     fn hidden_word(
         &self,
         word: &str,

@@ -45,7 +45,7 @@ pub enum ChangeKind {
     Forget,
 }
 
-/// One scalar that differs between the refreshed state and the plan. It is null where it is absent.
+/// One scalar that differs between the refreshed state and the plan. A side that lacks the scalar is null.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Difference {
     /// The attribute, and the keys and indexes within it.
@@ -155,6 +155,7 @@ fn child<'a>(parent: Option<&'a Value>, key: &str) -> Option<&'a Value> {
     }
 }
 
+/// The member names of an object, or the indexes of a list. A scalar has none.
 fn keys_of(value: &Value) -> Vec<String> {
     match value {
         Value::Array(items) => (0..items.len()).map(|index| index.to_string()).collect(),

@@ -1,12 +1,12 @@
 //! Notices a command that failed because a local cloud could never have let it succeed.
 //!
-//! No single response shows this, so it is looked for in all of a step's calls, once the step has ended.
+//! No single response shows such a dead end, so all of a step's calls are searched once the step has ended.
 
 use super::call::CallRecord;
 use super::grade::{Flaw, Grade};
 use super::step::{Exit, Outcome, Seconds};
 
-/// Providers poll an object for a while on purpose, to see that it stays as it is.
+/// The shortest wait that counts as a stall. Providers poll an object for a while on purpose, to see that it is stable.
 const SHORTEST_STALL: Seconds = 30.0;
 /// A call that is made more often than this, with nothing else between, is being repeated by a loop.
 const MOST_PLAIN_REPEATS: usize = 2;
@@ -17,7 +17,8 @@ pub(super) struct DeadEnd {
     pub flaw: Flaw,
 }
 
-/// Finds a success of the sandbox that the SDK could not read. That is the only reason to send a call again after one.
+/// Finds a successful response of the sandbox that the SDK could not read. The sign is that the SDK sent the call
+/// again, which it has no other reason to do after a success.
 pub(super) fn unreadable_response(calls: &[&CallRecord]) -> Option<DeadEnd> {
     for (index, call) in calls.iter().enumerate() {
         let is_from_sandbox = call.grade >= Some(Grade::Consistent);
@@ -44,7 +45,8 @@ pub(super) fn unreadable_response(calls: &[&CallRecord]) -> Option<DeadEnd> {
     None
 }
 
-/// Finds a wait that ended in a timeout because its object never changed. `cloud` is the word for what was polled.
+/// Finds a wait that ended in a timeout because the polled object never changed. `cloud` is "emulator" or "server", for
+/// the message.
 pub(super) fn stalled_waiter(
     outcome: &Outcome,
     calls: &[&CallRecord],

@@ -65,7 +65,7 @@ const NULL_PANICS: [&str; 3] = ["interface {} is nil", "value is null", "value i
 static NULLED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"new value: \S*?\.(\w+): was cty\..*?, but now null"));
 
-/// An error that is never a refusal of what the user asked for. The words are part of signatures.
+/// A way in which a provider broke the plugin protocol. The names of the variants are part of signatures.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Breach {
@@ -80,6 +80,7 @@ pub enum Breach {
 /// The operation in an SDK's error, as in "operation error IAM: CreateRole, context canceled".
 static OPERATION: LazyLock<Regex> = LazyLock::new(|| pattern(r": (\w+),"));
 
+/// One error that a command reported, with the resource that it names.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub address: Option<String>,
@@ -88,6 +89,7 @@ pub struct Diagnostic {
     pub facts: ErrorFacts,
 }
 
+/// What the checks need to know of an error, as read from its text.
 #[derive(Clone, Debug, Default)]
 pub struct ErrorFacts {
     /// The engine refuses the program itself.
@@ -100,7 +102,7 @@ pub struct ErrorFacts {
     pub operations: Vec<String>,
     /// The operations that the provider cancelled before their response came.
     pub cancelled: Vec<String>,
-    /// Version 1 of AWS's SDK reports a cancelled call without naming it.
+    /// Whether the error reports a cancelled call without naming it, as version 1 of AWS's SDK does.
     pub cancelled_unnamed: bool,
     pub breach: Option<Breach>,
     /// The attribute that the program gave a value, and that the provider returned as null.
@@ -139,6 +141,7 @@ fn contains_any(text: &str, phrases: &[&str]) -> bool {
     phrases.iter().any(|phrase| text.contains(phrase))
 }
 
+/// The words of a message that start with a capital letter, any of which may name an API operation.
 fn capitalised_words(message: &str) -> Vec<String> {
     let words = message.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_');
     words

@@ -42,7 +42,8 @@ pub enum Event {
     FaultChangedNothing {
         rule: usize,
     },
-    /// An engine's call to a warm provider. An isolated run has none, so no verdict may rest on them.
+    /// An engine's call to a provider that the fast path keeps warm. An isolated run has no such events, so no verdict
+    /// may depend on them.
     PluginCalled {
         method: String,
         type_name: Option<String>,

@@ -14,7 +14,8 @@ const SHARED_RUN: usize = 5;
 /// The suffix by which Terraform's providers make a name unique: a time, and a counter.
 static UNIQUE_SUFFIX: LazyLock<Regex> = LazyLock::new(|| pattern("^20[0-9]{16}[0-9a-f]{8}$"));
 
-/// What is known of a case's tokens. They are kept in lower case, since providers and APIs change the case of what they are given.
+/// What is known of a case's tokens, which are runs of letters and digits. They are kept in lower case, since providers
+/// and APIs change the case of what they are given.
 #[derive(Default)]
 pub(super) struct KnownTokens {
     /// The tokens that name types, attributes and operations.
@@ -54,7 +55,7 @@ impl KnownTokens {
         }
     }
 
-    /// Whether a token has a public source, or is too plain to tell anything of a secret.
+    /// Whether a token has a public source, or is too short or too common to reveal anything of a secret.
     pub fn is_public(&self, token: &str) -> bool {
         let is_small_number = token.len() <= 4 && token.bytes().all(|byte| byte.is_ascii_digit());
         if token.len() <= 2 || is_small_number {
@@ -67,7 +68,8 @@ impl KnownTokens {
             || UNIQUE_SUFFIX.is_match(token)
     }
 
-    /// Whether a token is a private one, or a part of one, or has such a part.
+    /// Whether a token is private, or shares `SHARED_RUN` characters in a row with a private token, forwards or
+    /// backwards.
     pub fn resembles_private(&self, token: &str) -> bool {
         let lower = token.to_lowercase();
         self.private.contains(&lower)
@@ -77,7 +79,8 @@ impl KnownTokens {
                 .any(|run| self.private_runs.contains(run))
     }
 
-    /// Whether a token may be stored as the name of a member.
+    /// Whether a token may be stored as the name of a member: it is public, or looks like a name and like nothing
+    /// private.
     pub fn is_member_name(&self, token: &str) -> bool {
         if self.is_public(token) {
             return true;

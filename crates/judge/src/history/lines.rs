@@ -17,6 +17,7 @@ struct Header<C> {
 }
 
 impl History {
+    /// Writes the history as JSON Lines: a header, and then one line for each entry.
     pub fn to_lines(&self) -> Result<Vec<u8>> {
         let mut lines = serde_json::to_vec(&Header {
             format: FORMAT,

@@ -7,7 +7,8 @@ use super::event::{Event, History};
 use super::grade::{Flaw, Grade};
 use crate::vocabulary::Role;
 
-/// Reads the facts out of each error and panic again, since only their text is stored.
+/// Works out again the facts of each error and panic, of which only the text is stored. Also reads the case's flags
+/// from its `rerun` command, if the history has none.
 pub(super) fn classify_stored_text(mut history: History) -> History {
     if history.case.flags.is_empty() {
         let words: Vec<&str> = history.case.rerun.split(' ').collect();
@@ -27,7 +28,8 @@ pub(super) fn classify_stored_text(mut history: History) -> History {
 
 impl History {
     /// Works out the role, owners, response and grade of calls that were recorded without them, as releases up to
-    /// 29776aa did. Those had no audit, so a response of their sandbox is taken to be consistent unless it was marked.
+    /// 29776aa did. Those releases had no audit, so a response of their sandbox is graded `consistent` unless it has a
+    /// recorded flaw.
     pub fn add_missing_facts(&mut self) {
         let own_grade = if self.case.is_emulated() {
             Grade::Consistent
@@ -51,6 +53,8 @@ impl History {
     }
 }
 
+/// Fills in the role, response, grade and flaws of a call that an older release recorded. `own_grade` is the grade of a
+/// response that has no fault and no flaw.
 fn add_facts_to_call(call: &mut CallRecord, own_grade: Grade) {
     if call.write {
         call.role = Role::of_write(call.operation());
@@ -88,7 +92,8 @@ fn add_facts_to_call(call: &mut CallRecord, own_grade: Grade) {
     }
 }
 
-/// Reads `told`, which is a status, a status and an error code, or a sentence about a failure of the sandbox.
+/// Rebuilds the response that a caller got from the call's `told`. That text is a status, a status and an error code,
+/// or a sentence about a failure of the sandbox. `None` if the caller got no response.
 fn given_from_text(call: &CallRecord) -> Option<Given> {
     let told = call.told.as_deref()?;
     let (status, code) = told.split_once(' ').unwrap_or((told, ""));

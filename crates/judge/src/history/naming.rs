@@ -48,7 +48,8 @@ impl CallRecord {
         self.call.split_once(':').map(|(service, _)| service)
     }
 
-    /// The call's name for a signature. A request that no model names goes by its method, since its URL holds names.
+    /// The call's name for a signature. For a request that no model names, this is only the HTTP method, since the URL
+    /// holds names that differ from run to run.
     pub fn stable_name(&self) -> &str {
         match self.call.split_once(' ') {
             Some((method, _)) if !method.contains(':') => method,
@@ -56,7 +57,8 @@ impl CallRecord {
         }
     }
 
-    /// The parameters that a signature may name. A name that is no plain word is a key that the user chose.
+    /// The top-level parameters whose names have only letters, digits and `_`. Any other name is a key that the user
+    /// chose, which a signature must not hold.
     pub fn plain_parameters(&self) -> impl Iterator<Item = (&str, &Value)> {
         let parameters = self.params.as_object().into_iter().flatten();
         parameters
@@ -76,7 +78,8 @@ impl CallRecord {
     }
 }
 
-/// Whether a message names an object. Errors give a name where the object's key is an ARN.
+/// Whether a message has the last part of an object's key as a word. Only what follows the last `/` is looked for,
+/// since errors give a bare name where the key is an ARN.
 pub fn is_named_in(message: &str, object: &ObjectId) -> bool {
     let Some(last_part) = object.key.last() else {
         return false;

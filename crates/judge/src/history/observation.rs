@@ -48,6 +48,7 @@ pub struct StateEntry {
     pub mentions: Vec<ObjectId>,
 }
 
+/// What one resource in state says of one cloud object.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Claim {
     pub object: ObjectId,
@@ -56,6 +57,7 @@ pub struct Claim {
     pub values: Attributes,
 }
 
+/// The result of the harness's own read of one cloud object.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ObjectReading {
     pub object: ObjectId,
@@ -76,11 +78,12 @@ impl ObjectReading {
     }
 }
 
+/// How an object of the case was made.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Origin {
-    /// The latest call that created it.
+    /// The id of the latest call that created the object.
     pub call: u64,
-    /// Whether the caller chose a name that finds it again.
+    /// Whether the caller chose a name by which the object can be found again.
     pub named: bool,
     /// The resource types that can hold such an object.
     pub resource_types: Vec<String>,

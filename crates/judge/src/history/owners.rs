@@ -1,7 +1,7 @@
 //! Works out which resource made each call of a step.
 //!
-//! The engine's events say which resources were at work when a call began. Where that leaves several, each piece of
-//! evidence in turn keeps those that it fits, if it fits any.
+//! The engine's events say which resources were at work when a call began. If several were, each piece of evidence in
+//! turn narrows them down to the resources that it fits. Evidence that fits none is ignored.
 
 use itertools::Itertools;
 
@@ -22,6 +22,7 @@ pub(super) struct StepFacts<'a> {
 }
 
 impl<'a> StepFacts<'a> {
+    /// The addresses of the resources that may have made a call. The list is empty if no resource fits.
     pub fn owners_of(&self, call: &CallRecord) -> Vec<String> {
         let mut candidates = self.at_work(call.started);
         if candidates.is_empty() {
@@ -34,6 +35,9 @@ impl<'a> StepFacts<'a> {
         candidates.into_iter().map(str::to_owned).collect()
     }
 
+    /// Drops the candidates that are unlikely to have made a call. The evidence is, in order: who was at work during
+    /// every attempt at the call, who can hold the objects that it made, whose error names its operation, and whom it
+    /// names.
     fn narrow(&self, candidates: &mut Vec<&'a str>, call: &CallRecord) {
         let attempts: Vec<&CallRecord> = self
             .calls
@@ -92,6 +96,7 @@ impl<'a> StepFacts<'a> {
         self.entries().filter(move |entry| entry.address == address)
     }
 
+    /// The addresses of the resources in state that a call names.
     fn named_by(&self, call: &CallRecord) -> Vec<&'a str> {
         let named = self.entries().filter(|entry| call.names_entry(entry));
         named.map(|entry| entry.address.as_str()).unique().collect()
@@ -122,12 +127,14 @@ impl<'a> StepFacts<'a> {
         claims.any(|claim| claim.owns && claim.object == reading.object)
     }
 
+    /// Whether an error of the resource at `address` names the object of `reading`.
     fn has_error_naming(&self, address: &str, reading: &ObjectReading) -> bool {
         self.outcome
             .errors_of(address)
             .any(|error| is_named_in(&error.message, &reading.object))
     }
 
+    /// Whether an error of the resource at `address` names the call's operation.
     fn has_failed_on(&self, address: &str, call: &CallRecord) -> bool {
         let mut operations = self
             .outcome
@@ -137,7 +144,7 @@ impl<'a> StepFacts<'a> {
     }
 }
 
-/// Keeps the candidates that a piece of evidence fits. Evidence that fits none of them says nothing.
+/// Keeps only the candidates for which `fits` is true. If it is true for none, keeps them all.
 pub fn keep_fitting<'a>(candidates: &mut Vec<&'a str>, fits: impl Fn(&'a str) -> bool) {
     if candidates.iter().any(|address| fits(address)) {
         candidates.retain(|address| fits(address));

@@ -11,7 +11,8 @@ use super::known_tokens::KnownTokens;
 use super::words::tokens;
 use crate::support::{members, pattern, plain_text};
 
-/// A longer token in a response is more likely a hash or an encoding of what was sent than an id.
+/// The longest token of a response that is taken for an id. A longer token is more likely a hash or an encoding of what
+/// was sent.
 const LONGEST_ID: usize = 24;
 
 /// The members of a real account's responses that the cloud itself fills in. Others may hold anyone's data.
@@ -59,8 +60,10 @@ pub(super) fn object_names(history: &History) -> Vec<&str> {
     names
 }
 
-/// Goes through the calls in the order in which they began. A token that the cloud was sent is private, unless it is
-/// known to be public. A token that the cloud gave before it was sent anything like it is the cloud's own invention.
+/// Marks the tokens in a history's calls as private or public, in the order in which the calls began.
+///
+/// A token in a request is private, unless it is known to be public. A token in a response is public if it resembles no
+/// private token so far, since the cloud must then have generated it.
 pub(super) fn trace_calls(history: &History, known_tokens: &mut KnownTokens) {
     let mut calls: Vec<&CallRecord> = history.ended_calls().collect();
     calls.sort_by_key(|call| call.id);

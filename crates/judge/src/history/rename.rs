@@ -43,6 +43,7 @@ fn new_address(address: &str, addresses: &[(String, String)]) -> String {
     }
 }
 
+/// Calls `change` on every string in a JSON value, at any depth. The names of members are left as they are.
 fn change_each_text(value: &mut Value, change: &dyn Fn(&mut String)) {
     match value {
         Value::String(text) => change(text),

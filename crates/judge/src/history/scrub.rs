@@ -1,4 +1,4 @@
-//! Takes the secrets out of a history, once its case has ended and all that will be known of them is known.
+//! Takes the secrets out of a history. This is done once the case has ended, since a late step may reveal a secret.
 
 use std::collections::HashMap;
 
@@ -116,16 +116,17 @@ impl Scrubber<'_> {
         *text = self.censor.prose(text);
     }
 
-    /// Masks only the known secrets, in a text that the harness put together from names.
+    /// Masks only the known secrets, in a text that the harness put together from names. Nothing else is hidden.
     fn own_words(&self, text: &mut String) {
         *text = self.censor.masked(text, TextKind::Prose);
     }
 
-    /// Masks only the known secrets in a line of the suite, since a signature rests on the rest of the line.
+    /// Masks only the known secrets in a line of the suite, since a signature has a hash of the rest of the line.
     fn suite_line(&self, text: &mut String) {
         *text = self.censor.masked(text, TextKind::Value);
     }
 
+    /// Masks the secrets in a case's description, its `known` entries and its trial.
     fn case(&self, case: &mut CaseInfo) {
         for known in &mut case.known {
             self.suite_line(&mut known.place.text);
@@ -149,6 +150,7 @@ impl Scrubber<'_> {
         }
     }
 
+    /// Masks the secrets in the shown form of each value. The digests, which the checks compare, stay as they are.
     fn attributes(&self, values: &mut Attributes) {
         for value in values.values_mut() {
             let shown: Value = serde_json::from_str(&value.shown).unwrap_or_default();
@@ -156,7 +158,8 @@ impl Scrubber<'_> {
         }
     }
 
-    /// Rewrites the reasons of flaws. A reason names no value, unless it quotes after a colon why the sandbox failed.
+    /// Masks the secrets in the reasons of flaws. Only the part after a colon can hold values, since that part quotes
+    /// why the sandbox failed.
     fn flaws(&self, flaws: &mut [Flaw]) {
         for flaw in flaws {
             if let Some((lead, quoted)) = flaw.reason.split_once(": ") {
@@ -169,6 +172,7 @@ impl Scrubber<'_> {
         }
     }
 
+    /// Masks the secrets in a call's request, its responses, its owners and its flaws.
     fn call(&self, call: &mut CallRecord) {
         // Only the call to a server, or one that no model names, has a path in its name.
         if call.call.contains('/') {
@@ -204,6 +208,7 @@ impl Scrubber<'_> {
         }
     }
 
+    /// Masks the secrets in a step's errors, panic, command, addresses and plan.
     fn outcome(&self, outcome: &mut Outcome) {
         for error in &mut outcome.errors {
             self.prose(&mut error.message);
@@ -237,6 +242,7 @@ impl Scrubber<'_> {
         }
     }
 
+    /// Masks the secrets in a planned change: in its addresses, in the keys within its attributes, and in its values.
     fn change(&self, change: &mut Change) {
         self.own_words(&mut change.address);
         if let Some(address) = &mut change.follows {
@@ -251,6 +257,7 @@ impl Scrubber<'_> {
         }
     }
 
+    /// Masks the secrets in a state's addresses, ids, object keys and values.
     fn snapshot(&self, snapshot: &mut Snapshot) {
         for pending in snapshot.pending.iter_mut().flatten() {
             self.own_words(&mut pending.address);

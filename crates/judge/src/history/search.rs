@@ -24,6 +24,7 @@ pub(super) enum TextKind {
     Prose,
 }
 
+/// A set of secrets, indexed so that a text can be searched for all their spellings in one pass.
 #[derive(Default)]
 pub(super) struct Search {
     secrets: HashSet<String>,
@@ -32,6 +33,7 @@ pub(super) struct Search {
 }
 
 impl Search {
+    /// Adds a secret, with its escaped and encoded spellings. An empty secret is ignored.
     pub fn add(&mut self, secret: &str) {
         if secret.is_empty() || !self.secrets.insert(secret.to_owned()) {
             return;
@@ -55,6 +57,7 @@ impl Search {
         }
     }
 
+    /// Whether this exact text is one of the secrets.
     pub fn has(&self, secret: &str) -> bool {
         self.secrets.contains(secret)
     }
@@ -63,8 +66,10 @@ impl Search {
         self.secrets.iter().map(String::as_str)
     }
 
-    /// The places of the secrets in a text, in order. `names` are the tokens, in lower case, that name types,
-    /// attributes and operations. Like ordinary words, they are not taken for a secret that is spelt the same.
+    /// The byte ranges of the secrets in a text, in order.
+    ///
+    /// `names` are the tokens, in lower case, that name types, attributes and operations. A secret that is spelt like
+    /// such a name, or like an ordinary word, is found only where it is used as a value.
     pub fn find(&self, text: &str, kind: TextKind, names: &HashSet<String>) -> Vec<Range<usize>> {
         let mut places = Vec::new();
         if self.secrets.is_empty() {

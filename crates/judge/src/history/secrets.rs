@@ -1,4 +1,4 @@
-//! What a case knows of its secrets, and of what is public. `docs/secrets.md` describes how that is used.
+//! What a case knows of its secrets, and of what is public. `docs/secrets.md` describes how this knowledge is used.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -31,7 +31,7 @@ pub struct SourceFacts {
     pub secrets: Vec<String>,
     /// The texts from which a secret is put together.
     pub pieces: Vec<String>,
-    /// The texts whose use could not be followed. One of them is public once a state has it openly.
+    /// The texts whose use in the program could not be traced. Such a text is public once a state has it unmarked.
     pub unfollowed: Vec<String>,
     /// A secret is read from a file, a data source or an ephemeral resource, so its value may never be seen.
     pub has_unseen_secret: bool,
@@ -41,6 +41,7 @@ pub struct SourceFacts {
     pub may_spell_secret: bool,
 }
 
+/// Collects what a running case learns of its secrets, and masks them in whatever is stored or shown.
 pub struct Secrets {
     key: DigestKey,
     knowledge: Mutex<Knowledge>,
@@ -52,7 +53,8 @@ struct Knowledge {
     known: Search,
     /// The values that were made up in the place of sensitive inputs.
     made_up: Search,
-    /// The real inputs that made-up values replaced. The case never had these, but is searched for them all the same.
+    /// The real inputs that made-up values replaced. The case never got these inputs, but its texts are searched for
+    /// them all the same.
     replaced: HashSet<String>,
     known_tokens: KnownTokens,
     /// Every text that a state has held.
@@ -153,7 +155,8 @@ impl Secrets {
         self.key.stand_in(secret)
     }
 
-    /// Takes the digests out of a text's stand-ins. Each case has digests of its own, so only then do two cases' texts match.
+    /// Removes the digests from a text's stand-ins, so that `<secret 1f2e>` becomes `<secret>`. Digests differ from
+    /// case to case, so the texts of two cases can be compared only without them.
     pub fn without_stand_ins(text: &str) -> String {
         static STAND_IN: LazyLock<Regex> = LazyLock::new(|| pattern("<(secret|hidden) [0-9a-f]+>"));
         STAND_IN.replace_all(text, "<$1>").into()
@@ -206,8 +209,8 @@ impl Secrets {
         }
     }
 
-    /// Takes in all that a finished history shows, and then calls `rewrite` with a censor for that history. `rewrite` gets
-    /// no censor if the case has nothing to keep out.
+    /// Learns what it can of the secrets from a finished history, and then calls `rewrite` with a censor for that
+    /// history. `rewrite` gets no censor if the case has nothing to hide.
     pub(super) fn conclude(
         &self,
         history: &mut History,
@@ -239,7 +242,7 @@ impl Knowledge {
         }
     }
 
-    /// Notes a text from which the program puts a secret together.
+    /// Notes a text from which the program puts a secret together. Its tokens that are not public become suspects.
     fn add_piece(&mut self, piece: String) {
         if self.made_up.has(&piece) {
             return;
@@ -285,7 +288,8 @@ impl Knowledge {
         rest
     }
 
-    /// Whether the case has a secret, or may have one, that is more than made-up values and public words.
+    /// Whether the case has, or may have, a secret that is not wholly made of made-up values and public words. If so,
+    /// its history may keep only what is known to be public.
     fn has_remaining_secret(&self, history: &History) -> bool {
         if self.has_real_input {
             return true;
@@ -342,7 +346,8 @@ impl Knowledge {
         }
     }
 
-    /// Decides on the tokens of the texts whose use in the program could not be followed.
+    /// Classifies the tokens of the texts whose use in the program could not be traced. A token that resembles a
+    /// private one becomes a suspect, a token among `saved_tokens` becomes public, and any other becomes private.
     ///
     /// `saved_tokens` are the tokens, in lower case, that a state or an object's name holds.
     fn sort_unfollowed_tokens(&mut self, saved_tokens: &HashSet<String>) {
@@ -366,7 +371,8 @@ impl Knowledge {
 
     /// Suspects each token that was sent to the cloud, and that is neither public nor among `saved_tokens`.
     ///
-    /// A write-only value is sent and never saved, so a trial must not be given anything of that kind.
+    /// Such a token may be part of a write-only secret, which is sent and never saved, so no trial may be given the
+    /// token.
     fn suspect_unsaved_tokens(&mut self, history: &History, saved_tokens: &HashSet<String>) {
         for text in history.ended_calls().flat_map(|call| leaves(&call.params)) {
             if Secrets::is_stand_in(text) {

@@ -12,7 +12,7 @@ const RESERVED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'~');
 
-/// The text as it is inside JSON, JSON within JSON, a URL, XML and a message of one line.
+/// The spellings of a text inside JSON, JSON within JSON, a URL, XML and a message of one line.
 pub(super) fn escaped(text: &str) -> Vec<String> {
     let in_json = json_escaped(text);
     // Go, and so `jsonencode`, also escapes what is special in HTML.
@@ -51,6 +51,7 @@ pub(super) fn encoded(text: &str) -> Vec<String> {
     all
 }
 
+/// The text as a JSON string, without the enclosing quotes.
 fn json_escaped(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()

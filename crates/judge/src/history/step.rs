@@ -125,7 +125,7 @@ pub enum Expect {
     Changes,
     /// The command succeeds, or is refused with an ordinary error.
     Clean,
-    /// The plan succeeds, and each of its changes is an unstable plan.
+    /// The plan succeeds. Each change in the plan is reported as an `unstable-plan`.
     Stable,
     /// The plan has these changes, by address. `None` stands for no change.
     Actions(BTreeMap<String, Option<ChangeKind>>),

@@ -10,8 +10,8 @@ use super::step::{StepId, StepInfo};
 use crate::model::Action;
 
 impl History {
-    /// Records who made each call of a step, and whether a local cloud led its command into a dead end. State and cloud
-    /// must have been read after the step.
+    /// Records which resource made each call of a step, and whether the command failed because a local cloud could
+    /// never have let it succeed. State and cloud must have been read after the step.
     pub fn complete_step(&mut self, step: StepId) {
         let Some(facts) = self.facts_of(step) else {
             return;
@@ -46,7 +46,8 @@ impl History {
         }
     }
 
-    /// Marks the calls so far that have this name and these parameters as reads, since one was seen to change nothing.
+    /// Marks as reads all calls so far that have the name and the parameters of `observed`, which was seen to change
+    /// nothing.
     pub fn mark_as_reads(&mut self, observed: &CallRecord) {
         for entry in &mut self.entries {
             if let Event::CallEnded(call) = &mut entry.event
@@ -69,7 +70,8 @@ impl History {
         })
     }
 
-    /// Returns `None` for a step that ran no command of an engine, or that has not ended.
+    /// Gathers a step's outcome and calls, its stack's state before and after, and the next reading of the cloud.
+    /// `None` for an out-of-band call, and for a step that has not ended.
     fn facts_of(&self, step: StepId) -> Option<StepFacts<'_>> {
         let info = self
             .step_info(step)
@@ -106,6 +108,8 @@ impl History {
         })
     }
 
+    /// Finds the calls that a failed step could never have got past: a response that the SDK could not read, or a wait
+    /// for an object that never changed. `None` if there are no such calls, or if the case ran on AWS.
     fn dead_end_of(&self, step: StepId, facts: &StepFacts<'_>) -> Option<DeadEnd> {
         if facts.outcome.succeeded() || !self.case.is_local() {
             return None;
@@ -125,6 +129,7 @@ impl History {
         dead_end::stalled_waiter(facts.outcome, &facts.calls, cloud)
     }
 
+    /// Whether an out-of-band call changed the cloud before this step.
     fn has_drift_before(&self, step: StepId) -> bool {
         let actions: Vec<Action> = self
             .step_infos()

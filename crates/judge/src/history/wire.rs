@@ -1,4 +1,5 @@
-//! Looks for the value of a resource's attribute in a request or a response, which name things in their own way.
+//! Looks for the value of a resource's attribute in a message, which is a request or a response. An API often has other
+//! names for things than its provider has.
 //!
 //! A `path` here is an attribute's name, followed by the keys and indexes within it.
 
@@ -8,10 +9,10 @@ use crate::model::canonical;
 use crate::support::{has_word, leaves, members, plain_text};
 use crate::vocabulary::stem;
 
-/// A shorter text could be in a message by chance.
+/// The shortest text that is recognised without its attribute's name. A shorter text could be in a message by chance.
 const SHORTEST_DISTINCTIVE: usize = 6;
 
-/// How plainly a message holds an attribute's value.
+/// How clearly a message holds an attribute's value. A greater sighting is a clearer one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sighting {
     None,
@@ -41,14 +42,15 @@ impl Scalar<'_> {
     }
 }
 
-/// Every scalar of a message. An API writes a map either as it is or as a list of pairs, so the value of a pair is
-/// named by its key.
+/// Every scalar of a message, with the names that lead to it. In a pair such as `{"Key": "env", "Value": "dev"}`, the
+/// value is named by the key, so that a list of pairs reads like a map.
 pub fn scalars(message: &Value) -> Vec<Scalar<'_>> {
     let mut found = Vec::new();
     collect_scalars(message, &mut Vec::new(), &mut found);
     found
 }
 
+/// Adds the scalars in `value` to `found`. `names` are the stems of the names that lead to `value`.
 fn collect_scalars<'a>(value: &'a Value, names: &mut Vec<String>, found: &mut Vec<Scalar<'a>>) {
     match value {
         Value::Array(items) => {
@@ -88,7 +90,8 @@ pub fn stems(path: &[String]) -> Vec<String> {
         .collect()
 }
 
-/// How plainly a message holds this value of the attribute at `path`.
+/// Searches a message for `value`, and says whether it is there under the name of the attribute at `path`, under
+/// another name, or not at all. Values are compared in their canonical form.
 pub fn look_for(path: &[String], value: &Value, message: &Value) -> Sighting {
     let wanted_names = stems(path);
     let wanted_value = canonical(value);
@@ -107,7 +110,7 @@ pub fn look_for(path: &[String], value: &Value, message: &Value) -> Sighting {
     best
 }
 
-/// Works as `look_for` does, but never sees an empty value, since a message leaves those out.
+/// Works as `look_for` does, but returns `Sighting::None` for an empty value, since messages leave empty values out.
 pub fn sighting(path: &[String], value: &Value, message: &Value) -> Sighting {
     if canonical(value).is_null() {
         return Sighting::None;
@@ -142,7 +145,8 @@ pub fn holds(text: &str, message: &Value) -> bool {
     })
 }
 
-/// Whether a distinctive text is a part of any value of a message, as it is where a provider joins several into one.
+/// Whether `text` is a word within any value of a message, as when a provider joins several values into one. Always
+/// false for a text that is short enough to be there by chance.
 pub fn holds_within(text: &str, message: &Value) -> bool {
     let is_distinctive = text.len() >= SHORTEST_DISTINCTIVE;
     is_distinctive && leaves(message).iter().any(|own| has_word(own, text))

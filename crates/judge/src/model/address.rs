@@ -30,7 +30,8 @@ pub enum Key {
 }
 
 impl Address {
-    /// Reads a whole address. Whatever follows the type and is no Terraform name is taken for a Pulumi name.
+    /// Reads a whole address. If the text after the type is not a Terraform name, all of that text is taken for a
+    /// Pulumi name. `None` if the text is no address.
     pub fn parse(text: &str) -> Option<Self> {
         if let Some((address, "")) = Self::parse_start(text) {
             return Some(address);
@@ -86,7 +87,7 @@ impl Address {
         }
     }
 
-    /// Whether this address names `inner`, or else its block or a module around it.
+    /// Whether this address names `inner` itself, the block of `inner`, or a module that encloses `inner`.
     pub fn contains(&self, inner: &Self) -> bool {
         // The address of a module call reads as that of a resource whose type is `module`.
         let named = if self.type_name == "module" {
@@ -165,7 +166,7 @@ impl fmt::Display for Key {
     }
 }
 
-/// The inside of the quoted HCL string that stands for exactly this text.
+/// Escapes a text so that it can stand between the quotes of an HCL string, with no interpolation.
 pub fn hcl_escaped(text: &str) -> String {
     let mut escaped = String::new();
     for letter in text.chars() {
@@ -186,12 +187,12 @@ pub fn canonical(address: &str) -> String {
     Address::parse(address).map_or_else(|| address.to_owned(), |parsed| parsed.to_string())
 }
 
-/// The address of an instance's block, which has the key of no instance.
+/// An address without its instance keys, as `a.b` for `a.b[0]`. A text that is no address is returned unchanged.
 pub fn block_of(address: &str) -> String {
     Address::parse(address).map_or_else(|| address.to_owned(), |parsed| parsed.block().to_string())
 }
 
-/// The type in a resource's address.
+/// The type in a resource's address. A text that is no address is returned unchanged.
 pub fn type_at(address: &str) -> String {
     Address::parse(address).map_or_else(|| address.to_owned(), |parsed| parsed.type_name)
 }
@@ -270,7 +271,7 @@ fn read_quoted(mut text: &str) -> Option<(String, &str)> {
     }
 }
 
-/// Reads what follows a backslash.
+/// Decodes the escape that follows a backslash, and returns the rest of the text too. `None` if the escape is invalid.
 fn read_escape(text: &str) -> Option<(char, &str)> {
     let (kind, rest) = text.split_at_checked(1)?;
     let letter = match kind {

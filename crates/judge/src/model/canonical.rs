@@ -63,7 +63,7 @@ fn first_member<'a>(object: &'a Value, names: &[&str]) -> Option<&'a Value> {
 
 /// Rewrites a policy, or its member under `key`, in the plainest of the spellings that IAM takes to be the same.
 ///
-/// IAM reads a list of one as that one, an account id as its root, and `{"AWS": "*"}` as `"*"`.
+/// IAM treats a list of one item as that item, an account's id as the ARN of its root, and `{"AWS": "*"}` as `"*"`.
 fn plain_policy(value: &Value, key: &str) -> Value {
     match value {
         Value::Array(items) => {

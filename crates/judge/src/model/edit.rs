@@ -12,6 +12,7 @@ pub struct Edit {
 }
 
 impl Edit {
+    /// Returns a copy of a response with the members of `set` set, and then those of `remove` removed.
     pub fn apply(&self, output: &Value) -> Value {
         let mut edited = output.clone();
         for (path, value) in &self.set {

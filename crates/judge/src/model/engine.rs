@@ -96,6 +96,7 @@ pub enum Action {
     State,
 }
 
+/// A command for an engine, with its arguments.
 #[derive(Clone, Debug)]
 pub enum Verb {
     Apply {
@@ -129,7 +130,7 @@ pub enum StateEdit {
     Unprotect,
 }
 
-/// Which resources a command works on, where that is not simply those that need it.
+/// The options that change which resources a command works on. By default it works on all that need a change.
 #[derive(Clone, Debug, Default)]
 pub struct Reach {
     pub targets: Vec<String>,

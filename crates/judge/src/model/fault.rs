@@ -11,7 +11,7 @@ use super::fault_kind::FaultKind;
 use super::filter;
 use crate::support::{Place, plain_text};
 
-/// How long a call is held for others, unless its rule says otherwise, before they are given up.
+/// The default limit on how long a held call waits for other calls.
 pub const LONGEST_HOLD: Duration = Duration::from_secs(60);
 
 /// `service:Operation`, with globs.
@@ -51,6 +51,7 @@ pub struct Rule {
     pub place: Place,
 }
 
+/// How long a fault rule keeps firing.
 #[derive(Clone, Copy, Debug)]
 pub enum Span {
     Times(u32),
@@ -106,6 +107,7 @@ pub struct Kill {
     pub before: bool,
 }
 
+/// The processes that a `kill` fault sends its signal to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Victim {
     All,

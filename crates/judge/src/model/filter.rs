@@ -54,6 +54,8 @@ fn matches_rest(child: &Value, rest: Option<&str>, wanted: &Value) -> bool {
     }
 }
 
+/// Whether a parameter matches what a filter wants. Every item of a wanted list must match, whereas one item of a
+/// parameter's list is enough. A wanted map is a nested filter, and any other wanted value is a glob.
 fn matches_value(value: &Value, wanted: &Value) -> bool {
     match (value, wanted) {
         (_, Value::Array(each)) => each.iter().all(|wanted| matches_value(value, wanted)),

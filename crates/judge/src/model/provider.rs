@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::version::{Constraint, Version};
 use crate::support::Problem;
 
-/// What sets the name of one of Pulumi's own plugins apart from a Terraform provider's.
+/// The prefix that marks a name as that of Pulumi's own plugin, and not of a Terraform provider.
 const PLUGIN: &str = "pulumi-";
 
 /// A provider's `source`, in lower case. Each part is safe as a file name and in a URL.
@@ -139,6 +139,8 @@ impl Source {
         }
     }
 
+    /// Whether a release of this version meets the request. The default allows no prerelease, and a path allows no
+    /// release.
     pub fn allows(&self, version: &Version) -> bool {
         match self {
             Self::Default => !version.is_prerelease(),

@@ -66,6 +66,7 @@ impl Arguments {
 }
 
 impl Resource {
+    /// Whether this resource depends on the block of `other`, directly or not. False if the dependencies are not known.
     pub fn depends_on(&self, other: &Self) -> bool {
         self.dependencies
             .as_ref()

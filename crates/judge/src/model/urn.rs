@@ -62,7 +62,7 @@ impl<'a> Urn<'a> {
             type_name: type_name(self.token()),
             resource,
         };
-        // A name can look like one with a key, and then has that key's spelling.
+        // A Pulumi name such as `app["a"]` looks like an instance with a key, so print it as such a key is printed.
         canonical(&address.to_string())
     }
 }
@@ -109,9 +109,9 @@ fn aws_name(module: &str, mut class: &str) -> String {
         .join("_")
 }
 
-/// Looks up a class in the table of irregular names, or else the longest start of it that the table has.
+/// Looks up a class in the table of irregular names, or else the longest prefix of the class that the table has.
 ///
-/// Returns the start of Terraform's name, and the part of the class's name that this start does not stand for.
+/// Returns the start of Terraform's name, and the rest of the class's name after that prefix.
 fn irregular_start<'a>(module: &str, class: &'a str) -> Option<(&'static str, &'a str)> {
     if let Some(name) = irregular_name(&format!("{module}/{class}")) {
         return Some((name, ""));
@@ -133,7 +133,8 @@ fn irregular_name(key: &str) -> Option<&'static str> {
     Some(IRREGULAR.get(key)?.trim_matches('-'))
 }
 
-/// The token of pulumi-aws for a Terraform type. Of several, it is the longest that the `words` of a program hold.
+/// Finds pulumi-aws's token, such as `aws:iam/role:Role`, for the Terraform type `name`. If several tokens fit, prefers
+/// the longest class that is among the `words` of the program. `None` if no token fits.
 pub fn token_among(name: &str, words: &BTreeSet<String>) -> Option<String> {
     let modules = candidate_modules(name, words);
     for class in candidate_classes(name, words) {
@@ -195,6 +196,7 @@ fn candidate_classes(name: &str, words: &BTreeSet<String>) -> Vec<String> {
     classes
 }
 
+/// The word with its first letter in upper case.
 pub fn capitalised(word: &str) -> String {
     let mut letters = word.chars();
     let Some(initial) = letters.next() else {

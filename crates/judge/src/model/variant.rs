@@ -14,7 +14,8 @@ const ONE_OR_MANY: [&str; 7] = [
     "Federated",
 ];
 
-/// The response with `vary` done at each path. A list on the way stands for each of its items.
+/// Returns a copy of a response in which `vary` has changed the value at each path. A path that goes through a list
+/// with no index applies to every item.
 pub fn varied(output: &Value, paths: &[Vec<String>], vary: fn(&mut Value)) -> Value {
     let mut output = output.clone();
     for path in paths {
@@ -69,7 +70,8 @@ pub fn is_policy(document: &Value) -> bool {
     document.get("Statement").is_some()
 }
 
-/// Changes the order of keys and the white space. In a policy, a list of one also becomes its only item.
+/// Rewrites a JSON text with its keys in reverse order and with other white space. In a policy, a list of one item also
+/// becomes that item where IAM allows either. Any other value is left as it is.
 pub fn respell(text: &mut Value) {
     let Some(document) = document(text) else {
         return;

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// These are matched in any case of letters, since WAF writes `Nonexistent` and SQS `NonExistent`.
+/// The parts of an error code that mean "not found". They are matched in any case of letters, since WAF writes
+/// `Nonexistent` and SQS `NonExistent`.
 const NOT_FOUND: [&str; 5] = [
     "notfound",
     "nosuch",
@@ -10,7 +11,8 @@ const NOT_FOUND: [&str; 5] = [
     "notexists",
     "nonexistent",
 ];
-/// Cloud Control answers `ConcurrentOperation` while another request is creating an object of the same name.
+/// The parts of an error code that mean that a name is taken. Cloud Control answers `ConcurrentOperation` while another
+/// request is creating an object of the same name.
 const NAME_IN_USE: [&str; 6] = [
     "AlreadyExist",
     "AlreadyOwned",
@@ -49,6 +51,7 @@ pub enum ErrorClass {
 }
 
 impl ErrorClass {
+    /// Classifies an error by its HTTP status and the words in its code. The first class that fits wins.
     pub fn of(status: u16, code: &str) -> Self {
         if status == 404 || not_found_word(code).is_some() {
             Self::NotFound

@@ -116,6 +116,7 @@ pub fn verb_and_noun(operation: &str) -> (&str, &str) {
     operation.split_at(second_word.map_or(operation.len(), |(index, _)| index))
 }
 
+/// The verb that AWS's operations use for what an HTTP method does.
 fn verb_of_method(method: &str) -> &'static str {
     match method {
         "LIST" => "List",
@@ -127,6 +128,7 @@ fn verb_of_method(method: &str) -> &'static str {
     }
 }
 
+/// Removes the parameters at the end of a path, so that `/roles/{name}` becomes `/roles`.
 fn without_last_parameters(mut path: &str) -> &str {
     while path.ends_with('}')
         && let Some((above, _)) = path.rsplit_once("/{")

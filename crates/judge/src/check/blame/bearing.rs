@@ -1,4 +1,4 @@
-//! Picks out the responses that bear on a finding, and the worst flaw among them.
+//! Selects the responses that can have affected a finding, and the worst flaw among them.
 
 use super::inquiry::Inquiry;
 use super::witness::Witness;
@@ -8,17 +8,17 @@ use crate::history::{CallRecord, CloudResponse, Flaw, wire};
 use crate::model::canonical;
 use crate::vocabulary::stem;
 
-/// A shorter name is a part of too many others to say that two are about one thing.
+/// The shortest name that may match as a substring of another. A shorter name would match too many by chance.
 const SHORTEST_TELLING_NAME: usize = 4;
 
 /// What a kind of finding is about, which says what part of a response can have led to it.
 #[derive(Clone, Copy, PartialEq)]
 enum Subject {
-    /// Whether an object exists. No single member of a response bears on that.
+    /// Whether an object exists. Only a flaw in a response as a whole can affect that.
     Existence,
-    /// The values of some attributes. Only the members that stand for those attributes bear on it.
+    /// The values of some attributes. A flaw in a member counts only if the member stands for one of those attributes.
     Values,
-    /// How a command ended. Any member of the response that the provider stopped at bears on that.
+    /// How a command ended. A flaw in any member of the response that the provider stopped at counts.
     Failure,
 }
 
@@ -32,7 +32,10 @@ impl Subject {
     }
 }
 
-/// The worst flaw that counts against the finding. One that the clean control also met does not count.
+/// Returns the worst flaw among the responses that can have led to the finding. `None` if they have no flaw, or if the
+/// witness needs no response.
+///
+/// A flaw that a passing control also met is left out, since the provider coped with that flaw there.
 pub(super) fn worst_flaw<'a>(
     inquiry: &Inquiry<'_, 'a>,
     witness: Option<&Witness<'a>>,
@@ -85,7 +88,8 @@ pub(super) fn worst_flaw<'a>(
         .cloned()
 }
 
-/// The calls that the finding plainly turns on.
+/// The calls that the finding directly depends on: its trigger, the call that its check named, and its witness's calls.
+/// For a failure, they include the call that the error quotes and the resource's last call.
 fn decisive_calls<'a>(
     inquiry: &Inquiry<'_, 'a>,
     witness: Option<&Witness<'a>>,
@@ -104,7 +108,8 @@ fn decisive_calls<'a>(
     calls
 }
 
-/// Whether a flaw counts in a response that the resource got, and that need not be a decisive one.
+/// Whether a flaw in a response to one of the resource's calls can have led to the finding, even if the call is not
+/// among the `decisive_calls`.
 fn counts_on_own_call(
     inquiry: &Inquiry<'_, '_>,
     subject: Subject,
@@ -114,8 +119,8 @@ fn counts_on_own_call(
     if !flaw.member.is_empty() {
         return subject != Subject::Existence && is_about_attributes(inquiry, flaw);
     }
-    // What follows a write rests on its outcome. A read that was refused is often a provider's way to ask whether a
-    // setting exists, so that bears only on the attribute that it is named for.
+    // A flaw in a whole write, or in a successful read, can affect anything later. A refused read is often a provider's
+    // way to ask whether a setting exists, so it affects only the attribute that its operation is named for.
     if call.write || call.succeeded() {
         return true;
     }
@@ -147,7 +152,8 @@ fn flaws_of_readings<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<&'a Flaw> {
     flaws
 }
 
-/// The resource's calls that the cloud gave no response of its own to. No control excuses these.
+/// The calls that can explain the finding, and to which the cloud gave no response of its own. Their flaws count even
+/// if a control met them too.
 fn unserved_calls<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<&'a CallRecord> {
     let violation = inquiry.violation;
     let mut calls = Vec::new();
@@ -158,10 +164,11 @@ fn unserved_calls<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<&'a CallRecord> {
             .copied()
             .filter(|call| call.was_not_served())
         {
-            // What a suite expects or asserts rests on all that came before it.
+            // An `expect` or an `assert` of the suite depends on every earlier call, whichever resource made the call.
             let is_relevant = inquiry.is_own(call) || violation.place.is_some();
-            // A call that the guard refuses shows that its resource reaches into what others share, so it explains
-            // earlier findings too. But nobody else's object can make a provider panic, or lose an object of its own.
+            // A call that the guard refuses shows that the resource uses objects which others share, so the call
+            // explains findings of earlier steps too. But a shared object cannot make a provider panic, lose an object
+            // that it created, or corrupt the state.
             let explains_earlier = matches!(call.cloud, CloudResponse::Forbidden { .. })
                 && !matches!(violation.kind, Crash | Orphan | CorruptState);
             if is_relevant && (step.id <= violation.step || explains_earlier && step.runs_engine())
@@ -173,12 +180,12 @@ fn unserved_calls<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<&'a CallRecord> {
     calls
 }
 
-/// Whether a clean run met the same flaw and passed. A command that failed has the case's own good commands for
-/// a control too.
+/// Whether the trial's fault-free run met the same flaw and passed. For a failure and a flaw in one member, the
+/// successful commands of this case count as a control too.
 fn is_in_control(inquiry: &Inquiry<'_, '_>, subject: Subject, flaw: &Flaw) -> bool {
     let trial = inquiry.timeline.history.case.trial.as_ref();
     if trial.is_some_and(|trial| trial.usual_flaws.contains(&flaw.reason)) {
-        // The control sent other values, so it cannot vouch for the member that this finding is about.
+        // The control sent other values, so its pass says nothing of the member that this finding is about.
         return flaw.member.is_empty() || !is_about_attributes(inquiry, flaw);
     }
     if subject != Subject::Failure || flaw.member.is_empty() {
@@ -192,7 +199,8 @@ fn is_in_control(inquiry: &Inquiry<'_, '_>, subject: Subject, flaw: &Flaw) -> bo
     good_steps.any(|step| step.calls.iter().any(|call| call.flaws.contains(flaw)))
 }
 
-/// Whether a flaw's member stands for one of the finding's attributes: it is named alike, or was sent such a value.
+/// Whether a flaw's member stands for one of the finding's attributes. The two must have similar names, or else a write
+/// must have sent the attribute's old or new value under that member.
 fn is_about_attributes(inquiry: &Inquiry<'_, '_>, flaw: &Flaw) -> bool {
     let members = wire::stems(&flaw.member);
     let names = attribute_names(inquiry);
@@ -244,6 +252,7 @@ fn attribute_names(inquiry: &Inquiry<'_, '_>) -> Vec<String> {
     names
 }
 
+/// Whether two names are equal, or one contains the other and the shorter is too long to match by chance.
 fn are_alike(name: &str, other: &str) -> bool {
     let (shorter, longer) = if name.len() <= other.len() {
         (name, other)

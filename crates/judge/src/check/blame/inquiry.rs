@@ -6,6 +6,7 @@ use crate::check::violation::Violation;
 use crate::history::{CallRecord, FaultInfo, Grade};
 use crate::model::Action;
 
+/// A violation whose blame is to be decided, with the history that it was found in.
 pub struct Inquiry<'t, 'a> {
     pub timeline: &'t Timeline<'a>,
     pub violation: &'t Violation,
@@ -16,6 +17,8 @@ pub struct Inquiry<'t, 'a> {
 }
 
 impl<'t, 'a> Inquiry<'t, 'a> {
+    /// Starts an inquiry. `trigger` is dropped if its fault hit only other resources, and those all finished their
+    /// work.
     pub fn new(
         timeline: &'t Timeline<'a>,
         violation: &'t Violation,
@@ -41,7 +44,8 @@ impl<'t, 'a> Inquiry<'t, 'a> {
         self.timeline.call(self.violation.call?)
     }
 
-    /// Whether the resource made a call, or may have. Any call counts if the resource or the call's owner is not known.
+    /// Whether the violation's resource made a call, or may have. If the resource or the call's owner is not known,
+    /// every call counts, except those to the state backend.
     pub fn is_own(&self, call: &CallRecord) -> bool {
         !call.backend
             && (call.owners.is_empty()
@@ -69,7 +73,8 @@ impl<'t, 'a> Inquiry<'t, 'a> {
             .collect()
     }
 
-    /// The last call that the resource is known to have made in the violation's step.
+    /// The last call that the resource is known to have made in the violation's step. If the step has no record of who
+    /// made its calls, this is its last call to the cloud.
     pub fn last_call(&self) -> Option<&'a CallRecord> {
         let calls = self.own_calls_in(self.step);
         let has_spans =
@@ -96,7 +101,8 @@ impl<'t, 'a> Inquiry<'t, 'a> {
                 .all(|call| call.grade <= Some(Grade::Permitted))
     }
 
-    /// Whether nothing shows that the resource misbehaves with no fault too.
+    /// Whether the resource is taken to behave well with no fault. In a trial, every finding of the fault-free run must
+    /// be on another, known resource. In any other case, the rehearsal must not have failed.
     pub fn has_clean_control(&self) -> bool {
         let case = &self.timeline.history.case;
         match &case.trial {
@@ -108,7 +114,8 @@ impl<'t, 'a> Inquiry<'t, 'a> {
         }
     }
 
-    /// Whether a fault hit a call of other resources, all of which got over it.
+    /// Whether a fault hit a call that only other resources made and that does not name this one, and those resources
+    /// all finished their work. A lag or an out-of-band call never counts, since it can affect any resource.
     fn hit_only_others(&self, trigger: CallInStep<'_, '_>) -> bool {
         let CallInStep { step, call } = trigger;
         let Some(address) = self.address() else {

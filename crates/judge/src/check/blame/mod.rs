@@ -1,8 +1,8 @@
 //! Decides who could have prevented a finding, by one rule.
 //!
-//! The program, the engine and the API are ruled out first. Then the worst grade among the responses that bear on the
-//! finding decides: `broken` blames the sandbox, and `guessed` leaves the blame unknown. Otherwise the provider is
-//! blamed, but only if there is a witness.
+//! The program, the engine and the API are ruled out first. Then the worst grade among the responses that can have led
+//! to the finding decides: `broken` blames the sandbox, and `guessed` leaves the blame unknown. Otherwise the provider
+//! is blamed, but only if there is a witness.
 
 mod bearing;
 mod inquiry;
@@ -21,6 +21,7 @@ use crate::support::shortened;
 /// The parameters of a witness's call are cut to this length.
 const LONGEST_REQUEST: usize = 200;
 
+/// The blame for a finding, with its reason and its evidence.
 pub(super) struct Ruling {
     pub blame: Blame,
     pub reason: String,
@@ -44,6 +45,8 @@ impl Ruling {
     }
 }
 
+/// Decides the blame for a violation. The program, the engine and the API are tried first, then a flawed response, and
+/// last the provider, which is blamed only if there is a witness.
 pub(super) fn assign(inquiry: &Inquiry<'_, '_>) -> Ruling {
     if let Some((blame, reason)) = others::blame(inquiry) {
         return Ruling::new(blame, reason);
@@ -77,6 +80,7 @@ pub(super) fn assign(inquiry: &Inquiry<'_, '_>) -> Ruling {
     }
 }
 
+/// Summarises one call of a witness for a report.
 fn exhibit(call: &CallRecord) -> Exhibit {
     Exhibit {
         id: call.id,

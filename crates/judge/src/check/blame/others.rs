@@ -21,6 +21,8 @@ pub(super) fn blame(inquiry: &Inquiry<'_, '_>) -> Option<(Blame, String)> {
     Some((Blame::Api, api(inquiry)?))
 }
 
+/// Says why the program is to blame, or returns `None` if nothing shows that. Either the check itself gave a reason, or
+/// a command failed on an invalid program, on a missing object, or on a name that is already taken.
 fn program(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     let Inquiry {
         timeline,
@@ -60,7 +62,8 @@ fn program(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     None
 }
 
-/// Says why a create collided with an object, if another resource owns that object or the suite itself made it.
+/// Says why the program is to blame for a create that collided with the object `taken`: another resource of the same
+/// type owns that object, or the suite made it. `None` if neither is so.
 fn name_clash(inquiry: &Inquiry<'_, '_>, work: &Work, taken: &ObjectReading) -> Option<String> {
     let step = inquiry.step;
     if let Some(owner) = step
@@ -95,6 +98,8 @@ fn name_clash(inquiry: &Inquiry<'_, '_>, work: &Work, taken: &ObjectReading) -> 
     ))
 }
 
+/// Says why the engine is to blame, or returns `None` if nothing shows that. The engine is blamed for its own panics,
+/// for a state that it could not lock, store or keep readable, and for work that a signal kept from being saved.
 fn engine(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     let Inquiry {
         violation, step, ..
@@ -129,7 +134,8 @@ fn engine(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     Some(reason.into())
 }
 
-/// Whether the finding is what a state that was never stored would lead to.
+/// Whether the engine's failure to store the state explains the finding. It explains an orphan unless the resource's
+/// create failed, and a failed expectation that names no resource.
 fn is_for_want_of_state(inquiry: &Inquiry<'_, '_>) -> bool {
     match inquiry.violation.kind {
         Orphan => inquiry
@@ -141,7 +147,10 @@ fn is_for_want_of_state(inquiry: &Inquiry<'_, '_>) -> bool {
     }
 }
 
-/// On a busy machine a held response can be released before its caller has acted on the signal, and go unread.
+/// Whether a signal was sent during the call, and an error of the step says that the call was cancelled.
+///
+/// The record of the call cannot show this. On a busy machine the proxy can release a held response before the provider
+/// has acted on the signal, and the response is then recorded as given though it was never read.
 fn was_cancelled(step: &Step<'_>, call: &CallRecord) -> bool {
     let mut all_facts = step.errors().iter().map(|error| &error.facts);
     call.signal().is_some()
@@ -158,8 +167,8 @@ fn was_killed(step: &Step<'_>) -> bool {
     step.exited(Exit::Killed) || step.provider_died() || sent_kill
 }
 
-/// Whether every create of the resource since a signal has collided. For a type that the catalog lacks, that is the
-/// only sign that the signal left an orphan.
+/// Whether a signal kept the resource from being saved, and every create of it since has failed on a name in use. For a
+/// type that the catalog lacks, those collisions are the only sign that the signal left an orphan.
 fn collides_since_signal(inquiry: &Inquiry<'_, '_>) -> bool {
     let address = inquiry.address();
     if inquiry.step.collisions(address).is_empty() {
@@ -178,6 +187,8 @@ fn collides_since_signal(inquiry: &Inquiry<'_, '_>) -> bool {
     false
 }
 
+/// Says why the API is to blame, or returns `None` if nothing shows that. The API is blamed for an orphan that no
+/// provider could find again, and for a hang or a failure that server errors caused.
 fn api(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     match inquiry.violation.kind {
         Orphan => unfindable_object(inquiry),
@@ -195,7 +206,8 @@ fn api(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     }
 }
 
-/// After a lost response, a provider needs a token or a unique name to get back to the object that it made.
+/// Says why no provider could have found an orphan whose create lost its response. `None` if a provider could have, by
+/// an idempotency token or by a unique name, or if the response was not lost.
 fn unfindable_object(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     let made = inquiry.violating_call()?;
     let create = made.call;
@@ -244,7 +256,9 @@ fn unfindable_object(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     None
 }
 
-/// A server error of the cloud's own is a real server's, since the sandbox records its failures as such.
+/// Names the call on which the server itself failed with a 5xx status, if the command stopped at such a call.
+///
+/// Only a real server gives such a refusal, since the sandbox records its own failures as other kinds of response.
 fn broken_server(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     // Some servers answer 500 for an object that is gone, and a provider has to know that.
     if inquiry

@@ -6,7 +6,8 @@ use super::inquiry::Inquiry;
 use crate::check::update::name_of;
 use crate::history::FindingKind;
 
-/// There is no question if the responses were real already.
+/// Returns the question that a run on the real cloud would settle. `None` if the resource's responses were real
+/// already, since another run would show nothing new.
 pub(super) fn for_lack_of_witness(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     if inquiry.has_only_real_responses() {
         return None;

@@ -5,6 +5,10 @@ use crate::check::violation::Violation;
 use crate::history::{CallRecord, FindingKind};
 use crate::model::Action;
 
+/// Returns the faulted or out-of-band call that most likely led to a violation. `None` if there is no such call.
+///
+/// The call that the check named is preferred. Next come a signal or a faulted call to the state backend in the same
+/// step, then the latest call that names the object or the resource, and then the latest that can affect the stack.
 pub fn trigger_of<'t, 'a>(
     timeline: &'t Timeline<'a>,
     violation: &Violation,
@@ -22,7 +26,7 @@ pub fn trigger_of<'t, 'a>(
         .copied()
         .filter(|candidate| candidate.step.id == step.id);
 
-    // A kill is the cause of whatever it cut short, whichever call it was aimed at.
+    // A signal is the cause of all the work that it cut short, whichever call it was sent in.
     if shows_at_once(violation.kind)
         && was_cut_short(step, violation, violating)
         && let Some(kill) = in_step
@@ -47,7 +51,8 @@ pub fn trigger_of<'t, 'a>(
     naming.or(within_reach).copied()
 }
 
-/// Whether this kind of violation is caused within its own step. The others can be the late result of an earlier one.
+/// Whether this kind of violation shows in the step that causes it. Other kinds can be the late result of an earlier
+/// step.
 fn shows_at_once(kind: FindingKind) -> bool {
     matches!(
         kind,
@@ -55,7 +60,10 @@ fn shows_at_once(kind: FindingKind) -> bool {
     )
 }
 
-/// The faulted and out-of-band calls since the last apply that put everything right, the latest first.
+/// The faulted and out-of-band calls that may have led to a violation, the latest first.
+///
+/// The search goes back through the last successful apply of the whole stack, which should have repaired any earlier
+/// damage. It covers only the step of the `violating` call if this kind of violation shows at once.
 fn disturbances_before<'t, 'a>(
     timeline: &'t Timeline<'a>,
     violation: &Violation,
@@ -100,8 +108,10 @@ fn names_subject(candidate: CallInStep<'_, '_>, violation: &Violation) -> bool {
     entry.is_some_and(|entry| call.names_entry(entry))
 }
 
-/// Whether a signal came while the resource could still have been saved. A resource that lost its response, and then
-/// finished or failed before the signal, had already lost its object.
+/// Whether a signal in this step kept the violation's resource from being saved.
+///
+/// The signal is not the cause if the resource had already lost its response, and had finished or failed before the
+/// signal came.
 pub(super) fn was_cut_short(
     step: &Step<'_>,
     violation: &Violation,

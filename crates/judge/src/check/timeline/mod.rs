@@ -26,6 +26,7 @@ pub struct CallInStep<'t, 'a> {
 }
 
 impl<'a> Timeline<'a> {
+    /// Sorts a history's events into steps, and gives each step the state and cloud from before and after it.
     pub fn new(history: &'a History) -> Self {
         let mut steps: Vec<Step<'a>> = Vec::new();
         let mut broken_at = None;
@@ -70,6 +71,7 @@ impl<'a> Timeline<'a> {
             .filter(|step| step.info.phase != Phase::Setup)
     }
 
+    /// Finds the call with this id, and its step.
     pub fn call(&self, id: u64) -> Option<CallInStep<'_, 'a>> {
         for step in &self.steps {
             if let Ok(index) = step.calls.binary_search_by_key(&id, |call| call.id) {
@@ -98,6 +100,7 @@ impl<'a> Timeline<'a> {
             && grades.all(|grade| grade <= Some(Grade::Permitted))
     }
 
+    /// The Pulumi URN of a resource. `None` if no step of the stack recorded one.
     pub fn urn_of(&self, stack: &str, address: &str) -> Option<String> {
         let mut of_stack = self.steps.iter().filter(|step| step.info.stack == stack);
         of_stack.find_map(|step| step.outcome?.urns.get(address).cloned())
@@ -113,7 +116,8 @@ impl<'a> Timeline<'a> {
         so_far.rfind(|other| other.info.stack == step.info.stack && !other.info.edited.is_empty())
     }
 
-    /// The import whose result this plan is held to.
+    /// The import whose result `plan` tests. `None` unless `plan` has `expect: stable`, and the stack's previous
+    /// command is an import.
     pub fn import_before(&self, plan: &Step<'_>) -> Option<&Step<'a>> {
         let mut earlier = self.steps[..plan.id].iter();
         let last =
@@ -139,13 +143,15 @@ impl<'a> Timeline<'a> {
     }
 }
 
-/// Whether an earlier step has applied the stack of a new one. For settling, a step that was expected to fail counts too.
+/// Whether `earlier` is an apply of the stack that the step `new` works on. If `new` is a step of settling, a step of
+/// that stack which was expected to fail counts too.
 fn has_tried_stack(earlier: &Step<'_>, new: &StepInfo) -> bool {
     let was_meant_to_fail = new.phase == Phase::Settle && earlier.info.expect.is_failure();
     earlier.info.stack == new.stack && (earlier.is(Action::Apply) || was_meant_to_fail)
 }
 
-/// Whether a case asks how a provider copes with an upgrade, or with what it may refuse. Dying is then a way to fail.
+/// Whether a case has an upgrade, or a step with `expect: clean` or `expect: stable`. In such a case, a provider that
+/// dies without a panic counts as having crashed.
 fn tests_conduct(history: &History) -> bool {
     if history
         .case
@@ -160,7 +166,8 @@ fn tests_conduct(history: &History) -> bool {
         .any(|info| info.upgraded || matches!(info.expect, Expect::Clean | Expect::Stable))
 }
 
-/// State and cloud are read only at the join, which is the last of `steps`. This gives every branch that reading.
+/// Copies the reading of state and cloud from the end of a `parallel` to each step inside it, since they are read only
+/// once. `steps` are the steps of the branches, and last the `parallel` itself, which is called the join.
 fn share_join(steps: &mut [Step<'_>]) {
     let Some((join, branches)) = steps.split_last_mut() else {
         return;

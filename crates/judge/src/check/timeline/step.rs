@@ -67,6 +67,7 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// Adds an event to the step, and updates the step's calls, outcome, state or cloud from it.
     pub(super) fn add_event(&mut self, time: Seconds, event: &'a Event) {
         self.events.push(event);
         match event {
@@ -195,7 +196,7 @@ impl<'a> Step<'a> {
         self.faulted_calls().any(|call| self.is_lagged(call))
     }
 
-    /// Whether other steps ran beside this one, so that no single reading of the cloud is what it saw.
+    /// Whether the step is inside a `parallel`. No single reading of the cloud then shows what the step saw.
     pub fn is_concurrent(&self) -> bool {
         self.info.branch.is_some()
     }
@@ -215,7 +216,7 @@ impl<'a> Step<'a> {
             .any(|earlier| earlier.id < call.id && earlier.shares_invocation(call))
     }
 
-    /// The later calls of the step that ask for just the same as this one.
+    /// The later calls of the step with the same name and parameters as `call`, apart from the idempotency token.
     pub fn repeats_of(&self, call: &CallRecord) -> Vec<&'a CallRecord> {
         let later = self
             .calls
@@ -251,7 +252,8 @@ impl<'a> Step<'a> {
         self.outcome.map_or(&[], |outcome| &outcome.work)
     }
 
-    /// The engine's creation or update of a resource. The delete of a replacement is other work.
+    /// The engine's last work on a resource in this step, other than a delete. `None` if there is no such work or no
+    /// `address`.
     pub fn work_on(&self, address: Option<&str>) -> Option<&'a Work> {
         let address = address?;
         self.work()
@@ -311,22 +313,24 @@ impl<'a> Step<'a> {
         is_first_run && self.exited(Exit::Failed) && !may_fail && !has_other_cause
     }
 
-    /// Whether the first run failed and the suite wrote no `expect` for it. That only puts the program in doubt.
+    /// Whether the program's first run failed and the suite wrote no `expect` for that step. Such a failure makes the
+    /// case inconclusive, and is no finding.
     pub fn is_false_start(&self) -> bool {
         self.is_failed_first_run() && self.info.expect_place.is_none()
     }
 
-    /// Whether a step that may be refused has failed with no fault. The steps after it rest on its success.
+    /// Whether a step with `expect: clean` has failed with no fault. The later steps assume that this step succeeded.
     pub fn failed_where_refusal_is_allowed(&self) -> bool {
         self.info.expect == Expect::Clean && self.exited(Exit::Failed) && !self.was_faulted()
     }
 
-    /// Whether a step that may be refused has failed with an error, and not by a crash.
+    /// Whether a step with `expect: clean` has failed with an ordinary error, and with no fault or crash.
     pub fn was_refused(&self) -> bool {
         self.failed_where_refusal_is_allowed() && !self.crashed()
     }
 
-    /// Whether the step's `expect` is about the provider's conduct, and not about one particular outcome.
+    /// Whether the step has `expect: clean` or `expect: stable`. Those ask what every provider must do, and not for an
+    /// outcome that is particular to the suite.
     pub fn is_held_to_protocol(&self) -> bool {
         matches!(self.info.expect, Expect::Clean | Expect::Stable)
     }
@@ -338,7 +342,8 @@ impl<'a> Step<'a> {
             .find_map(|call| call.cloud.failure(&call.call))
     }
 
-    /// Says how the sandbox fell short in this step, if it did.
+    /// Describes a limit of the sandbox that this step met: a call that was not served or, if the step failed, a
+    /// refused host or a dead end. `None` if the step met no such limit.
     pub fn sandbox_gap(&self) -> Option<String> {
         if let Some(gap) = self.unserved_call() {
             return Some(gap);
@@ -363,7 +368,7 @@ impl<'a> Step<'a> {
         self.ended - self.started
     }
 
-    /// Whether the step was let run past its timeout, and did.
+    /// Whether the step took longer than its soft timeout, which is a timeout that does not stop the command.
     pub fn overran(&self) -> bool {
         self.info
             .soft_timeout

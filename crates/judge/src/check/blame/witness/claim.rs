@@ -6,7 +6,7 @@ pub struct Witness<'a> {
     /// The provider's mistake, with the values that show it.
     pub claim: String,
     pub calls: Vec<&'a CallRecord>,
-    /// Whether the mistake would be one whatever the cloud had answered.
+    /// Whether the provider is at fault whatever the cloud had answered, so that no flaw in a response excuses it.
     pub stands_alone: bool,
 }
 
@@ -30,6 +30,7 @@ impl<'a> Witness<'a> {
         }
     }
 
+    /// Adds calls to the witness, which keeps each call once and in order.
     pub fn add(&mut self, calls: impl IntoIterator<Item = &'a CallRecord>) {
         self.calls.extend(calls);
         self.calls.sort_by_key(|call| call.id);

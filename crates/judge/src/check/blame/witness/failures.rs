@@ -7,6 +7,8 @@ use crate::history::{Breach, Expect, FindingKind, Grade, wire};
 use crate::model::Action;
 use crate::vocabulary::ErrorClass;
 
+/// Finds a witness for a crash: the provider died with no panic, or panicked on the program, on a null or on a real
+/// response. `None` if the panic followed a fault, or may be due to a response of the sandbox.
 pub(super) fn crash<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let Some(site) = &inquiry.step.outcome?.panic_site else {
         return Some(Witness::standing_alone(
@@ -37,14 +39,18 @@ pub(super) fn crash<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     ))
 }
 
+/// Finds a witness for a failed command that needs no fault to explain it: a breach of the plugin protocol, or a state
+/// that the provider cannot plan from.
 pub(super) fn error<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     breach_of_protocol(inquiry)
         .or_else(|| unreadable_old_state(inquiry))
         .or_else(|| spoilt_state(inquiry))
 }
 
-/// Whether the response that the provider stopped at is one that the real API is known to give. A success of the
-/// sandbox is not, since the provider may have stopped at a member that the audit says nothing of.
+/// Whether the provider's failure cannot be due to the body of a sandbox's response.
+///
+/// The result is false only if the resource failed with no fault and no quoted refusal, just after a success that is
+/// not real and has values in it. The provider may then have failed on a member that the audit does not check.
 pub(super) fn stopped_at_known_response(inquiry: &Inquiry<'_, '_>) -> bool {
     let step = inquiry.step;
     let is_faulted_here = inquiry
@@ -63,7 +69,10 @@ pub(super) fn stopped_at_known_response(inquiry: &Inquiry<'_, '_>) -> bool {
     is_empty_or_refused || last.grade == Some(Grade::Real)
 }
 
-/// An error in which the engine or the plugin library says that the provider broke their protocol.
+/// Finds a witness in an error which says that the provider broke the plugin protocol. `None` if the error says no such
+/// thing, or if the sandbox's responses may have caused the breach.
+///
+/// A breach counts only under `expect: clean` or `expect: stable`, unless it is about a resource's identity.
 fn breach_of_protocol<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let violation = inquiry.violation;
     let breach = violation.error.breach?;
@@ -76,7 +85,7 @@ fn breach_of_protocol<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         let claim = "the error says that it broke the plugin protocol, whatever the cloud answered";
         return Some(Witness::standing_alone(claim));
     }
-    // A result differs from the plan by what the cloud returned, unless the provider never sent the value.
+    // A result that differs from the plan may be due to the cloud's response, unless the provider never sent the value.
     let calls = inquiry.own_calls_in(inquiry.step);
     if let Some(name) = &violation.error.nulled
         && violation.error.was_empty
@@ -96,7 +105,8 @@ fn breach_of_protocol<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         .then(|| Witness::new(claim.into(), inquiry.last_call()))
 }
 
-/// A plan that fails on the state which an older provider wrote, though every call went well.
+/// Finds a witness for a plan that fails on the state which an older provider wrote. `None` if there was a fault, or if
+/// a call failed other than a read of something that does not exist.
 fn unreadable_old_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let step = inquiry.step;
     let is_upgrade_plan = step.info.upgraded && step.info.expect == Expect::Stable;
@@ -114,7 +124,10 @@ fn unreadable_old_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     went_well.then(|| Witness::new(claim.into(), None))
 }
 
-/// A command that cannot even plan, when nothing has changed since a good apply but what a failed one saved.
+/// Finds a witness for a command that fails before it changes any resource, though all its calls succeed.
+///
+/// Since the last successful apply, the cloud must be unchanged and a change to the resource must have failed. The
+/// state that the failed change saved is then the only possible cause.
 fn spoilt_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let step = inquiry.step;
     let address = inquiry.address()?;

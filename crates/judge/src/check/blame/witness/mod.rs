@@ -1,7 +1,7 @@
 //! Finds a witness: the calls and values that show a provider's mistake.
 //!
-//! The sandbox's audit vouches only for what was written. So a witness may rest on the other parts of a response, such
-//! as a default or a missing member, only if the response is real.
+//! The sandbox's audit checks only the values that were written. So a witness may rely on the other parts of a
+//! response, such as a default or a missing member, only if the response is real.
 
 mod claim;
 mod failures;
@@ -16,6 +16,7 @@ use crate::check::circumstances::fault_in_words;
 use crate::history::FindingKind;
 use crate::model::Action;
 
+/// Finds a witness for a violation, by the rules for its kind. `None` if no calls show a mistake of the provider.
 pub(super) fn find<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     match inquiry.violation.kind {
         FindingKind::Orphan => objects::unsaved(inquiry).or_else(|| objects::undeleted(inquiry)),
@@ -57,7 +58,8 @@ pub(super) fn find<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     }
 }
 
-/// The resource behaves with no fault, and does not after one. The fault is then the only difference between the two.
+/// Makes a witness of the fault or the out-of-band call that led to the violation. `None` if there is no such call, or
+/// if the resource misbehaves without one too, since the call is then not shown to be the cause.
 fn after_fault<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let trigger = inquiry.trigger?;
     if !inquiry.has_clean_control() {
@@ -75,7 +77,8 @@ fn after_fault<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     Some(Witness::new(claim, [trigger.call]))
 }
 
-/// A command that fails after a fault is a witness together with the response that the provider stopped at.
+/// Makes a witness for a command that fails after a fault: the faulted call, and the call that the provider stopped at.
+/// `None` if `after_fault` finds no witness, or if the body of a sandbox's response may have caused the failure.
 fn failure_after_fault<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let mut witness = after_fault(inquiry)?;
     if !failures::stopped_at_known_response(inquiry) {

@@ -6,11 +6,12 @@ use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, Grade};
 use crate::vocabulary::{ErrorClass, Role};
 
-/// An object that a call made, and that never reached the state.
+/// Finds a witness that the provider created an object and did not save it in state. The claim says how the provider
+/// could have known of the object: from the response, by its name, or by an idempotency token.
 pub(super) fn unsaved<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let made = inquiry.violating_call()?;
     let create = made.call;
-    // A resource that was saved with no fault may well have the object, under a key that the harness has got wrong.
+    // A resource that was saved with no fault may well own the object, under a key that the harness has got wrong.
     let is_saved = inquiry.address().is_none() || made.step.saved(inquiry.address());
     if inquiry.trigger.is_none() && made.step.succeeded() && is_saved {
         return None;
@@ -41,7 +42,8 @@ pub(super) fn unsaved<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     Some(witness)
 }
 
-/// An object that left the state, and that the provider never deleted.
+/// Finds a witness that the provider dropped an object from state without deleting it. `None` if the provider sent a
+/// successful delete, or if the cloud said with no fault that the object was gone.
 pub(super) fn undeleted<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let step = inquiry.step;
     let object = inquiry.violation.object.as_ref()?;
@@ -79,7 +81,8 @@ pub(super) fn undeleted<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     Some(Witness::new(claim, fault.or(last)))
 }
 
-/// An object that the provider knew to be gone, and kept in state.
+/// Finds a witness that the provider kept an object in state though it knew that the object was gone. The witness is
+/// the provider's own delete, or a "not found" that no later success contradicts.
 pub(super) fn kept_in_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let calls = unfaulted_calls_about_object(inquiry)?;
     if let Some(delete) = calls
@@ -104,7 +107,8 @@ pub(super) fn kept_in_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>
     Some(Witness::new(claim, [read]))
 }
 
-/// A value that a read gave the provider, and that it did not save.
+/// Finds a witness that a response gave the provider the cloud's value of an attribute, and that the provider saved
+/// another value. Only the first attribute that mismatches is tried.
 pub(super) fn misread<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let name = inquiry.violation.particulars.first()?;
     let in_cloud = inquiry
@@ -127,7 +131,8 @@ pub(super) fn misread<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     Some(Witness::new(claim, [read]))
 }
 
-/// A change out of band that the provider neither undid nor tried to undo.
+/// Finds a witness that the provider did not undo an out-of-band change. The witness is that change, with any write
+/// that failed to undo it or any read that showed it. `None` if the sandbox's behaviour could explain the finding.
 pub(super) fn unnoticed_change<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let change = inquiry.violating_call()?.call;
     let calls = inquiry.own_calls_in(inquiry.step);
@@ -158,7 +163,8 @@ pub(super) fn unnoticed_change<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<
         );
         return Some(Witness::new(claim, [change, *read]));
     }
-    // No read of the provider's shows the change, so the harness's own reading has to.
+    // No read of the provider's shows the change. A delete in the sandbox then counts only if the harness's own reading
+    // shows which object it changed.
     if inquiry.violation.object.is_none()
         && change.role == Role::Delete
         && change.grade != Some(Grade::Real)
@@ -172,6 +178,7 @@ pub(super) fn unnoticed_change<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<
     Some(Witness::new(claim, [change]))
 }
 
+/// The step's calls that name the violation's object and had no fault. `None` if the violation has no object.
 fn unfaulted_calls_about_object<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Vec<&'a CallRecord>> {
     let object = inquiry.violation.object.as_ref()?;
     let calls = inquiry.step.calls.iter().copied();

@@ -13,6 +13,8 @@ use crate::history::{CallRecord, Change, ChangeKind, Difference, Expect, Grade, 
 use crate::model::{Action, canonical};
 use crate::support::{leaves, members, plain_text};
 
+/// Finds a witness for an unstable plan. The rules depend on what the plan follows: a changed response, an upgrade, an
+/// import, an update or a plain apply. `None` if no calls show that the provider caused the plan's change.
 pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let Inquiry { timeline, step, .. } = *inquiry;
     let change = inquiry.violation.change.as_ref()?;
@@ -51,7 +53,8 @@ pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
             return witness;
         }
     }
-    // A server drops what its edition or its settings do not support, and the user's own may keep it.
+    // A server ignores values that its edition or its settings do not support, and the user's own server may keep them.
+    // So a value that was sent and not returned is no witness.
     let is_dropped = change
         .differences
         .iter()
@@ -61,7 +64,8 @@ pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         .then(|| Witness::new(claim.into(), inquiry.last_call()))
 }
 
-/// A plan in which no value differs, and which still gives up a value of the state as unknown until apply.
+/// Finds a witness in a planned update in which no value differs, and in which the provider marks a value that the
+/// state already has as unknown until apply.
 fn unknown_for_no_reason<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
     let is_providers_unknown = |difference: &Difference| {
         difference.is_unknown && !difference.source.is_computed_by_program()
@@ -122,6 +126,8 @@ fn first_returned<'c, 'a>(
         .find_map(|difference| Some((difference, returning_read(earlier, plan, difference)?)))
 }
 
+/// Finds a witness that the new provider plans a change because of the state that the old provider wrote. `None` if the
+/// sandbox's responses could explain the change.
 fn after_upgrade<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
     let plan = inquiry.step;
     if plan.info.targeted || inquiry.has_only_real_responses() {
@@ -146,7 +152,7 @@ fn after_upgrade<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witne
     (has_updated && !has_written).then(|| Witness::new(claim.into(), None))
 }
 
-/// A difference that the latest update was to remove, and that is still in the plan.
+/// Finds a witness that the latest update did not ask the cloud for a change which is still in the plan.
 fn after_update<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
     let edit = inquiry.timeline.latest_edit(inquiry.step)?;
     let since_edit = edit.id..inquiry.step.id;
@@ -185,7 +191,8 @@ fn refresh_reads<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<(&'a CallRecord, &'a Valu
     reads
 }
 
-/// A null that the program has for an element, and that the provider can never bring the state to.
+/// Finds a witness that the plan has a null for an element which the state can never match. Either the state lacks the
+/// element, or the provider sent and saved an empty text for it.
 fn null_in_plan<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
     let Difference {
         path,
@@ -217,7 +224,7 @@ fn null_in_plan<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Optio
     ))
 }
 
-/// An empty text in a list or a map, which the provider leaves out of its requests and keeps in its plans.
+/// Finds a witness that the provider plans an empty text in a list or a map, and never sent that element to the cloud.
 fn empty_element_not_sent<'a>(
     inquiry: &Inquiry<'_, 'a>,
     difference: &Difference,
@@ -250,6 +257,7 @@ fn empty_element_not_sent<'a>(
     (!was_sent).then(|| Witness::new(claim, writes.last().copied()))
 }
 
+/// Whether any list in a write's parameters has an empty text as an item.
 fn has_empty_item(write: &CallRecord) -> bool {
     let mut lists = members(&write.params)
         .into_iter()
@@ -257,7 +265,8 @@ fn has_empty_item(write: &CallRecord) -> bool {
     lists.any(|items| items.iter().any(|item| item == ""))
 }
 
-/// Some lists are sent with one call for each item. This tells the call for an empty item by its siblings.
+/// Whether `write` sends the empty item of a list that is sent with one call for each item. The sign is an empty
+/// parameter to which another call of the same operation gives a text.
 fn is_turn_of_empty_item(write: &CallRecord, writes: &[&CallRecord]) -> bool {
     let mut empty_parameters = write.plain_parameters().filter(|(_, value)| *value == "");
     empty_parameters.any(|(name, _)| {
@@ -270,7 +279,8 @@ fn is_turn_of_empty_item(write: &CallRecord, writes: &[&CallRecord]) -> bool {
     })
 }
 
-/// The write that last gave the cloud the planned value, if nothing has touched the attribute since.
+/// The last write that gave the cloud the planned value. `None` if there is no such write, or if a later write names
+/// the attribute or was made out of band.
 fn standing_write<'a>(
     inquiry: &Inquiry<'_, 'a>,
     difference: &Difference,
@@ -292,7 +302,8 @@ fn standing_write<'a>(
     (!is_overwritten && !has_drifted).then_some(write)
 }
 
-/// A value that the provider sent and a read returned, and that the state does not have.
+/// Finds a witness that the provider sent the planned value, got it back in a read, and yet did not save it in state.
+/// `None` if a quirk of the sandbox's responses could explain that.
 fn not_read_back<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
     let Difference {
         path,
@@ -314,7 +325,7 @@ fn not_read_back<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Opti
         // The state has the sandbox's own spelling of the value, which the real cloud may not use.
         let is_respelt =
             canonical(before) == canonical(after) && has_exactly(before) && !has_exactly(after);
-        // The state follows another read, which does not have the value.
+        // The provider may take the attribute from the read that is named for it, which does not have the value.
         let attribute = &wire::stems(path)[0];
         let mut named_for_it = reads
             .iter()
@@ -322,7 +333,7 @@ fn not_read_back<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Opti
             .peekable();
         let follows_other_read = named_for_it.peek().is_some()
             && named_for_it.all(|(_, body)| wire::sighting(path, after, body) == Sighting::None);
-        // A provider may rightly pass over a whole item of a list, for a member of it that the sandbox leaves out.
+        // A provider may rightly skip a whole item of a list, if the sandbox leaves out one of the item's members.
         let lacks_item = before.is_null() && path.iter().any(|key| wire::is_index(key));
         if is_respelt || follows_other_read || lacks_item {
             return None;
@@ -343,8 +354,10 @@ fn not_read_back<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Opti
     Some(Witness::new(claim, [write, read]))
 }
 
-/// A text that the program gives, and that no request has. A provider may rightly leave out a flag or a number that
-/// equals the cloud's default, so those show nothing.
+/// Finds a witness that no request has a text which the program gives, so that the cloud still returns another value.
+///
+/// Booleans and numbers are never a witness, since a provider may rightly leave out one that equals the cloud's
+/// default.
 fn never_sent<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
     let Difference {
         path,
@@ -387,6 +400,7 @@ fn never_sent<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<
     Some(Witness::new(claim, [create, read]))
 }
 
+/// Whether a write gave the cloud the planned value, and no read of the refresh returned that value.
 fn is_sent_and_not_returned(inquiry: &Inquiry<'_, '_>, difference: &Difference) -> bool {
     let mut bodies = refresh_reads(inquiry).into_iter().map(|(_, body)| body);
     standing_write(inquiry, difference).is_some()

@@ -11,6 +11,8 @@ use crate::history::{CallRecord, CloudResponse, Difference, Grade};
 use crate::support::plain_text;
 use crate::vocabulary::{ErrorClass, Role, is_free_text};
 
+/// Finds a witness for a `residue` finding: a refused write that used the wrong name for the object, or a change that
+/// the update never asked the cloud for.
 pub(super) fn residue<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let updates = update::all(inquiry.timeline);
     let is_its_own = |update: &&Update<'_, '_>| {
@@ -29,7 +31,8 @@ pub(super) fn residue<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     }
 }
 
-/// Shows that an update did not ask the cloud for one of its differences, if the calls show that.
+/// Finds a witness that an update did not ask the cloud to make the change in `difference`. The update sent the old
+/// value again, made no write, or left the new value out. `None` if the calls do not show that.
 pub fn of_update<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
     let name = name_of(&difference.path);
     if let Some(write) = update.resends(difference) {
@@ -41,7 +44,7 @@ pub fn of_update<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option
         return Some(Witness::new(claim, [write]));
     }
     let is_real = update.timeline.has_only_real_responses();
-    // If not even a fresh apply settles the attribute, the update is not what is wrong with it.
+    // If the attribute is unstable even after a fresh apply, the update is not the cause.
     if update.is_unstable_afresh(&difference.path[0]) && !is_real {
         return None;
     }
@@ -79,7 +82,8 @@ pub fn of_update<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option
     Some(Witness::new(claim, writes))
 }
 
-/// Whether a write has anything to do with a difference: its name, its new value, or a removal.
+/// Whether a write may be asking for the change in `difference`: the write has the attribute's name or its new value,
+/// or is a delete where the value is removed.
 fn asks_for(update: &Update<'_, '_>, difference: &Difference, write: &CallRecord) -> bool {
     let Difference { path, after, .. } = difference;
     let mut enclosing = update
@@ -107,6 +111,7 @@ fn asks_for(update: &Update<'_, '_>, difference: &Difference, write: &CallRecord
     }
 }
 
+/// Whether a difference removes a value at or below a key of the attribute, and not an item of a list.
 fn drops_key(difference: &Difference) -> bool {
     difference.after.is_null()
         && difference
@@ -115,7 +120,8 @@ fn drops_key(difference: &Difference) -> bool {
             .is_some_and(|key| !wire::is_index(key))
 }
 
-/// The tag, or the key of a JSON text, that the program has dropped. APIs keep such a key until a call names it.
+/// The tag, or the key of a JSON text, that the program has dropped. `None` for any other difference. APIs keep such a
+/// key until a call names it.
 fn dropped_key<'d>(update: &Update<'_, '_>, difference: &'d Difference) -> Option<&'d String> {
     if !drops_key(difference) {
         return None;
@@ -128,7 +134,7 @@ fn dropped_key<'d>(update: &Update<'_, '_>, difference: &'d Difference) -> Optio
     (is_document || is_free_text(&attribute[0])).then(|| &difference.path[1])
 }
 
-/// An update that the real cloud refuses, though a fresh apply of the same program succeeds. The provider should have
+/// Finds a witness in a write that the real cloud refuses, though a fresh apply succeeds. The provider should have
 /// sent another request, or planned a replacement.
 fn refused_by_real_cloud(write: &CallRecord) -> Option<Witness<'_>> {
     let is_bad_request = matches!(
@@ -149,7 +155,8 @@ fn refused_by_real_cloud(write: &CallRecord) -> Option<Witness<'_>> {
     Some(Witness::new(claim, [write]))
 }
 
-/// A write that fails since it calls the object by a name that the object did not have at the time.
+/// Finds a witness that `write` got "not found" because it used the wrong name during a rename. The write either used
+/// the new name before the rename, or the old name after it.
 fn misnamed<'a>(update: &Update<'_, 'a>, write: &'a CallRecord) -> Option<Witness<'a>> {
     if !write.was_given(ErrorClass::NotFound) {
         return None;
