@@ -162,7 +162,9 @@ fn pattern_lines(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<St
         }
         lines.push(line);
     }
-    if pattern.standing == Standing::OfSandbox {
+    if pattern.standing == Standing::OfSandbox
+        || example.finding.rests_on_guess && !example.case.has_sound_findings()
+    {
         lines.push(format!(
             "  {}",
             shortened(&one_line(&example.finding.reason), LONGEST_EXAMPLE)

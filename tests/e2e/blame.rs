@@ -55,7 +55,7 @@ fn the_emulators_mistakes_are_put_right_or_are_the_sandboxes() {
         [
             "drops-a-tag: pass",
             "keeps-a-deleted-object: pass",
-            "leaves-a-member-out: inconclusive, crash sandbox",
+            "leaves-a-member-out: inconclusive, crash unknown",
             "answers-in-the-wrong-type: pass",
             "a-key-that-state-spells-otherwise: pass",
             "an-object-of-a-global-service: pass",

@@ -144,7 +144,8 @@ fn arguments_and_nested_blocks_that_a_modules_resource_lacks_are_reached_and_wha
 
 #[test]
 fn an_empty_element_that_the_provider_drops_is_found_and_confirmed() {
-    let program = "resource \"aws_vpc_dhcp_options\" \"o\" { domain_name = \"example.test\" }\n";
+    // The program gives the list's other element, so the finding rests on no value that the trial made up.
+    let program = "resource \"aws_vpc_dhcp_options\" \"o\" { ntp_servers = [\"10.0.0.2\"] }\n";
     let (_, ran) = explore(program, &["--trials=value", "--filter=empty-element/"]);
     let bug = bugs(&ran)
         .into_iter()

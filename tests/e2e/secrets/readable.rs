@@ -43,7 +43,11 @@ fn a_finding_on_a_database_with_a_password_can_be_understood() {
         literal["findings"][0]["signature"]
     );
     for case in [given, literal] {
-        let finding = case["findings"][0].to_string();
+        // The witness quotes the request, in which the password is rightly masked.
+        let mut finding = case["findings"][0].clone();
+        let witness = finding["witness"].take().to_string();
+        assert!(witness.contains("-kumquat"), "{witness}");
+        let finding = finding.to_string();
         for words in [
             "orphan",
             "aws_db_instance.orders",

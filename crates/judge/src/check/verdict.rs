@@ -107,9 +107,16 @@ fn add_findings_and_doubts(judgement: &mut Judgement, timeline: &Timeline<'_>, g
     if case.strict && !judgement.unchecked.is_empty() {
         doubts.push(Reason::Unchecked(judgement.unchecked.join(", ")));
     }
+    let unused_entries = excuse(&mut judgement.findings, &case.known);
+    // A guess about the real API cannot fail a suite, but neither can the case pass.
+    for finding in &mut judgement.findings {
+        if finding.rests_on_guess && finding.weight == Weight::Fails {
+            finding.weight = Weight::Excused;
+            doubts.push(Reason::SandboxGap(finding.reason.clone()));
+        }
+    }
     judgement.reasons = doubts.into_iter().unique_by(Reason::to_string).collect();
 
-    let unused_entries = excuse(&mut judgement.findings, &case.known);
     if judgement.reasons.is_empty() {
         for entry in unused_entries {
             judgement.reasons.push(Reason::LooksFixed {

@@ -82,7 +82,7 @@ impl Results {
     /// Whether a finding belongs on the to-do list.
     fn lists_finding(&self, case: &CaseResult, finding: &Finding) -> bool {
         // A suite's report shows each case with its findings, and an exploration has only this list to show them in.
-        if finding.blame == Blame::Sandbox {
+        if finding.blame == Blame::Sandbox || finding.rests_on_guess && !case.has_sound_findings() {
             return self.explore.is_some();
         }
         if self

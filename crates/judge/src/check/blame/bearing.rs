@@ -4,7 +4,7 @@ use super::inquiry::Inquiry;
 use super::witness::Witness;
 use crate::check::signature::Detail;
 use crate::history::FindingKind::{self, *};
-use crate::history::{CallRecord, CloudResponse, Flaw, wire};
+use crate::history::{CallRecord, CloudResponse, Flaw, Grade, wire};
 use crate::model::canonical;
 use crate::vocabulary::stem;
 
@@ -81,11 +81,29 @@ pub(super) fn worst_flaw<'a>(
             .flat_map(|call| &call.flaws),
     );
     // Of equally bad flaws the first is the one to show, and `max_by_key` gives the last.
-    flaws
+    let worst = flaws
         .into_iter()
         .rev()
         .max_by_key(|flaw| flaw.grade)
-        .cloned()
+        .cloned();
+    if worst.is_none() && witness.is_none() {
+        return guess_behind_panic(inquiry);
+    }
+    worst
+}
+
+/// The guess that a panic rests on, if it came just after a success of the sandbox. The audit does not demand the
+/// members that a model marks as optional, and the real API may always give them.
+fn guess_behind_panic(inquiry: &Inquiry<'_, '_>) -> Option<Flaw> {
+    let last = inquiry.last_call()?;
+    if inquiry.violation.kind != Crash || last.grade != Some(Grade::Consistent) || !last.succeeded()
+    {
+        return None;
+    }
+    Some(Flaw::guessed(format!(
+        "{} can give as few members as the sandbox did",
+        last.call
+    )))
 }
 
 /// The calls that the finding directly depends on: its trigger, the call that its check named, and its witness's calls.

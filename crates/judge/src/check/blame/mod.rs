@@ -43,6 +43,18 @@ impl Ruling {
             rests_on_guess: false,
         }
     }
+
+    /// The ruling on a finding that stands only if `assumption` is true of the real API.
+    fn on_guess(assumption: &str) -> Self {
+        Self {
+            question: Some(format!("Is it true on the real cloud that {assumption}?")),
+            rests_on_guess: true,
+            ..Self::new(
+                Blame::Unknown,
+                format!("it rests on a guess, that {assumption}"),
+            )
+        }
+    }
 }
 
 /// Decides the blame for a violation. The program, the engine and the API are tried first, then a flawed response, and
@@ -56,17 +68,7 @@ pub(super) fn assign(inquiry: &Inquiry<'_, '_>) -> Ruling {
         if flaw.grade == Grade::Broken {
             return Ruling::new(Blame::Sandbox, flaw.reason);
         }
-        return Ruling {
-            question: Some(format!(
-                "Is it true on the real cloud that {}?",
-                flaw.reason
-            )),
-            rests_on_guess: true,
-            ..Ruling::new(
-                Blame::Unknown,
-                format!("it rests on a guess, that {}", flaw.reason),
-            )
-        };
+        return Ruling::on_guess(&flaw.reason);
     }
     match witness {
         Some(witness) => Ruling {

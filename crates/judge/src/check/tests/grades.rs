@@ -82,3 +82,14 @@ fn a_call_that_the_emulator_lacks_does_not_count_against_another_resource() {
     case.finishes("user.b");
     assert_eq!(blame(&case), Blame::Provider);
 }
+
+#[test]
+fn a_guess_makes_a_suites_case_inconclusive_unless_the_finding_is_known() {
+    let mut case = orphan_with(vec![Flaw::guessed("names are unique")]);
+    case.assert_inconclusive("it rests on a guess, that names are unique");
+    assert_eq!(
+        case.known(FindingKind::Orphan, None, 1).verdict(),
+        Verdict::Known
+    );
+    assert_eq!(orphan_with(vec![]).verdict(), Verdict::Fail);
+}
