@@ -1,4 +1,7 @@
 //! A case's own part of a cloud. Every call to the cloud goes through here, whoever makes it.
+//!
+//! An `Account` is that part, and its `Upstream` is the back end that serves the account's calls. A *child* is an
+//! engine or a provider, which the harness runs as a child process.
 
 use std::sync::{Arc, OnceLock};
 

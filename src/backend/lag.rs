@@ -1,5 +1,8 @@
 //! A case's eventual consistency: how long writes take to be seen, and how services refuse an IAM name
 //! that they cannot see yet.
+//!
+//! A `LagRule` gives one service's delays: `reads` is how long its own reads miss a write, and IAM's `lasts` is how
+//! long other services refuse a new name. A rule is identified by its index among the case's rules.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -163,6 +166,7 @@ impl Lag {
         let (index, rule) = self.rule("iam")?;
         let since = self.hidden_since(rule.lasts)?;
         let names = self.names.lock();
+        // `false` says that the search starts outside any parameter that is named for the object's kind.
         let too_new = names
             .iter()
             .find(|new| new.made >= since && new.is_in(&call.params, false))?;

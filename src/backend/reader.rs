@@ -1,4 +1,8 @@
 //! Reads or deletes one object in the cloud, with the calls that the catalog gives for its type.
+//!
+//! A `Fetch` is a read from the catalog: a call, the query `at` that picks a value from its response, and the error
+//! codes `missing` that mean "absent". A `Search` is a listing that finds what one create made. A *revision* is a value
+//! such as an ETag, which changes with each write and which a delete must quote.
 
 use std::any::Any;
 use std::ops::ControlFlow;
@@ -37,6 +41,7 @@ pub fn next_page(operation: &Operation, params: &mut Value, output: &Value) -> b
         .iter()
         .map(|paging| (paging.answer_token.as_str(), paging.request_token.as_str()));
     for (in_output, in_request) in modelled.chain(PAGE_TOKENS) {
+        // A service that repeats the token which it was sent has no further page.
         if let Some(token) = output[in_output].as_str()
             && !token.is_empty()
             && params[in_request] != token
@@ -136,6 +141,8 @@ impl Reader {
             call: search.call.clone(),
             params: Value::Null,
         };
+        // `visit_pages` needs only the call's name and the `missing` codes. The search has its own parameters and
+        // query.
         let fetch = Fetch {
             request,
             at: None,
@@ -237,6 +244,7 @@ impl Reader {
             .call(&request.call, self.region_of(object), &params)
             .await?;
         let operation = self.account.api.operation(&request.call)?;
+        // With no `missing` codes, the usual not-found errors mean that the object is absent.
         let fetch = Fetch {
             request: request.clone(),
             at: None,

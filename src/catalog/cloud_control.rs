@@ -1,4 +1,7 @@
 //! Resources that hold an object by its CloudFormation type: the AWS provider's generic one, and awscc's.
+//!
+//! awscc is the Terraform provider that is generated from CloudFormation's types. A *holder* is a resource type that
+//! can manage an object.
 
 use serde_json::{Map, Value};
 

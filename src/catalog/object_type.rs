@@ -1,4 +1,7 @@
 //! One type of cloud object: how it is created, read and deleted, and which resources hold it.
+//!
+//! A key has one or more named *parts*. A `Request` is a call whose parameters have placeholders, such as `{{ name }}`,
+//! for those parts. A `Query` is a JMESPath expression. A *holder* is a resource type that manages or lists the object.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,4 +1,9 @@
 //! Reads catalog entries: the built-in ones, and those that a suite adds.
+//!
+//! A `Node` is a YAML value with its place in the file. `parts` are the names of the parts of an entry's key, which its
+//! calls use as placeholders. A *holder* is a resource type that manages or lists the object. *Handlers* are the calls
+//! by which the sandbox's Cloud Control acts on the type. `schema::fields` checks a map's keys: its second argument
+//! names the map in errors, and its third names the definition in the schema.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -60,6 +65,7 @@ pub fn extend(catalog: &mut Catalog, node: &Node, api: &dyn Api) -> Result<(), P
 /// Adds the entries of a map. Their calls are checked only if there is an `api`.
 fn read(catalog: &mut Catalog, node: &Node, api: Option<&dyn Api>) -> Result<(), Problem> {
     for (name, entry) in node.entries()? {
+        // A key that starts with `x-` is not an entry.
         if !name.key().starts_with("x-") {
             catalog.insert(object_type(name.key(), entry, api)?);
         }
@@ -79,12 +85,14 @@ fn object_type(name: &str, node: &Node, api: Option<&dyn Api>) -> Result<ObjectT
             .problem("`created` names no call")
             .hint("add `{ call: ..., key: { ... } }`"));
     }
+    // The default for `named`: true if the first create takes the whole key from its request, or there is no create.
     let is_key_chosen = created
         .first()
         .is_none_or(|first| is_from_request(&first.key));
     let holders = holders(fields.need("resources")?, &mut parts)?;
     let value_nodes = fields.read("values", Node::entries)?.unwrap_or_default();
     let read = match fields.get("read") {
+        // `read` may be left out only if no resource holds the object, as in an entry that is used only to undo writes.
         None if holders.is_empty() => Read::Never,
         _ => reading(fields.need("read")?, &parts, api)?,
     };

@@ -1,4 +1,7 @@
 //! How to find what one call has made, with no need of its response.
+//!
+//! A catalog entry's `found` is a listing with placeholders, such as `{{ request.Name }}`, for values of the create's
+//! request. Its `at` is the JMESPath expression that picks keys from the listing's response.
 
 use std::cell::RefCell;
 
@@ -34,6 +37,7 @@ impl Search {
             marks.borrow_mut().push(plain_text(&value));
             Some(value)
         };
+        // In the expression a value stands inside single quotes, so its own quotes are escaped.
         let look_up_escaped = |placeholder: &str| {
             let text = plain_text(&look_up(placeholder)?);
             Some(text.replace('\'', "\\'").into())

@@ -1,4 +1,9 @@
 //! The ways in which an object may be found in the response to a read.
+//!
+//! A `Finder` is one such way, written as a JMESPath expression. A `KeyPart` is one value of the object's key. A part
+//! is *asked* if the read has it among its parameters, and *unasked* otherwise. An *anchor* is a part whose place in
+//! the response shows which structure describes the object. A *leftover* is what a finder still picks after the
+//! object's delete.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -52,7 +57,9 @@ pub struct Sighting<'a> {
 }
 
 impl Sighting<'_> {
-    /// The ways to find the object, the likeliest first. The last takes the whole response for the object.
+    /// The ways to find the object, the likeliest first. The last takes the whole response for the object. `id` is the
+    /// value that most likely identifies the object. Finders that filter by an unasked part come first, and among
+    /// equals the one that is anchored on `id`.
     pub fn finders(&self, id: &Value) -> Vec<Finder> {
         let mut anchors = Vec::from_iter(self.unasked);
         anchors.extend(self.asked.iter().rev());
@@ -73,7 +80,8 @@ impl Sighting<'_> {
         finders.into_iter().unique_by(Finder::expression).collect()
     }
 
-    /// The finder that takes the structure around one part of the key for the object.
+    /// The finder that takes the structure around one part of the key for the object. `None` if the response does not
+    /// hold that part's value.
     fn finder_around(&self, anchor: &KeyPart, in_response: &[Node<'_>]) -> Option<Finder> {
         // Several members may hold the value by chance. The key is the one that is named as in the request.
         let in_request = nodes(self.params)
@@ -102,6 +110,7 @@ impl Sighting<'_> {
                 finder.filters = true;
             }
         }
+        // An item of a list needs some condition to single it out, so use the anchor if no unasked part gave one.
         if is_in_list(object) && !finder.filters {
             let condition = condition_on(anchor, object, in_response);
             finder.conditions.extend(condition);
@@ -134,6 +143,7 @@ impl Finder {
             return base.clone();
         }
         let conditions = self.conditions.join(" && ");
+        // A JMESPath filter works only on a list, so a single structure is first wrapped in one.
         if base.ends_with("[]") {
             format!("{base} | [?{conditions}] | [0]")
         } else {
@@ -199,7 +209,8 @@ fn is_ended_status(member: &str, word: &str) -> bool {
     is_status && is_one_word && ENDED.iter().any(|ended| word.contains(ended))
 }
 
-/// The expression for the first member that the object had before its delete, and that no leftover has.
+/// The expression for the first member that the object had before its delete, and that no leftover has. Empty values,
+/// booleans and tokens do not count.
 fn lost_member(before: &Value, leftovers: &[Value]) -> Option<String> {
     for (path, value) in shallow_nodes(before, DEEPEST_SIGN) {
         if canonical(value).is_null() || value.is_boolean() || last_name(&path).ends_with("Token") {

@@ -25,6 +25,7 @@ pub fn nodes(value: &Value) -> Vec<Node<'_>> {
         }
         next += 1;
     }
+    // Leave out the first node, which is `value` itself.
     all.split_off(1)
 }
 

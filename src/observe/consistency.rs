@@ -1,4 +1,7 @@
 //! A real cloud's reads can be stale, so a reading counts only once it stops changing and fits the calls that were made.
+//!
+//! A reading's *presence* says whether the object was there, absent or unreadable. Its *origin* is the call that
+//! created the object, if the case made it.
 
 use std::sync::Arc;
 use std::time::Duration;

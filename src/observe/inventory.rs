@@ -1,6 +1,12 @@
 //! The objects that a case has to do with: those its calls made and those its state names.
 //! Each is asked for by its key. The account is never scanned, so what AWS makes on its own, and what
 //! belongs to others, is never seen.
+//!
+//! An object is *tracked* once it is in the inventory. A `Claim` is a resource's record in state that it owns or lists
+//! an object. A *holder* is the catalog's description of a resource type that makes such claims, and says which
+//! attributes hold the key. An object's `Origin` is the call that created it, and its `Presence` is whether a read
+//! found it, with its values. `traffic` holds the calls that the proxy has seen. awscc is the provider that manages
+//! objects through Cloud Control.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -82,6 +88,7 @@ impl Inventory {
         if claims.is_empty() {
             claims = self.likely_claims(resource);
         }
+        // The checks cannot see this type's own object, so record which tracked objects its attributes refer to.
         let mentions = if self.covers(&resource.type_name) {
             Vec::new()
         } else {
@@ -189,7 +196,8 @@ impl Inventory {
             .collect()
     }
 
-    /// Reads every tracked object, to learn whether it exists and what values it has.
+    /// Reads every tracked object, to learn whether it exists and what values it has. On a cloud with no lag, a recent
+    /// reading is reused if no write has followed it.
     pub async fn read(&mut self) -> Vec<ObjectReading> {
         self.track_calls();
         self.await_requests().await;
@@ -208,6 +216,8 @@ impl Inventory {
     }
 
     /// Reads a cloud that may lag, again and again, until two readings in a row agree and fit the calls that were made.
+    /// One reading is enough if no write is recent. A reading that is still in doubt after the lag and `PATIENCE`
+    /// becomes unknown.
     async fn read_until_steady(&mut self) -> Vec<ObjectReading> {
         self.forget_readings();
         let started = Instant::now();
@@ -282,6 +292,7 @@ impl Inventory {
         object_type: &ObjectType,
         object: &ObjectId,
     ) -> (Presence, Vec<Flaw>) {
+        // Discard the flaws of earlier reads.
         self.reader.take_flaws();
         match self.reader.fetch(object_type, object).await {
             Ok(Some(found)) => (
@@ -295,6 +306,7 @@ impl Inventory {
 
     /// Deletes the objects, newest first. Failed deletes are tried again for as long as a round deletes something,
     /// since one object may block another's delete. Returns each object that was tried, with the error if it remains.
+    /// Objects that the case may not delete are skipped.
     pub async fn sweep(&mut self, mut left: Vec<ObjectId>) -> Vec<(ObjectId, Option<String>)> {
         left.retain(|object| self.may_delete(object));
         left.sort_by_key(|object| Reverse(self.tracked.get_index_of(object)));
@@ -309,6 +321,8 @@ impl Inventory {
                     Err(error) => failed.push((object, Some(format!("{error:#}")))),
                 }
             }
+            // This round deleted nothing, so give up. Moving the failures out leaves nothing to try, which ends the
+            // loop.
             if failed.len() == tried {
                 swept.append(&mut failed);
             }
@@ -388,7 +402,8 @@ impl Inventory {
         names.find(|name| cloud_control::is_awscc_for(resource_type, name))
     }
 
-    /// Tracks and claims the object of a resource that is managed through Cloud Control.
+    /// Tracks and claims the object of a resource that is managed through Cloud Control. `None` for any other resource,
+    /// for an awscc type that is not known yet, and for a resource with no `id`.
     fn cloud_control_claim(&mut self, resource: &Resource) -> Option<Claim> {
         let attributes = &resource.attributes;
         let type_name = if resource.type_name == cloud_control::GENERIC

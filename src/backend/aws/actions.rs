@@ -43,7 +43,8 @@ fn with_prefix(operation: &AwsOperation, action: &str) -> String {
     format!("{}:{action}", prefix.unwrap_or(operation.signing_name()))
 }
 
-/// The actions that every call of the operation needs.
+/// The IAM actions that every call of the operation needs: those in `actions.yaml`, or else one that is named after the
+/// operation or its HTTP method. The list is empty for an operation that is not AWS's.
 pub(super) fn of(operation: &dyn ApiOperation) -> Vec<String> {
     let Some(operation) = (operation as &dyn Any).downcast_ref::<AwsOperation>() else {
         return Vec::new();
@@ -68,12 +69,14 @@ fn is_authorized_by_method(operation: &AwsOperation) -> bool {
     operation.signing_name() == "apigateway" && !has_own_action
 }
 
-/// The actions of the operation, and those that the call's parameters add.
+/// The IAM actions that one call needs: those of its operation, and those that `actions.yaml` gives for its parameters.
+/// A create with tags also needs the tagging actions, and a write that passes a role needs `iam:PassRole`.
 pub(super) fn of_call(call: &Call) -> Vec<String> {
     let mut actions = of(&*call.operation);
     let Some(operation) = AwsOperation::of(call) else {
         return actions;
     };
+    // The names of the parameters, at any depth, that hold some text.
     let mut given = Vec::new();
     for (path, value) in members(&call.params) {
         if !leaves(value).is_empty() {
@@ -99,6 +102,7 @@ pub(super) fn of_call(call: &Call) -> Vec<String> {
 /// The IAM actions that tag the kind of object which `create` makes. A create that gives tags needs these actions too.
 fn tagging(create: &AwsOperation) -> Vec<String> {
     let mut actions = Vec::new();
+    // The siblings are the operations of the same service. `TagRole` tags one kind, and `TagResource` tags any.
     for sibling in create.siblings() {
         let Some(found) = TAGGING_OPERATION.captures(sibling.name()) else {
             continue;

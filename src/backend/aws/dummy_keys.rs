@@ -79,6 +79,8 @@ impl IssuedKeys {
             return self.hide_in_each(members.values_mut(), role);
         };
         let secret = swap(&mut members[&secret], random_letters(40));
+        // Only temporary keys have a token. They are remembered, so that a call signed with the dummy can be signed
+        // again with the real keys.
         if let Some(token) = member_named(members, &["SessionToken"]) {
             let dummy = format!("ASIASQ{}", random_letters(14));
             let keys = Keys {

@@ -1,4 +1,6 @@
 //! What a rehearsal shows that a case would do in a real account.
+//!
+//! A type's *handlers* are the calls, given in its catalog entry, by which Cloud Control acts on objects of that type.
 
 use std::collections::BTreeSet;
 

@@ -98,6 +98,7 @@ impl Aws {
             clock: Arc::default(),
             keys: Default::default(),
         };
+        // `None` stands for the user, as opposed to an assumed role, here and in the cache of keys.
         let (keys, renew) = aws.fetch(None).await?;
         let (account, partition) = aws.verify(&keys).await?;
         aws.account = account;
@@ -236,7 +237,8 @@ impl Aws {
         Ok((keys, renew.unwrap_or_else(|| SystemTime::now() + RENEWAL)))
     }
 
-    /// Signs a request with these keys and sends it. It is repeated if it is throttled, or is a read that gets lost.
+    /// Signs a request with these keys and sends it. It is repeated if it is throttled, or is a read that gets lost. In
+    /// a rehearsal the request goes to the sandbox instead, once and with no signing here.
     pub(super) async fn send(&self, request: Request<Bytes>, call: &Call, keys: &Keys) -> Reply {
         let client = match &self.route {
             Route::Real(client, _) => client,
@@ -273,6 +275,7 @@ impl Aws {
 }
 
 impl Identity {
+    /// The id of the account that calls go to: the one in the role's ARN, or else the user's.
     pub fn account(&self) -> &str {
         self.role
             .as_ref()
@@ -288,7 +291,7 @@ impl Identity {
     }
 
     /// The keys to sign with, renewed if their time has come. New keys may lead to another account, as when a profile
-    /// has been changed, so they are checked again.
+    /// has been changed, so they are checked again. A rehearsal gets empty keys.
     pub(super) async fn keys(&self) -> Result<Keys> {
         if self.aws.rehearsal().is_some() {
             return Ok(Keys {

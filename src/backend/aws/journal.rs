@@ -1,6 +1,9 @@
 //! The record from which a run is swept. Each write is on disk before it goes to AWS, and its outcome after.
 //!
 //! This is a stored format: add records and fields with defaults, and never rename or remove one.
+//!
+//! An `Intent` is the record that is made before a write is sent. Later records refer to the write by its id, which is
+//! the position of its intent among the records.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -195,6 +198,7 @@ impl Journal {
         let header = read_header(lines.next().unwrap_or_default(), path)?;
         let mut records = Vec::new();
         for line in lines {
+            // Lines count from 1 and the header is the first, hence the 2.
             let record = serde_json::from_slice(line)
                 .with_context(|| format!("{name}:{}: damaged record", records.len() + 2))?;
             records.push(record);
@@ -327,6 +331,7 @@ fn create_locked(path: &Path, folder: &Path, header: &Header) -> io::Result<File
     file.lock()?;
     write_line(&mut file, header)?;
     fs::rename(draft, path)?;
+    // Sync the folder too, so that the rename survives a crash.
     File::open(folder)?.sync_all()?;
     Ok(file)
 }

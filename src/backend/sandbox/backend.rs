@@ -76,6 +76,7 @@ impl SandboxAccount {
             requests,
             stacks,
         } = &mut *state;
+        // No API model identifies the request, so only the emulator can try to serve it.
         let Some(call) = call else {
             return match services.link.send(request, None).await {
                 Reply::Unsupported(_) => (Reply::Unsupported("no API model has it".into()), None),
@@ -109,6 +110,7 @@ impl Upstream for SandboxAccount {
         caller: Caller,
     ) -> Forwarded {
         let (reply, lagged) = self.serve(request, call, caller).await;
+        // Mark the reply as audited, without adding any flaw to those already found.
         (reply.audited([]), lagged)
     }
 

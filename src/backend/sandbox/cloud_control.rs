@@ -2,6 +2,10 @@
 //!
 //! A request stays in progress until somebody asks about it or reads its type, and is carried out then.
 //! So whether two requests overlap depends on the order of calls, and never on a clock.
+//!
+//! A `HandledType` is a CloudFormation type in one region, with its *handlers*: the calls that the catalog gives for
+//! acting on it. A `Handled` result fails with an API error, or with a *gap*, which is a call that AWS could serve and
+//! the sandbox cannot. A *model* here is an object's properties.
 
 use serde_json::{Value, json};
 

@@ -1,5 +1,9 @@
 //! Creates, reads, updates and deletes an object by its CloudFormation properties, through the calls that
 //! the catalog gives for its type. Cloud Control and stacks both rest on this.
+//!
+//! Those calls are the type's *handlers*. A *model* here is an object's properties. A `Fetch` is a read with a query
+//! that picks a value from its response. A `Handled` result fails with an API error, or with a *gap*, which is a call
+//! that AWS could serve and the sandbox cannot.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -114,6 +118,7 @@ impl Services {
         let creation = &kind.object.created[0];
         let output = self.call(&creation.call, &kind.region, &params).await?;
         let exchange = json!({ "request": params, "answer": output });
+        // A type with handlers has a key of one part, and a create makes one object.
         let Some(key) = keys(&creation.key, &exchange).concat().pop() else {
             return Err(Failure::Gap(format!("{} gave no key", creation.call)));
         };
@@ -201,6 +206,7 @@ impl Services {
         let mut ids = BTreeSet::new();
         loop {
             let output = self.call(call, &kind.region, &params).await?;
+            // A listing of the whole type is about no one object, so it has no key parts to fill in.
             ids.extend(items(&listing.pick(&output, &[], &[])).map(plain_text));
             let operation = self.link.api.operation(call);
             let has_more =
@@ -211,7 +217,9 @@ impl Services {
         }
     }
 
-    /// Makes the calls that take one property of an object from its old value to its new one.
+    /// Makes the calls that take one property of an object from its old value to its new one. A list is changed item by
+    /// item with `remove` and `add`. Any other property is unset with `remove`, or set with `update`. Nothing is sent
+    /// if the catalog has no such call.
     async fn change(
         &mut self,
         kind: &HandledType,

@@ -14,7 +14,8 @@ const INSTANCE_PROFILES: [(&str, &str); 1] = [(
     "instanceProfileName",
 )];
 
-/// The service's own error, if the call names an instance profile that does not exist.
+/// The service's own error, if the call names an instance profile that does not exist. `None` if the call is not in
+/// `INSTANCE_PROFILES`, names no profile, or IAM does not report the profile as missing.
 pub(super) async fn refusal(link: &Link, call: &Call) -> Option<ApiError> {
     let (_, parameter) = INSTANCE_PROFILES
         .iter()

@@ -1,5 +1,8 @@
 //! The plain services of one sandbox account: moto with its patches, and the modelled ones. Cloud Control and
 //! CloudFormation stacks are built on top of these.
+//!
+//! The *store* holds the objects of the modelled services, and `link` leads to the emulator. A *misfit* is a way in
+//! which a request's parameters break the API's model.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -51,7 +54,8 @@ impl Services {
         }
     }
 
-    /// Serves a call, unless the API's model forbids it, and audits the response.
+    /// Serves a call, unless the API's model forbids it, and audits the response. A write that may break the model is
+    /// served, with a `guessed` flaw. A call that names a missing instance profile is refused.
     pub async fn send(&mut self, request: Request<Bytes>, call: &Call) -> Reply {
         let mut flaws = Vec::new();
         if let Some(operation) = AwsOperation::of(call)

@@ -1,5 +1,8 @@
 //! Serves CloudFormation stacks that hold an Image Builder resource, which moto would skip. Such a stack is made and
 //! deleted at once, rolled back on a failure, and never updated.
+//!
+//! A stack here is CloudFormation's, and not a case's. A `Scope` maps each name that a template can refer to so far to
+//! its value. A *gap* is a call that AWS could serve and the sandbox cannot.
 
 use serde_json::{Value, json};
 
@@ -197,7 +200,7 @@ impl Stacks<'_> {
     }
 
     /// Creates the template's resources in dependency order. Returns the name of the first that fails, or `None` if all
-    /// succeed.
+    /// succeed. A resource that has a `Condition`, or whose type has no handlers in the catalog, is a gap.
     async fn build(
         &mut self,
         call: &Call,
@@ -310,7 +313,8 @@ fn outputs(template: &Value, scope: &Scope) -> Value {
     outputs.into()
 }
 
-/// The index of the first waiting resource that depends on nothing unmade, and its resolved properties.
+/// The index of the first waiting resource that depends on nothing unmade, and its resolved properties. Refuses the
+/// call if no resource is ready, and returns a gap for a template function that is not supported.
 fn next_ready(
     call: &Call,
     waiting: &[(&String, &Value)],

@@ -1,4 +1,7 @@
 //! Carries a case's calls to its servers, and any others to its cloud account.
+//!
+//! A `ServerLease` is a case's exclusive hold on a server. A `Footprint` records the URL paths that the case has
+//! created on that server. A server is *clean* if it is as the case found it, so that another case may use it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -171,9 +174,11 @@ impl HeldServer {
         let path = request.uri().path().to_owned();
         let is_delete = request.method() == Method::DELETE;
         self.lease.is_clean.store(false, Ordering::Relaxed);
+        // Read the path before the write, to tell afterwards whether the write created it.
         let was_there = self.footprint.read().await.is_there(link, &path).await;
 
         let reply = self.send(request, call, operation, caller).await;
+        // After a server error, or with no response, the write may have happened.
         let was_refused = reply.error().is_some_and(|error| error.status < 500);
         if !was_refused {
             let values = operation.path_values(&call.params);
@@ -242,7 +247,8 @@ impl HeldServer {
         Ok(())
     }
 
-    /// Deletes whatever the case has left, and says whether the server is now as it was.
+    /// Deletes whatever the case has left, and says whether the server is now as it was. Deletes nothing, and returns
+    /// false, if the case changed something that it does not own.
     async fn clean(&self) -> Result<bool> {
         let link = &self.lease.server.link;
         let Some(paths) = self.footprint.read().await.to_remove() else {

@@ -3,6 +3,9 @@
 //! An address here is a URL path. The case owns an address that could not be read before one of its writes, and could
 //! be read afterwards. The server is reused only if every write was to or under an owned address, and all of those
 //! addresses are gone in the end.
+//!
+//! A *container* is an owned object whose name may appear in the paths of other objects. A *stray* write changed
+//! something that the case does not own. A `Link` sends requests to the server.
 
 use std::collections::HashSet;
 
@@ -96,6 +99,7 @@ impl Footprint {
         if !write.was_there && self.is_there(link, write.path).await {
             return Some(write.path.into());
         }
+        // The path is that of one object and not of a collection, so no new object is looked for below it.
         if write.names_its_object() {
             return None;
         }

@@ -1,4 +1,7 @@
 //! Keeps servers running between cases.
+//!
+//! A `Kind` holds the servers of one target. A *lease* is one case's exclusive hold on a server, and a *turn* is a
+//! permit under the limit on servers. A `Description` is what is known of the server's API.
 
 use std::collections::HashMap;
 use std::path::PathBuf;

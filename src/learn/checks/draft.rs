@@ -1,4 +1,9 @@
 //! Writes the entry that a guess stands for, before the guess has been tested.
+//!
+//! A `Guess` is a read that may find a resource's object, with a *finder* that picks the object from the response. A
+//! `Life` is one resource with the writes that made and destroyed it in a fault-free run. A `KeyPart` is one value of
+//! the object's key, and its `source` is the expression that picks the value. A *retained* object is only reset or left
+//! by a destroy. A *holder* is what an entry says of a resource type.
 
 use serde_json::{Value, json};
 
@@ -55,7 +60,9 @@ fn holder(guess: &Guess<'_>) -> Value {
     }
 }
 
-/// The write that made the object, with the parts of the key as they are picked from that call.
+/// The write that made the object, with the parts of the key as they are picked from that call. Only a create, or a
+/// write of the same operation as the resource's first, counts. `None` if each of those is about tags, is shared with
+/// another type, or lacks a part of the key.
 fn create_with_key<'a>(
     life: &Life<'a>,
     parts: &[KeyPart],

@@ -1,4 +1,9 @@
 //! Guesses which of a run's reads is about a resource's object.
+//!
+//! A `Life` is one resource with its calls in a fault-free run: `writes` are those of its apply, and `undoing` those of
+//! its destroy. A *part* is one value of the object's key, and is *asked* if the read has it among its parameters. A
+//! `Sighting` is a read with those parts, and a `Finder` is one way to pick the object out of the read's response. A
+//! *retained* object is only reset or left by a destroy.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -49,6 +54,7 @@ pub(super) fn guesses<'a>(life: &Life<'a>, is_retained: bool) -> Vec<Guess<'a>> 
         let Some(response) = read.seen.output() else {
             continue;
         };
+        // Collect the read's own parts first, so that the parts which are added later are the unasked ones.
         let mut parts = Vec::new();
         life.add_parts(&read.seen.call.params_without_token(), &mut parts);
         let asked_count = parts.len();
@@ -91,6 +97,7 @@ fn likely_reads<'a>(life: &Life<'a>) -> Vec<(Likeness, &'a TracedCall)> {
         let Some(likeness) = likeness(life, read) else {
             continue;
         };
+        // A read with an unrelated noun is kept only if something else ties it to the resource.
         if likeness != Likeness::Unrelated || is_made_by(life, read) || quotes_id(life, read) {
             reads.push((likeness, read));
         }
@@ -139,6 +146,7 @@ fn is_made_by(life: &Life<'_>, read: &TracedCall) -> bool {
     })
 }
 
+/// Whether the resource's `id` appears anywhere in the read's parameters.
 fn quotes_id(life: &Life<'_>, read: &TracedCall) -> bool {
     life.id()
         .as_str()

@@ -1,4 +1,8 @@
 //! Finds the key of a resource's object among the values that its calls and its state have in common.
+//!
+//! A `Life` is one resource with its calls in a fault-free run, and `trace` is that whole run. A `KeyPart` is one value
+//! of the key, with a name and a `source`, which is the JMESPath expression that picks the value from state. A
+//! *template* is a call's parameters with a placeholder, such as `{{ name }}`, in place of each part.
 
 use serde_json::Value;
 
@@ -32,6 +36,7 @@ impl Life<'_> {
             let Some(mut part) = self.part_in_state(text, &member) else {
                 continue;
             };
+            // Placeholders need distinct names, so a repeated name gets a number.
             if parts.iter().any(|other| other.name == part.name) {
                 part.name = format!("{}{}", part.name, parts.len() + 1);
             }
@@ -39,7 +44,9 @@ impl Life<'_> {
         }
     }
 
-    /// Whether a text could be different for another resource, or on another run.
+    /// Whether a text could be different for another resource, or on another run. That is so if the text has the case's
+    /// prefix or account, is some resource's id, contains a value of this resource's state, or is in one of this
+    /// resource's writes.
     fn varies(&self, text: &str) -> bool {
         if text.is_empty() {
             return false;
@@ -72,7 +79,8 @@ impl Life<'_> {
         })
     }
 
-    /// The part for the text of a parameter, with the expression that picks it from state.
+    /// The part for the text of a parameter, with the expression that picks it from state. `member` is the parameter's
+    /// name. `None` if the text is not an attribute, a nested value, or a segment of `id` or `arn`.
     fn part_in_state(&self, text: &str, member: &str) -> Option<KeyPart> {
         if let Some(attribute) = self.attribute_with(text, member) {
             return Some(KeyPart {
@@ -126,7 +134,7 @@ impl Life<'_> {
     }
 
     /// A call's parameters with a placeholder for each part of the key. Returns `None` if some other parameter may
-    /// differ from one resource to the next.
+    /// differ from one resource to the next. A number inside a list of a write counts as such a parameter.
     pub fn template(&self, call: &TracedCall, parts: &[KeyPart]) -> Option<Value> {
         let params = call.seen.call.params_without_token();
         let has_number_in_list = nodes(&params)

@@ -1,4 +1,10 @@
 //! Tests each guess at a type's entry against all that the run showed, and keeps the first guess that fits.
+//!
+//! A `Life` is one resource with its calls in the run: `writes` are those of its apply, and `undoing` those of its
+//! destroy. A `Guess` is a read that may find the resource's object, with a *finder* that picks the object from the
+//! response. A *draft* is the untested entry for a guess. A *probe* is a read that was repeated just after the
+//! resource's own destroy. A *retained* object is only reset or left by a destroy. A *tie* pairs an attribute in state
+//! with the member of the object that holds the same value.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -74,6 +80,7 @@ impl<'a> Learner<'a> {
     /// to be deleted. Then it treats the object as retained, so that only its values can be compared.
     async fn entry(&mut self) -> Option<Value> {
         let life = self.lives.first()?;
+        // The second argument of `guesses` says whether the object is taken to be retained.
         if !life.undoing.is_empty()
             && let Some(entry) = self.first_that_fits(guesses(life, false)).await
         {
@@ -143,7 +150,8 @@ impl<'a> Learner<'a> {
     }
 
     /// The entry for a guess, if the guess finds a different object for each resource. Each object must also be gone
-    /// after its delete, unless it is retained.
+    /// after its delete, unless it is retained. `None` also if the draft is invalid, the run lacks the entry's read for
+    /// some resource, a read fails unexpectedly, or a retained object has no value to compare.
     async fn fitted(&mut self, guess: &Guess<'a>) -> Option<Value> {
         let mut entry = draft(guess, &self.lives[0], self.catalog)?;
         let object_type = parsed(&entry)?;
@@ -162,6 +170,7 @@ impl<'a> Learner<'a> {
                 return None;
             }
             errors.extend(disappearance.errors);
+            // The entry can still read the object, but cannot say which call creates it.
             if !reading.is_created_as_drafted(life) {
                 entry.as_object_mut()?.shift_remove("created");
             }
@@ -198,6 +207,7 @@ impl<'a> Reading<'a> {
         let Read::Call(fetch) = &object_type.read else {
             return None;
         };
+        // A draft has one holder, which is the resource type that is being learnt.
         let holder = object_type.holders.values().next()?;
         let keys = keys(&holder.key, &life.resource.attributes);
         Some(Self {
@@ -267,6 +277,7 @@ impl Disappearance {
         if !self.in_the_end {
             return false;
         }
+        // `at_once` says whether the probe found the object gone, and is `None` if there was no probe.
         match self.at_once {
             Some(true) => true,
             Some(false) => guess.is_about_object && guess.is_named_as_delete(life),

@@ -1,4 +1,7 @@
 //! What a fault-free run shows of one resource.
+//!
+//! That is the resource's `Life`: its last state, and the writes that made and destroyed it. The `Trace` holds all the
+//! calls and states of the run. A *probe* is an earlier read that was repeated just after a write of the destroy.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -27,6 +30,7 @@ impl<'a> Life<'a> {
             .map(|resource| Self::of(trace, resource))
             .collect_vec();
         lives.sort_by_key(|life| &life.resource.address);
+        // If the destroy wrote for any resource of the type, leave out the resources for which it wrote nothing.
         if lives.iter().any(|life| !life.undoing.is_empty()) {
             lives.retain(|life| !life.undoing.is_empty());
         }
@@ -56,6 +60,7 @@ impl<'a> Life<'a> {
 
     /// The reads that succeeded while the resource's object was there, the latest first.
     pub fn reads(&self) -> impl Iterator<Item = &'a TracedCall> {
+        // Call ids rise with time, so these two bound the period in which the object existed.
         let made = self.writes.first().map_or(0, |call| call.seen.id);
         let undone = self.undoing.first().map_or(u64::MAX, |call| call.seen.id);
         self.trace.calls.iter().rev().filter(move |call| {
@@ -77,7 +82,8 @@ impl<'a> Life<'a> {
         *address == self.resource.address && !is_in_delete
     }
 
-    /// The response to a read just after the resource's last write, while its parents were still there.
+    /// The response to a read just after the resource's last write, while its parents were still there. `None` if the
+    /// destroy wrote nothing for the resource, or that read was not repeated or got no response.
     pub fn probed(&self, read: &TracedCall) -> Option<&'a Reply> {
         let last_write = self.undoing.last()?.seen.id;
         let probe = self.trace.probes.iter().find(|probe| {

@@ -1,4 +1,8 @@
 //! Ties attributes in state to the members of the cloud's object whose values they follow.
+//!
+//! A *tie* is one such pair. A `Life` is one resource with its calls in a fault-free run. The *canonical* form of a
+//! value lets equivalent spellings compare equal, and has booleans as text. A *squashed* name is in lower case with no
+//! punctuation. A *switch* is a boolean that the apply turns on and the destroy turns off.
 
 use itertools::Itertools;
 use serde_json::{Map, Value};
@@ -88,13 +92,15 @@ fn members_of(object: &Value) -> Vec<Member> {
 }
 
 /// The member of the cloud's object that an attribute mirrors: one with the same value and the same name. Failing that,
-/// it is the only member with that value, which must also have a similar name unless the value is distinctive.
+/// it is the only member with that value, which must also have a similar name unless the value is distinctive. A value
+/// is distinctive if no other attribute has it and it is not a short text. `None` if no single member fits.
 fn member_for<'m>(
     attribute: &Attribute<'_>,
     attributes: &[Attribute<'_>],
     members: &'m [Member],
 ) -> Option<&'m Member> {
     let value = &attribute.value;
+    // `tags_all` mirrors the object's `Tags`.
     let name = squashed(attribute.name.trim_end_matches("_all"));
     let mut candidates = Vec::from_iter(members);
     candidates.retain(|member| member.value == *value);
@@ -106,6 +112,7 @@ fn member_for<'m>(
     let holders = attributes.iter().filter(|other| other.value == *value);
     let is_distinctive = is_long && holders.count() == 1;
     if !is_distinctive {
+        // Too many members are true or false for a merely similar name to prove anything.
         let is_flag = *value == "true" || *value == "false";
         if is_flag {
             return None;

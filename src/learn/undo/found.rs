@@ -1,5 +1,10 @@
 //! How an object whose key AWS chooses is found when the response to its create is lost: by its name, by the run's
 //! tag, or by the other objects that it was made with.
+//!
+//! A `Mark` is a string of the create's request, by which a listing might single the object out. A `Listing` is a read
+//! that needs only marks, and has the object's key in its response. A `KeyPart` is one value of that key. A *kind* is
+//! the noun in an operation's name, and a *root* is a word in lower case without the ending by which its plural
+//! differs.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -41,6 +46,7 @@ pub(super) fn add(
     let Some((create, earlier)) = log.split_last() else {
         return;
     };
+    // The request alone gives the whole key, so the object can be read directly and needs no search.
     if parts.iter().all(is_from_request) {
         return;
     }
@@ -55,6 +61,7 @@ pub(super) fn add(
     entry["named"] = is_named.into();
     if let Some(filtered) = by_name.or_else(|| by_other_objects(&listings, &marks, earlier)) {
         let mut found = filtered.listing.found(&filtered.conditions);
+        // A listing that is the entry's own read reports an absent object with the same error codes.
         if entry["read"]["call"] == filtered.listing.call.operation.call()
             && let Some(missing) = entry["read"].get("missing")
         {
@@ -62,6 +69,7 @@ pub(super) fn add(
         }
         entry["created"]["found"] = found;
     }
+    // The tag is the fallback for an object with no name. A listing by tag can give only keys of one part.
     if !is_named
         && let [part] = parts
         && let Some(tagging) = tagging(create, part, &listings, object)
@@ -151,6 +159,7 @@ fn names_earlier_object(mark: &Mark, earlier: &[LoggedCall]) -> bool {
     let is_identifier = ["id", "arn", "name", "url"]
         .iter()
         .any(|ending| mark.member.ends_with(ending));
+    // The object's own name is not another object's, and a short text could match an earlier write by chance.
     if mark.is_name || !is_identifier || mark.value.len() <= 5 {
         return false;
     }
@@ -172,6 +181,7 @@ fn tagging(
     if object.is_some_and(shows_tag) {
         return Some(tagging);
     }
+    // The entry's own read does not show the tag, so look for a read that takes only the key and does.
     let (read, _) = create
         .reads()
         .into_iter()

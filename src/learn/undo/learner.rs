@@ -1,4 +1,7 @@
 //! A sandbox that logs a case's calls, makes reads of its own between them, and learns from both at the end.
+//!
+//! Those reads are *probes*. A `WatchedAccount` is the case's sandbox account with its log. Creates are sent with the
+//! run's tag added, to learn whether a sweep could find their objects by tag.
 
 use std::sync::Arc;
 
@@ -73,6 +76,7 @@ impl Upstream for WatchedAccount {
         let Some(call) = call else {
             return self.account.forward(request, None, caller).await;
         };
+        // The lock is held to the end, so that no other call comes between a write and its probes.
         let mut log = self.log.lock().await;
         let mut added_tag = None;
         let reply = match self.send_tagged(call).await {
@@ -113,7 +117,8 @@ impl Upstream for WatchedAccount {
 }
 
 impl WatchedAccount {
-    /// Sends a create with the run's tag added, if it takes one. Returns the added parameters and the response.
+    /// Sends a create with the run's tag added, if it takes one. Returns the added parameters and the response. `None`
+    /// if the call is no create, takes no tags, or fails with the tag. The caller then sends the call unchanged.
     async fn send_tagged(&self, call: &Call) -> Option<(Value, Value)> {
         if effect(&*call.operation) != Effect::Makes {
             return None;

@@ -1,4 +1,8 @@
 //! The reads that give an object's key when all that is known is the request of its create.
+//!
+//! Such a read is a `Listing`, and a `Mark` is a string of the create's request. A `KeyPart` is one value of the key,
+//! with its `source` in the create's request or response. An *item* is the structure in the read's response that
+//! describes one object. Expressions are JMESPath, in which `@` is the current value.
 
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -36,7 +40,8 @@ pub(super) struct Listing<'a> {
 
 impl<'a> Listing<'a> {
     /// Makes a listing of a read and its output. Returns `None` if the read needs a value that the create's request
-    /// lacks, or if the output lacks a part of the key.
+    /// lacks, or if the output lacks a part of the key. It also returns `None` if every part of the key comes from the
+    /// request, since the object then needs no listing.
     pub fn of(
         call: &'a Call,
         output: &'a Value,
@@ -44,6 +49,7 @@ impl<'a> Listing<'a> {
         marks: &[Mark],
     ) -> Option<Self> {
         let params = with_placeholders(&call.params, marks)?;
+        // A part that only the response gives shows which item of the output is the object.
         let issued = parts.iter().find(|part| !has_placeholder(part))?;
         let in_response = nodes(output);
         let (issued_path, _) = in_response
@@ -54,6 +60,7 @@ impl<'a> Listing<'a> {
             .iter()
             .find(|(path, _)| path == item_path)
             .map_or(output, |(_, item)| item);
+        // Later filters need a list, so a single structure is wrapped in one.
         let base = if is_in_list(item_path) {
             flattened(item_path)
         } else {

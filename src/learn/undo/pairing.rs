@@ -1,4 +1,9 @@
 //! Pairs each create of a rehearsal with its delete, and writes the entry for the two.
+//!
+//! The *log* holds the rehearsal's successful calls in order, and an object's *life* is the stretch of the log from its
+//! create up to its delete. A *kind* is the noun in an operation's name. The *distance* between two kinds is their
+//! difference in length, if one name contains the other. `Templates` turns a call's parameters into placeholders, and
+//! gathers the *parts* of the object's key as it does so. A part is *identifying* if it tells the object from others.
 
 use serde_json::{Map, Value, json};
 
@@ -87,6 +92,7 @@ fn possible_deletes(log: &[LoggedCall], create_index: usize) -> Vec<usize> {
             None if names_issued_id(&later.call, &log[..=create_index]) => DISTANCE_BY_ID,
             None => continue,
         };
+        // At equal distance, prefer a detach for an attach, and a delete for any other create.
         let is_other_verb = detaches != joins;
         ranked.push(((distance, is_other_verb), index));
     }
@@ -111,7 +117,9 @@ fn names_issued_id(call: &Call, log: &[LoggedCall]) -> bool {
         .any(|text| in_response.contains(text) && !log.iter().any(|logged| logged.sent(text)))
 }
 
-/// The entry for a create and a delete, if the delete's parameters can be worked out from that create.
+/// The entry for a create and a delete, if the delete's parameters can be worked out from that create. `None` also if
+/// no parameter identifies the object, the delete is for another object, the key holds a secret, or the read that gives
+/// the delete's revision has no template.
 async fn entry_for(
     log: &[LoggedCall],
     create_index: usize,
@@ -134,6 +142,7 @@ async fn entry_for(
     if let Some(prepare) = preparation(life, &templates) {
         entry["prepare"] = json!([prepare]);
     }
+    // The delete quotes a value such as an ETag, which a sweep must read first.
     if let Some(read) = templates.revision {
         entry["revision"] = entry::request(read, templates.of(read)?);
     }
@@ -191,6 +200,7 @@ fn has_secret(create: &LoggedCall, parts: &[KeyPart]) -> bool {
 /// that write only changes the object, and needs no values beyond those that the delete needs.
 fn preparation(life: &[LoggedCall], templates: &Templates<'_>) -> Option<Value> {
     let (create, later) = life.split_first()?;
+    // The last identifying part is taken for the object's own id, since parents tend to come first.
     let id = templates.identifying_parts().next_back()?;
     let write = later
         .iter()

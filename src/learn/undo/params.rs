@@ -1,5 +1,10 @@
 //! Turns the parameters of a call about one object into a template that works for any object of the same create
 //! operation.
+//!
+//! A *template* has placeholders in place of values. A `KeyPart` is a value that the create's request or response (its
+//! *exchange*) also holds, and its `source` is the expression that picks the value from there. `life` is the calls from
+//! the object's create up to its delete. A *plain* value is a number or one of an enum's choices. A *revision* is a
+//! value such as an ETag, which changes with each write and must be read just before it is used.
 
 use serde_json::{Map, Value};
 
@@ -75,6 +80,7 @@ impl<'a> Templates<'a> {
     /// read gives.
     pub fn of(&mut self, call: &Call) -> Option<Value> {
         let input = AwsOperation::of(call)?.shape(Direction::Input);
+        // The whole request is treated as one required structure with no name.
         let mut params = self.of_parameter(Parameter {
             call,
             typed: input,
@@ -153,12 +159,14 @@ impl<'a> Templates<'a> {
     /// value cannot be worked out, or should be left out.
     fn of_scalar(&mut self, parameter: Parameter<'_>) -> Option<Value> {
         let value = parameter.value;
+        // The sandbox's account id would be wrong on AWS, so an optional one is left out.
         if value == self.account && !parameter.is_required {
             return None;
         }
         if is_revision(parameter.name) {
             return self.read_anew(parameter);
         }
+        // An optional number could equal one in the create by chance, so it never becomes a part of the key.
         if (parameter.is_required || !value.is_number())
             && let Some(source) = self.source_in_create(parameter)
         {
@@ -183,7 +191,8 @@ impl<'a> Templates<'a> {
     }
 
     /// The expression for a parameter's value in the create. The request comes before the response. Within each, a
-    /// member of the same name comes first, since a parent may have its child's name.
+    /// member of the same name comes first, since a parent may have its child's name. `None` if the create lacks the
+    /// value, or the value is too long for a key. A plain value counts only under the same name.
     fn source_in_create(&self, parameter: Parameter<'_>) -> Option<String> {
         if plain_text(parameter.value).len() > LONGEST_PART {
             return None;
@@ -243,7 +252,8 @@ impl<'a> Templates<'a> {
     }
 
     /// The placeholder for a value of a write that must be read anew each time. The latest read that has the value
-    /// becomes the entry's `revision`, of which there can be only one.
+    /// becomes the entry's `revision`, of which there can be only one. `None` for a read's parameter, or if no usable
+    /// read has the value.
     fn read_anew(&mut self, parameter: Parameter<'_>) -> Option<Value> {
         if parameter.call.operation.is_read() {
             return None;

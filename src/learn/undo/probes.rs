@@ -1,4 +1,8 @@
 //! Chooses the reads that the learner makes after each write of a rehearsal.
+//!
+//! These reads are *probes*. A *kind* is the noun in an operation's name, and a *root* is a word in lower case without
+//! the ending by which its plural differs. Two kinds have a *distance* if one name contains the other, and a smaller
+//! distance is a closer match. An operation's *siblings* are the operations of its service.
 
 use itertools::Itertools;
 use serde_json::{Map, Value, json};

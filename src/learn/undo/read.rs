@@ -1,4 +1,10 @@
 //! Looks for a read that finds an object before its delete, and not after.
+//!
+//! `life` is the calls from the object's create up to its delete. `Templates` turns a call's parameters into
+//! placeholders, and gathers the *parts* of the object's key. A part is *identifying* if it tells the object from
+//! others, *issued* if AWS chose it, and *asked* if the read has it among its parameters. A `Finder` picks the object
+//! out of a response, and a *leftover* is what it still picks after the delete. A *probe* is a read that was repeated
+//! just after the delete. A *distance* of 0 means that two operations are named for the same kind of object.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -52,7 +58,7 @@ struct AfterDelete<'a> {
 }
 
 /// Finds the likeliest read that shows an object before its delete and not after, or `None` if no read does. `life`
-/// holds the calls from the object's create up to its delete.
+/// holds the calls from the object's create up to its delete. `None` also if a candidate read cannot be sent.
 pub(super) async fn find<'a>(
     life: &'a [LoggedCall],
     delete: &LoggedCall,
@@ -145,6 +151,7 @@ impl<'a> Candidate<'a> {
             let mut variants = finder.narrowed(&object, &leftovers);
             // Only a status that says so is trusted to show that a leftover has ended.
             variants.retain(|narrower| narrower.expression().contains(" != "));
+            // Try the finder itself before its narrower forms.
             variants.insert(0, finder);
             for variant in variants {
                 if self.shows_delete(&variant, after_delete) {
@@ -163,6 +170,7 @@ impl<'a> Candidate<'a> {
     /// parameters or in the finder's filter. A part from the create's request is exempt if the read asks for an id that
     /// AWS issued.
     fn exact_finders(&self) -> Vec<Finder> {
+        // The last identifying part is taken for the object's own id, since parents tend to come first.
         let Some(id) = self.templates.identifying_parts().next_back() else {
             return Vec::new();
         };

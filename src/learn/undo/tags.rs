@@ -8,7 +8,8 @@ use crate::api::{ApiOperation, Direction};
 use crate::backend::tag::KEY;
 use crate::support::leaves;
 
-/// The parameters that would give a new object the run's tag.
+/// The parameters that would give a new object the run's tag. The tag's value is the placeholder `{{ run }}`. `None` if
+/// the create has no parameter that can hold the tag.
 pub(super) fn to_add(create: &AwsOperation) -> Option<Value> {
     for (member, typed) in create.shape(Direction::Input).fields() {
         let value = match root(member).as_str() {
@@ -26,6 +27,7 @@ pub(super) fn to_add(create: &AwsOperation) -> Option<Value> {
 /// EC2's `TagSpecifications`, in which each list of tags names the type of the object that it is for.
 fn tag_specifications(create: &AwsOperation, specification: Typed<'_>) -> Option<Value> {
     let mut kind = kind_of(create);
+    // `AllocateAddress` makes what EC2's tags call an `elastic-ip`.
     if kind == root("Address") {
         kind = root("elastic-ip");
     }

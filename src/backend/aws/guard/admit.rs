@@ -1,4 +1,10 @@
 //! Whether a write may go through, and what it would make.
+//!
+//! An `Admission` is the guard's permission for one write. It says what the write will make, and how a sweep can find
+//! that object if the response is lost. A `Reach` sorts the objects that a call refers to into new names, a parent, and
+//! *foreign* objects, which the case did not make and the user has not listed. *Listed* means allowed with
+//! `--allow-object`. To *claim* a name is to check that no object has it, and then to record it as the case's. The
+//! guard's `ledger` is its record of what the case has made, and is not the run's ledger of trials.
 
 use std::sync::Arc;
 
@@ -53,6 +59,7 @@ impl Guard {
         call: &Call,
         identity: &Identity,
     ) -> Result<Admission, Refusal> {
+        // One possible admission for each catalog type that this call creates.
         let mut ways = Vec::new();
         for (kind, creation) in self.creations(call) {
             ways.push(
@@ -61,15 +68,19 @@ impl Guard {
             );
         }
         let is_listed = self.is_listed(&call.operation.call());
+        // Prefer a type whose object a sweep could find with no response to go by.
         if let Some(way) = ways.iter().find(|way| way.can_be_found()) {
             return self.claim(way.clone(), call, identity).await;
         }
+        // No sweep could find the object after a crash, but the user allowed the call. Any of the types will do.
         if is_listed && let Some(way) = ways.first() {
             return self.claim(way.clone(), call, identity).await;
         }
 
+        // No catalog entry admits the write, so it is judged with no object type (`None`) and no key (`&[]`).
         let reach = self.reach(call, None, &[], identity).await?;
         let mut admission = Admission::of_reach(&reach);
+        // A contained write changes only objects that are the case's or listed, or makes parts of them.
         if reach.is_contained {
             return Ok(admission);
         }
@@ -90,7 +101,8 @@ impl Guard {
     }
 
     /// Works out which objects the call would touch. Refuses the call if any of them was neither made by the case nor
-    /// listed with `--allow-object`.
+    /// listed with `--allow-object`. `kind` and `key` are the type and the key of the object that the call creates.
+    /// They are `None` and empty if unknown.
     pub(super) async fn reach<'a>(
         &self,
         call: &'a Call,
@@ -215,12 +227,15 @@ impl Guard {
             object_type: Some(kind.clone()),
             ..Admission::of_reach(&reach)
         };
+        // An object that cannot be read is swept only with a parent. With no parent, record no way to find it.
         if matches!(kind.read, Read::Never) && admission.parent.is_none() {
             return Ok(admission);
         }
+        // `free` is the one object that the create will make. `claim` later checks that its key is not in use.
         if let [key] = &foreseen[..] {
             admission.free = Some(kind.id(key.clone(), &call.region));
         }
+        // The entry's `tagging` describes the parameters of its first `created` call only.
         if let Some(tagging) = &kind.tagging
             && kind.created[0].call == creation.call
             && !matches!(kind.read, Read::Control(_))
@@ -237,7 +252,8 @@ impl Guard {
         Ok(admission)
     }
 
-    /// The keys of what a create would make, as far as they follow from its request.
+    /// The keys of what a create would make, as far as they follow from its request. The list is empty if the entry has
+    /// no `foreseen`, or the request lacks a part of the key.
     fn foreseen_keys(
         &self,
         call: &Call,

@@ -1,4 +1,10 @@
 //! Checks that a name is free before a create, since some creates take over an existing object of that name.
+//!
+//! To *claim* a name or a key is to check that no object has it, and then to record it as the case's. An `Admission` is
+//! the guard's permission for one write. Its `free` is the object that the write would make, if the key is known
+//! beforehand, and its `search` is a listing that would find the object. *Marks* are the texts that identify that
+//! object. A name is *fresh* if it has the case's prefix or Terraform generated it during the case. Any other name is
+//! *fixed*.
 
 use std::time::Duration;
 
@@ -15,26 +21,32 @@ use crate::model::ObjectId;
 const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(240);
 
 impl Guard {
-    /// Admits a create if the name of its object is free, and notes that name as the case's.
+    /// Admits a create if the name of its object is free, and records that name as the case's. Refuses the create if
+    /// the name is in use and not listed with `--allow-object`, if that cannot be read, or if the lock on fixed names
+    /// cannot be had in time.
     pub(super) async fn claim(
         &self,
         mut admission: Admission,
         call: &Call,
         identity: &Identity,
     ) -> Result<Admission, Refusal> {
+        // A part of one of the case's own objects cannot be someone else's.
         if admission.parent.is_some() {
             return Ok(admission);
         }
+        // With no catalog entry there is no read by which to check the name.
         let Some(kind) = admission.object_type.clone() else {
             return Ok(admission);
         };
         let marks = marks_of(&admission);
         admission.has_fixed_name = (kind.named || admission.free.is_some())
             && !marks.iter().any(|mark| self.is_fresh(mark));
+        // No other case would choose a name that an engine generated, so such a name needs no lock.
         if admission.has_fixed_name && !marks.iter().any(|mark| names::looks_made_up(mark)) {
             self.lock_fixed_names().await?;
         }
         let reader = identity.reader(&call.region);
+        // `taken` is someone else's object that already has the name, if there is one.
         let taken = match (&admission.free, &mut admission.search) {
             (Some(object), _) => self.claim_key(&kind, object, &reader).await,
             (None, Some(search)) => self.claim_by_listing(&kind, search, &reader).await,

@@ -1,5 +1,9 @@
 //! Vets writes to CloudFormation and Cloud Control, which make further calls on the caller's behalf. The guard never
 //! sees those calls, so it judges the resource types that the write asks for.
+//!
+//! An `Admission` is the guard's permission for one write, and says how a sweep can find what the write makes. *Listed*
+//! means allowed with `--allow-object`. A type's *handlers* are the calls, given in its catalog entry, by which Cloud
+//! Control acts on it. The *native* create is the call to the type's own service, such as `iam:CreateRole`.
 
 use std::sync::LazyLock;
 
@@ -73,7 +77,8 @@ impl Guard {
     }
 
     /// Admits a `CreateResource` if a sweep could find the object: by its identifier, by the case's prefix, or by the
-    /// run's tag. No undo has to be known, since Cloud Control can delete whatever it has made.
+    /// run's tag. No undo has to be known, since Cloud Control can delete whatever it has made. A type that is listed
+    /// needs none of the three. The create is also refused if `vet_properties` rejects it, or its name is in use.
     async fn admit_resource(
         &self,
         type_name: &str,
@@ -111,6 +116,7 @@ impl Guard {
                  put the case's prefix in its name or in a tag"
             )));
         }
+        // Check that no existing object has the name.
         self.claim(admission, call, identity).await
     }
 
@@ -136,11 +142,13 @@ impl Guard {
         if let Some(why) = refusals::reason(&native) {
             return Err(format!("{why}; --allow-object {type_name} lets it through").into());
         }
+        // Fails if the call refers to someone else's object. The create has no catalog entry, hence no type and no key.
         self.reach(&native, None, &[], identity).await?;
         Ok(())
     }
 
-    /// The call to a type's own service that would make an object with these properties, if there is one.
+    /// The call to a type's own service that would make an object with these properties. `None` if the type is not
+    /// `AWS::Service::Noun`, the service has no `CreateNoun`, or `as_params` rejects a property.
     fn native_create(&self, type_name: &str, desired: &Value, region: &str) -> Option<Call> {
         let ["AWS", service, noun] = type_name.split("::").collect::<Vec<_>>()[..] else {
             return None;

@@ -1,4 +1,9 @@
 //! Passes each call through the guard's checks, and on to the account.
+//!
+//! A *child* is an engine or a provider. It signs with dummy keys, which the guard replaces with real ones. An
+//! `Identity` is the user, or a role in another account that a program has assumed. *Listed* means allowed with
+//! `--allow-object`. The guard's `ledger` is its record of what the case has made. In a rehearsal, `refuse` only
+//! records a refusal, and the call goes on.
 
 use std::time::Duration;
 
@@ -28,6 +33,7 @@ impl Upstream for Guard {
         call: Option<&Call>,
         caller: Caller,
     ) -> Forwarded {
+        // The harness may send a request without saying which call it is. A call that stays unidentified is refused.
         let named = if call.is_none() && caller == Caller::Harness {
             self.aws().api.identify(&request)
         } else {
@@ -77,18 +83,21 @@ impl Upstream for Guard {
 }
 
 impl Guard {
-    /// Vets a call, sends it with real keys, and hides those keys and the run's tag from its caller.
+    /// Vets a call, sends it with real keys, and hides those keys and the run's tag from its caller. An error is the
+    /// reason why the call was not sent, or its response was withheld.
     async fn pass(
         &self,
         request: Request<Bytes>,
         call: &Call,
         caller: Caller,
     ) -> Result<Reply, String> {
+        // A session holds the real keys of a role that the child assumed earlier. `None` means the user's own keys.
         let session = if caller == Caller::Child {
             self.issued.signer(&request)?
         } else {
             None
         };
+        // The harness acts in the account that the case's first write went to, which is called `home`.
         let role = match caller {
             Caller::Child => session.as_ref().and_then(|session| session.role.clone()),
             Caller::Harness => self.ledger.lock().home.clone().flatten(),
@@ -116,6 +125,7 @@ impl Guard {
         if let Err(refusal) = self.vet_response(call, &reply) {
             self.refuse(call, refusal)?;
         }
+        // A response from Cloud Control may report that an earlier create or delete has ended.
         if let Some(output) = reply.output() {
             self.note_progress(call, &output["ProgressEvent"]);
         }
@@ -130,6 +140,7 @@ impl Guard {
             return Ok(());
         }
         if is_private_read(call) {
+            // Fails if the read names someone else's object. A read creates nothing, hence no type and no key.
             self.reach(call, None, &[], identity).await?;
         }
         match refusals::reason(call) {
@@ -191,6 +202,7 @@ impl Guard {
         if self.is_emulated() {
             return Ok(None);
         }
+        // Fetching the role's keys also checks its account. The keys themselves are not needed here.
         other.keys().await.map_err(|error| format!("{error:#}"))?;
         Ok(other.role)
     }

@@ -1,4 +1,9 @@
 //! Records the outcome of a write in the journal, and in the ledger against which later writes are checked.
+//!
+//! The *ledger* here is the guard's record of what the case has made. Its `owned` holds the names and ids that later
+//! calls may refer to, its `made` holds the objects that the case may clean up, and its `live` holds the creates whose
+//! objects have not been deleted. An `Admission` is the guard's permission for one write, and says what the write was
+//! to make. A `write` number is the id of a write in the journal. A `Reference` is a parameter that names an object.
 
 use serde_json::{Value, json};
 
@@ -31,6 +36,7 @@ impl Guard {
             }
             return;
         };
+        // Cloud Control has only accepted the create. `note_progress` records the object once the request has ended.
         if admission.creates
             && let Some(token) = output["ProgressEvent"]["RequestToken"].as_str()
         {
@@ -107,6 +113,7 @@ impl Guard {
         let Some((request, operation)) = kind.delete.as_ref().zip(self.delete_of(kind)) else {
             return;
         };
+        // Build the delete without sending it, to see how the guard would read its parameters.
         let params = kind.params(request, &object.key);
         let delete = AwsOperation::unchecked_call(operation, &create.region, params);
         let owned = &mut ledger.owned;
@@ -114,6 +121,7 @@ impl Guard {
             if !object.key.iter().any(|part| part == reference.text) {
                 continue;
             }
+            // A part of the key that the create did not send was chosen by AWS.
             let is_issued = !leaves(&create.params).contains(&reference.text);
             if is_issued {
                 owned.add_id(&delete.signing_name, reference.text);
@@ -162,6 +170,7 @@ impl Guard {
                 });
             }
         }
+        // The rest applies only to a create of this case whose end has not been recorded yet.
         let Some((write, admission)) = ledger.accepted.remove(ended.token) else {
             return;
         };
@@ -273,6 +282,7 @@ impl<'a> Removal<'a> {
         let is_deleted = object_type.delete.as_ref()?.call == self.call.operation.call()
             && !object.identifiers.is_empty()
             && object.identifiers.iter().all(is_named);
+        // A part counts as gone at once. For any other object, a sweep still checks that the delete has finished.
         if !is_deleted {
             None
         } else if object.admission.parent.is_some() {
@@ -282,6 +292,7 @@ impl<'a> Removal<'a> {
         }
     }
 
+    /// Whether this call deletes the parent of `object`, which takes `object` with it.
     fn deletes_parent_of(&self, object: &LiveObject) -> bool {
         let Some(parent) = &object.admission.parent else {
             return false;

@@ -1,4 +1,8 @@
 //! What the guard knows about its case.
+//!
+//! The `Ledger` here is the record of what the case has made, and is not the run's ledger of trials. A *kind* is the
+//! normalised noun for a type of object, such as `role`. A *fixed* name is one that another case could use too. A
+//! `Reach` sorts the objects that a write refers to into new names, a parent, and objects that are not the case's.
 
 use std::collections::HashMap;
 use std::sync::Arc;

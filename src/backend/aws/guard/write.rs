@@ -1,4 +1,8 @@
 //! Sends a write: checks it, records it in the journal, and then passes it to AWS.
+//!
+//! An `Admission` is the guard's permission for one write. It says what the write will make, and how a sweep can find
+//! that object. An `Intent` is the journal's record of a write that is about to be sent. An `Identity` is the user, or
+//! a role that a program has assumed. The guard's `ledger` is its record of what the case has made.
 
 use std::sync::atomic::Ordering;
 
@@ -35,6 +39,7 @@ impl Guard {
         let admission = match self.admit(call, identity).await {
             Ok(admission) => admission,
             Err(refusal) => {
+                // `refuse` fails on real AWS, so only a rehearsal goes on to the next line.
                 self.refuse(call, refusal)?;
                 self.unchecked_admission(call)
             }
@@ -45,6 +50,7 @@ impl Guard {
                 "the run has reached its limit of {limit} objects; see --max-objects"
             ));
         }
+        // A limit on the parts of one parent is not shared with other cases, so waiting would not help.
         let may_wait_for_room =
             admission.creates && admission.parent.is_none() && self.aws().rehearsal().is_none();
         loop {
@@ -88,6 +94,7 @@ impl Guard {
     /// The admission with which a rehearsal goes on after a refusal, as if the user had listed every object.
     fn unchecked_admission(&self, call: &Call) -> Admission {
         let ledger = self.ledger.lock();
+        // The write has no known delete (`None`) and no key (`&[]`), and every name counts as listed.
         Admission::of_reach(&Reach::of(call, None, &[], &ledger.owned, &|_| true))
     }
 
@@ -110,7 +117,8 @@ impl Guard {
         Ok(())
     }
 
-    /// Journals a write, sends it once, and journals what came of it.
+    /// Journals a write, sends it once, and journals what came of it. Fails without sending if the run is ending, the
+    /// run's tag cannot be added, or the journal cannot be written.
     async fn attempt(
         &self,
         request: Request<Bytes>,
@@ -119,6 +127,7 @@ impl Guard {
         identity: &Identity,
         keys: &Keys,
     ) -> Result<Reply, String> {
+        // The lock is held until the outcome is journalled, so that the final sweep waits for this write.
         let closed = self.account.closed.read().await;
         if *closed {
             return Err("the run is ending".into());
@@ -209,6 +218,7 @@ impl Guard {
             return None;
         }
         let only_run_tag = kind.params_with(set_tags, &object.identifiers, &self.run_tag().into());
+        // The tag's value is already filled in, so there is no placeholder for the last argument to replace.
         let params = tag::added(&call.params, &template::literal(&only_run_tag), "");
         Some((set_tags.call.clone(), params))
     }
@@ -230,6 +240,8 @@ impl Guard {
             return;
         };
         forecast.lock().note_type(kind, &*self.aws().api);
+        // A part is swept with its parent, a Cloud Control create was checked on admission, and a listed call is
+        // exempt.
         if intent.is_part
             || call.operation.service() == "cloudcontrol"
             || self.is_listed(&intent.call)
@@ -253,6 +265,7 @@ impl Guard {
         // emulator's times are not real.
         intent.has_fixed_name = false;
         let reader = identity.reader(&intent.region);
+        // An entry with nothing but the intent is what a sweep would have after a crash.
         let entry = Entry {
             intent,
             ..Entry::default()

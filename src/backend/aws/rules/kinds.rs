@@ -1,4 +1,7 @@
 //! The kinds of object that a service has, going by the operations in its model that remove one.
+//!
+//! A *kind* is the noun of an operation's name in lower case and singular, such as `role` for `DeleteRole`. A *remover*
+//! is an operation that deletes or detaches an object. An operation's *siblings* are the operations of its service.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};

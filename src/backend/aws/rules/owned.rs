@@ -1,4 +1,8 @@
 //! What a case has made. An id in a response is the case's only if the call was one that makes such an object.
+//!
+//! A *handle* is a name or an id by which a call can refer to an object. A *kind* is the normalised noun for a type of
+//! object, such as `role`. A `Reference` is a parameter that names an object. Its `word` is the noun in the parameter's
+//! name (`role` for `RoleName`), and its `kinds` are the kinds of the call's own service that the object may be of.
 
 use serde_json::Value;
 
@@ -59,7 +63,8 @@ impl Owned {
         self.0.iter().any(|handle| handle.text == text)
     }
 
-    /// Adds the ids that a write's response gives for what it has made, and returns them.
+    /// Adds the ids that a write's response gives for what it has made, and returns them. Ids that the request already
+    /// held are left out, and a write that does not make, add or replace anything gives none.
     pub fn add_issued(&mut self, call: &Call, output: &Value) -> Vec<String> {
         if !matches!(effect(&*call.operation), Effect::Makes | Effect::Adds)
             && call.operation.verb_and_noun().0 != "Replace"
@@ -100,6 +105,7 @@ impl Owned {
 impl Handle {
     /// Whether a text in the call stands for this object. `word` and `kinds` are as in a [`Reference`].
     fn is_named(&self, call: &Call, text: &str, word: &str, kinds: &[String]) -> bool {
+        // An issued id or a whole ARN is unique, so an equal text is enough.
         if self.text == text && (self.kind.is_none() || text.split(':').next() == Some("arn")) {
             return true;
         }
@@ -107,6 +113,7 @@ impl Handle {
         if let ["arn", _partition, service, region, _account, path] = fields[..] {
             return self.has_arn(service, region, path);
         }
+        // What remains is to compare names, which are unique only within a kind and a region.
         let Some(kind) = &self.kind else {
             return false;
         };
@@ -125,9 +132,11 @@ impl Handle {
 
     /// Whether an ARN with these fields stands for this object, or for something inside it.
     fn has_arn(&self, service: &str, region: &str, path: &str) -> bool {
+        // An issued id has no kind, and may be any segment of the ARN's path.
         let Some(kind) = &self.kind else {
             return self.service == service && path.split(['/', ':']).any(|part| part == self.text);
         };
+        // CloudWatch signs its calls as `monitoring`, and has `cloudwatch` in its ARNs.
         let is_same_service =
             self.service == service || (self.service == "monitoring" && service == "cloudwatch");
         is_same_service
@@ -142,6 +151,7 @@ impl Handle {
 
 /// Whether the last field of an ARN stands for the object of this kind and name, or for something inside it.
 fn is_arn_of(path: &str, kind: &str, name: &str) -> bool {
+    // The field is either `kind/name` or `kind:name`, or the bare name, as for a bucket.
     let Some((word, rest)) = path.trim_start_matches('/').split_once([':', '/']) else {
         return path == name;
     };

@@ -1,4 +1,10 @@
 //! Works out which objects a write would touch, and whether deleting the case's objects would undo all of its effects.
+//!
+//! The result is the write's `Reach`. A `Reference` is a parameter that names an object. Its `word` is the noun in the
+//! parameter's name (`role` for `RoleName`), and a *scoped* reference has meaning only inside another object that the
+//! call names. A *kind* is the normalised noun for a type of object. A *remover* is an operation that deletes or
+//! detaches an object. The *subjects* of a write are the existing objects that it acts on. *Listed* means allowed with
+//! `--allow-object`.
 
 use super::kinds::{Effect, Remover, effect, kind_of};
 use super::owned::Owned;
@@ -32,9 +38,11 @@ impl<'a> Reach<'a> {
         let (names, mut existing): (Vec<_>, Vec<_>) = references(call)
             .into_iter()
             .partition(|reference| write.gives_name(reference));
+        // Whether the write names one of the case's objects by an id that AWS issued.
         let has_own_id = existing
             .iter()
             .any(|reference| !reference.is_name && owned.service_of(call, reference).is_some());
+        // Keep only the objects that the write could change.
         existing.retain(|reference| {
             !reference.is_scoped
                 && !write.only_mentions(reference, has_own_id)
@@ -120,6 +128,7 @@ impl<'a> Write<'a> {
             return true;
         }
         let may_make = self.has_undo || matches!(self.effect, Effect::Makes | Effect::Adds);
+        // Attaching joins objects that exist, and the source of a copy exists too, so neither gives a new name.
         let joins = ["Associate", "Attach"].contains(&self.verb());
         if !may_make || joins || reference.word.starts_with("source") {
             return false;
@@ -143,6 +152,7 @@ impl<'a> Write<'a> {
             return false;
         }
         match self.effect {
+            // A create only points at an object that is neither what it makes, nor named in the operation's noun.
             Effect::Makes => !self.is_about(reference) && !self.kind.contains(&reference.word),
             Effect::Adds if self.verb() == "Put" => {
                 !self.is_about(reference) && reference.kinds.is_empty()
@@ -158,7 +168,9 @@ impl<'a> Write<'a> {
             return false;
         }
         match self.effect {
+            // A new object is undone with the case's objects only if one of them is its parent.
             Effect::Makes => subjects.iter().any(|subject| self.is_parent(subject)),
+            // What no operation removes is taken to be a setting of the subject, and not an object of its own.
             Effect::Adds => {
                 self.removers.is_empty() || subjects.iter().any(|subject| self.is_about(subject))
             }

@@ -1,4 +1,9 @@
 //! The parameters of a call that stand for objects.
+//!
+//! A *handle* is a name, an id, an ARN or a URL. A *stem* is a noun in lower case and singular. A parameter's *word* is
+//! the stem of its name without the handle's ending, such as `role` for `RoleName`. A *kind* is the stem of an
+//! operation's noun. A *remover* is an operation that deletes or detaches, and a parameter's *deleters* are the
+//! removers that delete the kind of object which it names. A *part* exists only inside another object, its *container*.
 
 use std::sync::{Arc, LazyLock};
 
@@ -148,6 +153,7 @@ impl<'a> Reader<'a> {
         let is_issued = is_issued_by_aws(text, takes_name);
         let mut deleters = self.deleters_of(member);
 
+        // A policy or a script names no object, unless a delete takes that same parameter.
         let is_document = !is_handle
             && text.contains(['{', '\n'])
             && !deleters.iter().any(|deleter| deleter.takes(member));
@@ -160,6 +166,7 @@ impl<'a> Reader<'a> {
             || (is_issued && (is_handle || is_required))
             || word == "resource"
             || is_of_shared_kind(&word, is_handle, is_required);
+        // This operation as a deleter, for use below if the parameter has no other.
         let this_operation = Remover {
             kind: kind_of(self.operation),
             deletes: true,
@@ -228,6 +235,7 @@ impl<'a> Reader<'a> {
         if word.ends_with("version") || word.ends_with("revision") {
             return true;
         }
+        // A parameter of the URL's path whose name is no handle, such as S3's `Key`, lies under the container.
         let is_in_path = input
             .field(member)
             .is_some_and(|field| field.member.location == Some(Location::Uri));

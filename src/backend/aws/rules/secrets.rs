@@ -2,6 +2,9 @@
 //!
 //! Few requests show that. A read by path or a listing names no object, and only the response says whether a parameter
 //! is a `SecureString`. So most reads are judged by their responses.
+//!
+//! A *holder* is the object that a secret belongs to, known by a name or an id. A holder is *foreign* if the case did
+//! not make it, its name lacks the case's prefix, and the user has not listed it with `--allow-object`.
 
 use std::sync::LazyLock;
 
@@ -85,9 +88,11 @@ impl SecretSearch<'_> {
         }
         let asked_for = self.objects_asked_for();
         let foreign = asked_for.iter().find(|holder| !self.may_read(holder));
+        // A read that names only objects which the case may read is safe, whatever its response holds.
         if !asked_for.is_empty() && foreign.is_none() {
             return None;
         }
+        // The search starts at the top of the response, where no identifier is above it (`None`).
         let nearest = self.named_secret(response, None)?;
         Some(foreign.map_or(nearest, |holder| holder.text.clone()))
     }
@@ -141,7 +146,8 @@ impl SecretSearch<'_> {
     }
 
     /// Looks for a member that is named as a secret, outside the structures that describe the case's own objects.
-    /// Returns the nearest identifier above that member. `above` is the nearest one above `value`.
+    /// Returns the nearest identifier above that member. `above` is the nearest one above `value`. If there is no
+    /// identifier, returns the member's own name. `None` if no such secret is found. Tags are not searched.
     fn named_secret(&self, value: &Value, above: Option<&str>) -> Option<String> {
         if let Value::Array(all) = value {
             return all.iter().find_map(|item| self.named_secret(item, above));

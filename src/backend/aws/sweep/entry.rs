@@ -1,4 +1,7 @@
 //! Reads from a journal the creates whose objects may still exist.
+//!
+//! A create is *open* if the journal says neither that it was refused, nor that its object is gone. An `Intent` is what
+//! was journalled before the write was sent. A *kept* case failed, and its objects are to stay until a sweep by hand.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -115,7 +118,8 @@ impl Replay {
         }
     }
 
-    /// The type of what a write makes. A name that the journal has no entry for is a CloudFormation type.
+    /// The type of what a write makes. A name that the journal has no entry for is a CloudFormation type. `None` if the
+    /// write has no type, or the type's entry is damaged.
     fn type_of(&self, intent: &Intent) -> Option<Arc<ObjectType>> {
         let name = intent.type_name.as_deref()?;
         if self.damaged_types.contains(name) {

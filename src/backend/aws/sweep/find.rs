@@ -1,4 +1,9 @@
 //! Finds the objects that one write made, with or without its response.
+//!
+//! An `Entry` is one write with all that the journal says of it, and its `Intent` is what was journalled before the
+//! write was sent. The intent may give four ways to find the object: `free` is its key, `search` is a listing, `mark`
+//! is a text among its Cloud Control properties, and `tagged` says that it got the run's tag. A *fixed* name is one
+//! that someone else could have chosen too. A *part* is an object that is deleted with its parent.
 
 use anyhow::{Result, bail};
 use serde_json::Value;
@@ -26,7 +31,8 @@ const OUT_OF_REACH: [&str; 7] = [
     "IllegalLocation",
 ];
 
-/// The objects that the write made and that still exist. `run` is the value of the run's tag.
+/// The objects that the write made and that still exist. `run` is the value of the run's tag. Fails if a read fails, if
+/// the write left nothing to find its object by, or if an object of that name is too old to be the write's.
 pub async fn objects(
     reader: &Reader,
     entry: &Entry,
@@ -39,6 +45,7 @@ pub async fn objects(
     if candidates.is_empty() {
         candidates = from_intent(reader, &entry.intent, kind, run).await?;
     }
+    // No read can confirm such an object, so it is taken to exist unless its delete was accepted.
     if matches!(kind.read, Read::Never) {
         if entry.is_deleting {
             candidates.clear();
@@ -52,6 +59,7 @@ pub async fn objects(
             continue;
         };
         if may_share_name(&entry.intent) {
+            // The age is in seconds, and is negative for an object that was created after the write.
             let age_at_write = created_at(&found).map_or(0, |time| entry.intent.at as i64 - time);
             let is_newer_than_write = age_at_write < -TIME_SLACK;
             if is_newer_than_write {
@@ -75,7 +83,8 @@ fn may_share_name(intent: &Intent) -> bool {
     intent.has_fixed_name && (intent.free.is_some() || intent.search.is_some()) && !intent.is_part
 }
 
-/// The objects that the write's response named, or that Cloud Control names for the write's token.
+/// The objects that the write's response named, or that Cloud Control names for the write's token. The list is empty if
+/// the journal has neither, or Cloud Control names no object.
 async fn from_response(reader: &Reader, entry: &Entry, kind: &ObjectType) -> Vec<ObjectId> {
     if let Some(made) = &entry.made {
         return made.objects.clone();
@@ -118,7 +127,8 @@ async fn from_intent(
     bail!("it has neither a name nor a tag to be found by")
 }
 
-/// The objects of a type that have the run's tag.
+/// The objects of a type that have the run's tag. The list is empty for a type that has no `tagging`, or is read
+/// through Cloud Control.
 pub(super) async fn tagged(reader: &Reader, kind: &ObjectType, run: &str) -> Result<Vec<ObjectId>> {
     let Some(tagging) = &kind.tagging else {
         return Ok(Vec::new());
@@ -126,6 +136,7 @@ pub(super) async fn tagged(reader: &Reader, kind: &ObjectType, run: &str) -> Res
     if matches!(kind.read, Read::Control(_)) {
         return Ok(Vec::new());
     }
+    // The listing covers the whole type, so this id has no key and only supplies the region.
     let no_object = kind.id(Vec::new(), &reader.region);
     let mut found = Vec::new();
     for key in reader.list(&tagging.list, kind, &no_object).await? {

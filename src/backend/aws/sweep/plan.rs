@@ -1,4 +1,9 @@
 //! A sweep: the objects that it has found, and the loop that deletes them.
+//!
+//! A `Target` here is an object to delete, and a *doubt* is an object that may be the run's but is not proved to be. An
+//! `Entry` is one write with all that the journal says of it. A *part* is an object that is deleted with its parent. A
+//! *kept* case failed, and its objects are to stay until a sweep by hand. `patience` is how long a sweep goes on
+//! trying.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -59,6 +64,7 @@ pub async fn at_end_of_run(
     let sweep = Sweep::within(aws, journal, Scope::NotKept).await;
     let (_, mut left) = sweep.delete(Some(journal), patience).await;
     let is_kept = |record: &Record| matches!(record, Record::Kept { .. });
+    // Look again at the whole journal, so that the objects of kept cases are reported as left too.
     if journal.records().iter().any(is_kept) {
         let sweep = Sweep::of_journal(aws, journal).await;
         left = [sweep.proved(), sweep.doubts].concat();
@@ -77,6 +83,7 @@ impl Sweep {
     /// Finds what is left of those writes of a journal that are in a scope.
     pub async fn within(aws: &Arc<Aws>, journal: &Journal, scope: Scope<'_>) -> Self {
         let creates = survey(aws, journal, scope).await;
+        // The cases that still have an object which could be the parent of a part.
         let standing_cases: HashSet<_> = creates
             .iter()
             .filter(|create| create.is_standing())
@@ -91,6 +98,8 @@ impl Sweep {
                 sweep.doubts.push(unproved(&entry));
                 continue;
             };
+            // No reading could be trusted yet. That happens only in a case's own sweep, and the run's sweep looks
+            // again.
             let Some(found) = found else {
                 continue;
             };
@@ -121,6 +130,7 @@ impl Sweep {
         let mut sweep = Self::default();
         let mut scanned = HashSet::new();
         for region in regions {
+            // There is no journal, so a blank entry carries the region to `add_entry`.
             let mut entry = Entry::default();
             entry.intent.region.clone_from(region);
             for kind in &kinds {
@@ -136,6 +146,7 @@ impl Sweep {
                 if !scanned.insert((&kind.name, call.region)) {
                     continue;
                 }
+                // `None` reads as the user, with no assumed role.
                 match find::tagged(&reader(aws, None, region), kind, run).await {
                     Ok(objects) => sweep.add_entry(aws, &entry, kind, objects),
                     Err(error) => sweep
@@ -156,6 +167,8 @@ impl Sweep {
         objects: Vec<ObjectId>,
     ) {
         let intent = &entry.intent;
+        // After an accepted delete, a name that anybody could choose may already be someone else's. Do not delete it
+        // again.
         let is_only_watched = entry.is_deleting && intent.has_fixed_name;
         for object in &objects {
             let known = self
@@ -276,6 +289,7 @@ impl Target {
         } else {
             self.reader.delete(&self.object_type, &self.object).await
         };
+        // An object that no call can read counts as gone if its delete succeeded.
         let exists = if self.can_be_read() {
             let found = self.reader.fetch(&self.object_type, &self.object).await;
             found.map(|object| object.is_some())

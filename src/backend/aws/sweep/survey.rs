@@ -1,4 +1,8 @@
 //! Reads what is left of a journal's creates, until each reading can be trusted.
+//!
+//! An `Entry` is one write with all that the journal says of it. A create is *open* if the journal says neither that it
+//! was refused, nor that its object is gone. A *part* is an object that is deleted with its parent. `run` is the value
+//! of the run's tag.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -72,6 +76,7 @@ async fn look_for(
         Ok(objects) => objects.is_empty() && !entry.is_deleting && may_be_late,
         Err(_) => round == 0,
     };
+    // A part is not worth waiting for, since deleting its parent removes it anyway.
     if is_unsure && !intent.is_part {
         return None;
     }

@@ -1,4 +1,7 @@
 //! Describes, for the user, the objects that are left in an account.
+//!
+//! An `Entry` is one write with all that the journal says of it. Its `made` is what the response named, and
+//! `intent.free` is the object that the write was expected to make.
 
 use std::time::Duration;
 
@@ -33,7 +36,8 @@ pub fn unswept(journal: &Journal) -> Vec<String> {
     lines
 }
 
-/// The command of the AWS CLI that deletes the object.
+/// The command of the AWS CLI that deletes the object. A type with no `delete` is deleted through Cloud Control. `None`
+/// if it has no CloudFormation type either.
 pub(super) fn removal(kind: &ObjectType, object: &ObjectId, region: &str) -> Option<String> {
     let command = match &kind.delete {
         Some(delete) => {

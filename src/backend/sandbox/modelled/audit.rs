@@ -6,6 +6,10 @@
 //!
 //! The store follows every write, the emulator's too, so it knows what each law demands. Where it cannot tell which
 //! object a call is about, the first two laws say nothing.
+//!
+//! A `Request` is a call with its verb, the kind of object that it is about, and its *keys*, which are the parameters
+//! that say which objects it means. Its *subjects* are the live objects of that kind which fit the keys. It *names its
+//! own* object if a key is the id, ARN or name (a *handle*) of that kind, and not only of a parent.
 
 use serde_json::Value;
 
@@ -63,6 +67,7 @@ pub fn flaws(store: &Store, call: &Call, reply: &Reply) -> Vec<Flaw> {
 
 /// Checks a successful read: a live object must come back as it was written, and a deleted object must be gone.
 fn flaws_in_read(store: &Store, request: &Request<'_>, output: &Value) -> Vec<Flaw> {
+    // A read with no keys is about no particular object, so there is nothing to compare it with.
     if request.keys.is_empty() {
         return Vec::new();
     }
@@ -172,9 +177,11 @@ fn flaw_in_refusal(store: &Store, request: &Request<'_>, error: &ApiError) -> Op
             "{call} does not find an object that was made and not deleted"
         )));
     }
+    // `corrections.yaml` may give the operation a not-found code that its model lacks.
     let is_corrected = request
         .own_not_found()
         .is_some_and(|own| own.code == error.code);
+    // A general code does not say what was wrong, so a provider may go by the message, and AWS's message may differ.
     if is_general_code(&error.code) {
         return Some(Flaw::guessed(format!(
             "{call} is refused here, with {} and the sandbox's message",

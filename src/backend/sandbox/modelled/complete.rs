@@ -1,4 +1,10 @@
 //! Adds to the emulator's response to a read the values that earlier writes sent, and that the emulator dropped.
+//!
+//! A *description* is a structure in the response that describes one object, and a *wrapper* is a member that holds
+//! one. A *handle* is an object's id, ARN or name. A *stem* is a name in lower case and singular. `Emulated` records
+//! three sets of an object's members: those that a write has *sent*, those that are *overridden* because a write which
+//! the emulator lacks has changed them, and those that the emulator has *returned* before. A `View` builds values for a
+//! response from the stored object.
 
 use itertools::Itertools;
 use serde_json::{Map, Value};
@@ -20,6 +26,7 @@ use crate::model::canonical;
 /// Completes the description of each of the emulator's objects in a response, and notes which members it did return.
 pub(super) fn complete(store: &mut Store, request: &Request<'_>, response: &mut Value) {
     let described = described_objects(store, request);
+    // If the read asks for just one object, the response itself describes it, even without naming it.
     let is_about_one = described.len() == 1 && !request.keys.is_empty();
     for index in described {
         let object = &store.objects[index];
@@ -83,6 +90,7 @@ impl<'a> Completion<'a> {
                 continue;
             }
             let is_wrapper = object.is_wrapper(&stem(name));
+            // Inside a structure that names the object, only a wrapper is about the same object.
             if (is_wrapper || !names_object)
                 && let Some(inner) = value.get_mut(name)
             {
@@ -144,6 +152,7 @@ impl<'a> Completion<'a> {
         let fitted = sent.and_then(|(_, value)| fit(field, value));
 
         let is_given = description.get(name).is_some_and(|given| !is_empty(given));
+        // The emulator's value stands, and only what is missing inside it is filled in.
         if is_given && !is_overridden {
             if let Some(fitted) = &fitted {
                 self.complete_inside(&member, field, fitted, &mut description[name]);
@@ -152,6 +161,7 @@ impl<'a> Completion<'a> {
             return;
         }
         if !is_given {
+            // The emulator does store this member, so it may have cleared the member on purpose.
             if self.was_returned(&member) && !is_overridden {
                 return;
             }
@@ -159,6 +169,7 @@ impl<'a> Completion<'a> {
             if !is_required && self.is_key_of_other_object(&member) {
                 return;
             }
+            // A response may group in one structure the members that a write sent separately.
             if sent.is_none() && self.groups_overridden_member(field) {
                 if let Some(group) = self.view.group(&member, field, 0) {
                     description[name] = group;

@@ -1,4 +1,9 @@
 //! Makes the store's new objects, with the ids, ARNs and names ("handles") that a cloud would give them.
+//!
+//! A `Write` is one call while the store carries it out. Its `emulated` is the emulator's response, if the emulator
+//! served the call and the store only keeps a copy. A *kind* is the normalised noun for a type of object, and a kind's
+//! *address* is the set of members that its reads and deletes require. A call *names its own* object if it has a handle
+//! of its own kind, and not only of a parent. `assume` records a guess at AWS's behaviour, for the audit.
 
 use serde_json::Value;
 
@@ -33,9 +38,11 @@ impl Write<'_> {
     /// replaces the older one, or both exist.
     fn settle_collision(&mut self, older: usize, new: &mut Object) -> Handled<()> {
         let replaces = self.is_keyed_by_caller();
+        // The keys name only a parent, so the two objects are siblings and do not collide.
         if !replaces && !self.request.names_own() {
             return Ok(());
         }
+        // The store may refuse only a create that the emulator has not already accepted.
         if self.emulated.is_none() {
             self.refuse_name_in_use(new)?;
             let rule = if replaces {

@@ -1,4 +1,7 @@
 //! Fits a value that a request held to the shape that a response has for it.
+//!
+//! `Typed` is a member of the API model with its shape. A *stem* is a name in lower case and singular, and a *handle*
+//! is an id, an ARN or a name. A *document* is a shape that takes any JSON.
 
 use serde_json::{Map, Value, json};
 
@@ -100,6 +103,7 @@ fn fit_member(
         return fit(field, value);
     }
     let wanted = stem(name);
+    // A lower rank is a closer name. The structure is of no known kind of object, so `likeness` gets an empty kind.
     let mut ranked = Vec::new();
     for (sent_name, value) in sent {
         if structure.field(sent_name).is_none()

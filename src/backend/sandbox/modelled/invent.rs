@@ -1,4 +1,6 @@
 //! Makes up what a cloud would: ids, ARNs, statuses, and values for members that must be there.
+//!
+//! `Typed` is a member of the API model with its shape. A shape's *choices* are the values of its enum.
 
 use rand::seq::IndexedRandom;
 use regex::Regex;
@@ -40,6 +42,7 @@ pub(super) fn id(typed: Typed<'_>) -> String {
     if let Some(pattern) = &typed.shape.pattern
         && let Ok(pattern) = regex_syntax::parse(pattern)
     {
+        // Try several lengths for the pattern's repetitions, until the whole id is within the limits.
         for run in [ID_LENGTH, 8, 36, shortest, 1] {
             let drawn = draw(&pattern, run);
             if (shortest.max(1)..=longest).contains(&drawn.len()) {

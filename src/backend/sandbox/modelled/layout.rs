@@ -1,4 +1,9 @@
 //! What each operation of a service does, and to which kind of object, going by its name and its siblings.
+//!
+//! An operation's *siblings* are the operations of its service. A *stem* is a name in lower case and singular, and a
+//! *kind* is the stem of the noun for a type of object. An operation's `Meaning` is its verb and its kind. A *link* is
+//! the object that an `Attach` or an `Associate` makes. A kind's *address* is the set of members that its reads and
+//! deletes require.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
@@ -252,8 +257,11 @@ impl WrittenKinds<'_> {
                 }
             }
             Verb::Update if !is_created && !is_deleted => meaning.verb = Verb::Put,
+            // Resetting an object that has a create of its own does not delete the object.
             Verb::Delete if is_created && word == "Reset" => meaning.verb = Verb::Start,
+            // With no create for the kind, `StartJob` makes the job.
             Verb::Start if !is_created && word == "Start" => meaning.verb = Verb::Create,
+            // With no create for the kind, enabling puts a setting, and disabling deletes the setting.
             Verb::Start if !is_created => meaning.verb = Verb::Put,
             Verb::Stop if !is_created => meaning.verb = Verb::Delete,
             Verb::Read if !is_created && !is_put && !is_deleted => {
@@ -267,7 +275,8 @@ impl WrittenKinds<'_> {
     }
 
     /// The other name under which a created kind is deleted: `CreateEnvironmentEC2` makes what `DeleteEnvironment`
-    /// deletes.
+    /// deletes. Only a deleted kind that nothing creates or puts counts, and the longest name wins. `None` if there is
+    /// no such kind.
     fn deleted_as(&self, created_kind: &str) -> Option<&str> {
         let mut alike = Vec::new();
         for &kind in &self.deleted {

@@ -1,4 +1,8 @@
 //! Lists of objects: where a response has one, which objects pass its filters, and how it is cut into pages.
+//!
+//! A *holder* is a structure that has the list as a member. A *stem* is a name in lower case and singular, and a *kind*
+//! is the stem of the noun for a type of object. `core` strips endings such as `summary` from a stem. A `View` is a
+//! stored object as one response shows it.
 
 use serde_json::{Map, Value};
 use wildmatch::WildMatch;
@@ -25,7 +29,8 @@ pub(super) struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    /// Finds the list of objects in the call's response, if it has one.
+    /// Finds the list of objects at the top of the call's response. For an operation such as `List…`, also looks one
+    /// structure down. `None` if there is no such list.
     pub fn of(request: &Request<'a>) -> Option<Self> {
         let output = request.output();
         if let Some((name, list)) = list_in(output, request) {
@@ -58,6 +63,7 @@ impl<'a> Listing<'a> {
         let holder = self.holder.map_or(request.output(), |(_, holder)| holder);
         let token_member = next_token_member(holder);
         let start = number_sent(request, &PAGE_TOKENS).unwrap_or(0);
+        // A response with no member for the next token cannot be paged, so it gets every object.
         let size = match number_sent(request, &PAGE_SIZES) {
             Some(size) if size > 0 && token_member.is_some() => size,
             _ => usize::MAX,

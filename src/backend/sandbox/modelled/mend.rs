@@ -1,4 +1,7 @@
 //! Repairs a finished response so that it fits its shape, and adds the values that `corrections.yaml` gives.
+//!
+//! A member is *unfit* if SDKs would refuse its value. To *mend* is to remove or replace such members, and to *correct*
+//! is to apply a value from `corrections.yaml`.
 
 use std::collections::HashSet;
 

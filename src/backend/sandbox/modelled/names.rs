@@ -1,6 +1,9 @@
 //! Compares the names of members and of kinds of object, which every API spells in several ways.
 //!
 //! The functions here take names as `stem` gives them.
+//!
+//! A *stem* is a name in lower case and singular, and a *kind* is the stem of the noun for a type of object. A *handle*
+//! is an object's id, ARN or name.
 
 pub(super) use crate::vocabulary::stem;
 
@@ -69,7 +72,8 @@ pub(super) fn without_handle(member: &str) -> &str {
     handle(member).map_or(member, |(word, _)| word)
 }
 
-/// Whether a word stands for this kind of object, as `group` does for `subnetgroup`.
+/// Whether a word stands for this kind of object, as `group` does for `subnetgroup`. The empty word, which is what
+/// remains of a bare `Name` or `Id`, stands for every kind.
 pub(super) fn means(word: &str, kind: &str) -> bool {
     word.is_empty()
         || (word.len() > 2 && kind.ends_with(word))
@@ -103,7 +107,8 @@ pub(super) fn core(member: &str) -> String {
 }
 
 /// Ranks how well the name under which a value was sent matches the wanted member. 0 is an exact match, higher is
-/// worse, and `None` is no match.
+/// worse, and `None` is no match. Names that differ by the object's `kind` in front rank 1, and by a handle's ending
+/// rank 2. Unless the member is a scalar, names that differ by a `PACKAGING` ending rank 2, and by both endings rank 3.
 pub(super) fn likeness(sent: &str, wanted: &str, kind: &str, is_scalar: bool) -> Option<u8> {
     if sent == wanted {
         return Some(0);

@@ -1,4 +1,8 @@
 //! One object of the store: what was sent for it, and the handles by which calls name it.
+//!
+//! A *handle* is an id, an ARN or a name. A *stem* is a name in lower case and singular, and a *kind* is the stem of
+//! the noun for a type of object. A *wrapper* is a structure that describes the object itself, as `Role` does in the
+//! response to `GetRole`. `core` strips endings such as `summary` from a stem.
 
 use std::collections::HashSet;
 
@@ -111,6 +115,7 @@ impl Object {
             if let Some(rank) = likeness(name, wanted, &self.kind, is_scalar) {
                 ranked.push((rank, (name.as_str(), value)));
             }
+            // A `Name` or an `Id` inside some other structure is that structure's, and not the object's.
             if is_scalar && !self.is_wrapper(name) && COMMON_MEMBERS.contains(&wanted) {
                 continue;
             }

@@ -1,6 +1,9 @@
 //! The first law of the audit: a read returns what was written.
 //!
 //! A member that the read's shape lacks is write-only, and a value may come back in an equivalent spelling.
+//!
+//! A *description* is the structure in a response that describes the object. A *handle* is the object's id, ARN or
+//! name. A *path* lists the member names that lead to a difference, and is empty if the value itself differs.
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
@@ -42,7 +45,8 @@ pub(super) fn flaws(request: &Request<'_>, object: &Object, output: &Value) -> V
     flaws
 }
 
-/// The value that the latest write gave to a member, if the store is sure that nothing has changed it since.
+/// The value that the latest write gave to a member, if the store is sure that nothing has changed it since. `None`
+/// also for tags and for the object's own handles, which are not compared.
 fn written<'a>(object: &'a Object, member: &str) -> Option<&'a Value> {
     // Tags have calls of their own, which the store cannot always tie to their object.
     if tags::is_tags(member) || own_handle(member, &object.kind).is_some() {
@@ -88,7 +92,8 @@ fn description<'a, 'v>(
         .find_map(|(name, field)| description(object, field, members.get(name)?, depth + 1))
 }
 
-/// The path, within a member, to the first part that is not returned as it was written.
+/// The path, within a member, to the first part that is not returned as it was written. `None` if there is no
+/// difference, or the value is one that is not compared: sensitive, a document, empty, a time or a blob.
 fn first_difference(typed: Typed<'_>, written: &Value, returned: &Value) -> Option<Vec<String>> {
     if typed.shape.sensitive || typed.shape.document || written.is_null() {
         return None;
@@ -135,6 +140,7 @@ fn missing_item(typed: Typed<'_>, written: &Value, all_returned: &[Value]) -> Op
     }
     let mut closest = Vec::new();
     for returned in all_returned {
+        // `?` returns `None` as soon as an item has no difference. The longest path marks the closest item.
         let path = first_difference(typed, written, returned)?;
         if path.len() > closest.len() {
             closest = path;

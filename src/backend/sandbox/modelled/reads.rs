@@ -1,4 +1,10 @@
 //! Responds to reads: one object, a part of one, a list, or an object's tags.
+//!
+//! A *kind* is the normalised noun for a type of object. A call's *keys* are the parameters that say which objects it
+//! means, and a *handle* is an id, an ARN or a name. The call's *subjects* are the live objects of its own kind that
+//! fit the keys, and its *parent* is a live object of another kind that it names. A *part* is something that no call
+//! creates on its own, such as a bucket's policy. The `layout` says which operations the service has for each kind.
+//! `never_created` reports that the sandbox cannot serve the read.
 
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
@@ -90,6 +96,8 @@ impl Store {
     /// setting of the account, or a token.
     fn read_unstored(&self, request: &Request<'_>, parent: Option<&Object>) -> Handled {
         let layout = &request.layout;
+        // A kind that has a create, or a delete and a not-found error, may be missing. Any other kind always has a
+        // value.
         let can_be_absent = layout.has(Verb::Create, request.kind())
             || (layout.has(Verb::Delete, request.kind()) && request.own_not_found().is_some());
         if let Some(parent) = parent {
@@ -128,6 +136,7 @@ impl Store {
 
     /// Serves a read of an object's tags. An unknown object has no tags, and a deleted object is not found.
     pub(super) fn list_tags(&self, request: &Request<'_>) -> Handled {
+        // `named` puts the likeliest object first: a live one before a deleted one, and a child before its parent.
         let object = match self.named(request).first() {
             Some(&index) => self.objects[index].clone(),
             None => Object::default(),
@@ -136,6 +145,7 @@ impl Store {
             return Err(request.not_found());
         }
         let output = request.output();
+        // Use the first member whose shape can hold tags. Failing that, look for tags one structure down.
         for (name, field) in output.fields() {
             if let Some(tags) = tags::write(field, &object.tags) {
                 return Ok(with_required(output, Map::from_iter([(name.into(), tags)])));

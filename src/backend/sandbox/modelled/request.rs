@@ -1,4 +1,8 @@
 //! One call as the store sees it: what it means, and by which keys it names objects.
+//!
+//! A call's *meaning* is its verb and its *kind*, which is the normalised noun for the type of object. A *key* here is
+//! one parameter that says which objects the call is about, and a *handle* is an id, an ARN or a name. A *stem* is a
+//! name in lower case and singular. A kind's *address* is the set of members that its reads and deletes require.
 
 use std::sync::Arc;
 
@@ -127,7 +131,8 @@ impl<'a> Request<'a> {
         keys
     }
 
-    /// One parameter as a key, if it says which objects the call is about.
+    /// One parameter as a key. `None` if the parameter holds no text or is a token, or if it does not say which objects
+    /// the call is about.
     fn as_key(
         &self,
         name: &str,

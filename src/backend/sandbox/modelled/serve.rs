@@ -1,4 +1,8 @@
 //! Decides whether the emulator or the store responds to a call. One of them owns each object.
+//!
+//! The store *follows* a call that the emulator served, by updating its own copy of the object. A `Mender` repairs a
+//! response so that it fits its shape. A call *names its own* object if it has the id, ARN or name of the kind that it
+//! acts on, and not only of a parent. An *absence* is a response which says that an object is missing.
 
 use serde_json::Value;
 
@@ -14,7 +18,8 @@ use crate::backend::sandbox::failure::{Failure, Handled, into_reply};
 use crate::history::{Flaw, Modelled};
 
 /// Serves a call from the emulator or from the store. `emulator` is awaited only if the call may be about one of its
-/// objects.
+/// objects. The store serves a call that `corrections.yaml` lists as not emulated, that is about an object which only
+/// the store has, that the emulator does not support, or that is about tags which the emulator does not keep.
 pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output = Reply>) -> Reply {
     let Some(request) = Request::new(call) else {
         return emulator.await;
@@ -66,7 +71,8 @@ fn emulator_lacks_tags(store: &Store, request: &Request<'_>, error: &ApiError) -
     request.is_about_tags() && may_deny_object && store.is_sure_of(request)
 }
 
-/// Serves a call from the store alone.
+/// Serves a call from the store alone. The reply gets a `guessed` flaw if it rests on a rule that the API model does
+/// not state.
 pub(super) fn serve(store: &mut Store, request: &Request<'_>) -> Reply {
     let (mut handled, assumed) = match request.meaning.verb {
         Verb::Read => (store.read(request), None),

@@ -1,4 +1,10 @@
 //! The objects of one account, and which of them a call names.
+//!
+//! A *kind* is the normalised noun for a type of object, and the call's *own* kind is the one in its operation's name.
+//! A `Key` is one parameter that says which objects the call is about, and a *handle* is an id, an ARN or a name. An
+//! object *is identified by* its ARN or an id that the cloud chose, which no other object can have. It *answers to* any
+//! of its handles. An object's `emulated` is `None` if only the store has the object. Objects are referred to by index,
+//! and a newer object has a higher index.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -116,6 +122,7 @@ impl Store {
 
     /// Whether one key of a call either fits an object, or says nothing about it.
     fn key_allows(&self, key: &Key<'_>, object: &Object) -> bool {
+        // The first candidate is the stored value whose name is closest to the key's. `true` asks for a scalar.
         let stored = match object.candidates(&key.member, true).first() {
             Some((_, value)) => leaves(value),
             None => Vec::new(),
@@ -138,6 +145,8 @@ impl Store {
                 return true;
             }
         }
+        // No value matched. The key is still harmless if the object has no such member, and the key names no object or
+        // only a version.
         stored.is_empty() && (!self.names_an_object(key) || key.member.ends_with("version"))
     }
 
@@ -184,6 +193,7 @@ impl Store {
     /// The index of the live object of another kind that the call names, which would be the parent of the call's
     /// object.
     pub(super) fn parent(&self, request: &Request<'_>) -> Option<usize> {
+        // `named` puts live objects first, and a child before its parent.
         let first = self.named(request).first().copied();
         first.filter(|&index| !self.objects[index].is_deleted)
     }
@@ -230,6 +240,7 @@ impl Store {
 
     /// Whether the call is about an object that the emulator does not have.
     pub(super) fn owns(&self, request: &Request<'_>) -> bool {
+        // A create with no keys would match every object of its kind, though it is about none of them.
         let is_keyless_create = request.meaning.verb == Verb::Create && request.keys.is_empty();
         if !is_keyless_create && let Some(&subject) = self.matching(request).last() {
             return self.objects[subject].emulated.is_none();
@@ -253,6 +264,8 @@ fn is_named_by(object: &Object, key: &Key<'_>, request: &Request<'_>) -> bool {
     if object.kind == request.kind() && !request.is_about_tags() {
         return false;
     }
+    // A name that the caller chose counts only if the key is named for the object's kind. The empty word is that of a
+    // bare `Id` or `Name`.
     let key_fits_kind = match without_handle(&key.member) {
         "" => request.is_about_tags() || request.kind().starts_with(&object.kind),
         "resource" => true,

@@ -1,4 +1,6 @@
 //! Tags, which services write as a map or as a list of pairs.
+//!
+//! A *stem* is a member's name in lower case and singular, so that `Tags` is `tag`.
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};

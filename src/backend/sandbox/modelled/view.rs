@@ -1,4 +1,13 @@
 //! Builds a response from a stored object, by filling in the response's shape.
+//!
+//! A `View` is one stored object as the response to one call shows it. A *stem* is a name in lower case and singular:
+//! `name` is a member as the model spells it, and `member` is its stem. A *kind* is the stem of the noun for a type of
+//! object, and a *handle* is an id, an ARN or a name. A member is *settable* if a create or a put of that kind takes
+//! it.
+//!
+//! A *wrapper* is a nested structure that describes the object itself, and an *envelope* is a response that holds only
+//! one such structure. A *group* is a structure that gathers members which the request sent separately. A *receipt* is
+//! the top two levels of a write's response. `depth` counts the structures around a member, and is 0 in the response.
 
 use serde_json::{Map, Value, json};
 
@@ -80,6 +89,7 @@ impl<'a> View<'a> {
                 None => continue,
             };
             members.insert(name.to_owned(), value);
+            // A union may have only one member set.
             if typed.shape.union {
                 break;
             }
@@ -124,6 +134,7 @@ impl<'a> View<'a> {
         in_envelope: bool,
     ) -> Option<Value> {
         let member = stem(name);
+        // Page tokens, numbers outside the body (such as a status code) and event streams are no part of the object.
         let is_http_number = field.member.location.is_some() && field.kind() == Kind::Integer;
         if PAGE_TOKENS.contains(&member.as_str()) || is_http_number || field.shape.eventstream {
             return None;
@@ -154,6 +165,7 @@ impl<'a> View<'a> {
     }
 
     /// A nested structure that describes the object itself, merged with any structure that was sent under its name.
+    /// `None` if it would be empty, unless it is the content of an envelope.
     fn wrapper(
         self,
         member: &str,
@@ -239,7 +251,9 @@ impl<'a> View<'a> {
                 children.push(Self { object, ..self });
             }
         }
+        // A member that is not a list describes only the oldest child.
         let first = children.first()?;
+        // From depth 3 on, `member` no longer treats a structure as a wrapper.
         let child_depth = depth + 3;
         if is_list {
             let items = children
@@ -287,6 +301,7 @@ impl<'a> View<'a> {
     /// Builds a nested structure from members that the request sent at its top level, or from the object's status.
     /// `None` if nothing fits, or if a caller could have set the structure itself.
     pub fn group(self, group: &str, field: Typed<'_>, depth: usize) -> Option<Value> {
+        // A structure such as `PendingModifiedValues` holds changes that have not been applied, and the store has none.
         if field.kind() != Kind::Structure
             || group.starts_with("pending")
             || self.is_settable(group)
@@ -446,6 +461,7 @@ impl<'a> View<'a> {
     }
 
     /// The handle of an object of another kind: one that this object refers to, or else one that a write has just made.
+    /// `None` if the member is no handle, or neither applies.
     fn handle_of_other(self, member: &str, field: Typed<'_>, depth: usize) -> Option<String> {
         let (kind, wanted) = handle(member)?;
         if let Some(other) = self.referred(kind) {

@@ -1,5 +1,11 @@
 //! Applies writes to the store: those that the store serves, and those that the emulator has served, of which the store
 //! keeps a copy.
+//!
+//! A *kind* is the normalised noun for a type of object, and a *handle* is an id, an ARN or a name. A write's *subject*
+//! is the newest live object of its own kind that fits its keys, and its *parent* is a live object of another kind that
+//! it names. A *part* is something that no call creates on its own, such as a bucket's policy. *Work* is a job that a
+//! write starts and a caller polls. `self.emulated` is set if the emulator served this write, and an object's
+//! `emulated` is set if the emulator has that object. Objects are referred to by their index in the store.
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -31,7 +37,8 @@ pub(super) struct Write<'a> {
 }
 
 impl Write<'_> {
-    /// Carries out the write, and returns its response.
+    /// Carries out the write, and returns its response. Fails with a not-found error if the object or its parent is
+    /// missing, with a name-in-use error for a create, or with a gap if the store has no rule for the verb.
     pub fn run(&mut self) -> Handled {
         let request = self.request;
         let verb = request.meaning.verb;
@@ -100,6 +107,7 @@ impl Write<'_> {
             self.merge(parent, |_| true);
             return Ok(self.respond(parent));
         }
+        // There is no live subject, so any match is a deleted part, and an update does not bring that back.
         if request.meaning.verb == Verb::Update && !self.store.matching(request).is_empty() {
             return Err(request.not_found());
         }
@@ -131,6 +139,7 @@ impl Write<'_> {
     /// Copies the members of a part to its parent, since a part may be something that its parent was created with.
     fn merge_into_parent(&mut self, parent: usize) {
         let parent_kind = self.store.objects[parent].kind.clone();
+        // Only a part that is named after its parent counts, as `BucketPolicy` is after `Bucket`.
         if !self.request.kind().starts_with(&parent_kind) {
             return;
         }
@@ -156,6 +165,7 @@ impl Write<'_> {
             if is_key || !takes(name) || (is_emulated && is_body(value)) {
                 continue;
             }
+            // A list of `INSERT` and `DELETE` actions edits the object's lists. Any other value is stored as it is.
             if !object.apply_changes(value) {
                 set_member(object, name, value, is_emulated);
             }
@@ -181,6 +191,7 @@ impl Write<'_> {
         let objects = &mut self.store.objects;
         objects[index].is_deleted = true;
         if self.emulated.is_none() {
+            // The emulator did not see this delete and still has the object, so the store must serve it from now on.
             objects[index].emulated = None;
         }
         // A child always comes after its parent, so one pass reaches every descendant.
