@@ -1,4 +1,8 @@
 //! The one clock of a case. It runs with real time, and also jumps when the case is only waiting.
+//!
+//! A *skip* is one such jump, which the *timekeeper* thread makes. An *activity* is something that the case is doing
+//! now, such as working or sleeping on a timer, and lasts until its `Guard` is dropped. A *session* is a Unix session:
+//! a child process, its *leader*, with everything that the child starts.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -118,7 +122,7 @@ impl Clock {
         }
     }
 
-    /// Sleeps on this clock, so that a skip shortens the sleep.
+    /// Sleeps on this clock, so that a skip shortens the sleep. A duration too long to represent sleeps for ever.
     pub async fn sleep(self: &Arc<Self>, duration: Duration) {
         let Some(end) = self.now().checked_add(duration) else {
             return std::future::pending().await;

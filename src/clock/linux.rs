@@ -1,5 +1,8 @@
 //! All that virtual time needs from the platform: seeing how a process sleeps, and moving its clock.
 //! It works on Linux on x86-64, through `/proc`, and needs no privilege for the harness's own children.
+//!
+//! The *vDSO* is a small library that the kernel maps into every process, and through which Go reads the time. The
+//! *patch* is machine code written into a process's vDSO, which adds an offset to the monotonic clock.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -101,7 +104,8 @@ pub struct Asleep {
     pub has_no_timers: bool,
 }
 
-/// Says how a process sleeps. Returns `None` if any of its threads can run.
+/// Says how a process sleeps: which threads poll the network, and what timers it may have. Returns `None` if the
+/// process has gone, or if any of its threads can run, waits for the disk or cannot be inspected.
 pub fn asleep(pid: Pid) -> Option<Asleep> {
     let mut asleep = Asleep {
         has_no_timers: true,
@@ -111,6 +115,8 @@ pub fn asleep(pid: Pid) -> Option<Asleep> {
     for thread in threads(pid)? {
         let call = system_call(pid, thread)?;
         asleep.has_no_timers &= matches!(call[..], [] | [WAIT4, ..]);
+        // `call` is the system call's number and then its arguments. In both kinds of call the fourth argument is the
+        // timeout: a pointer for `futex`, and milliseconds for `epoll`.
         match call[..] {
             [FUTEX, _, _, _, timeout, ..] if timeout != 0 => timed_sleeps += 1,
             [EPOLL_WAIT | EPOLL_PWAIT, _, _, _, milliseconds, ..] => {
@@ -159,7 +165,8 @@ pub fn others_are_asleep() -> bool {
     cpu_times_if_idle(&caller) == Some(first_look)
 }
 
-/// The CPU time of each thread of the harness but `caller`. Returns `None` if any of those threads has work.
+/// The CPU time of each thread of the harness but `caller`, which is a thread's path under `/proc`. Returns `None` if
+/// any of those threads has work, or cannot be inspected.
 fn cpu_times_if_idle(caller: &Path) -> Option<Vec<Duration>> {
     let mut times = Vec::new();
     for thread in threads(Pid::this())? {
@@ -204,8 +211,8 @@ fn threads(pid: Pid) -> Option<Vec<i32>> {
     )
 }
 
-/// The number and arguments of the system call that a thread sleeps in. The list is empty if the thread has ended.
-/// Returns `None` if the thread can run, or waits for the disk.
+/// The number and arguments of the system call that a thread sleeps in. The list is empty if the thread has ended but
+/// is still listed. Returns `None` if the thread can run, waits for the disk, is stopped, or cannot be read.
 fn system_call(pid: Pid, thread: i32) -> Option<Vec<u64>> {
     let read = |name| fs::read_to_string(format!("/proc/{pid}/task/{thread}/{name}")).ok();
     let call: Option<Vec<_>> =
@@ -216,6 +223,7 @@ fn system_call(pid: Pid, thread: i32) -> Option<Vec<u64>> {
     // The thread's state is the letter after its name, which is in brackets.
     let stat = read("stat")?;
     let (_, after_name) = stat.rsplit_once(") ")?;
+    // `S` is an interruptible sleep, and `Z` a thread that has ended.
     match after_name.chars().next()? {
         'S' => call,
         'Z' => Some(Vec::new()),
@@ -251,6 +259,8 @@ impl ProcessClock {
         memory.read_exact_at(&mut image, start)?;
         let patch_at = image.len() - PATCH_BYTES;
         let code = REPLACEMENT.concat();
+        // Unless the patch is already there, write it into the padding at the image's end, and then overwrite the start
+        // of `clock_gettime` with a jump to it.
         if !image[patch_at..].starts_with(&code) {
             let has_room = image[patch_at..] == [0; PATCH_BYTES];
             let entry = match entry_point(&image) {

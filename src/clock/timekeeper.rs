@@ -3,6 +3,9 @@
 //! A call that is still connecting, or whose bytes lie in a socket's buffer, leaves its sender asleep just as
 //! a timer does. But then its receiver is runnable. So a case is only waiting if there is one moment at which
 //! no thread of its processes, and no thread of the harness, can run.
+//!
+//! A *look* is one check of one case, and a *skip* is a jump of its clock. A `Wait` lists an idle case's nearest timer
+//! and its *sessions*, each of which is an engine or a provider with the processes that it started.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -116,7 +119,12 @@ impl Watch {
             .is_some_and(|woken| woken.elapsed() < 5 * IDLE_TICK)
     }
 
-    /// If the case and all its processes are asleep, moves their clocks on to the nearest timer, and wakes them.
+    /// If the case and all its processes are asleep, moves their clocks on to the nearest timer, and wakes the
+    /// processes.
+    ///
+    /// Does nothing if any process or harness thread can run, if a process has gone, or if the case resumed work or
+    /// changed its sessions meanwhile. Also does nothing if a process may have a timer that cannot be seen, unless that
+    /// process is known to be waiting for a provider.
     fn skip(&mut self, clock: &Clock, wait: &Wait) {
         let mut members = Vec::new();
         for session in &wait.sessions {
@@ -156,8 +164,10 @@ impl Watch {
     }
 
     /// Moves the clocks of the case and of its Go processes forward to the nearest timer, and wakes the processes so
-    /// that they check their timers. A timer nearer than `SHORTEST_SKIP` is not skipped to, and with no timer nothing
-    /// happens.
+    /// that they check their timers. An engine's timers may be overshot by `Wait::leeway`.
+    ///
+    /// If the timer is nearer than `SHORTEST_SKIP`, the processes are only woken. Nothing is moved or woken if there is
+    /// no timer, or if a process's clock cannot be opened.
     fn skip_to_nearest_timer(&mut self, clock: &Clock, wait: &Wait, processes: &[GoProcess]) {
         let since_woken = match self.woken.replace(Instant::now()) {
             Some(woken) => woken.elapsed(),
@@ -199,7 +209,8 @@ impl Watch {
     }
 }
 
-/// Moves the clocks of the processes on. If any clock cannot be opened, this fails and moves none.
+/// Moves the clocks of the processes on. If any clock cannot be opened, this fails and moves none. A failure to move an
+/// opened clock is only logged.
 fn advance_all(processes: &[GoProcess], by: Duration) -> io::Result<()> {
     let mut clocks = Vec::new();
     for process in processes {

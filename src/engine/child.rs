@@ -1,4 +1,8 @@
 //! Runs one of an engine's processes, with its calls routed through the proxy.
+//!
+//! `Host` is what the run gives a stack's engine, such as its executable and folder. A `StepProxy` is the proxy's
+//! handler for one step, which records the step's calls and injects its faults. A *session* is a Unix session: a child
+//! process, its *leader*, with everything that the child starts.
 
 use std::ffi::OsStr;
 use std::os::unix::process::ExitStatusExt;
@@ -48,6 +52,7 @@ pub(super) async fn run(
             .impose_on(&mut command)
             .context("cannot confine the engine")?;
     }
+    // Until this guard is dropped, the calls that reach the port go to the step's proxy.
     let _routed = step_proxy.map(|step_proxy| port.lead_to(step_proxy));
     // Only the verb is logged, since the other arguments may hold ids and variables.
     let verb = command
@@ -118,12 +123,14 @@ async fn drain(pipe: Option<impl AsyncRead + Unpin>, into: &mut Vec<u8>) {
     }
 }
 
-/// Waits for the engine to exit. At the time limit the engine is interrupted, and if it does not stop it is killed.
+/// Waits for the engine to exit, and returns how it ended. At either time limit, the case's or the real one, the engine
+/// is interrupted, and is killed if it has not stopped after `TIME_TO_STOP`. Both give `Exit::TimedOut`.
 async fn wait(
     session: &mut Session,
     limit: TimeLimit,
     clock: &Arc<Clock>,
 ) -> std::io::Result<Exit> {
+    // While these guards live, the case's clock may jump, and the engine's clock jumps with it.
     let _clock_guards = (clock.drive_engine(session.id()), clock.waiting());
     let exiting = clock.timeout(limit.on_clock, session.child.wait());
     if let Ok(Some(status)) = timeout(limit.real, exiting).await {
@@ -133,6 +140,7 @@ async fn wait(
     let stopped = clock.timeout(TIME_TO_STOP, session.child.wait()).await;
     if stopped.is_none() {
         session.id().signal_all(Signal::SIGKILL);
+        // The killed process ends in real time, so keep the clock from jumping.
         let _working = clock.working();
         session.child.wait().await?;
     }

@@ -1,4 +1,6 @@
 //! What the runner needs from an engine, and what it hands to one.
+//!
+//! A `StepProxy` is the proxy's handler for one step, which records the step's calls and injects its faults.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -121,7 +123,9 @@ impl Config {
 #[derive(Clone)]
 pub struct Command {
     pub config: Config,
+    /// Which command to run, such as a plan or an apply.
     pub verb: Verb,
+    /// Which resources the command works on: its targets, its forced replacements and the like.
     pub reach: Reach,
     pub refresh: bool,
     /// This is the destroy that ends a case, which no protection of a resource may stop.

@@ -1,4 +1,6 @@
 //! Reads what the engine gives a provider for a block, so that the block can be written again with plain values.
+//!
+//! A block is *withheld* from being written again if it has a secret, a value of dynamic type or a map of blocks.
 
 use serde_json::Value;
 
@@ -27,7 +29,8 @@ fn provider_name(schemas: &Schemas) -> Option<&str> {
     schemas.resource_types().next()?.split('_').next()
 }
 
-/// The attributes and nested blocks that are set in a value of this block's schema.
+/// The attributes and nested blocks that are set in a value of this block's schema. The result is marked as withheld if
+/// any of them, at any depth, is a secret, has a dynamic type or is a map of blocks.
 fn arguments(block: &Block, value: &Value) -> Arguments {
     let mut all = Arguments::default();
     for attribute in &block.attributes {

@@ -59,6 +59,7 @@ impl Client {
 
     /// Connects to a provider that has just been started. This takes over its two outputs, which must be pipes.
     pub async fn connect(child: &mut Child) -> Result<Self> {
+        // Standard error closes when the process exits, and the panic read from it is then published here.
         let (died, crash_output) = watch::channel(None);
         let stderr = child.stderr.take().context("no standard error")?;
         let mut tasks = vec![tokio::spawn(async move {
@@ -137,7 +138,8 @@ impl Client {
     }
 }
 
-/// The protocol and the socket in the first line that a provider prints.
+/// The protocol version and the socket in the first line that a provider prints, such as `1|5|unix|PATH|grpc`. Fails
+/// unless the provider offers protocol 5 or 6, by gRPC on a Unix socket.
 fn parse_handshake(line: &str) -> Result<(u8, &Path)> {
     let fields: Vec<_> = line.trim().split('|').collect();
     match fields[..] {

@@ -107,7 +107,8 @@ pub fn error_response(status: Status) -> Response<Body> {
     response
 }
 
-/// The message of a unary response, or `None` if the server lacks the method.
+/// The message of a unary response, or `None` if the server lacks the method. The status `Unavailable` gives the error
+/// `Gone`. Any other failing or missing status is an error too, as is a body that is not one message.
 pub async fn message(response: Response<Incoming>) -> Result<Option<Bytes>> {
     let (head, body) = response.into_parts();
     let body = body.collect().await?;

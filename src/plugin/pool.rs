@@ -1,4 +1,8 @@
 //! The run's warm providers. A process serves one command at a time, and only ever one configuration.
+//!
+//! A *configuration* is the encoded `provider` block that the engine sends. A `Launch` is the build, region,
+//! environment and folder that a process starts with. A `Lease` is the exclusive use of one process, and a `Need` says
+//! which earlier configuration that process may have had.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -166,6 +170,7 @@ impl Pool {
         }
         let lease = self.start(launch).await?;
         let schemas = self.schemas(launch).await?;
+        // Older providers set themselves up only when they are asked for their schema.
         schemas.prime(&lease.process.client).await?;
         Ok(lease)
     }
@@ -200,7 +205,8 @@ impl Pool {
         })
     }
 
-    /// Returns a process to the pool. It must have no call in flight.
+    /// Returns a process to the pool. It must have no call in flight. A process that has died, or has served
+    /// `MOST_COMMANDS` commands, is discarded instead.
     pub(super) fn give_back(&self, lease: Lease) {
         let commands = lease.process.commands.fetch_add(1, Ordering::Relaxed) + 1;
         if commands < MOST_COMMANDS && lease.process.client.is_alive() {

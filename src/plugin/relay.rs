@@ -1,4 +1,9 @@
 //! Responds to one command's plugin calls: the schema from the cache, and the rest by way of a warm process.
+//!
+//! In this file a *plugin call* is a gRPC request from the engine to the provider. A `Lease` is the exclusive use of
+//! one of the pool's processes, and a `Need` says which earlier configuration that process may have had. An
+//! `Attachment` says how to launch the provider, and which configuration it had last. A `StepProxy` is the proxy's
+//! handler for one step, which records the step's calls and injects its faults.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -106,8 +111,9 @@ impl Relay {
             .unwrap_or_else(|| grpc::error_response(Status::Unavailable))
     }
 
-    /// Gets the response to a call from the cache or from the provider.
-    /// Returns `None` if the provider or the engine has gone.
+    /// Gets the response to a plugin call from the schema cache or from the provider, and records in the history each
+    /// call that is relayed. Returns `None` if the request cannot be read, if no process can be started, or if the
+    /// provider dies before it responds.
     async fn forward(&self, request: Request<Incoming>) -> Option<Response<Body>> {
         let (head, body) = request.into_parts();
         let (service, method) = head.uri.path().rsplit_once('/')?;
@@ -133,12 +139,14 @@ impl Relay {
         };
         traffic.note_arguments(|| self.arguments_in(&call, &body));
         let request = Request::from_parts(head, body);
+        // A provider that has been told to stop cannot serve another command.
         if STOP.contains(&call.method) {
             self.must_discard.store(true, Ordering::SeqCst);
         }
         // The count stays raised if the engine hangs up first, since the provider may then still be at work.
         self.in_flight.fetch_add(1, Ordering::SeqCst);
         let engine = self.step_proxy.engine();
+        // While this guard lives, the clock knows that the engine is only waiting for the provider.
         let _awaited = engine.map(|engine| traffic.clock().awaiting_provider(engine));
         let response = if CONFIGURE.contains(&call.method) {
             self.configure(request).await?
@@ -159,7 +167,9 @@ impl Relay {
         self.type_names.get(name).cloned()
     }
 
-    /// The arguments of the provider's block or of a resource's, in a request that configures or applies that block.
+    /// The arguments of the provider's block or of a resource's, with the provider's or the type's name, in a request
+    /// that configures or applies that block. Returns `None` for any other method, or if the request, its type or its
+    /// schema cannot be read.
     fn arguments_in(&self, call: &Call<'_>, body: &Bytes) -> Option<(String, Arguments)> {
         if CONFIGURE.contains(&call.method) {
             let config = grpc::decode::<ConfigureRequest>(body)?.config;
@@ -293,7 +303,9 @@ impl Relay {
     /// Ends the command's use of its processes, and returns the provider's panic, if it had one.
     ///
     /// A process is kept only after a command that left it as a fresh one would be: not signalled, not told to stop,
-    /// and with a response given to every call.
+    /// and with a response given to every call. `is_orderly` is whether the engine exited by itself, with no signal
+    /// from a fault. The last process's configuration is stored in `attachment`. Fails if a process could not be
+    /// started during the command.
     pub async fn finish(&self, attachment: &mut Attachment, is_orderly: bool) -> Result<String> {
         let is_clean = is_orderly
             && !self.must_discard.load(Ordering::SeqCst)

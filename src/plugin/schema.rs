@@ -1,4 +1,7 @@
 //! A provider's schemas: kept on disk under its binary's hash, and served cut down to the types in use.
+//!
+//! A provider gives two responses: its schemas proper, and its *identity schemas*, which list the attributes that
+//! identify each type's objects. A `Block` is the decoded schema of one type, or of the provider's own settings.
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -1,4 +1,7 @@
 //! Finds what a provider's schema calls sensitive or write-only: the arguments of a program, and the values in a state.
+//!
+//! A *kind* of block is its keyword and first label, as in `resource.aws_db_instance` or `provider.aws`. A `Launch`
+//! says which build of the provider to start, and how.
 
 use std::collections::BTreeSet;
 
@@ -52,6 +55,7 @@ impl Schemas {
     ) {
         for kind in kinds {
             if let Some(block) = self.block_of_kind(name, kind) {
+                // An empty entry records that the kind's schema was found, even if it has no secret argument.
                 arguments.paths.entry(kind.clone()).or_default();
                 add_arguments(&block, kind, "", arguments);
             }

@@ -1,4 +1,7 @@
 //! The gRPC server that an engine attaches to, for one command and one provider.
+//!
+//! A `Relay` forwards the engine's requests to a warm process from the pool. An `Attachment` says how to launch the
+//! provider, and which configuration it had last.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -97,6 +100,7 @@ impl Shim {
         let _ = (&mut self.serving).await;
         let relays = std::mem::take(&mut *self.relays.lock());
         let mut panics = String::new();
+        // The first relay finishes last, so its configuration is the one that `attachment` keeps.
         for relay in relays.iter().rev() {
             panics += &relay.finish(attachment, is_orderly).await?;
         }

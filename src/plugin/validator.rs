@@ -1,4 +1,6 @@
 //! Asks a provider whether it takes a resource's arguments, with no engine and no cloud.
+//!
+//! A `Lease` is the exclusive use of one warm provider process, and a `Launch` says how to start such a process.
 
 use std::sync::Arc;
 
@@ -41,9 +43,11 @@ impl Validator {
     /// Asks the provider to validate a resource's arguments, and returns the errors. `given` has only the arguments
     /// that are set, with each nested block as a list.
     ///
-    /// If the provider panics, no errors are returned, so that a trial goes on to run these arguments and show the
-    /// panic.
+    /// If the call fails or the provider lacks the method, no errors are returned. A trial then goes on to run these
+    /// arguments, and shows the panic if there was one.
     pub async fn errors(&mut self, given: &Value) -> Result<Vec<String>> {
+        // Validation needs no configuration, so any process will do. The lease is put back only after a response, so a
+        // process that has died is dropped.
         let lease = match self.lease.take() {
             Some(lease) => lease,
             None => self.pool.lease(&self.launch, Need::Likely(None)).await?,

@@ -1,4 +1,7 @@
 //! One provider process that the harness keeps running.
+//!
+//! A *configuration* is the encoded `provider` block that the engine sends. The `Reaper` owns the run's scratch folder,
+//! and kills the processes that the run leaves.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -75,7 +78,8 @@ pub fn handover_folder(reaper: &Reaper) -> std::io::Result<PathBuf> {
     Ok(folder)
 }
 
-/// The folder of the case in which a process is to run, if it runs in a program's folder.
+/// The folder of the case in which a process is to run, which is the ancestor of its working directory that lies
+/// directly in the scratch folder. `None` if the launch names no working directory, or one outside the scratch folder.
 fn case_folder<'a>(launch: &'a Launch, reaper: &Reaper) -> Option<&'a Path> {
     let mut ancestors = launch.folder.as_ref()?.ancestors();
     ancestors.find(|folder| folder.parent() == Some(reaper.scratch()))

@@ -1,4 +1,8 @@
 //! What each command writes under `--out`, and whether anything of the user's is in its way.
+//!
+//! A *place* is a file or a folder that a command writes at the top of `--out`, and a *layout* is the set of places for
+//! one kind of command. The *manifest* lists the files that stackquake wrote. Any other file is *foreign*, as is a
+//! listed file that has been edited. To *claim* a folder is to lock it, and check that no foreign file is in the way.
 
 use std::path::Path;
 use std::sync::Arc;

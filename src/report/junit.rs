@@ -1,5 +1,8 @@
 //! Results as JUnit XML: a failed case is a failure, an inconclusive one an error, a known one a pass.
 //! Whatever was not tried is there too, as skipped, or as an error if it leaves the run in doubt.
+//!
+//! An *excuse* is a reason why something that was not tried, or reached no verdict, does not make the run inconclusive.
+//! A *unit* is the kind of thing that a ledger entry is about, such as a case, a program or a trial.
 
 use std::path::Path;
 use std::time::Duration;

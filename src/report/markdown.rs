@@ -48,8 +48,10 @@ struct Part {
     text: String,
 }
 
-/// The summary, and then as many parts as fit in an issue.
+/// Renders the summary, and then as many parts as fit in `LONGEST` bytes. The first part that does not fit ends the
+/// report, with a pointer to `report.html`.
 fn text(results: &Results, folder: &Path) -> String {
+    // `None` leaves out how long the run took.
     let summary = fenced("text", &terminal::summary(results, None));
     let mut text = format!("# stackquake\n\n{summary}");
     let ran_on_emulator = results
@@ -81,7 +83,8 @@ fn text(results: &Results, folder: &Path) -> String {
     text
 }
 
-/// The to-do list, the reports on the first findings, and then the cases by verdict.
+/// The to-do list, the reports on the first findings, and then the cases by verdict, without colour. A passing case is
+/// included only if it no longer has a finding of the baseline. Empty parts are dropped.
 fn parts(results: &Results, folder: &Path) -> Vec<Part> {
     let mut parts = vec![Part {
         heading: Some("To do"),

@@ -1,4 +1,7 @@
 //! Saved runs as one: the shards of a partitioned run, or any others.
+//!
+//! A *share* is a shard's number, as the 2 in `--partition hash:2/3`, and the *count* is the number of shards. *Repros*
+//! are an exploration's reproduction suites. A run with `--against` keeps the old build's run in its `BASELINE` folder.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -10,7 +13,9 @@ use super::save::save_run;
 use crate::results::{BASELINE, CaseResult, REPROS, Results};
 use crate::support::OwnedFolder;
 
-/// Reads saved runs as one. With `out`, each case's files are copied there, so that the merged run stands alone.
+/// Reads saved runs as one. With `out`, each case's files are copied there, so that the merged run stands alone, and
+/// the runs on the `--against` build are merged and saved there too. Fails if `out` is one of several `folders`, or if
+/// a shard is given twice.
 pub fn merge(folders: &[PathBuf], out: Option<&OwnedFolder>) -> Result<Results> {
     let has_several = folders.len() > 1;
     let is_in_place = out.is_some_and(|out| is_among(out.path(), folders));
@@ -120,7 +125,8 @@ impl Merger<'_> {
         Ok(())
     }
 
-    /// Copies a case's history and logs from the folder of its run, and points the case at the copy.
+    /// Copies a case's history and logs from the folder of its run, and points the case at the copy. Does nothing if
+    /// this merge copies no files, or if the case has no history.
     fn copy_case_files(
         &mut self,
         case: &mut CaseResult,

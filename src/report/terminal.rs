@@ -1,4 +1,7 @@
 //! Results as text: each finding reads as a bug report.
+//!
+//! A *unit* is the kind of thing that a ledger entry is about, such as a case, a program or a trial. `said` and
+//! `worded` put a message or a finding into its engine's terms, such as `up` for "apply" under Pulumi.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -53,7 +56,8 @@ pub fn case(result: &CaseResult, colour: bool) -> String {
     [head].into_iter().chain(details(result)).join("\n  ")
 }
 
-/// The engine and the providers, with their versions.
+/// The engine and the providers with their versions, joined by commas. Only the engine's name is given if the case
+/// recorded no executables.
 pub(super) fn tools(result: &CaseResult) -> String {
     if result.binaries.is_empty() {
         return result.engine.clone();

@@ -1,4 +1,8 @@
 //! The to-do list that a report opens with, as text.
+//!
+//! A pattern's `standing` is the section of the report that it belongs in. Standings are ordered: the provider's bugs,
+//! other new findings, unknown blame (`Unproven`), and then the rest, down to the sandbox's own faults (`OfSandbox`). A
+//! *discovery* is one of an exploration's distinct findings, with its reproduction.
 
 use std::path::Path;
 
@@ -145,9 +149,12 @@ pub fn on_aws(reruns: &[OnAws]) -> Vec<String> {
     lines
 }
 
-/// The lines for one pattern: its title and its resource types. In an exploration, a pattern that is not known also
-/// gets an example finding and a rerun command, since the trials are not printed one by one.
+/// The lines for one pattern: its title and its resource types. A fault of the sandbox adds only its reason. Otherwise,
+/// in an exploration, a pattern that is not known also gets an example finding and a rerun command, since the trials
+/// are not printed one by one. The example has its evidence if it is the provider's bug, is new, or is of unknown
+/// blame.
 fn pattern_lines(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<String> {
+    // A pattern has an example for each signature, and those that are not known come first.
     let example = pattern.examples[0];
     let mut lines = vec![format!(
         "{} (blame: {}{})",

@@ -1,6 +1,8 @@
 //! Tells stackquake's own files by their content, in a saved run that has no manifest.
 //!
 //! Releases up to 29776aa wrote none. A file whose content does not prove it to be stackquake's stays the user's.
+//!
+//! The *manifest* is the list of the files that stackquake wrote in a folder. A file is *own* if stackquake wrote it.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -24,6 +26,7 @@ fn is_own(folder: &Path, file: &Path, results: &Value) -> bool {
     if path.is_symlink() {
         return false;
     }
+    // A reproduction is stackquake's if `results.json` names it and holds the same text.
     if file.starts_with(REPROS) {
         let mut findings = results["explore"]["findings"]
             .as_array()

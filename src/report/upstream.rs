@@ -1,4 +1,7 @@
 //! One finding as Markdown that stands alone, ready to be sent to a provider's maintainers.
+//!
+//! A `Reproduction` holds the text of a suite and of a program that show the finding, where those can be quoted. `said`
+//! and `worded` put a message or a finding into its engine's terms, such as `up` for "apply" under Pulumi.
 
 use std::path::Path;
 
@@ -15,7 +18,8 @@ use crate::results::{CaseResult, Example, Results};
 /// The last line of every report.
 pub(super) const ENDING: &str = "Found with stackquake.\n";
 
-/// A report on each distinct finding that is the provider's bug or fails its case, with a name for its file.
+/// Renders a report on each distinct finding, and returns each with a name for its file. An exploration gets reports
+/// only for the provider's bugs and for other new findings. `folder` is the run's folder, for the rerun commands.
 pub(super) fn reports(results: &Results, folder: &Path) -> Vec<(String, String)> {
     let mut reports = Vec::new();
     for pattern in results.patterns() {
@@ -23,6 +27,7 @@ pub(super) fn reports(results: &Results, folder: &Path) -> Vec<(String, String)>
             continue;
         }
         for Example { case, finding, .. } in pattern.examples {
+            // An exploration keeps a reproduction for each finding. Otherwise the case's own is used.
             let found = results.discovery(&finding.signature);
             let sources = found.map_or(&case.reproduction, |found| &found.reproduction);
             let rerun = match found.and_then(|found| found.repro.as_ref()) {

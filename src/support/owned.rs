@@ -2,6 +2,8 @@
 //!
 //! A manifest in the folder lists each file that stackquake wrote, with a digest of what it wrote. Only a file that is
 //! listed and unchanged is ever removed or overwritten. So a file that the user has edited becomes the user's.
+//!
+//! Any other file is *foreign*. To *list* a file is to add it to the manifest.
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
@@ -39,7 +41,8 @@ pub struct OwnedFolder {
 }
 
 impl OwnedFolder {
-    /// Makes the folder if need be, and refuses one that another run is writing to.
+    /// Makes the folder if need be, locks it, and reads its manifest. Fails if the folder cannot be written, if another
+    /// run is writing to it, or if a file with the manifest's name is not a manifest.
     pub fn open(path: &Path) -> Result<Self, Problem> {
         let unwritable =
             |error| Problem::new(format!("cannot write to {}: {error}", path.display()));
@@ -96,7 +99,8 @@ impl OwnedFolder {
         self.path.join(MANIFEST).exists()
     }
 
-    /// Whether something is at this path that stackquake did not write, or that has been changed since.
+    /// Whether something is at this path that stackquake did not write, or that has been changed since. A folder, or
+    /// anything that cannot be read, counts as foreign too.
     pub fn is_foreign(&self, file: &Path) -> bool {
         match if_present(digest_of(&self.path.join(file))) {
             Ok(None) => false,
@@ -200,7 +204,8 @@ impl OwnedFolder {
         replace_file(&path, bytes, mode).with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// Refuses a path that holds something of the user's, and otherwise lists the file that is about to be written.
+    /// Lists a file that is about to be written, with the digest that it will have. Fails if the path leads outside the
+    /// folder, or holds something of the user's.
     fn make_way(&self, file: &Path, sha256: String) -> Result<()> {
         ensure!(
             is_inside(file),

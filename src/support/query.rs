@@ -75,10 +75,12 @@ impl Query {
         self.0.as_str()
     }
 
-    /// The member names that the expression starts with: `a.b[0].c` gives `a`, `b`, `c`.
+    /// The member names that the expression starts with: `a.b[0].c` gives `a`, `b`, `c`. The list ends before a part
+    /// that is not a plain name, and after a name that has a filter or a slice.
     pub fn leading_path(&self) -> Vec<&str> {
         let mut path = Vec::new();
         for part in self.as_str().split('.') {
+            // A part with no brackets is treated as having an empty index, which passes the test below.
             let (member, index) = part.split_once('[').unwrap_or((part, "]"));
             if !is_member_name(member) {
                 break;

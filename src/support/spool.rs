@@ -1,4 +1,6 @@
 //! Bodies of any size: a large one goes through a file, so that it costs no memory of its own.
+//!
+//! A *body* is that of an HTTP request or response. To *decode* it is to parse it into a call's parameters or output.
 
 use anyhow::Result;
 use bytes::Bytes;

@@ -1,4 +1,6 @@
 //! Downloads a published archive, checks it, and keeps only the tool's executable.
+//!
+//! An `Install` is an installation in progress: the folder to fill, a scratch folder, a progress bar and a lock.
 
 use std::fs::{self, File};
 use std::io;
@@ -47,7 +49,8 @@ pub(super) struct Archive {
 }
 
 impl Archive {
-    /// Downloads, checks and unpacks the archive, and returns the tool's executable in the install's folder.
+    /// Downloads, checks and unpacks the archive, and returns the tool's executable in the install's folder. A network
+    /// error is retried, up to `ATTEMPTS` tries in all. A wrong checksum fails at once.
     pub async fn install(
         &self,
         client: &Client,
@@ -131,9 +134,10 @@ fn unpack(format: Format, file: &Path, into: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Moves the tool's executable from an unpacked archive to `folder`, and returns its new path.
+/// Moves the tool's executable from an unpacked archive to `folder`, and returns its new path. Fails if the archive has
+/// no file with the executable's name.
 ///
-/// Packages put the executable in `bin/`, deep in `plugins/`, or at the top, so the largest file of its name is taken.
+/// Packages put the executable in `bin/`, deep in `plugins/`, or at the top, so the largest file of that name is taken.
 fn keep_executable(tool: &Tool, unpacked: &Path, folder: &Path) -> io::Result<PathBuf> {
     let entries = walkdir::WalkDir::new(unpacked).into_iter().flatten();
     let candidates = entries.filter(|entry| {

@@ -5,6 +5,9 @@
 //!
 //! Whoever uses or fills a slot holds its `use` lock shared, and pruning needs that lock alone. Whoever fills
 //! it also holds its `install` lock. Lock files are never removed, since someone may be waiting on one.
+//!
+//! A *slot* is the cache's folder for one version of one tool. Its *receipt* is a file that gives the path, size and
+//! digest of the executable. The *root* is the cache's top folder.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -100,7 +103,8 @@ impl Slot {
         Ok(slots)
     }
 
-    /// The slot whose folder has this name. `None` for a folder that this cache did not make.
+    /// The slot whose folder has this name. Returns `None` for a folder that this cache did not make: the name is not
+    /// `TOOL@VERSION` exactly as `key` writes it, or the slot has no `use` lock file.
     fn of_folder(root: &Path, name: &str) -> Option<Self> {
         let (tool, version) = name.split_once('@')?;
         let tool = tool.replace('+', "/").parse().ok()?;

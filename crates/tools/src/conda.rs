@@ -1,4 +1,8 @@
 //! conda-forge, through rattler: single packages, and whole environments.
+//!
+//! rattler is a Rust library for conda packages. A *spec* is a package's name with an optional version constraint, a
+//! *record* describes one published build, and a *prefix* is an environment's folder. An `Install` is an installation
+//! in progress: the folder to fill, a scratch folder, a progress bar and a lock.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -49,6 +53,7 @@ impl Conda {
     /// Finds the archive of the latest build of each version of `package`. Dependencies are not looked up: engines and
     /// providers are self-contained, and old providers would pull in an old Terraform.
     pub async fn archives(&self, package: &str) -> Result<BTreeMap<Version, Archive>> {
+        // `false` leaves out the package's dependencies.
         let mut records = self.query(vec![spec(package)?], false).await?;
         // The last record of a version replaces the others: that of the latest build, and in the newer format.
         records
@@ -69,6 +74,7 @@ impl Conda {
             .map(|text| spec(text))
             .collect::<Result<Vec<_>, _>>()?;
         install.progress.stage("solving");
+        // `true` also fetches the records of all dependencies, for the solver to choose from.
         let available = self.query(specs.clone(), true).await?;
         let solved = files::detached(move || solve(specs, &available));
         let records = solved
@@ -131,6 +137,7 @@ fn versioned_archive(record: RepoDataRecord) -> Option<(Version, Archive)> {
 
 /// Chooses, among the available packages, those that satisfy `specs` on this machine.
 fn solve(specs: Vec<MatchSpec>, available: &[RepoDataRecord]) -> io::Result<Vec<RepoDataRecord>> {
+    // Virtual packages are conda's description of the machine, such as its version of glibc.
     let machine = VirtualPackage::detect(&VirtualPackageOverrides::default(), None)
         .map_err(io::Error::other)?;
     let task = SolverTask {

@@ -1,4 +1,6 @@
 //! A user's own build of an engine or a provider.
+//!
+//! `root` is the top folder of the tool cache.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -85,7 +87,8 @@ fn only_executable_in(folder: &Path, tool: &Tool) -> Result<PathBuf, String> {
     }
 }
 
-/// Runs an engine with the arguments that make it print its version, and with none of the user's settings.
+/// Runs an engine with the arguments in `words`, and returns the version that it prints. None of the user's settings
+/// are passed on. Fails if the engine cannot be started, outlasts `VERSION_TIMEOUT` or prints no version.
 async fn engine_version(path: &Path, words: &[&str]) -> Result<Version> {
     let refused = |why: String| {
         let problem = format!("`{} {}` {why}", path.display(), words.join(" "));
@@ -134,8 +137,10 @@ fn printed_version(output: &Output) -> Option<Version> {
     version.parse().ok()
 }
 
-/// The SHA-256 of a file. It is remembered for as long as the file is unchanged, since a provider can be a gigabyte.
+/// The SHA-256 of a file. The digest is cached under `root` for as long as the file is unchanged, since a provider can
+/// be a gigabyte. Fails if the file cannot be read, or changes while it is being hashed.
 pub(super) async fn sha256(root: &Path, path: &Path) -> std::io::Result<String> {
+    // The cache entry is named after the file's path. It holds the file's `stamp`, followed by the digest.
     let memo = root
         .join("hashes")
         .join(hex::encode(Sha256::digest(path.as_os_str().as_bytes())));

@@ -1,4 +1,6 @@
 //! Pulumi: its CLI, its Python SDKs, and its own plugins.
+//!
+//! An `Install` is an installation in progress: the folder to fill, a scratch folder, a progress bar and a lock.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -32,6 +34,7 @@ pub async fn install_sdk(
     version: &Version,
     install: &Install,
 ) -> Result<PathBuf> {
+    // uv, the Python package installer, is needed only now, so it goes in the scratch folder.
     let prefix = install.scratch.join("uv-program");
     conda.environment(&prefix, &[python::UV], install).await?;
     let requirements = pulumi_lock::requirements(package, version);

@@ -23,7 +23,8 @@ pub(super) fn nearest_aws(major: u64) -> Option<Version> {
     all.min_by_key(|version| version.major().abs_diff(major))
 }
 
-/// The text of the requirements file that installs one SDK. A release that is not locked has no hashes.
+/// The text of the requirements file that installs one SDK. For a release in `CORE` this is that whole lock file. For
+/// any other it is one `PACKAGE==VERSION` line, with the hashes from `AWS` if the release is locked there.
 pub(super) fn requirements(package: &str, version: &Version) -> String {
     let pin = format!("{package}=={version}");
     if CORE.lines().any(|line| has_pin(line, &pin)) {

@@ -1,4 +1,7 @@
 //! Python packages: the interpreter and uv come from conda-forge, and the packages from a lock file.
+//!
+//! uv is a Python package installer, and a *prefix* is an environment's folder. An `Install` is an installation in
+//! progress: the folder to fill, a scratch folder, a progress bar and a lock.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -45,6 +48,7 @@ pub struct Python {
 impl Python {
     /// The path of the file that lists IAM's actions. The file comes with cfn-lint, a dependency of the emulator.
     pub fn iam_actions(&self) -> PathBuf {
+        // The interpreter is `PREFIX/bin/python`, so the environment's folder is two levels up.
         let prefix = self
             .interpreter
             .ancestors()
@@ -104,6 +108,7 @@ async fn create(
         .args(["--require-hashes", "--compile-bytecode", "--python"])
         .arg(prefix.join("bin/python"));
     run(&mut command, name, install).await?;
+    // uv is not needed once the packages are installed.
     let uv = prefix.join("bin/uv");
     fs::remove_file(&uv).at(&uv)
 }

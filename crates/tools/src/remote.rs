@@ -1,4 +1,7 @@
 //! Looks for a published version of a tool: on conda-forge, then in the provider's registry.
+//!
+//! A `Source` says which build is wanted: the default, a version, a version constraint or a path. A *place* is
+//! conda-forge or a registry.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -71,8 +74,8 @@ impl Remote {
         Err(search.failure(tool, source))
     }
 
-    /// Lists every version of a tool on conda-forge and, for a provider, in its registry. Fails only if neither
-    /// responds.
+    /// Lists every version of a tool on conda-forge and, for a provider, in its registry. A place that fails is ignored
+    /// if the other responds. Otherwise conda-forge's error is returned.
     pub async fn versions(&self, tool: &Tool) -> Result<BTreeSet<Version>> {
         let package = tool.conda_package().unwrap_or_default();
         let archives = self.conda.archives(&package).await;
@@ -114,9 +117,8 @@ impl Search {
         newest
     }
 
-    /// The error for a search that found nothing.
-    ///
-    /// The error is bad input if any place responded, since then the user can be told what to ask for instead.
+    /// The error for a search that found nothing. If no place could be reached, this is the first network error.
+    /// Otherwise it is a bad-input error, whose hint gives the nearest versions, a similar name, or general advice.
     fn failure(self, tool: &Tool, source: &Source) -> ToolError {
         if self.responded.is_empty()
             && let Some(error) = self.unreachable.first()

@@ -1,4 +1,7 @@
 //! Resolves a tool and a version to an executable, which is installed if the cache lacks it.
+//!
+//! A `Source` says which build is wanted: the default, a version, a version constraint or a path. A *slot* is the
+//! cache's folder for one version of one tool. The *API models* are botocore's `data` folder.
 
 use std::collections::HashMap;
 use std::env;
@@ -69,6 +72,7 @@ impl Toolchain {
     /// so that a reader of the output cannot test guesses against them. If the cache cannot be written, each call
     /// returns a new key.
     pub fn private_key(&self) -> String {
+        // The name has the form of a digest, so that `remove_derived` removes the key with the cached hashes.
         let file = self.root.join("hashes").join("0".repeat(64));
         if let Ok(key) = std::fs::read_to_string(&file) {
             return key;
@@ -206,7 +210,8 @@ impl Toolchain {
         Ok(slots.find(|slot| slot.tool == Tool::Moto && slot.is_pinned() && slot.is_installed()))
     }
 
-    /// Installs the slot if it is empty, and keeps it from being pruned.
+    /// Installs the slot if it is empty, keeps it from being pruned, and returns its executable. `archive` is the
+    /// download, if a search has already found it.
     async fn acquire(&self, slot: &Slot, archive: Option<Archive>) -> Result<Binary> {
         let (binary, lock) = slot
             .get(|install| self.fill(slot, archive, install))
@@ -216,9 +221,11 @@ impl Toolchain {
         Ok(binary)
     }
 
-    /// Chooses a version without the network: the named one, else the pinned one, else the newest that is installed.
+    /// Chooses a version without the network: the named one, else the pinned one if `source` allows it, else the newest
+    /// installed one that `source` allows. `None` means that the published versions must be searched.
     ///
-    /// `None` means that only a search of the published versions can tell.
+    /// Fails if no version is named for a Pulumi plugin or for an SDK with no pin, or if the named version of moto or
+    /// botocore is not the pinned one.
     fn choose_offline(&self, tool: &Tool, source: &Source) -> Result<Option<Version>> {
         if let Source::Version(version) = source {
             return named_version(tool, version).map(Some);
@@ -289,6 +296,7 @@ impl Toolchain {
                 archive
             }
         };
+        // Pulumi needs a whole conda environment, so the search above only showed that the version exists.
         if slot.tool == Tool::Pulumi {
             return pulumi::install(&remote.conda, &slot.version, &install).await;
         }

@@ -1,4 +1,8 @@
 //! The words of a step's command, as a user would type them.
+//!
+//! *Words* are command-line arguments. A `Reach` says which resources a command works on: its targets, its forced
+//! replacements and the like. A *URN* is Pulumi's full name for a resource, and a *token* its name for a type, such as
+//! `aws:iam/role:Role`. The *checkpoint* is the file that holds a stack's state.
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -35,7 +39,8 @@ impl<'a> Names<'a> {
     }
 
     /// The URN of a resource that a suite names by URN or by address. A URN from another stack is rewritten for this
-    /// stack.
+    /// stack. An address is looked up in the state, and failing that its URN is built from the program's source. Fails
+    /// if neither works.
     pub fn urn(&self, resource: &str) -> Result<String> {
         if let Some(urn) = Urn::parse(resource) {
             return Ok(self.workspace.urn(urn));
@@ -49,8 +54,8 @@ impl<'a> Names<'a> {
             .with_context(|| format!("Pulumi's name for `{resource}` is not known; {hint}"))
     }
 
-    /// Builds the URN for an address that is not in the state yet. Returns `None` if the address is inside a module, or
-    /// if the program's source does not show the type's Pulumi token.
+    /// Builds the URN for an address that is not in the state yet. Returns `None` if `resource` is not an address, if
+    /// the address is inside a module, or if the program's source does not show the type's Pulumi token.
     fn new_urn(&self, resource: &str) -> Option<String> {
         let address = Address::parse(resource)?;
         if !address.modules.is_empty() {
@@ -63,7 +68,9 @@ impl<'a> Names<'a> {
         }))
     }
 
-    /// The flags that give an imported resource the parent and the provider that the state has for it.
+    /// The flags that give an imported resource the parent and the provider that the state has for it. If the state
+    /// records no parent for the resource, the parent is the only stored resource of the parent's type. Fails if the
+    /// URN calls for a parent and none is found.
     fn relations(&self, urn: &str) -> Result<Vec<String>> {
         let checkpoint = Checkpoint::parse(&self.checkpoint)?;
         let old = checkpoint.resource(urn).unwrap_or(&Value::Null);
@@ -107,7 +114,9 @@ fn explicit_provider(resource: &Value) -> Option<&str> {
     Some(provider)
 }
 
-/// The words that follow `pulumi` for a command that is aimed at `reach`.
+/// The arguments that follow `pulumi` for a command, with the flags for the targets and replacements in `reach`. A
+/// state edit takes none of those flags. Fails for an import by identity, or if a resource's URN or an imported
+/// resource's parent cannot be worked out.
 pub(super) fn of(command: &Command, reach: &Reach, names: &Names<'_>) -> Result<Vec<String>> {
     let refresh = if command.refresh {
         "--refresh"

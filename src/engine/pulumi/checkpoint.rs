@@ -1,5 +1,7 @@
 //! A checkpoint's file, and the edits that let a resource be imported again. The file is edited directly because the
 //! CLI drops only a resource that nothing refers to, and an import adds the resource last, with no dependencies.
+//!
+//! The *checkpoint* is the file that holds a stack's state. A *URN* is Pulumi's full name for a resource.
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
@@ -56,6 +58,7 @@ impl Checkpoint {
             .resource(urn)
             .with_context(|| format!("the import did not save {urn}"))?;
         for resource in self.resources()? {
+            // An entry with `delete` is a replaced object that awaits deletion, and shares its successor's URN.
             if resource["urn"] != urn || resource["delete"] == true {
                 continue;
             }

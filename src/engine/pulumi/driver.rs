@@ -1,4 +1,9 @@
 //! Pulumi's commands. Each refreshes first, as Terraform's do, so that a step means the same under both.
+//!
+//! A `Workspace` is the stack's folder as one command sees it. The *checkpoint* is the file that holds a stack's state.
+//! A *deployment* is that file's parsed content. *Words* are command-line arguments. A `Reach` says which resources a
+//! command works on. A *pending* operation is one that the engine began and never saw end. A `StepProxy` is the proxy's
+//! handler for one step, which records the step's calls and injects its faults.
 
 use std::collections::HashMap;
 use std::fs;
@@ -111,6 +116,8 @@ impl Pulumi {
             command.env(adapter::SOCKET, socket);
         }
         let mut finished = child::run(command, &self.host, limit, Some(proxy)).await?;
+        // The command ended in order if no fault signalled its processes and the engine exited by itself. Only then may
+        // its warm providers be used again.
         let is_orderly =
             !proxy.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
         if let Some(attached) = attached {
@@ -122,11 +129,13 @@ impl Pulumi {
     /// Runs a command that no step asked for and that reaches no cloud, and returns its output.
     async fn run_internal(&self, workspace: &Workspace, words: &[&str]) -> Result<String> {
         let command = workspace.command(&self.host, words)?;
+        // With `None` for the step's proxy, any call to the cloud is cut off.
         let finished = child::run(command, &self.host, INTERNAL_TIMEOUT, None).await?;
         output_of(words[0], finished)
     }
 
-    /// Runs a step's command with the arguments in `words`, and works out its outcome from the engine's events.
+    /// Runs a step's command with the arguments in `words`, and works out its outcome from the engine's events. For a
+    /// successful preview, the result also has the state as the preview refreshed it.
     async fn run_step(
         &self,
         workspace: &Workspace,
@@ -146,6 +155,7 @@ impl Pulumi {
         );
         let running = self.run(workspace, &command.config, child, command.timeout, proxy);
         let (finished, events) = event_pipe::read_during(&event_log, proxy, running).await?;
+        // The first command generates the salt that encrypts secrets, and later commands must use the same one.
         self.layout.lock().await.workspace.note_salt(workspace);
 
         let is_refresh = matches!(command.verb, Verb::Refresh);
@@ -174,7 +184,9 @@ impl Pulumi {
         })
     }
 
-    /// Takes a resource out of the checkpoint, imports it, and puts what was read back in the resource's old place.
+    /// Imports a resource that the state already has. Takes the resource out of the checkpoint, runs the import, and
+    /// puts what was read back in the resource's old place. If the import fails, the resource stays out, unless the
+    /// command asks for the old checkpoint to be restored.
     async fn import_afresh(
         &self,
         workspace: &Workspace,
@@ -237,7 +249,8 @@ impl Pulumi {
         Ok(Some(way))
     }
 
-    /// Reads the stack's deployment from its checkpoint. The engine is run only if there are secrets to decrypt.
+    /// Reads the stack's deployment from its checkpoint. The engine is run only if there are secrets to decrypt. The
+    /// inner error says that the checkpoint is gone or damaged, and the outer error that reading or decrypting failed.
     async fn deployment(&self, workspace: &Workspace) -> Result<Result<Deployment, String>> {
         let damaged = |error| format!("the checkpoint is damaged: {error}");
         let Some(bytes) = if_present(fs::read(workspace.checkpoint()))? else {
@@ -261,7 +274,8 @@ impl Pulumi {
     }
 }
 
-/// Adds the flags that the harness needs, and that are left out of the command that a report shows.
+/// Adds the flags that the harness needs, and that are left out of the command that a report shows. They name the event
+/// log, the settings file and a plan to save or apply. A destroy also runs the program if the program has delete hooks.
 fn add_harness_flags(
     child: &mut tokio::process::Command,
     workspace: &Workspace,
@@ -329,6 +343,7 @@ impl Engine for Pulumi {
             self.run_internal(&workspace, &["state", "unprotect", "--all", "--yes"])
                 .await?;
         }
+        // An update that applies a saved plan must repeat the targets and replacements of the plan's preview.
         let reach = match &command.verb {
             Verb::Apply { plan: Some(name) } => Reach {
                 continues_on_error: command.reach.continues_on_error,

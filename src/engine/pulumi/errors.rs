@@ -43,7 +43,8 @@ pub(super) fn plain(message: &str, project: &str) -> String {
     }
 }
 
-/// Shortens a Python traceback to its last exception, and the last place in the program's own files.
+/// Shortens a Python traceback to its last exception, and the last place in the program's own files. Text before the
+/// traceback is kept. Returns `None` if the message has no traceback, or the traceback has no frames.
 fn without_frames(message: &str) -> Option<String> {
     let (start, _) = message.split_once("Traceback (most recent call last):")?;
     let exception = &message[FRAME.find_iter(message).last()?.end()..];

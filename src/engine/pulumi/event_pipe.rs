@@ -1,4 +1,8 @@
 //! Receives a command's events. They hold secrets in the clear, so they come through a pipe and reach no file.
+//!
+//! An *event* is one JSON line of Pulumi's `--event-log`. A `resourcePreEvent` begins an operation on a resource, and a
+//! `resOutputsEvent` or a `resOpFailedEvent` ends it. A `StepProxy` is the proxy's handler for one step, which records
+//! the step's calls and injects its faults.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -61,6 +65,7 @@ async fn read_to_end(reader: &mut pipe::Receiver, step_proxy: &StepProxy) -> Eve
         if let Some(address) = ended {
             operations.remove(&address);
         }
+        // The event happened no earlier than its own timestamp, and at most `LATENESS` before it arrived.
         events.push(TimedEvent {
             earliest: stamped.max(now - LATENESS).min(now),
             latest: now,

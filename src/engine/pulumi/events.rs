@@ -1,4 +1,9 @@
 //! Works out what a command did from its events.
+//!
+//! An *event* is one JSON line of Pulumi's `--event-log`. A `resourcePreEvent` begins an operation on a resource, a
+//! `resOutputsEvent` ends it in success, and a `resOpFailedEvent` in failure. In this file a *step* is the `metadata`
+//! of such an event, with the operation in `op` and the resource's `old` and `new` state. A `Work` is the span of time
+//! in which the engine was changing one resource.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -152,6 +157,7 @@ fn track_work(works: &mut Vec<Work>, timed: &TimedEvent) {
         works.extend(work(&begun["metadata"], timed.earliest));
     }
     for (name, completed) in [("resOutputsEvent", true), ("resOpFailedEvent", false)] {
+        // `ended` only supplies the address and the kind to match, so its start time of 0.0 is never used.
         let Some(ended) = work(&timed.event[name]["metadata"], 0.0) else {
             continue;
         };
@@ -165,7 +171,9 @@ fn track_work(works: &mut Vec<Work>, timed: &TimedEvent) {
     }
 }
 
-/// Adds a diagnostic to the outcome if it is an error, or to `plugin_output` if it relays what a plugin printed.
+/// Adds an error diagnostic to the outcome, and what a plugin printed to `plugin_output`. The engine's report that a
+/// plugin exited, and every later error that names no resource, count as plugin output and set `provider_died`. Other
+/// severities, and errors that only sum up the rest, are ignored.
 fn read_diagnostic(
     diagnostic: &Value,
     project: &str,
@@ -192,6 +200,7 @@ fn read_diagnostic(
     if is_summary(message) {
         return;
     }
+    // Pulumi's own resources, such as the stack and the providers, have no address.
     let address = match diagnostic["urn"].as_str() {
         Some(urn) if !urn.contains("::pulumi:") => Some(urn::address(urn)),
         _ => None,
@@ -290,11 +299,13 @@ fn planned(step: &Value) -> Option<Change> {
         _ => return None,
     };
     let mut change = Change::new(cloud_address(step)?, kind);
+    // Each key is a property that causes the change. Its values are recorded only if neither may be secret.
     for key in leaves(attributes) {
         let name = urn::snake(key);
         let before = &step["old"]["outputs"][key];
         let after = &step["new"]["inputs"][key];
         if !may_hold_secret(before) && !may_hold_secret(after) {
+            // The null says that no part of the new value is marked as unknown.
             for mut difference in Difference::between(&name, before, after, &Value::Null) {
                 // The engine sends every input as the program worked it out.
                 difference.source = Source::Expression;

@@ -1,4 +1,7 @@
 //! Gives the adapter warm processes of the provider, for one command at a time.
+//!
+//! An `Attachment` says how to launch a provider, and which configuration it had last. A `Launch` is the build, region
+//! and environment that a process starts with.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,7 +28,8 @@ pub(super) struct Attached {
 
 impl WarmProviders {
     /// Opens a shim on `socket`, which relays the adapter's calls to warm AWS providers. Returns `None` if the program
-    /// does not use the adapter, or if the adapter must start the provider itself.
+    /// does not use the adapter, if the fast path is off, or if the shim cannot be opened, which the history notes. In
+    /// the last two cases the adapter starts the provider itself.
     pub async fn attach(
         &self,
         host: &Host,
@@ -56,7 +60,8 @@ impl WarmProviders {
         }
     }
 
-    /// Closes a command's shim, and returns the providers' panics.
+    /// Closes a command's shim, and returns the providers' panics. `is_orderly` is whether the engine exited by itself,
+    /// with no signal from a fault. If it is false, the provider processes are not used again.
     pub async fn detach(&self, attached: Attached, is_orderly: bool) -> Result<String> {
         let Attached {
             shim,

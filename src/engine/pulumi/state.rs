@@ -1,4 +1,9 @@
 //! Reads a deployment: a stack's checkpoint, or its export.
+//!
+//! A *deployment* is Pulumi's list of a stack's resources and pending operations. The *checkpoint* is the file that
+//! holds a stack's state. An *export* is what `pulumi stack export` prints. A *URN* is Pulumi's full name for a
+//! resource, and a *token* its name for a type, such as `aws:iam/role:Role`. A secret is an object whose `SIGNATURE`
+//! key holds `SECRET`. `leaves` lists every string in a JSON value.
 
 use std::collections::HashSet;
 
@@ -66,6 +71,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Deployment> {
         .iter()
         .partition(|resource| resource["delete"] != true);
     for resource in current.into_iter().chain(replaced) {
+        // Such an entry's object has been deleted, and its replacement has not been created yet.
         if resource["pendingReplacement"] != true {
             parsed.add(resource);
         }
@@ -130,6 +136,7 @@ impl Deployment {
                 continue;
             };
             let old = resources.remove(index);
+            // `add` appends, so the refreshed resource will be at this index.
             let end = resources.len();
             // Nothing is added for a resource that is gone.
             self.add(new);
@@ -145,6 +152,7 @@ impl Deployment {
     /// Adds one of the deployment's resources to the state, if it has an object in the cloud. The stack's own resource
     /// gives the state's outputs instead. The secrets of every kind of resource are recorded.
     fn add(&mut self, resource: &Value) {
+        // The inputs are not kept. This call only records the secrets in them.
         self.reveal(&resource["inputs"]);
         let token = resource["type"].as_str().unwrap_or_default();
         let type_name = urn::type_name(token);

@@ -1,4 +1,8 @@
 //! A stack's folder: a copy of the program, its settings, its plugins, and a backend and home of its own.
+//!
+//! The *backend* is the local folder where Pulumi stores state. The *language host* is Pulumi's process that runs the
+//! program. `Host` is what the run gives a stack's engine, such as its executable and folder. `Config` is a command's
+//! program, provider builds and variables.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
@@ -161,7 +165,9 @@ impl Workspace {
         Ok(())
     }
 
-    /// Makes a new folder of plugins, for `PATH`. Pulumi takes a plugin there whatever version the program's SDK asks for.
+    /// Makes a new folder of plugins, for `PATH`. Pulumi takes a plugin there whatever version the program's SDK asks
+    /// for. A Pulumi plugin is symlinked, and Terraform's AWS provider gets a script that starts the adapter. A Python
+    /// program also gets the script that starts its interpreter.
     pub fn link_plugins(&mut self, config: &Config, host: &Host) -> Result<()> {
         self.serial += 1;
         self.plugins = self.file("plugins");
@@ -261,6 +267,7 @@ impl Workspace {
             command.env("no_proxy", LOOPBACK);
         }
         if host.confinement.is_some() {
+            // `with_file_name("")` gives the parent of the stack's folder, which is the case's folder.
             command.env("GOCACHE", go_build_cache(&self.home.with_file_name("")));
         }
         Ok(command)

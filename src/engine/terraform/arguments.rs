@@ -1,4 +1,7 @@
 //! The arguments of a step's command, as a user would type them.
+//!
+//! A command's `verb` says what it does, such as plan or apply. Its `reach` says which resources it targets or
+//! replaces. An *identity* is a map of attributes by which an object is imported, and is null for an import by id.
 
 use std::ffi::{OsStr, OsString};
 

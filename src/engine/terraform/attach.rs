@@ -1,4 +1,7 @@
 //! Attaches a stack's commands to warm providers, wherever that cannot change what they do.
+//!
+//! A *plain* provider is one that the engine starts itself, as opposed to a warm one. An `Attachment` says how to
+//! launch one warm provider, and which configuration that provider had last.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -52,6 +55,7 @@ impl Attachments {
 
     /// Decides, for a new program or new builds, which providers are served warm and how each is launched.
     pub fn configure(&mut self, config: &Config, workspace: &Workspace) {
+        // A provider resolves relative paths from its working directory, so it must then run in the program's folder.
         let folder = if config.program.may_use_files() {
             Some(workspace.root.clone())
         } else {
@@ -71,6 +75,7 @@ impl Attachments {
                 environment: self.environment.clone(),
                 folder: folder.clone(),
             };
+            // Keep the provider's last configuration, so that the pool can pick a process that already has it.
             let config = previous.remove(address).and_then(|old| old.config);
             self.warm
                 .insert(address.clone(), Attachment { launch, config });
@@ -105,7 +110,8 @@ impl Attachments {
         }
     }
 
-    /// Closes a command's shims, and returns the providers' panics.
+    /// Closes a command's shims, and returns the providers' panics. `is_orderly` is whether the engine exited by
+    /// itself, with no signal from a fault. If it is false, the provider processes are not used again.
     pub async fn detach(&mut self, attached: Attached, is_orderly: bool) -> Result<String> {
         let mut panics = String::new();
         for (address, shim) in attached.shims {

@@ -1,4 +1,7 @@
 //! Where a stack's state and lock are kept. Both are read without the engine.
+//!
+//! The state is either a local file or an object in an S3 bucket. With a bucket, the lock is an object beside the
+//! state, or an item in a DynamoDB table for an engine too old to lock in the bucket.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -63,6 +66,7 @@ impl Backend {
 
     /// The state as it is stored. It is empty if there is none.
     pub async fn stored(&self, workspace: &Workspace) -> Result<Vec<u8>> {
+        // The empty ending selects the state's own object, and not its lock.
         let bytes = self.fetch("", workspace.state_file()).await?;
         Ok(bytes.unwrap_or_default())
     }
@@ -92,7 +96,8 @@ impl Backend {
         Ok(Some(lock["ID"].as_str().unwrap_or_default().to_owned()))
     }
 
-    /// Reads the object whose key is the state's followed by `ending`, or with no bucket the `local` file.
+    /// Reads the object whose key is the state's followed by `ending`, or with no bucket the `local` file. Returns
+    /// `None` if that object or file does not exist.
     async fn fetch(&self, ending: &str, local: PathBuf) -> Result<Option<Vec<u8>>> {
         match &self.bucket {
             Some(bucket) => bucket.get(&format!("{}{ending}", self.key)).await,

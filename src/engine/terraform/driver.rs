@@ -1,4 +1,8 @@
 //! The engine's commands, and what a stack must have in place before each.
+//!
+//! A `Workspace` is the stack's folder as one command sees it. The *attachments* are the stack's connections to warm
+//! providers. An *unsaved state* is the `errored.tfstate` that the engine writes when its backend refuses a state. A
+//! `StepProxy` is the proxy's handler for one step, which records the step's calls and injects its faults.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -91,6 +95,7 @@ impl Terraform {
             workspace
                 .replace_program(config, self.backend.block())
                 .context(failed)?;
+            // The list includes the root module, which needs no fetching.
             layout.needs_modules = config.program.modules.len() > 1;
         }
         let has_new_providers = layout
@@ -119,7 +124,8 @@ impl Terraform {
         Ok(Ok(prepared))
     }
 
-    /// Runs `init`, which a remote backend needs. The program is not there yet, so nothing is installed.
+    /// Runs `init` with no faults, to set up the S3 backend. Does nothing for a local state. The program is not in the
+    /// folder yet, so nothing is installed.
     async fn initialise(&self, workspace: &Workspace, step: &StepProxy) -> Result<()> {
         let Some(block) = self.backend.block() else {
             return Ok(());
@@ -142,6 +148,7 @@ impl Terraform {
         proxy: &Arc<StepProxy>,
     ) -> Result<()> {
         let finished = self.run(workspace, words, INTERNAL_TIMEOUT, proxy).await?;
+        // `false` says that the command was not a refresh.
         let outcome = executed(finished, false, proxy).outcome;
         let error = outcome.errors.first().map_or("", |error| &error.message);
         ensure!(outcome.succeeded(), "`{}` failed: {error}", words[0]);
@@ -175,6 +182,8 @@ impl Terraform {
             .env("GIT_ALLOW_PROTOCOL", "none")
             .env("TF_IN_AUTOMATION", "1");
         let mut finished = child::run(command, &self.host, limit, Some(proxy)).await?;
+        // The command ended in order if no fault signalled its processes and the engine exited by itself. Only then may
+        // its warm providers be used again.
         let is_orderly =
             !proxy.release_processes() && matches!(finished.exit, Exit::Succeeded | Exit::Failed);
         if let Some((mut copy, shared)) = attachments.zip(self.attachments.as_ref()) {
@@ -266,7 +275,9 @@ impl Terraform {
     }
 }
 
-/// The command's configuration, with the program altered if an import by identity or a teardown needs that.
+/// The command's configuration, with the program altered in two cases. For an import by identity, the program ignores
+/// changes to the imported resource. For the destroy that ends a case, its resources lose their protection from being
+/// destroyed.
 fn config_for(command: &Command) -> Result<Config> {
     let mut config = command.config.clone();
     if let Verb::Import {
@@ -285,7 +296,8 @@ fn config_for(command: &Command) -> Result<Config> {
     Ok(config)
 }
 
-/// Reads a finished process's output into the result of a command.
+/// Reads a finished process's output into the result of a command. `is_refresh` is whether the command was a refresh,
+/// whose drift counts as changes to state.
 fn executed(finished: Finished, is_refresh: bool, proxy: &StepProxy) -> Executed {
     let time_of = |time| proxy.traffic.recorder.time_of(time);
     Executed {

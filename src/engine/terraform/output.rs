@@ -1,4 +1,8 @@
 //! Reads what a command printed.
+//!
+//! With `-json`, the engine prints one JSON *message* to a line. A message's `hook` member names the resource and the
+//! action whose progress it reports. A `Work` is the span of time in which the engine was changing one resource, and a
+//! `Refresh` the span in which it was reading one.
 
 use std::sync::LazyLock;
 use std::time::SystemTime;
@@ -168,7 +172,8 @@ fn is_lost_plugin(message: &str) -> bool {
     message.contains("Plugin did not respond") || message.contains("Request cancelled: The plugin")
 }
 
-/// The Go panic in a process's standard error, without the engine's own report of the crash that follows it.
+/// The Go panic in a process's standard error, without the engine's own report of the crash that follows it. `None` if
+/// there is no panic.
 pub fn panic_in(stderr: &str) -> Option<String> {
     let from_panic = &stderr[PANIC.find(stderr)?.start()..];
     let stack = match from_panic.split_once("\nError: The ") {
@@ -195,8 +200,8 @@ fn address_of(resource: &Value) -> Option<Address> {
     Address::parse(resource["addr"].as_str()?)
 }
 
-/// Reads the change in a message's `change` or `hook` member. `None` for a data source, or an action that changes
-/// nothing.
+/// Reads the change in a message's `change` or `hook` member. `None` for a data source, an address that cannot be
+/// parsed, or an action that changes nothing.
 fn change(change: &Value) -> Option<Change> {
     let address = address_of(&change["resource"])?;
     if address.is_data {
@@ -205,7 +210,7 @@ fn change(change: &Value) -> Option<Change> {
     Some(Change::new(address.to_string(), kind(&change["action"])?))
 }
 
-/// Describes a planned change that moves a resource to another address.
+/// Describes a planned change that moves a resource to another address. `None` if the change is not a move.
 fn movement(change: &Value) -> Option<String> {
     let from = address_of(&change["previous_resource"])?;
     let to = address_of(&change["resource"])?;

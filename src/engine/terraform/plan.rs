@@ -1,4 +1,9 @@
 //! Reads what a plan would change in each resource, from the output of `show -json`.
+//!
+//! A *detail* is the `change` member of one planned resource, with its `before` and `after` values. A *block* is a
+//! resource's entry in the plan's `configuration`, whose `expressions` say how each argument is written. A `Difference`
+//! is one changed value, and its `Source` says where the new value comes from: a constant, an expression, a default in
+//! the provider's block, or the provider itself.
 
 use serde_json::Value;
 
@@ -16,6 +21,7 @@ struct Changing {
 /// Fills in the attributes of each update and replacement, with their old and new values, from `shown`, the output of
 /// `show -json`. The plan's sensitive values are added to `secrets`.
 pub(super) fn explain(changes: &mut [Change], shown: &str, secrets: &Secrets) {
+    // The plan is the last line that is JSON. Any other line is ignored.
     let plan: Value = shown
         .lines()
         .rev()
@@ -76,6 +82,7 @@ fn add_differences(
             if is_unset && difference.source == Source::Fixed {
                 difference.source = Source::Provider;
             }
+            // Note which other changing resource, if any, leaves this value unknown.
             if difference.is_unknown && change.follows.is_none() {
                 change.follows = referred_to(expression, &own_block, changing);
             }
@@ -84,7 +91,9 @@ fn add_differences(
     }
 }
 
-/// Where the value of an attribute comes from, given the expression that sets it, if there is one.
+/// Where the value of an attribute comes from. It is `Expression` if the attribute's expression is not a constant, and
+/// `ProviderBlock` if the attribute is unset and the `provider` block computes a default for it, as `default_tags` can.
+/// Otherwise it is `Fixed`.
 fn source_of(attribute: &str, expression: Option<&Value>, provider: &Value) -> Source {
     match expression {
         Some(expression) if expression.get("constant_value").is_none() => Source::Expression,
@@ -184,7 +193,8 @@ fn is_expression(value: &Value) -> bool {
     })
 }
 
-/// The expression that sets the value at a path, through any nested blocks.
+/// The expression that sets the value at a path, through any nested blocks. A step of the path is a name or an index.
+/// Returns `None` if the block has nothing at that path, or the path ends at a nested block.
 fn expression_at<'a>(block: &'a Value, path: &[String]) -> Option<&'a Value> {
     let (first, rest) = path.split_first()?;
     let inner = block

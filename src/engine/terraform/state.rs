@@ -1,4 +1,7 @@
 //! Reads state files, without the engine or the provider under test.
+//!
+//! A *block* is one `resource` or `data` block, and has an *instance* for each key of its `count` or `for_each`. A
+//! *deposed* instance is an old object that has been replaced but not yet deleted.
 
 use std::path::Path;
 
@@ -109,6 +112,7 @@ fn add_secrets(state: &mut State, sensitive: &Value) {
 
 /// The part of a value to which one step of a path leads.
 fn follow<'a>(value: &'a Value, step: &Value) -> &'a Value {
+    // A step's `value` is an attribute's name, or for an index an object that has the key in its own `value`.
     match step["value"].get("value").unwrap_or(&step["value"]) {
         Value::String(name) => &value[name],
         Value::Number(index) => &value[index.as_u64().unwrap_or_default() as usize],

@@ -159,7 +159,8 @@ impl Workspace {
             for alias in &program.aws_blocks {
                 overrides += &aws_block(alias.as_deref(), retries);
             }
-            // A program with no default block has none to override, so it is given one.
+            // A program with no default block, which is the one with no alias, has none to override, so it is given
+            // one.
             if !program.aws_blocks.contains(&None) {
                 self.write_in_root("stackquake_provider.tf", &aws_block(None, retries))?;
             }

@@ -112,6 +112,7 @@ impl Confinement {
     /// Lets the child start a program. If that is a wrapper script, also allows the system's commands, the programs
     /// that the script names by absolute path, and the files in the script's folder that it names.
     pub fn allow_program(&mut self, program: &Path) {
+        // Stopping at a program that is already allowed also ends the recursion between scripts that name each other.
         if !self.runnable.insert(program.to_owned()) || !is_script(program) {
             return;
         }
@@ -121,6 +122,8 @@ impl Confinement {
         let _ = std::fs::File::open(program)
             .and_then(|file| file.take(LONGEST_SCRIPT).read_to_end(&mut bytes));
         let text = String::from_utf8_lossy(&bytes);
+        // The script is not parsed. It is split at quotes, which keeps a path with spaces whole, and again at spaces
+        // and shell punctuation. Each piece is then tried as a path.
         let quoted = text.split(['\'', '"', '\n']);
         let bare = text.split(|letter: char| letter.is_whitespace() || "'\"=;()!".contains(letter));
         for word in quoted.chain(bare).map(Path::new) {

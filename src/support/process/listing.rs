@@ -2,7 +2,7 @@
 
 use nix::unistd::{Pid, getsid};
 
-/// Every process, with its session.
+/// The id of every process, with the id of its Unix session. A process that ends meanwhile is left out.
 pub(super) fn all() -> impl Iterator<Item = (Pid, Pid)> {
     all_processes()
         .into_iter()

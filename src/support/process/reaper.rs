@@ -1,4 +1,8 @@
 //! A small process that cleans up after the harness, even one that was killed with SIGKILL.
+//!
+//! That process, the *reaper*, is a shell script that reads a pipe from the harness. `+ SERIAL ID` adds a session to
+//! its list, and `- SERIAL` removes one. When the pipe closes, it kills the listed sessions and removes the run's
+//! scratch folder. A *session* is a Unix session: a child process, its *leader*, with everything that the child starts.
 
 use std::collections::HashMap;
 use std::fs::File;

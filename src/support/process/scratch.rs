@@ -1,4 +1,7 @@
 //! A run's scratch folder, which holds states and variables, and the removal of those that dead runs left behind.
+//!
+//! The *marker* is a file in the folder that its run keeps locked. The *reaper* is the process that normally removes
+//! the folder when the run ends.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};

@@ -1,4 +1,7 @@
 //! A child and all that it starts, addressed by session id.
+//!
+//! A *session* is a Unix session: a child process, its *leader*, with everything that the child starts. The *reaper* is
+//! the process that kills leftover sessions when the harness ends.
 
 use std::io;
 use std::path::Path;
@@ -127,7 +130,8 @@ impl SessionId {
     }
 }
 
-/// Whether a process is in the group of one of Pulumi's language hosts.
+/// Whether a process is in the process group of a language host, which is Pulumi's process that runs the program. False
+/// if the process has gone, or there is no `/proc`.
 fn runs_pulumi_program(pid: Pid) -> bool {
     let Ok(group) = getpgid(Some(pid)) else {
         return false;

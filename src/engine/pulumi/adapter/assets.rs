@@ -1,4 +1,7 @@
 //! Writes Pulumi's assets and archives to files, since Terraform's provider takes a path instead.
+//!
+//! An *asset* is one file's content, given as `text`, a `path` or a `uri`. An *archive* is a set of files, given as a
+//! `path`, a `uri` or a map of `assets`. The value under the key `SIGNATURE` tells the two apart.
 
 use std::fs;
 use std::io::{Cursor, Write};
@@ -39,7 +42,8 @@ pub fn write(value: &Value) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// The bytes of an asset, or of an archive as a zip file.
+/// The bytes of an asset, or of an archive as a zip file. An archive that is already a zip file is read as it is, and
+/// any other is zipped here. Fails for a remote asset or archive.
 fn content(value: &Value) -> Result<Vec<u8>> {
     if value["uri"].is_string() {
         bail!("stackquake's adapter takes no remote asset or archive");
@@ -67,7 +71,8 @@ fn is_zip_file(path: &Path) -> bool {
     (extension == "zip" || extension == "jar") && path.is_file()
 }
 
-/// Reads each file of an archive, and returns its path within the archive and its bytes.
+/// Reads each file of an archive, and returns its path within the archive and its bytes. A nested archive becomes a
+/// subfolder. Fails if an archive's `path` is a file and not a folder, or if a part is remote or unreadable.
 fn members(archive: &Value) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let mut all = Vec::new();
     if let Some(folder) = archive["path"].as_str() {

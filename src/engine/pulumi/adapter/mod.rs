@@ -28,7 +28,7 @@ pub const COMMAND: &str = "pulumi-adapter";
 pub const SOCKET: &str = "STACKQUAKE_PROVIDER_SOCKET";
 
 /// If this process was started as the adapter, serves until the engine ends it, and returns only on a failure. Returns
-/// `None` at once for any other command line.
+/// `None` at once if the first argument is not `COMMAND`, or if no provider's path follows it.
 pub fn intercept() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     if arguments.next()? != COMMAND {

@@ -1,4 +1,8 @@
 //! The names that pulumi-aws makes up for objects.
+//!
+//! A resource's *logical name* is its name in the program. If the program does not name the object, the object's name
+//! is the logical name with a random suffix. A `Shape` is a type's schema. A property's *standard name* is Terraform's
+//! attribute name in camel case, which the SDK sometimes replaces with another.
 
 use serde_json::Value;
 
@@ -43,7 +47,9 @@ pub fn property(type_name: &str, shape: &Shape) -> Option<&'static str> {
     if takes_name { Some("name") } else { None }
 }
 
-/// The names to try for an object: the usual name first, and then those for types that have stricter rules.
+/// The names to try for an object: the usual `LOGICAL-SUFFIX` first, and then forms for types with stricter rules,
+/// which are in lower case, have underscores, or are short and alphanumeric. An S3 object's key has only one candidate,
+/// the logical name itself.
 pub fn candidates(
     type_name: &str,
     property: &str,
@@ -54,7 +60,9 @@ pub fn candidates(
     if property == KEY {
         return vec![logical.into()];
     }
+    // The suffix comes from the engine's `seed`. The random bytes are used only if the seed is too short.
     let suffix = &hex::encode([seed, &rand::random::<[u8; 4]>()].concat())[..7];
+    // AWS requires the name of a FIFO queue or topic to end in `.fifo`.
     let ending = if inputs["fifoQueue"] == true || inputs["fifoTopic"] == true {
         ".fifo"
     } else {

@@ -1,4 +1,7 @@
 //! The provider process behind the adapter, and its methods in plugin protocol 5.
+//!
+//! A `name` is Terraform's name for a resource type or a data source. A `Shape` is a type's schema. *Private* data is
+//! opaque bytes that the provider stores with a resource, and expects back in later requests.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -105,10 +108,12 @@ impl Provider {
         members.retain(|name, _| {
             !IGNORED.iter().any(|start| name.starts_with(start)) && !is_access_setting(name)
         });
+        // `None` decodes only the schema of the provider's own block.
         let block = self
             .schemas
             .decoded(None)
             .and_then(|schemas| schemas.provider?.block);
+        // `true` makes a setting that the schema lacks an error.
         let config = Shape::of_block(block).to_terraform(&settings, true)?;
         let request = tfplugin::PrepareConfigRequest {
             config: to_dynamic(&config),
@@ -117,6 +122,7 @@ impl Provider {
             .call_for_value("PrepareProviderConfig", request)
             .await?
             .value;
+        // The provider may return the configuration with its defaults filled in, or return nothing.
         let config = to_dynamic(if prepared.is_object() {
             &prepared
         } else {
@@ -191,6 +197,7 @@ impl Provider {
             value: from_dynamic(response.planned_state)?,
             private: response.private,
         };
+        // Pulumi is told only of top-level properties, so keep the first step of each attribute's path.
         let first_steps = response
             .requires_replace
             .iter()

@@ -1,4 +1,9 @@
 //! Pulumi's operations on one resource, each carried out by calls to Terraform's provider.
+//!
+//! *Inputs* are the properties that the program gives, and *outputs* those that Pulumi stores. A resource's *logical
+//! name* is its name in the program, and a *token* is Pulumi's name for its type. A `Shape` is the type's schema, and
+//! an `Instance` is the provider's state of the resource. A property's *standard name* is Terraform's attribute name in
+//! camel case, which the SDK sometimes replaces with another.
 
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -143,7 +148,8 @@ impl<'a> AdaptedResource<'a> {
         }
     }
 
-    /// The inputs as a configuration in Terraform's form.
+    /// Converts the inputs to a configuration in Terraform's form. The conversion is strict: it writes assets to disk,
+    /// and fails on a property that the schema lacks.
     fn config(&self, inputs: &Value) -> Result<Value> {
         self.shape
             .to_terraform(&to_standard(&self.name, inputs), true)
@@ -295,10 +301,12 @@ impl<'a> AdaptedResource<'a> {
         Ok((plan, config))
     }
 
-    /// Turns the provider's state of a resource into what Pulumi keeps.
+    /// Turns the provider's state of a resource into what Pulumi keeps: an id, and outputs that also hold the
+    /// provider's private data and the schema's version. The outputs are spelt and shaped like the program's `inputs`.
     fn store(&self, state: &Instance, inputs: &Value) -> Stored {
         let given = to_standard(&self.name, inputs);
         let mut outputs = to_sdk(&self.name, &self.shape.to_pulumi(&state.value, &given));
+        // The SDKs expect these lists as their first item alone.
         for single in SINGLE_ITEMS {
             if let Some(parent) = outputs.pointer_mut(single.parent)
                 && parent[single.list].is_array()
@@ -319,6 +327,7 @@ impl<'a> AdaptedResource<'a> {
     async fn restore(&self, id: &str, outputs: &Value) -> Result<Instance> {
         let meta: Value = serde_json::from_str(outputs[META].as_str().unwrap_or("{}"))?;
         let outputs = to_standard(&self.name, outputs);
+        // `false` ignores any stored property that this build's schema lacks.
         let mut stored = self.shape.to_terraform(&outputs, false)?;
         if let Some(stored_id) = stored.get_mut("id") {
             *stored_id = id.into();

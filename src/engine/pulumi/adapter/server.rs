@@ -1,4 +1,7 @@
 //! Pulumi's `ResourceProvider` service.
+//!
+//! Each handler decodes one request from the engine, has Terraform's provider carry it out, and returns the encoded
+//! response. A *token* is Pulumi's name for a type or a function.
 
 use std::convert::Infallible;
 use std::net::Ipv4Addr;
@@ -134,6 +137,7 @@ impl Adapter {
     async fn create(&self, request: rpc::CreateRequest) -> Result<Vec<u8>> {
         let resource = self.resource(&request.urn).await?;
         let inputs = from_struct(request.inputs);
+        // `None` means that there is no old object, so the write is a create.
         let stored = resource.write(None, &inputs, request.preview).await?;
         let response = rpc::ResourceResponse {
             id: stored.id,
@@ -187,6 +191,7 @@ impl Adapter {
             .data_source(&name)
             .with_context(|| lacks(&request.token))?;
         let arguments = from_struct(request.arguments);
+        // `true` makes an argument that the schema lacks an error.
         let config = shape.to_terraform(&arguments, true)?;
         let found = provider.read_data(&name, &config).await?;
         let response = rpc::PropertiesResponse {
@@ -200,6 +205,7 @@ impl Adapter {
 /// Compares a provider's old and new settings. A change of region is reported as a replacement, since the provider's
 /// resources must then be created again.
 fn diff_config(request: rpc::ResourceRequest) -> Vec<u8> {
+    // `DiffConfig` sends the old settings in the field that `Diff` uses for outputs.
     let old = from_struct(request.outputs);
     let new = from_struct(request.inputs);
     let mut response = rpc::DiffResponse::default();

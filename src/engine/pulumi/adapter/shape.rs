@@ -1,4 +1,9 @@
 //! A provider's schema for one type, and values fitted to it in Terraform's form and in Pulumi's.
+//!
+//! A `Shape` is the schema of one value. In this file a *member* is an attribute or a nested block of an object, and a
+//! *property* is the same thing under its Pulumi name. `given` is what the program wrote for a value. `UNKNOWN` is the
+//! marker of a value that is not known until the apply. A *proposed* value is what Terraform sends a provider as the
+//! starting point of a plan.
 
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
@@ -106,7 +111,9 @@ impl Member {
     }
 
     /// Converts this member of the provider's `object` to a Pulumi property, and returns its name and value. `given`
-    /// has the program's properties, whose spelling is kept. `None` means that the property is left out.
+    /// has the program's properties, whose spelling is kept. `None` means that the property is left out: its value is
+    /// null, or it is an empty list of blocks with a singular name that the program did not set. A sensitive value is
+    /// marked as a secret, unless it is unknown or an empty string.
     fn to_pulumi(
         &self,
         object: &Value,
@@ -240,6 +247,7 @@ impl Shape {
     /// Converts one of the provider's values to Pulumi's form. `given` is the program's input for the same value, and
     /// decides whether a list stays a list or becomes its single item. No schema says which lists an SDK flattens.
     pub fn to_pulumi(&self, value: &Value, given: &Value) -> Value {
+        // The provider saw only the path of an asset or an archive, so give back what the program wrote.
         if assets::is_file(given) {
             return given.clone();
         }
@@ -343,6 +351,7 @@ impl Shape {
 /// null, or an empty list of blocks. See `Shape::to_terraform` for `strict`.
 fn object_to_terraform(members: &[Member], properties: &Value, strict: bool) -> Result<Value> {
     let mut unused = properties.as_object().cloned().unwrap_or_default();
+    // Names that start with `__` are bookkeeping, such as `__meta`, and are in no schema.
     unused.retain(|name, value| !name.starts_with("__") && !value.is_null());
     let mut fitted = Map::new();
     for member in members {
