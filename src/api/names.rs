@@ -1,4 +1,7 @@
 //! Checks the calls and parameters that a suite names against the API models.
+//!
+//! A `Node` is a value in the suite's YAML, with its position. A `Problem` is an error that is shown at such a
+//! position.
 
 use serde_json::Value;
 
@@ -48,7 +51,8 @@ pub fn params(call: &Node, node: Option<&Node>, operation: &Operation) -> Result
     Ok(params)
 }
 
-/// Checks that some operation has a member at `path`.
+/// Checks that some operation has a member at `path`. An empty `any_of` passes. If every operation lacks the member, an
+/// error that has a hint is preferred, and is reported at `node`.
 pub fn check_path(
     node: &Node,
     any_of: &[Operation],

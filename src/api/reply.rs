@@ -1,4 +1,7 @@
 //! The result of sending a call to the cloud.
+//!
+//! A `Reply` is a response, or the reason why there is none. Its *output* is the decoded response. What the sandbox
+//! knows about a response, such as its flaws, travels in the response's HTTP extensions.
 
 use bytes::Bytes;
 use http::Response;
@@ -30,7 +33,9 @@ pub enum Reply {
 struct Audit(Vec<Flaw>);
 
 impl Reply {
-    /// Decodes the response to a call. `call` is `None` for a request that no model names.
+    /// Decodes the response to a call. `call` is `None` for a request that no model names. A success has a null output
+    /// if `call` is `None`, or if its body is too large to decode. Any other success that cannot be decoded is
+    /// `Unsupported`.
     pub fn read(response: Response<Bytes>, call: Option<&Call>) -> Self {
         let status = response.status().as_u16();
         let decodable = || response.clone().map(|body| spool::decodable(&body));

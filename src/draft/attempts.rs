@@ -1,4 +1,8 @@
 //! The attempts at one operation that a log shows, and how they failed.
+//!
+//! A *streak* is a run of attempts in a row that failed in the same way. A *request* here is the id of one RPC from the
+//! engine to the provider. All the calls for one resource's change share that id, so it tells resources apart. A
+//! failure is *reported* if the user was shown an error for it.
 
 use std::time::Duration;
 
@@ -24,7 +28,9 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    /// Whether this failure in the log may be the same as `other`, which an error showed to the user.
+    /// Whether this failure in the log may be the same as `other`, which an error showed to the user. Error responses
+    /// match if they have the same code, or both mean "not found". An interrupted call matches an error about no
+    /// response or a killed engine. Any other failure matches its own kind.
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Refused(own), Self::Refused(other)) => {
@@ -116,7 +122,9 @@ impl Attempts {
         }
     }
 
-    /// Adds a failure to the streaks. Only one resource's failures are followed, up to its first success.
+    /// Adds a failure to the last streak if it repeats that streak's failure, and otherwise starts a new streak. Only
+    /// the engine `request` that failed first is followed. A failure is merely counted in `ignored_failures` if it
+    /// belongs to another request, comes after a recovery, or would exceed `MOST_STREAKS`.
     pub fn record_failure(&mut self, failure: Failure, request: &Option<String>, line: usize) {
         if self.streaks.is_empty() {
             self.request = request.clone();

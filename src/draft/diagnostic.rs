@@ -1,4 +1,9 @@
 //! The errors that a user was shown, by an engine or in a log: what failed, on which resource, and during what.
+//!
+//! A *record* is one message of the log, and a *part* is one paragraph of it. A *phrase* says what was being done, as
+//! "creating IAM Role (app)" does. Providers wrap errors, so phrases form a chain from the *outermost* to the one
+//! nearest the failed call. A `Wording` is what a part says about the call and its failure. A `Lifecycle`, or *stage*,
+//! is create, update, refresh or destroy.
 
 use std::sync::LazyLock;
 
@@ -109,6 +114,7 @@ pub(super) fn all(record: &str, text: &str, type_in_heading: Option<&str>) -> Ve
         .or_else(|| resource_type_in(&message))
         .or(type_in_heading.map(str::to_owned));
     let first_line = message.lines().next().unwrap_or_default();
+    // The title supplies the phrase for a part that has none.
     let title = if first_line.starts_with("Error: ") {
         first_line
     } else {
@@ -121,6 +127,7 @@ pub(super) fn all(record: &str, text: &str, type_in_heading: Option<&str>) -> Ve
             diagnostics.push(diagnostic);
         }
     }
+    // The engine's "was present, but now absent" is taken for a read that did not find a new object.
     if let Some(found) = VANISHED.captures(&message) {
         diagnostics.push(Diagnostic {
             wording: Wording {
@@ -157,9 +164,9 @@ fn resource_type_in(message: &str) -> Option<String> {
     }
 }
 
-/// Reads the error in one part of a message, if there is one.
-///
-/// The plugin framework says what was being done in an error's `title`, and what went wrong in a later part.
+/// Reads the error in one paragraph of a message. Returns `None` if the paragraph has no known wording of a failed
+/// call. A paragraph with no phrase takes its phrases from the error's `title`, since the plugin framework says there
+/// what was being done.
 fn read_part(part: &str, title: &str, resource_type: Option<String>) -> Option<Diagnostic> {
     let mut wording = wordings::read(part)?;
     let mut found = phrases_in(part);
@@ -167,10 +174,12 @@ fn read_part(part: &str, title: &str, resource_type: Option<String>) -> Option<D
         found = phrases_in(title);
     }
     if let Some(Failure::Refused(error) | Failure::Failed(error)) = &mut wording.failure {
+        // Group 3 of the outermost phrase holds the object's name, which must not stay in the message.
         let object_name = found.first().map_or("", |phrase| &phrase[3]);
         error.message = message_to_keep(error, object_name);
     }
 
+    // Pulumi's "interrupted while creating" gives only a verb. An error with no phrase at all gets no stage.
     let outermost = if let Some(pending) = PENDING.captures(part) {
         Phrase {
             verb: pending[1].to_owned(),
@@ -189,6 +198,7 @@ fn read_part(part: &str, title: &str, resource_type: Option<String>) -> Option<D
     let is_awscc = resource_type
         .as_ref()
         .is_some_and(|name| name.starts_with("awscc_"));
+    // The awscc provider calls only Cloud Control, so the verb is enough to name the call.
     if wording.name.is_none() && is_awscc {
         wording.name = wordings::cloud_control(&outermost.verb);
     }
@@ -229,8 +239,9 @@ fn message_to_keep(error: &ApiError, object_name: &str) -> String {
     }
 }
 
-/// The stage of its life that a resource was in, going by the outermost phrase of its error. `None` leaves the stage to
-/// be inferred from the call.
+/// The stage that a resource was in, going by the outermost phrase of its error. A phrase that neither removes, updates
+/// nor reads means a create. Returns `None` for a write to Cloud Control, and for a read that failed other than with
+/// "not found". The stage is then inferred from the call.
 fn lifecycle_of(phrase: &Phrase<'_>, wording: &Wording) -> Option<Lifecycle> {
     // The name of a write to Cloud Control tells the stage by itself.
     if let Some((service, name)) = &wording.name

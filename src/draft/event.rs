@@ -1,4 +1,8 @@
 //! Reads the events in one record of a log. It knows both versions of AWS's SDK, in text logs and JSON logs.
+//!
+//! A *record* is one message of the log, with the lines that continue it. Its *head* is its first line. An *event* is
+//! one thing that a record shows, such as a request or an error. The *old SDK* is version 1. A *refusal* is an error
+//! response, and a *diagnostic* is an error that the user was shown.
 
 use std::sync::LazyLock;
 
@@ -72,7 +76,9 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    /// The events in the next record of the log.
+    /// Reads the next record of the log, and returns its events. A request or a response of either SDK is read as that
+    /// alone. Any other record is searched for errors, the start of a resource's change, an interrupt, a failed Cloud
+    /// Control request, and a CloudFormation rollback that IAM's lag would explain.
     pub fn events(&mut self, record: &str) -> Vec<LogEvent> {
         let json_message = if record.starts_with('{') {
             field(record, "@message")
@@ -133,11 +139,14 @@ impl Reader {
         self.is_updating = announces_update && diagnostics.is_empty();
     }
 
-    /// The event in a record that version 1 of the SDK wrote, if the record completes one.
+    /// Reads a record of version 1 of the SDK, and returns the request, response or send failure that the record
+    /// completes. Returns `None` for any other record, and while a response still lacks its status or its error code.
     fn old_sdk_event(&mut self, head: &str, text: &str) -> Option<LogEvent> {
         if head.contains("DEBUG: ")
             && let Some(found) = OLD_CALL.captures(head)
         {
+            // Group 1 is the kind of record, 2 and 3 are the service and the operation, and 4 and 5 are an error's code
+            // and message.
             let attempt = Attempt {
                 name: Some((found[2].to_owned(), found[3].to_owned())),
                 ..Attempt::default()
@@ -151,6 +160,7 @@ impl Reader {
                 }
                 // The status follows, in this record or in a later one.
                 "Response" => self.responding = Some(attempt),
+                // A retry after an error status whose code was never logged. The status has to stand for the code.
                 "Retrying Request" => {
                     let status = refused_status?;
                     let error = refusal(Some(status), code_for_status(status), "");
@@ -158,6 +168,7 @@ impl Reader {
                 }
                 "Send Request" => return Some(LogEvent::NoResponse(attempt)),
                 _ => {
+                    // This is "Validate Response", which gives the error's code.
                     let code = found.get(4)?.as_str();
                     let error = refusal(status_in(text).or(refused_status), code, &found[5]);
                     return Some(LogEvent::Responded(attempt, Some(error)));
@@ -261,7 +272,8 @@ fn attempt_number(record: &str) -> Option<u32> {
     number.parse().ok()
 }
 
-/// The event of a response that version 2 of the SDK logged. The SDK logs the status 0 if none arrived.
+/// The event of a response that version 2 of the SDK logged: a success, an error response, or no response, for which
+/// the SDK logs the status 0. Returns `None` if the record has neither a status nor an error type.
 fn response(record: &str) -> Option<LogEvent> {
     let error_type = field(record, "http.response.header.x_amzn_errortype");
     let logged_status = field(record, "http.status_code").and_then(|status| status.parse().ok());
@@ -297,6 +309,7 @@ fn progress_member(event: &str, name: &str) -> Option<String> {
 /// The event for a Cloud Control request that a record's `ProgressEvent` shows as failed. `None` for any other record.
 fn failed_request(record: &str) -> Option<LogEvent> {
     let start = record.find("ProgressEvent")?;
+    // The event may be JSON inside a quoted field, so its quotes are unescaped.
     let event = record[start..].replace("\\\"", "\"");
     if progress_member(&event, "OperationStatus")? != "FAILED" {
         return None;
@@ -305,6 +318,7 @@ fn failed_request(record: &str) -> Option<LogEvent> {
     let message = progress_member(&event, "StatusMessage")
         .filter(|text| diagnostic::is_about_late_iam(text))
         .unwrap_or_default();
+    // The failure has no HTTP status, and there is no request whose values could be redacted.
     let error = refusal(None, &code, &redact::message(&message, &[]));
     let operation = progress_member(&event, "Operation")?;
     let name = Some(wordings::cloud_control(&operation)?);

@@ -1,4 +1,6 @@
 //! Reads fields, bodies and errors out of a log's records.
+//!
+//! A *record* is one message of the log. A *field* is a named value in it, such as `tf_rpc=ReadResource`.
 
 use std::sync::LazyLock;
 
@@ -25,7 +27,8 @@ pub(super) fn status_in(text: &str) -> Option<u16> {
     either(&STATUS.captures(text)?).parse().ok()
 }
 
-/// The value of a field, which is written `name=value` in a text log and `"name":value` in a JSON one.
+/// The value of a field, which is written `name=value` in a text log and `"name":value` in a JSON one. Returns `None`
+/// if the record lacks the field, or if the value is cut off inside its quotes or is unquoted and empty.
 pub(super) fn field(record: &str, name: &str) -> Option<String> {
     let rest = text_after_name(record, name)?;
     if rest.starts_with('"') {
@@ -39,7 +42,8 @@ pub(super) fn field(record: &str, name: &str) -> Option<String> {
     Some(word.to_owned())
 }
 
-/// The rest of a record, from the start of a field's value.
+/// The rest of a record, from the start of a field's value. The name must be followed by `":` if a quote precedes it,
+/// and by `=` otherwise. A match at the end of a longer name is skipped. Returns `None` if no match is left.
 fn text_after_name<'a>(record: &'a str, name: &str) -> Option<&'a str> {
     for (start, _) in record.match_indices(name) {
         let before = record[..start].chars().next_back();
@@ -68,6 +72,7 @@ pub(super) fn body(record: &str, name: &str) -> String {
 /// Makes an error from its parts in a log, less any ids in the code and whatever the log put after the message.
 /// The status is 0 where the log gives none.
 pub(super) fn refusal(status: Option<u16>, code: &str, message: &str) -> ApiError {
+    // Each of these starts text that the SDK, the logger or the engine put after the message.
     let ends = [
         " status code: ",
         ": provider=",

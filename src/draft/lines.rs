@@ -1,4 +1,8 @@
 //! Splits a pasted log into clean records, in memory that does not grow with the log.
+//!
+//! A *record* is one message of the log, with the lines that continue it. A *stamp* is the time and level with which an
+//! engine starts a record, or the `{"@` of a JSON log. A line's *margin* is what was put before it, such as a CI
+//! timestamp, Markdown's `>` or the box round an error.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -113,14 +117,15 @@ fn without_margin<'a>(line: &'a str, current: &Record) -> (&'a str, bool) {
     }
 }
 
-/// The provider's own text in a stamped line, if that text continues the record.
-///
-/// Providers before 4.0 have each line of a request or a response stamped by the engine, as a record of its own.
+/// Returns the provider's own text in a stamped line, if that text continues `record`. Providers before 4.0 have each
+/// line of a request or a response stamped by the engine. Returns `None` if the line is not a provider's, if its text
+/// has a stamp of its own, or if it neither continues an unfinished request or response nor gives a status code.
 fn relayed<'a>(line: &'a str, record: &Record) -> Option<&'a str> {
     let (_, from_provider) = line.split_once(".terraform-provider-")?;
     let (_, rest) = from_provider.split_once(':')?;
     let rest = rest.trim_start();
     let (head, _) = record.text.split_once('\n')?;
+    // The old SDK's dump of a request or a response starts with "Details:", and ends at a line of dashes.
     let is_open = head.ends_with("Details:") && !record.text.contains("\n-----");
     let continues_record = is_open || rest.starts_with("status code: ");
     if !continues_record || STAMP.is_match(rest) {

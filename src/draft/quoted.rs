@@ -1,4 +1,8 @@
 //! The program that an issue quotes. The program is a stranger's, so it is only ever read here.
+//!
+//! The issue is read line by line. A *fence* is a Markdown code block. A Terraform block is *open* until its braces
+//! balance, is *cut short* if a fence or another block starts before that, and is *usable* if it parses by itself and
+//! calls no module.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -65,7 +69,8 @@ pub(super) struct Quoted {
 }
 
 impl Quoted {
-    /// Takes in the next line of the issue.
+    /// Takes in the next line of the issue. Fenced text and Terraform blocks are collected, until the blocks exceed
+    /// `MOST_BYTES`.
     pub fn note(&mut self, line: &str) {
         if self.bytes > MOST_BYTES {
             return;
@@ -124,13 +129,16 @@ impl Quoted {
             self.open = Some(block);
             return;
         }
+        // Several `provider` or `locals` blocks have the same address, so an alias or a first name is added to it.
         if let Some(found) = DISTINCTION.captures(&block.text) {
             block.address += &format!(".{}", either(&found));
         }
         self.blocks.entry(block.address).or_insert(block.text);
     }
 
-    /// The program, if there is one that can run, and notes on what is missing from it. `folder` must be empty.
+    /// Builds the quoted program, and returns it with notes on what is missing from it. Python code is preferred.
+    /// Otherwise the usable Terraform blocks are joined, and there is no program unless one of them is an AWS resource
+    /// or data source. `folder` must be empty, since it becomes the program's root.
     pub fn program(&self, folder: &Path) -> (Option<Runnable>, Vec<String>) {
         if let Some(text) = &self.python {
             let runnable = Program::inline_python(text, folder)
@@ -231,6 +239,7 @@ fn is_defined(address: &str, blocks: &IndexMap<&str, &str>) -> bool {
 
 /// Pairs a program with its rewritten text, which has no backend and no setting that bypasses the proxy.
 fn with_own_text(program: Program) -> Option<Runnable> {
+    // `None` keeps every block.
     let text = program.as_text(None)?;
     Some(Runnable { program, text })
 }

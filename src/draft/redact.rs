@@ -1,4 +1,7 @@
 //! Removes names, ids and values from an error's message. The rest is kept, since a provider may retry by it.
+//!
+//! A word is *prose* if it looks like an ordinary word, an abbreviation or an API's name. A request's *values* are the
+//! words of its parameters that look like prose. They are the user's, so they are removed too.
 
 use std::sync::LazyLock;
 

@@ -1,4 +1,9 @@
 //! The suite that `from-log` writes: the log's failures as faults, and a control with none.
+//!
+//! A *draft* is that suite, and the *report* is the log or issue that it comes from. An *unknown* is a note on
+//! something that the report does not say. Unknowns are listed in the draft's opening comment. A `Rule` is one fault
+//! with its comment, and an `Ending` says how the provider's retries ended. `tried` is always the `Attempts` at one
+//! operation in one stage of a resource's life.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -54,8 +59,11 @@ impl Origin {
         }
     }
 
-    /// The program that the report itself quotes, or else a folder for the one that it lacks.
+    /// Takes the program that the report itself quotes, with made-up values for its secrets. `marks` says which
+    /// arguments are secret. If the report quotes no program that can run, the draft names the folder `program`, and a
+    /// note asks for the program.
     pub fn quoted(summary: &LogSummary, marks: &Marks<'_>) -> anyhow::Result<Self> {
+        // The program is read in an empty folder, so that it picks up no local files.
         let empty = tempfile::tempdir()?;
         let (found, mut unknowns) = summary.quoted.program(empty.path());
         let mut disguise = Disguise::default();
@@ -124,6 +132,7 @@ pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
     text += &providers_text(&providers);
 
     let keys = shared_keys(summary, &plan.ending, is_opentofu);
+    // The empty map says that the user gave no values for variables.
     let program = shared(subject, &origin.source, keys, &Map::new());
     text += &format!("\n{program}\ncases:\n");
     text += &cases_text(summary, &plan);
@@ -137,6 +146,7 @@ impl Plan {
     /// Turns a log's failed calls into the faults of each step, and lists what the log leaves open.
     fn new(summary: &LogSummary, program: &Program) -> Self {
         let mut plan = Self {
+            // Every draft starts with an apply, even if that step has no fault.
             steps: Steps::from([(Lifecycle::Create, Vec::new())]),
             ending: Ending::default(),
             unknowns: Vec::new(),
@@ -166,6 +176,7 @@ impl Plan {
 
     /// Adds the faults for each failed call that the program could have made, and a note for each other one.
     fn add_failed_calls(&mut self, summary: &LogSummary, program: &Program) {
+        // A call is fitting if this program could have made it, and foreign if not.
         let mut fitting = Vec::new();
         let mut foreign = Vec::new();
         for tried in summary.by_call.values() {
@@ -226,7 +237,10 @@ impl Plan {
     }
 }
 
-/// Whether this program could have made the call. An issue's thread mixes the errors of several programs.
+/// Whether this program could have made the call. An issue's thread mixes the errors of several programs. Any call fits
+/// a program whose resource types are unknown. A call with a resource type fits if the program mentions that type, or
+/// has a generic Cloud Control resource that could make the call. A call with no type fits if the log records it. If
+/// only an error names it, some resource type must be named after its noun.
 fn fits(tried: &Attempts, program: &Program) -> bool {
     let types = &program.resource_types;
     if types.is_empty() {
@@ -251,7 +265,8 @@ fn is_named_after(resource_type: &str, noun: &str) -> bool {
     as_written.contains(noun) || in_singulars.contains(noun)
 }
 
-/// The last write that had no response when the log ended, and the line of its request.
+/// The last write that had no response when the log ended, and the line of its request. A retry whose earlier attempts
+/// the log lacks does not count. Returns `None` if there is no such write.
 fn last_pending_write(summary: &LogSummary) -> Option<(&Attempts, usize)> {
     for pending in summary.pending_calls.values().rev() {
         if !pending.has_unseen_failures
@@ -291,6 +306,7 @@ fn provider_versions(
     for name in names {
         let address = used.keys().find(|address| address.name == name);
         if let Some(version) = summary.versions.of(name) {
+            // A program with no providers is one that the report lacks, so every version in the log is kept.
             if address.is_some() || used.is_empty() {
                 providers.insert(name.into(), version.to_string().into());
             }
@@ -353,7 +369,8 @@ fn providers_text(providers: &Map<String, Value>) -> String {
     text
 }
 
-/// The keys that both cases have. A key that is null is left out of the suite.
+/// The `engines`, `region`, `timeout` and `retries` that both cases have. A key is null, and is then left out of the
+/// suite, where the default serves.
 fn shared_keys(summary: &LogSummary, ending: &Ending, is_opentofu: bool) -> Value {
     let timeout = if ending.never_ends {
         Some(RETRY_TIMEOUT.to_owned())
@@ -382,6 +399,7 @@ fn cases_text(summary: &LogSummary, plan: &Plan) -> String {
             text += &format!("    lag: {{ iam: {IAM_LAG} }}\n");
         }
         text += &steps_text(&plan.steps, true);
+        // Settling is turned off if the step can only time out, or if the steps already end in a destroy.
         if plan.ending.never_ends || plan.steps.contains_key(&Lifecycle::Destroy) {
             text += "    settle: false\n";
         }

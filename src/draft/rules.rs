@@ -1,4 +1,9 @@
 //! Turns an operation's failures into the faults that reproduce them.
+//!
+//! `tried` is the `Attempts` that a log shows at one operation. A *streak* is a run of those attempts that failed in
+//! the same way. An *action* is what a fault does to reproduce a streak, and a *rule* is the whole fault with its
+//! comment. A fault is *lasting* if it hits every attempt. An *unknown* is a note to the user on something that had to
+//! be guessed.
 
 use std::time::Duration;
 
@@ -154,6 +159,8 @@ impl Action {
 /// The faults for the attempts at one operation: one for each streak that needs one, or else those of a race.
 pub(super) fn of(tried: &Attempts) -> Faults {
     let mut faults = Faults::default();
+    // `nth` is the attempt at which the next fault starts. A write's fault skips the calls that succeeded first. A
+    // read's fault is placed by the write that it comes `after`, if there is one.
     let mut nth = if tried.operation.is_read() {
         1
     } else {
@@ -208,7 +215,8 @@ impl Faults {
         }
     }
 
-    /// The action for a request that Cloud Control accepted, and later reported as failed.
+    /// The action for a request that Cloud Control accepted, and later reported as failed. For a code in `UNDONE`, the
+    /// fault fails the request before it does its work. A note on the likely cause is added to the unknowns.
     fn failed_request(&mut self, streak: &Streak<'_>, error: &ApiError) -> Action {
         let call = streak.call();
         let is_undone = UNDONE.contains(&error.code.as_str());
@@ -287,8 +295,9 @@ impl Faults {
         Action::new(what_happened, json!({ "do": "drop-response" }))
     }
 
-    /// The action for an error response. `None` for a write's single "not found" that was not retried and that the user
-    /// never saw.
+    /// The action for an error response. "Already exists" is reproduced by a lost response, after which the retry meets
+    /// its own object. A read's "not found" is reproduced by a stale response. Any other error is injected as it is.
+    /// Returns `None` for a write's single "not found" that was not retried and that the user never saw.
     fn refused(&mut self, streak: &Streak<'_>, error: &ApiError) -> Option<Action> {
         let tried = streak.tried;
         if is_name_in_use(&error.code) && !error.code.contains("Concurrent") {
@@ -308,7 +317,8 @@ impl Faults {
         Some(self.same_error(streak, error))
     }
 
-    /// The action for a read that did not find its object.
+    /// The action for a read that did not find its object. If nothing shows that the object was just created, a note
+    /// says that it may really have been gone.
     fn stale_read(&mut self, streak: &Streak<'_>) -> Action {
         let tried = streak.tried;
         let is_new = tried.after.is_some() || tried.lifecycle == Lifecycle::Create;
@@ -331,10 +341,14 @@ impl Faults {
         )
     }
 
-    /// The action that gives the log's own error. The error lasts if the provider never got past it.
+    /// The action that injects the log's own error. The fault is lasting if the log shows no later attempt, and the
+    /// provider either was still retrying or gave up after several attempts. `self.ending` then records which, since
+    /// that decides the case's timeout and retries.
     fn same_error(&mut self, streak: &Streak<'_>, error: &ApiError) -> Action {
         let tried = streak.tried;
         let is_repeated = streak.count > 1;
+        // The provider was still retrying if it neither reported the error nor went on to other calls. One failed read
+        // is not enough to show that.
         let is_still_trying = !tried.was_reported
             && !tried.has_moved_on
             && (!tried.operation.is_read() || is_repeated);
@@ -432,7 +446,8 @@ fn race(tried: &Attempts, error: &ApiError) -> Faults {
     }
 }
 
-/// The keys of the fault that gives this error.
+/// The keys of the fault that gives this error: `throttle` or `deny` for the service's usual error of that kind, and
+/// otherwise `error` with the log's code, status and message.
 fn refusal(tried: &Attempts, error: &ApiError) -> Value {
     // An exhausted retry quota hides the service's code, so it was read as the generic `Throttling`.
     if is_standard(tried, error, StandardError::Throttle) || error.code == "Throttling" {
@@ -451,6 +466,7 @@ fn refusal(tried: &Attempts, error: &ApiError) -> Value {
     keys
 }
 
+/// Whether the error has the code that the operation's service usually gives for this kind of error.
 fn is_standard(tried: &Attempts, error: &ApiError, kind: StandardError) -> bool {
     tried
         .operation

@@ -1,6 +1,10 @@
 //! Gives the program that an issue quotes made-up values in the place of its secrets.
 //!
 //! No plan says what is sensitive, so this goes by schemas, by API models, by names, and by what looks like a key.
+//!
+//! An argument is *marked* if a provider's schema or an API model calls it sensitive. A block's *kind* is a text such
+//! as `resource.aws_db_instance`. A *token* is a run of letters and digits. A `Disguise` remembers the tokens of the
+//! secrets, and replaces them wherever they occur. Its `Maker` makes up texts of the same form.
 
 use std::cell::Cell;
 use std::collections::{BTreeSet, HashSet};
@@ -52,7 +56,9 @@ pub struct Marks<'a> {
 }
 
 impl Marks<'_> {
-    /// Picks the secret arguments. `arguments` are kinds of block, each with the path of one of its arguments.
+    /// Returns the secret arguments of the kinds of block in `arguments`: those that a schema marks, and those listed
+    /// that end in `_wo` (write-only) or that the API model marks. Each item of `arguments` is a kind of block with the
+    /// path of one argument.
     fn secret_among(&self, arguments: &[(String, String)]) -> SecretArguments {
         let kinds: BTreeSet<String> = arguments.iter().map(|(kind, _)| kind.clone()).collect();
         let mut secret = SecretArguments::default();
@@ -80,7 +86,8 @@ impl Marks<'_> {
     }
 
     /// Whether the call that creates the resource has a sensitive member with the argument's name. The test is whether
-    /// redacting made-up parameters with that member masks anything.
+    /// redacting made-up parameters with that member masks anything. The result is false if the block is no AWS
+    /// resource, or if its create call cannot be guessed.
     fn is_marked_by_api(&self, kind: &str, path: &str) -> bool {
         let operation = kind
             .strip_prefix("resource.aws_")
@@ -89,6 +96,7 @@ impl Marks<'_> {
             return false;
         };
         let is_marked = Cell::new(false);
+        // Some APIs spell a member `MasterPassword`, and others `masterPassword`.
         for starts_with_capital in [true, false] {
             let mut params = params_with_member(path, starts_with_capital);
             operation.redact(Direction::Input, &mut params, &|_| {
@@ -126,8 +134,11 @@ pub(super) struct Disguise {
 }
 
 impl Disguise {
-    /// The program's text with made-up values.
+    /// Finds the secrets in a program, remembers their tokens, and returns the program's `text` with made-up values in
+    /// their place. A token that is also an identifier is not replaced, so that the program still runs.
     pub fn program(&mut self, program: &Program, text: &str, marks: &Marks<'_>) -> String {
+        // A quoted program is given no values for its variables. `facts.secrets` are whole secrets, and `facts.pieces`
+        // are literals that are a part of one.
         let facts = program.source_facts(&[], &marks.secret_among(&program.argument_paths()));
         let names: HashSet<&str> = facts.names.iter().flat_map(|name| tokens(name)).collect();
         for piece in &facts.pieces {
@@ -181,11 +192,13 @@ impl Disguise {
         }
     }
 
-    /// Replaces each whole string that is given to a secret's name, however short or ordinary it is.
+    /// Replaces each whole string that is assigned to a secret argument, however short or ordinary the string is. In
+    /// HCL, `secrets` lists the strings that are known to be secret. In Python, `marks` is asked about the argument.
     fn replace_assignments(&mut self, text: &str, secrets: &[String], marks: &Marks<'_>) -> String {
         // In Python, an argument belongs to the last constructor before it.
         let mut python_kind: Option<String> = None;
         let replaced = ASSIGNMENT.replace_all(text, |found: &Captures<'_>| {
+            // A match with no string is a Python constructor, such as `aws.iam.Role(`.
             let Some(value) = found.name("double").or(found.name("single")) else {
                 let class = snake(&found["class"]);
                 python_kind = Some(format!("resource.aws_{}_{class}", &found["module"]));
@@ -205,8 +218,9 @@ impl Disguise {
         replaced.into_owned()
     }
 
-    /// Remembers the tokens of a value that is secret, and returns a made-up value to replace the whole of it. `None`
-    /// if the value is not secret, or must keep its meaning. `is_marked` says that a schema or an API model calls it
+    /// Remembers the tokens of a secret value, and returns a made-up value to replace the whole of it. A value is
+    /// secret if it `is_marked`, or if `name` suggests a secret. Returns `None` if the value is not secret, is empty or
+    /// has an interpolation. A document or a phrase of ordinary words also gives `None`, unless `name` suggests a
     /// secret.
     fn replacement(&mut self, name: &str, value: &str, is_marked: bool) -> Option<String> {
         let has_secret_name = is_secret_name(name);
@@ -223,6 +237,7 @@ impl Disguise {
         if has_meaning && !has_secret_name {
             return None;
         }
+        // Replacing the letter after a backslash could make an escape that is not valid.
         if value.contains('\\') {
             return Some(FORMLESS.to_owned());
         }

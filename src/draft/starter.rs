@@ -8,7 +8,9 @@ use super::template::{case, comment, shared};
 use crate::api::Api;
 use crate::program::Subject;
 
-/// The call that creates one of the resources that the program is sure to have.
+/// Guesses the call, such as `iam:CreateRole`, that creates one of the resources that the program is sure to have.
+/// Those are the root module's resources with neither `count` nor `for_each`. Returns `None` if no call can be guessed
+/// for any of them.
 pub fn sure_write(subject: &Subject, models: &dyn Api) -> Option<String> {
     let mut types = subject
         .program
@@ -22,8 +24,9 @@ pub fn sure_write(subject: &Subject, models: &dyn Api) -> Option<String> {
 
 /// The text of a first suite for a program.
 ///
-/// `folder` and `schema` are the paths to the program and to the JSON Schema from the suite.
-/// The faults are aimed at `create`.
+/// `folder` and `schema` are the paths to the program and to the JSON Schema from the suite. The faults are aimed at
+/// `create`. That is the name of a call, and without one the suite has no `throttled` case. `given` holds the user's
+/// values for variables.
 pub fn starter(
     subject: &Subject,
     folder: &Path,
@@ -31,6 +34,7 @@ pub fn starter(
     given: &Map<String, Value>,
     create: Option<&str>,
 ) -> String {
+    // The cases share no keys but the program and its variables.
     let program = shared(subject, &json!({ "dir": folder }), json!({}), given);
     let mut text =
         format!("# yaml-language-server: $schema={schema}\nformat: 1\n\n{program}\ncases:\n");

@@ -1,4 +1,12 @@
 //! Sums up a log as the failures of each operation. Every collection here has a limit, so any log fits in memory.
+//!
+//! A *lifecycle*, or *stage*, is create, update, refresh or destroy. `by_call` has one `Attempts`, called `tried`, for
+//! each stage and operation. An attempt's *request* is the id of the engine's RPC to the provider, which all the calls
+//! for one resource's change share. A call is *pending* until the log shows its response. A failure is *reported* if
+//! the user was shown an error for it.
+//!
+//! An *unknown* is a note to the user on something that the log does not say. A *vague* note becomes an unknown only if
+//! the rest of the log does not answer it.
 
 use std::hash::Hash;
 use std::io::{self, Read};
@@ -212,7 +220,9 @@ impl LogSummary {
         self.operations[name].clone()
     }
 
-    /// The stage of its life that a resource was in when it made an attempt.
+    /// The stage that a resource was in when it made an attempt. Any RPC but an apply counts as a refresh. Otherwise
+    /// the stage is the change that the engine last announced for the resource's type, or for any type if that is
+    /// unknown. Failing that, it is guessed from the verb of the write, or of the write before a read.
     fn lifecycle(&self, attempt: &Attempt, operation: &Operation) -> Lifecycle {
         if attempt
             .rpc
@@ -238,8 +248,9 @@ impl LogSummary {
         }
     }
 
-    /// The entry that an attempt counts towards, which is made if need be. An attempt has none if its operation is
-    /// unknown, if it configures the provider, or if there is no room.
+    /// Returns the entry of `by_call` that an attempt counts towards, and adds the entry if it is new. Returns `None`
+    /// if the attempt configures the provider, has no name, has an operation that the models lack, or if the map is
+    /// full.
     fn attempts_at(
         &mut self,
         attempt: &Attempt,
@@ -263,6 +274,7 @@ impl LogSummary {
         }
         let lifecycle = self.lifecycle(attempt, &operation);
         let key = (lifecycle, operation.call());
+        // Make room by forgetting the operations that never failed.
         if self.by_call.len() == MOST_REMEMBERED && !self.by_call.contains_key(&key) {
             self.by_call.retain(|_, tried| tried.has_failed());
         }
@@ -273,7 +285,9 @@ impl LogSummary {
         Some(entry.or_insert_with(|| Attempts::new(operation, lifecycle)))
     }
 
-    /// Takes in a request. A retry of a call that is still pending shows that the earlier attempt got no response.
+    /// Takes in a request. A retry of a call that is still pending shows that the earlier attempt got no response. The
+    /// request becomes pending, with `values`, the words of its parameters, for redacting its error. Also notes the
+    /// region and how many such calls overlap.
     fn sent(&mut self, mut attempt: Attempt, values: Vec<String>, line: usize, models: &dyn Api) {
         // A record that was cut off before its names is taken to be the same call as the one before it.
         if attempt.name.is_none() && attempt.resource_type == self.last_sent.resource_type {
@@ -325,6 +339,7 @@ impl LogSummary {
                 tried.resource_type = attempt.resource_type.clone();
             }
         }
+        // A different call for the same resource shows that the provider has stopped retrying the one that failed.
         for (other_key, other) in &mut self.by_call {
             if *other_key != key && other.has_failed() && other.request == attempt.request {
                 other.has_moved_on = true;
@@ -337,7 +352,9 @@ impl LogSummary {
         keys.filter(|(_, pending)| pending == call).count()
     }
 
-    /// Takes in the end of an attempt, which succeeded if there is no `failure`.
+    /// Takes in the end of an attempt, which succeeded if there is no `failure`. The call stops being pending, and its
+    /// success or failure is recorded. A failure of a call with no name only gets a vague note. A read's "not found" is
+    /// ignored, unless the object was just created.
     fn ended(
         &mut self,
         attempt: &Attempt,
@@ -394,7 +411,8 @@ impl LogSummary {
     }
 
     /// Takes in an error that the user was shown. If the log has a matching failure, that failure is marked as
-    /// reported. Otherwise the error is recorded as a failure of the operation that it names or suggests.
+    /// reported. Otherwise the error is recorded as a failure of the operation that it names or suggests. An error that
+    /// does not say what went wrong, or whose operation cannot be guessed, only gets a vague note.
     fn reported(&mut self, diagnostic: Diagnostic, line: usize, models: &dyn Api) {
         let wording = &diagnostic.wording;
         let named = wording
@@ -453,6 +471,7 @@ impl LogSummary {
         diagnostic: &Diagnostic,
         models: &dyn Api,
     ) -> Option<Operation> {
+        // `right` is the IAM action that the error says was denied, such as `iam:PassRole`.
         let right = diagnostic.wording.right.as_ref();
         let denied = right.and_then(|right| self.operation(right, models));
         match (denied, guess_from_words(diagnostic, models)) {
@@ -513,6 +532,7 @@ fn record_reported_failure(
     tried.streaks = vec![(failure.clone(), count)];
     tried.line = line;
     tried.was_reported = true;
+    // An `overlap` of 0 means that the log has no request for this operation.
     tried.is_only_reported = tried.overlap == 0;
     tried.earlier_successes = 0;
     if diagnostic.resource_type.is_some() {
@@ -527,7 +547,8 @@ fn record_reported_failure(
 
 /// The call of the same name in version 2 of a service, if the log may mean that one.
 ///
-/// The older SDK logs a service by its endpoint, which a second version of its API may share.
+/// The older SDK logs a service by its endpoint, which a second version of its API may share. Returns `None` if the
+/// logged name is not an endpoint's, or if there is no such call in a `v2` service.
 fn twin_of(logged_service: &str, operation: &Operation, models: &dyn Api) -> Option<String> {
     let is_endpoint = logged_service != operation.service()
         && logged_service.bytes().all(|byte| byte.is_ascii_lowercase());

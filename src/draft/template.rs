@@ -1,4 +1,7 @@
 //! What every drafted suite has: comments, and the keys that its cases share.
+//!
+//! A *subject* here is the program with its folder and its engine. A *stand-in* is a simple value of a variable's type,
+//! for a variable that has no value.
 
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
@@ -62,9 +65,11 @@ pub(super) fn shared(
     text
 }
 
-/// The given values that the program uses, with a made-up one for each that is a secret or is still missing.
+/// The `vars` of a drafted suite. A variable that the program leaves unset gets a stand-in for its type. A value in
+/// `given` is used if the program has that variable, but a secret value is replaced by a made-up one.
 pub fn variables(subject: &Subject, given: &Map<String, Value>) -> Map<String, Value> {
     let program = &subject.program;
+    // The harness itself supplies `prefix` and `stack`.
     let unset = program
         .unset_variables()
         .filter(|(name, _)| !["prefix", "stack"].contains(name));

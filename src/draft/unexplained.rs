@@ -1,4 +1,8 @@
 //! Errors that name no failed call, and what a maintainer needs in order to see each again.
+//!
+//! Each such error gets a *note*, which the drafted suite lists under "The log does not say". A *vague* note is given
+//! only if the log shows nothing better, and a *definite* one does not depend on that. A *record* is one message of the
+//! log, and its *head* is its first line.
 
 use std::sync::LazyLock;
 
@@ -95,7 +99,8 @@ fn is_function_name(text: &str) -> bool {
         .all(|c| c.is_ascii_alphanumeric() || "._*()[]".contains(c))
 }
 
-/// Recognises the errors that name no failed call, from the most telling to the least.
+/// The note for an error that names no failed call. The known forms are tried from the most telling to the least.
+/// Returns `None` if the record is no error, or is only the engine's closing summary.
 fn of_error(record: &str, head: &str) -> Option<Unexplained> {
     let text = one_line(record);
     if let Some(found) = BOTOCORE.captures(&text) {
@@ -106,6 +111,7 @@ fn of_error(record: &str, head: &str) -> Option<Unexplained> {
              that error is worded by the AWS CLI or boto3. Ask for the provider's"
         )));
     }
+    // A breach is the engine's complaint that the provider's plan or result is inconsistent or invalid.
     if let Some(found) = BREACH.captures(&text) {
         let breach = &found[1];
         let attribute = match found.get(2) {

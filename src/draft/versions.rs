@@ -1,4 +1,6 @@
 //! The versions that a log or an issue names. The most reliable form wins, at its first mention.
+//!
+//! A *form* is one way of writing a tool's version, such as `hashicorp/aws v5.1.0`. `FORMS` lists them.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;

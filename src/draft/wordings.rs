@@ -1,4 +1,8 @@
 //! The ways in which SDKs, providers and engines word a call that went wrong.
+//!
+//! A *form* is a regular expression for one such wording. Each has a *reader*, which turns a match into a `Wording`, or
+//! returns `None` so that the next form is tried. The *old SDK* and the *new SDK* are versions 1 and 2 of AWS's SDK for
+//! Go.
 
 use std::sync::LazyLock;
 
@@ -116,7 +120,8 @@ pub(super) fn not_found() -> Failure {
     Failure::Refused(refusal(Some(404), "NotFound", ""))
 }
 
-/// The names of Cloud Control's call for a word such as "CREATE" or "creating".
+/// The names of Cloud Control's call for a word such as "CREATE" or "creating". The names are the service's and the
+/// operation's. Returns `None` unless the word is about creating, updating or deleting.
 pub(super) fn cloud_control(word: &str) -> Option<(String, String)> {
     let operation = match word.to_lowercase().get(..5)? {
         "creat" => "CreateResource",
@@ -159,8 +164,12 @@ fn accepted(found: &Captures<'_>, _: &str) -> Option<Wording> {
     })
 }
 
-/// Reads an error of version 2 of AWS's SDK, which names the service and the operation.
+/// Reads an error of version 2 of AWS's SDK, which names the service and the operation. The failure is the quoted error
+/// response, a throttle if the retry quota ran out, or no response after a network error. It is left unset if the
+/// message shows none of these.
 fn new_sdk(found: &Captures<'_>, _: &str) -> Option<Wording> {
+    // Groups 1 and 2 are the service and the operation, 3 is the number of attempts, and 4 is the rest. Request ids are
+    // dropped so that `RequestID:` is not taken for an error code.
     let rest = IDS.replace_all(&found[4], "");
     let attempts = found.get(3).and_then(|count| count.as_str().parse().ok());
     let mut wording = Wording {
@@ -180,7 +189,8 @@ fn new_sdk(found: &Captures<'_>, _: &str) -> Option<Wording> {
     Some(wording)
 }
 
-/// The response that version 2 of the SDK quotes in an error. The SDK gives the status 0 if none arrived.
+/// The error response that version 2 of the SDK quotes in a message. Returns `None` if the text has no status and code,
+/// or has the status 0, which means that no response arrived.
 fn error_response_in(text: &str) -> Option<ApiError> {
     let found = RESPONSE.captures(text)?;
     if &found[1] == "0" {
@@ -193,6 +203,7 @@ fn error_response_in(text: &str) -> Option<ApiError> {
 
 /// Reads the error of a waiter that gave up, with the last status that it saw.
 fn waited(found: &Captures<'_>, _: &str) -> Option<Wording> {
+    // Group 1 is the last status, and group 2 is the waiter's timeout.
     let waited = found
         .get(2)
         .and_then(|time| time.as_str().parse::<jiff::SignedDuration>().ok());
@@ -211,7 +222,8 @@ fn waited(found: &Captures<'_>, _: &str) -> Option<Wording> {
     })
 }
 
-/// Reads an error of version 1 of AWS's SDK, which gives only a code and a message.
+/// Reads an error of version 1 of AWS's SDK, which gives only a code and a message. Returns `None` if the matched word
+/// may be ordinary text, or is one of `NOT_FROM_AWS`.
 fn old_sdk(found: &Captures<'_>, text: &str) -> Option<Wording> {
     let code = &found[1];
     let status = status_in(text);

@@ -1,4 +1,7 @@
 //! Cuts a program down to some of its resources and what those refer to.
+//!
+//! A *piece* is the unit that is kept or dropped: one top-level block of the root module, or one local value. The
+//! `terraform`, `provider` and `variable` blocks are always kept.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -21,6 +24,7 @@ struct Piece<'a> {
 }
 
 impl Piece<'_> {
+    /// Whether `text` has the piece's name as a word. A piece with no name is always needed.
     fn is_needed_by(&self, text: &str) -> bool {
         self.name.as_ref().is_none_or(|name| has_word(text, name))
     }
@@ -45,6 +49,8 @@ impl Program {
     pub fn write_cut(&self, keep: Option<&[&str]>, base: &Path) -> io::Result<PathBuf> {
         let root = self.copy_to(base)?;
         if self.language == Language::Pulumi {
+            // The project file is not among the copied files. It is written from `project`, which lacks the unsafe
+            // settings.
             fs::write(root.join("Pulumi.yaml"), format!("{:#}\n", self.project))?;
         }
         let pieces = self.pieces(keep);
@@ -129,6 +135,7 @@ fn written<'s>(structure: &Structure, source: &'s str) -> &'s str {
 
 /// Keeps the pieces that have these addresses, the pieces that are always kept, and all that any kept piece names.
 fn needed_by<'a>(addresses: &[&str], pieces: Vec<Piece<'a>>) -> Vec<Piece<'a>> {
+    // A kept piece may name further pieces, so its text joins `kept_text`, until a pass keeps nothing new.
     let mut kept_text = addresses.join(" ");
     let mut kept = BTreeSet::new();
     loop {

@@ -34,7 +34,9 @@ impl Download {
         }
     }
 
-    /// The folder of the module that is called by this chain of names, as in `network.subnets`.
+    /// The folder of the module that is called by this chain of names, as in `network.subnets`. Returns `None` if the
+    /// engine's list lacks the module, if the listed folder is outside `.terraform/modules`, or if that folder does not
+    /// exist.
     pub(super) fn folder_of(&self, key: &str) -> Option<PathBuf> {
         let listed = self.manifest["Modules"]
             .as_array()?

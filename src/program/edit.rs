@@ -1,4 +1,8 @@
 //! Changes a resource's arguments in the syntax tree of a program's copy.
+//!
+//! An *edit* is a `ResourceEdit`: what to remove from one resource, what to set in it, and which blocks to add beside
+//! it. A *path* such as `rule.0.status` names an argument or a nested block. Each name in a path, with the index after
+//! it, is a *segment*.
 
 use std::path::{Path, PathBuf};
 
@@ -29,12 +33,14 @@ pub struct ResourceEdit {
 }
 
 impl Program {
-    /// Returns a copy of the program in which one resource has been edited.
+    /// Returns a copy of the program in which one resource has been edited. Fails if no `.tf` file declares the
+    /// resource, or if a path or an expression of the edit is not valid for it.
     pub fn edited(&self, edit: &ResourceEdit) -> Result<Self, Problem> {
         let Some(address) = Address::parse(&edit.resource) else {
             let problem = Problem::new(format!("`{}` is not a resource's address", edit.resource));
             return Err(problem.hint("name a resource, as in `module.app.aws_iam_role.it`"));
         };
+        // All instances of a resource share one block, so the instance keys are dropped.
         let address = address.block();
         let folder = self.module_folder(&address)?;
         let files = self
@@ -196,6 +202,7 @@ fn remove(body: &mut Body, segments: &[Segment], path: &str) -> Result<(), Probl
     if positions.is_empty() {
         return Err(missing());
     }
+    // Removing from the end keeps the earlier positions valid.
     for position in positions.into_iter().rev() {
         body.remove(position);
     }
@@ -204,10 +211,12 @@ fn remove(body: &mut Body, segments: &[Segment], path: &str) -> Result<(), Probl
 }
 
 /// Sets the argument at the path `segments` to the expression in `text`, adding the blocks that the path needs. `path`
-/// is the whole path as it was written, for messages.
+/// is the whole path as it was written, for messages. Fails if the path ends at a block and `text` is not `{}`, if an
+/// index would leave a gap among the blocks, or if `text` is not an expression.
 fn set(body: &mut Body, segments: &[Segment], path: &str, text: &str) -> Result<(), Problem> {
     body.set_prefer_oneline(false);
     let [Segment { name, index }, rest @ ..] = segments else {
+        // The path ended at a block, which exists by now. The only value that a block can be given is `{}`.
         if text.split_whitespace().join("") == "{}" {
             return Ok(());
         }
@@ -232,6 +241,8 @@ fn set(body: &mut Body, segments: &[Segment], path: &str, text: &str) -> Result<
 
 /// Parses the text that an edit gives for a path, which must be exactly one expression.
 fn expression(path: &str, text: &str) -> Result<Expression, Problem> {
+    // The text is parsed as the value of a dummy argument. A second item in the body means that the text was more than
+    // an expression.
     if let Ok(body) = parse_hcl(path, &format!("value = {}\n", text.trim()))
         && body.len() == 1
         && let Some(attribute) = body.into_attributes().next()

@@ -1,4 +1,8 @@
 //! A user's program, read once, and what the harness needs to know about it.
+//!
+//! A *source* is a file of the program's code. A Terraform source is kept in memory, as a text without the settings
+//! that are unsafe to run. Most other files are kept only by their paths. Each case runs on a *copy* of the program, in
+//! a folder of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -105,7 +109,8 @@ impl Program {
         &self.providers
     }
 
-    /// All of the program's constraints on a provider's version as one, if it has any.
+    /// Joins all of the program's constraints on a provider's version into one. Returns `None` if there are none, or if
+    /// they cannot be parsed.
     pub fn constraint(&self, provider: &ProviderAddress) -> Option<Constraint> {
         let constraints = self.providers.get(provider)?;
         if constraints.is_empty() {
@@ -218,8 +223,9 @@ impl Program {
         Path::new("/")
     }
 
-    /// Adds and returns every file under `folder`, but for Python environments, saved runs and the names that `skips`
-    /// accepts.
+    /// Adds every file under `folder` to the program, and returns their paths. Python environments, saved runs and the
+    /// names for which `skips` is true are left out. Fails if a folder cannot be read, or if the program grows past
+    /// `MAX_FILES` or `MAX_BYTES`.
     pub fn add_files(
         &mut self,
         folder: &Path,
@@ -252,6 +258,7 @@ impl Program {
 
 /// Whether an entry is a Python environment or a saved run, or has a name that `skips` accepts.
 fn is_left_out(entry: &DirEntry, skips: fn(&str) -> bool) -> bool {
+    // A Python environment has a `pyvenv.cfg`, and a saved run has a manifest.
     let is_marked = ["pyvenv.cfg", MANIFEST]
         .iter()
         .any(|mark| entry.path().join(mark).is_file());

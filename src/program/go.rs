@@ -1,4 +1,8 @@
 //! A small Go interpreter, for the functions that build an acceptance test's program out of strings.
+//!
+//! Every value is held as text. A value is a list of texts (`Texts`), which has one item unless it belongs to a
+//! variadic parameter. The *helpers* are the provider's package `acctest`, which the tests of every service call.
+//! `depth` counts nested calls, and the work stops at `DEEPEST`.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -43,6 +47,7 @@ impl Package {
     pub fn add(&mut self, source: &str) {
         for found in DECLARATION.captures_iter(source) {
             let mut parser = Parser(&source[found.get_match().end()..]);
+            // Groups 1 and 2 are a function's name and parameters. Group 3 is a constant's name.
             if let Some(name) = found.get(1) {
                 let function = Function {
                     parameters: parameter_names(&found[2]),
@@ -115,7 +120,9 @@ impl<'a> Parser<'a> {
         word
     }
 
-    /// Parses a function's body, which must be some `:=` assignments and then a `return`.
+    /// Parses a function's body, which must be some `:=` assignments and then a `return`. Returns each assigned name
+    /// with its expression, and last the result under the name `return`. Returns `None` for any other statement, or for
+    /// an expression that cannot be parsed.
     fn body(&mut self) -> Option<Vec<(String, Expression)>> {
         let mut statements = Vec::new();
         loop {
@@ -143,7 +150,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Parses a literal, a name or a call.
+    /// Parses a literal, a name or a call. Returns `None` for any other syntax, for a malformed string, or if calls are
+    /// nested too deeply.
     fn term(&mut self, depth: usize) -> Option<Expression> {
         if self.takes("`") {
             let (text, rest) = self.0.split_once('`')?;
@@ -151,11 +159,13 @@ impl<'a> Parser<'a> {
             return Some(Expression::Literal(text.replace('\r', "")));
         }
         if self.0.starts_with('"') {
+            // Go's usual escapes are also JSON's, so the JSON parser can read the string and find its end.
             let mut texts = serde_json::Deserializer::from_str(self.0).into_iter();
             let text = texts.next()?.ok()?;
             self.0 = &self.0[texts.byte_offset()..];
             return Some(Expression::Literal(text));
         }
+        // In `names...`, the dots only spread a list, which is passed whole here.
         let word = self.word().trim_end_matches("...");
         if word.is_empty() || depth >= DEEPEST {
             return None;
@@ -209,13 +219,15 @@ impl Evaluator<'_> {
                 let separator = arguments.get(1)?.concat();
                 arguments[0].join(&separator)
             }
+            // `acctest.ConfigCompose` joins its arguments with nothing between them.
             "ConfigCompose" => arguments.concat().concat(),
             _ => return self.run(package, package.0.get(name)?, arguments, depth),
         };
         Some(vec![text])
     }
 
-    /// Runs the statements of a function, and returns the value of the last one.
+    /// Runs the statements of a function, and returns the value of the last one. Returns `None` if calls are nested too
+    /// deeply, if the function's body could not be parsed, or if a statement cannot be evaluated.
     fn run(
         &mut self,
         package: &Package,
@@ -227,6 +239,7 @@ impl Evaluator<'_> {
             return None;
         }
         if function.is_variadic {
+            // The arguments after the fixed ones are merged into one list, which the last parameter gets.
             let fixed_count = arguments.len().min(function.parameters.len() - 1);
             let rest = arguments.split_off(fixed_count);
             arguments.push(rest.concat());
@@ -291,7 +304,8 @@ impl Evaluator<'_> {
     }
 }
 
-/// Formats values as `fmt.Sprintf` does. Returns `None` if a value is missing, or a verb is not one of the plain ones.
+/// Formats values as `fmt.Sprintf` does. Returns `None` if a value is missing, or for a verb other than `%s`, `%q`,
+/// `%d`, `%t`, `%v` and `%%`.
 fn formatted(format: &str, values: &[String]) -> Option<String> {
     let mut text = String::new();
     let mut copied_up_to = 0;

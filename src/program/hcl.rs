@@ -1,4 +1,8 @@
 //! One file of a program, in HCL or JSON: what it declares, and its text made safe to run.
+//!
+//! A *declaration* is a top-level block, or a block inside a `check` block. A *setting* is an argument or a nested
+//! block of a declaration. A setting is *unsafe* if it would move the case's state, use the user's credentials or
+//! bypass the proxy. The *safe* text of a file lacks those settings.
 
 use std::ops::Range;
 
@@ -240,7 +244,8 @@ pub(super) fn parse_json(name: &str, text: &str) -> Result<Value, Problem> {
     Ok(root)
 }
 
-/// Returns a JSON source in which the module of this name has a local `source`, and no `version`.
+/// Returns a JSON source in which the module of this name has a local `source`, and no `version`. Returns `None` if the
+/// text is not JSON.
 pub(super) fn json_with_local_module(text: &str, module: &str, source: &str) -> Option<String> {
     let mut root: Value = serde_json::from_str(text).ok()?;
     each_json_block(&mut root, "module", 1, &mut |labels, body| {
@@ -252,8 +257,8 @@ pub(super) fn json_with_local_module(text: &str, module: &str, source: &str) -> 
     Some(format!("{root:#}"))
 }
 
-/// Returns an HCL source in which the module of this name has a local `source`, and no `version`. Returns `None` if
-/// the source does not call that module.
+/// Returns an HCL text in which the module of this name has the given `source`, and no `version`, which a local module
+/// may not have. Returns `None` if the text cannot be parsed, or has no call of that module with a `source`.
 pub(super) fn hcl_with_local_module(text: &str, module: &str, source: &str) -> Option<String> {
     let body = hcl_edit::parser::parse_body(text).ok()?;
     let block = body
@@ -272,6 +277,7 @@ pub(super) fn hcl_with_local_module(text: &str, module: &str, source: &str) -> O
 fn read_json(name: &str, text: &str, unsafe_in: UnsafeIn<'_>) -> Result<SourceFile, Problem> {
     let mut root = parse_json(name, text)?;
     let mut declarations = Vec::new();
+    // With no labels to pass, this visits the file's top-level object, or each one if the file is a list.
     each_json_body(&mut root, 0, &[], &mut |_, top| {
         for (kind, label_count) in KINDS {
             let Some(blocks) = top.get_mut(kind) else {
@@ -298,6 +304,7 @@ type Visit<'a> = &'a mut dyn FnMut(&[String], &mut Map<String, Value>);
 
 /// Visits each top-level block of one kind in a JSON source.
 pub(super) fn each_json_block(root: &mut Value, kind: &str, label_count: usize, visit: Visit<'_>) {
+    // With no labels to pass, this visits the file's top-level object, or each one if the file is a list.
     each_json_body(root, 0, &[], &mut |_, top| {
         if let Some(blocks) = top.get_mut(kind) {
             each_json_body(blocks, label_count, &[], visit);

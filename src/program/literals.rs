@@ -39,7 +39,8 @@ fn gather(body: &Body, above: &str, literals: &mut Vec<(String, Value)>) {
     }
 }
 
-/// The value of a text, a whole number, or a list of those.
+/// The value of a text, a whole number, or a list of those. Returns `None` for any other expression, and for a list
+/// that holds one.
 fn constant(expression: &Expression) -> Option<Value> {
     match expression {
         Expression::String(text) => Some(text.as_str().into()),

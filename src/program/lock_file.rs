@@ -16,6 +16,7 @@ pub(super) fn locked_versions(root: &Path) -> Result<BTreeMap<ProviderAddress, V
         return Ok(versions);
     }
     let name = shown(&path);
+    // Only the declarations are needed, so no provider setting counts as unsafe.
     let file = hcl::read(&name, &read_source(&path)?, &|_, _| false)?;
     for block in &file.declarations {
         let Some((provider, version)) = provider_and_version(block) else {

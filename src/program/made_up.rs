@@ -3,6 +3,10 @@
 //! A made-up value depends on the name of its variable and on the form of the secret, and on nothing else of the
 //! secret. So it is the same in every run, and it tells only the secret's length, its punctuation, and where it has
 //! capitals and digits.
+//!
+//! A *token* is a run of letters and digits. To *respell* a secret is to replace each character of its tokens by a
+//! random one of the same class. A function that cannot make up a value returns the secret itself, so callers compare
+//! the two.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -72,7 +76,9 @@ impl Maker {
         }
     }
 
-    /// A text of the same form for the variable `name`, or the secret itself if it cannot be made up.
+    /// Makes up a text with the form of `secret`, for the variable `name`. A secret that was seen before gets the same
+    /// text again. Returns the secret itself for a boolean, a small number, a PEM key or certificate, a text with a
+    /// placeholder, and a text that cannot be respelt.
     pub fn text(&mut self, name: &str, secret: &str) -> String {
         if let Some((_, made_up)) = self.made.iter().find(|(known, _)| known == secret) {
             return made_up.clone();
@@ -115,8 +121,9 @@ impl Maker {
         Some(made_up.to_string())
     }
 
-    /// Makes up the contents of a secret that is in base64, and encodes them. Returns `None` if the secret does not
-    /// look like base64.
+    /// Makes up the contents of a secret that is in base64, and encodes them. Encoded text keeps its form, and other
+    /// bytes become random. Returns `None` if the secret does not decode. Without `=` padding, a secret that is short
+    /// or does not decode to text also gives `None`, since an ordinary word may decode by chance.
     fn base64(&mut self, name: &str, secret: &str) -> Option<String> {
         let is_padded = secret.ends_with('=');
         if secret.len() < SHORTEST_ENCODED && !is_padded {
@@ -167,7 +174,8 @@ impl Maker {
     }
 
     /// Replaces a secret's letters and digits. A prefix that shows its kind, such as `https://` or `AKIA`, stays, and
-    /// so do the words that the program tests for.
+    /// so do the words that the program tests for. An IP address becomes another address, and a hexadecimal text stays
+    /// hexadecimal.
     fn respelt(&self, secret: &str, random: &mut StdRng) -> String {
         let (kind, rest) = secret.split_at(KIND.find(secret).map_or(0, |found| found.end()));
         if ADDRESS.is_match(rest) {

@@ -32,13 +32,17 @@ impl Program {
         }
         let mut files = std::mem::take(&mut self.files);
         files.retain(|path, text| {
+            // A file of the root's own folder is kept. A downloaded file may lie there too, but `placed` gives it
+            // another path.
             let is_own = path.starts_with(&self.root) && self.placed(path) == *path;
             text.is_some() || is_own
         });
         self.files = files;
     }
 
-    /// Adds the files and folders that the sources name by a path that starts with `../`.
+    /// Adds the files and folders that the sources name by a path that starts with `../`. A path is passed over if
+    /// `skips` is true of its last name, or if it is missing, unreadable or too large. If an added path may be the
+    /// user's private data, the program then needs `--trust-program`.
     pub(super) fn add_named_files(&mut self, skips: fn(&str) -> bool) {
         let named = self.paths_named_upwards();
         let bounds = Bounds::of(self);
@@ -75,6 +79,8 @@ impl Program {
     /// Resolves a match of `UPWARDS` in a source file. A path whose end is computed stands for its whole folder.
     /// Returns `None` for a module's `source`, since that module has been read already.
     fn named_path(&self, file: &Path, found: &Captures<'_>) -> Option<PathBuf> {
+        // Group 1 is the word in a leading `${path.module}` or the like, and group 2 is the path. Group 3 is the
+        // closing quote, or the `$` at which a computed end starts.
         let start = found.get(1).map(|start| start.as_str());
         let is_whole = &found[3] == "\"";
         let written = if is_whole {
@@ -86,6 +92,7 @@ impl Program {
         if is_whole && start.is_none() && self.modules.contains(&beside_file) {
             return None;
         }
+        // The engine runs in the root module's folder, so only `path.module` starts from elsewhere.
         let from = match start {
             Some("module") => file.parent().unwrap_or(&self.root),
             _ => &self.root,

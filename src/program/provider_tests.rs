@@ -42,7 +42,9 @@ impl ProviderTests {
         Ok(tests)
     }
 
-    /// Adds the program of each function in a service's tests that is named like `testAccRoleConfig_basic`.
+    /// Adds the program of each function in a service's tests that is named like `testAccRoleConfig_basic`. A function
+    /// that cannot be evaluated is listed in `unread`, and a program with no resource is dropped. `helpers` is the
+    /// provider's shared test package, `acctest`.
     fn add_service(&mut self, folder: &Path, helpers: &Package) -> Result<(), Problem> {
         let package = package(folder, "_test.go")?;
         let service = folder.file_name().unwrap_or_default().to_string_lossy();

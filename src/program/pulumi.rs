@@ -1,4 +1,8 @@
 //! Reads a Pulumi program. It can be in any language, so its packages and settings are found by searching its text.
+//!
+//! A *setting* is a key of the project file, or a value under its `config`, where it takes the place of a Terraform
+//! variable. A setting's *namespace* is the project or package before its colon, as in `aws:region`. A *package* is a
+//! provider's SDK, and its *plugin* is the executable that serves it.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -64,7 +68,8 @@ impl Program {
         Ok(program)
     }
 
-    /// The text of a program that a suite gave inline.
+    /// The text of a program that a suite gave inline. Returns `None` unless the program's only file is a `__main__.py`
+    /// whose text is kept in memory.
     pub fn inline_python_text(&self) -> Option<String> {
         if self.files.len() != 1 {
             return None;
@@ -88,6 +93,7 @@ impl Program {
             program.links.push(node_modules);
         }
         let mut files = program.add_files(&root, is_excluded)?;
+        // The project file is not copied, but is scanned, since a YAML program is written in it.
         files.push(file);
         for path in files {
             if is_source(&path) {
@@ -193,7 +199,9 @@ impl Program {
         }
     }
 
-    /// Adds the packages that the project depends on, since a library may use one that the sources never import.
+    /// Adds the packages that the project's manifests or environment name, since a library may use a package that the
+    /// sources never import. Such a package, other than `aws`, is noted as `indirect`. Also notes the major version of
+    /// pulumi-aws, and constrains terraform-provider-aws to the matching version.
     fn add_dependencies(&mut self) {
         let Dependencies {
             packages,
@@ -235,9 +243,11 @@ impl Program {
     fn scan(&mut self, text: &str) {
         self.words.extend(words_in(text));
         for found in CONFIG.captures_iter(text) {
+            // For `config.require_secret("key")`, `method_ending` is `_secret` and `name` is `key`.
             let (call, [method_ending, name]) = found.extract();
             self.used_variables.insert(name.to_owned());
             if call.to_lowercase().starts_with("require") && self.setting(name).is_none() {
+                // The empty text stands for a type that is not known.
                 self.unset_variables.insert(name.to_owned(), String::new());
             }
             if method_ending.to_lowercase().contains("secret") {

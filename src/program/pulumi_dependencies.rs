@@ -1,4 +1,7 @@
 //! What a Pulumi project depends on: its Python environment, and the packages that its manifests name.
+//!
+//! An *environment* is a Python virtual environment. A *manifest* is a file that lists dependencies, such as
+//! `requirements.txt`.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -39,6 +42,7 @@ impl Dependencies {
     pub fn of(root: &Path, environment: Option<&Path>) -> Self {
         let mut found = Self::default();
         for name in environment.map(site_packages).unwrap_or_default() {
+            // An installed package has a folder `NAME-VERSION.dist-info`, which is read as a pinned requirement.
             if let Some(stem) = name.strip_suffix(".dist-info")
                 && let Some((package, version)) = stem.split_once('-')
             {
@@ -56,6 +60,7 @@ impl Dependencies {
     /// Adds the Pulumi packages that a manifest names, and the major version of pulumi-aws unless that is already
     /// known.
     fn read(&mut self, manifest: &str) {
+        // `DEPENDENCY` finds one package in a line, so a list such as `["a", "b"]` is split into lines.
         let one_to_a_line = NEXT_IN_LIST.replace_all(manifest, "\n");
         for found in DEPENDENCY.captures_iter(&one_to_a_line) {
             let (_, [package, versions]) = found.extract();
@@ -76,7 +81,9 @@ fn highest_major(versions: &str) -> Option<u64> {
     }
 }
 
-/// The environment in which the user runs a Python project, if it has been made.
+/// Finds the virtual environment in which the user runs a Python project. `options` are the runtime's options in the
+/// project file. The environment that they name comes first. Then come `.venv`, `venv`, a uv workspace's and Poetry's,
+/// each only if Pulumi's SDK is installed in it. Returns `None` if none of these exists.
 pub(super) fn python_environment(root: &Path, options: &Value) -> Option<PathBuf> {
     if let Some(name) = options["virtualenv"].as_str() {
         let named = root.join(name);

@@ -1,4 +1,8 @@
 //! Tells whether a program runs commands or reads the user's private files. Either needs `--trust-program`.
+//!
+//! A path is *hidden* if one of its names starts with a dot. A path is *private* if it may be the user's own data and
+//! not the program's, as `Bounds::is_private` decides. `Bounds` holds the folders that belong to the program. A program
+//! *needs trust* if `Program::needs_trust` holds a reason.
 
 use std::path::{Path, PathBuf};
 
@@ -55,7 +59,8 @@ impl Bounds {
 
     /// Whether a path may be the user's private data, as `~/.aws` is. Inside the program's folders, only a hidden path
     /// is private, and only if that folder is or contains the user's home. Outside them, a path is private if it is
-    /// hidden, lies outside the repository, or shares with the root no folder below the home.
+    /// hidden, lies outside the repository, or shares with the root no folder below the home. A path that does not
+    /// exist is not private.
     pub fn is_private(&self, path: &Path) -> bool {
         let Ok(real) = path.canonicalize() else {
             return false;
@@ -67,6 +72,7 @@ impl Bounds {
         if let Some(innermost) = own.max_by_key(|folder| folder.as_os_str().len()) {
             return holds_home(innermost) && is_hidden_under(innermost, &real);
         }
+        // This is the innermost folder that holds both the root and the path.
         let shared = self
             .root
             .ancestors()
@@ -107,6 +113,7 @@ impl Program {
         let bounds = Bounds::of(self);
         let mut private = Vec::new();
         for (path, text) in &self.files {
+            // A file that has a text is a source, and the program cannot run without it.
             if text.is_none() && bounds.is_private(path) {
                 private.push(path.clone());
             }
@@ -120,6 +127,7 @@ impl Program {
                 self.note_private(path);
             }
         }
+        // A program that needs trust runs only with `--trust-program`, so it keeps all its files.
         if self.needs_trust.is_none() {
             for path in &private {
                 self.files.remove(path);

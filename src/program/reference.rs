@@ -1,5 +1,9 @@
 //! A reference to a variable, a local value, a module's output or a block's element, and the members that it goes on
 //! to.
+//!
+//! In `var.db.password`, the reference's *name* is `var.db` and its *path* is `password`. A *definition* is an
+//! expression that gives the name its value, such as a variable's default. An *element* is the current item of a
+//! `for_each`, as in `each.value`. A *traversal* is HCL's term for a name followed by members or indexes.
 
 use hcl_edit::expr::{Expression, ObjectKey, Traversal, TraversalOperator};
 
@@ -28,7 +32,9 @@ impl Reference {
         }
     }
 
-    /// Reads a traversal such as `var.db.password`. Returns `None` if it leads to a resource or a data source.
+    /// Reads a traversal such as `var.db.password` as a reference. `module.app.id` gets the name `output.id`, whatever
+    /// the module. Returns `None` for a resource or a data source, for a module with no output after it, and where a
+    /// name is computed.
     pub fn of(traversal: &Traversal) -> Option<Self> {
         let root = traversal.expr.as_variable()?.as_str();
         let operators = traversal.operators.iter();
@@ -55,6 +61,7 @@ impl Reference {
                 })
             }
             "data" | "ephemeral" => None,
+            // This is `each.value`, or the `NAME.value` of a dynamic block.
             _ if first == "value" => Some(Self {
                 name: format!("{root}.value"),
                 is_element: true,
@@ -65,7 +72,8 @@ impl Reference {
         }
     }
 
-    /// If an expression is a reference, returns it with `rest` added to its path.
+    /// Reads an expression as a reference, and adds `rest` to its path. Returns `None` if the expression is no
+    /// reference, or if the path would be longer than `LONGEST_PATH`.
     pub fn continued(expression: &Expression, rest: &[Member]) -> Option<Self> {
         let mut reference = Self::of(expression.as_traversal()?)?;
         reference.path.extend_from_slice(rest);

@@ -4,6 +4,15 @@
 //! of `sensitive`. It is public if it leads into any other argument without passing one of those. References are
 //! followed by name alone, whatever module they are in, and into the very member that they name. Where that cannot be
 //! told, as with `each.value`, a literal may be secret and is never taken for public.
+//!
+//! A value is used *openly* if it goes into an argument that is not secret. It is used *vaguely* if only some unknown
+//! part of it does. A *whole* secret is a literal that is the entire secret value. A *piece* is a literal that is only
+//! a part of a secret, or that only a name suggests is secret. A literal is *unfollowed* if it is known to be neither
+//! secret nor public.
+//!
+//! A *site* is the block and the argument in which an expression stands. To *take in* an expression is to sort its
+//! literals into those classes, in `Flow::facts`. A variable or an output is *marked* if it is declared sensitive or
+//! ephemeral.
 
 use std::collections::{HashMap, HashSet};
 
@@ -106,6 +115,7 @@ impl<'a> Flow<'a> {
             flow.declare(block);
         }
         for name in flow.marked.clone() {
+            // `true`: the value of a marked variable or output is a whole secret.
             flow.follow_secretly(Reference::to(name), true);
         }
         for block in blocks() {
@@ -131,6 +141,7 @@ impl<'a> Flow<'a> {
         let names: Vec<_> = self.definitions.keys().cloned().collect();
         for name in names {
             if !self.used_secretly.contains(&name) {
+                // The value stands in no block, so its site is empty.
                 self.follow_openly(Reference::to(name), &Site::default());
             }
         }
@@ -161,6 +172,7 @@ impl<'a> Flow<'a> {
                 && literal(&attribute.value).is_some_and(|flag| plain_text(&flag) == "true");
             match (block.ident.as_str(), key) {
                 ("locals", _) => self.define(format!("local.{key}"), &attribute.value),
+                // An argument of a module call is the value of that module's variable.
                 ("module", _) => self.define(format!("var.{key}"), &attribute.value),
                 ("variable", "default") => self.define(format!("var.{label}"), &attribute.value),
                 ("output", "value") => self.define(format!("output.{label}"), &attribute.value),
@@ -191,6 +203,7 @@ impl<'a> Flow<'a> {
             let name = name_of(structure);
             self.facts.names.push(name.to_owned());
             match structure {
+                // Nothing shows which parts of the collection the block uses.
                 Structure::Attribute(attribute) if name == "for_each" => {
                     self.take_in_vaguely(name, &attribute.value, site)
                 }
@@ -207,7 +220,8 @@ impl<'a> Flow<'a> {
     }
 
     /// Classifies the literals in one argument of a block, or in one member of an object. They are secret if the
-    /// provider's schema marks the argument as sensitive or write-only.
+    /// provider's schema marks the argument as sensitive or write-only. `outer` is the site of the block or object that
+    /// holds `name`.
     fn take_in_member(&mut self, name: &str, value: &Expression, outer: &Site) {
         let site = outer.inner(name);
         self.arguments.push((site.block.clone(), site.path.clone()));
@@ -227,6 +241,7 @@ impl<'a> Flow<'a> {
             self.take_in_secret(value, false);
             return;
         }
+        // `may_spell_secret` records that a source may hold a secret as a literal.
         self.facts.may_spell_secret |= value.is_str() && is_about_secrets(name);
         OpenUse { flow: self, site }.visit_expr(value);
     }
@@ -263,11 +278,13 @@ impl<'a> Flow<'a> {
             }
             _ => {}
         }
+        // The literals of any other expression are only pieces of the secret.
         SecretUse(self).visit_expr(expression);
     }
 
     /// Follows a reference in an argument that is not secret, and classifies the literals in its definitions. A
-    /// variable or an output that is marked as sensitive is not followed.
+    /// variable or an output that is marked as sensitive is not followed. Nor is an element, or a reference that has
+    /// already been followed in the same way.
     fn follow_openly(&mut self, reference: Reference, site: &Site) {
         // The collection behind an element has been classified at its `for_each`.
         if reference.is_element || self.marked.contains(&reference.name) {
@@ -283,6 +300,8 @@ impl<'a> Flow<'a> {
         let name = secret_name.or(reference.words().last()).unwrap_or_default();
         for definition in self.definitions_of(&reference) {
             for (part, rest) in reference.parts_of(definition) {
+                // `rest` is what remains of the reference's path at `part`. If some remains, it is followed through
+                // `part` where that is a reference too. Otherwise nothing shows which part is used.
                 if rest.is_empty() || is_secret_name(name) {
                     self.take_in_unmarked(name, part, site.clone());
                 } else if let Some(further) = Reference::continued(part, rest) {
@@ -295,7 +314,7 @@ impl<'a> Flow<'a> {
     }
 
     /// Follows a reference that goes into a secret, and records the literals in its definitions as secrets if
-    /// `is_whole`, and otherwise as pieces of one.
+    /// `is_whole`, and otherwise as pieces of one. A reference that has already been followed into a secret is skipped.
     fn follow_secretly(&mut self, reference: Reference, is_whole: bool) {
         self.used_secretly.insert(reference.name.clone());
         if !self.followed.insert((reference.clone(), Use::Secret)) {
@@ -303,6 +322,8 @@ impl<'a> Flow<'a> {
         }
         for definition in self.definitions_of(&reference) {
             for (part, rest) in reference.parts_of(definition) {
+                // `rest` is what remains of the reference's path at `part`. If some remains, the secret is only some
+                // member of `part`, whose literals are then pieces.
                 match Reference::continued(part, rest) {
                     Some(further) if !further.is_element => self.follow_secretly(further, is_whole),
                     _ => self.take_in_secret(part, is_whole && rest.is_empty()),
@@ -405,6 +426,7 @@ impl Visit for SecretUse<'_, '_> {
             return;
         }
         let root = traversal.expr.as_variable().map(|root| root.as_str());
+        // The value of a data source or an ephemeral resource is not in the sources, so this secret cannot be seen.
         self.0.facts.has_unseen_secret |= matches!(root, Some("ephemeral" | "data"));
         self.visit_expr(&traversal.expr);
     }

@@ -1,4 +1,7 @@
 //! The values that a program itself gives its sensitive variables: defaults, variable files and Pulumi's settings.
+//!
+//! These values are the program's *secret inputs*. The functions here pass each value, with its variable's name, to a
+//! `replace` function, and put the result in the value's place.
 
 use std::ops::Range;
 use std::path::Path;
@@ -42,7 +45,9 @@ impl Program {
         program
     }
 
-    /// The new text of one of the program's files, if a variable's value in it changes.
+    /// Applies `replace` to the values in a variable file, or to the defaults in a source of the root module, and
+    /// returns the file's new text. `text` is `None` for a file that is not kept in memory. Returns `None` for any
+    /// other file, for one that cannot be read or parsed, and if no value changes.
     fn rewritten(&self, path: &Path, text: Option<&str>, replace: Replace<'_>) -> Option<String> {
         // A file that the engine does not load may still be copied into a reproduction.
         if is_variable_file(path) {
@@ -62,6 +67,7 @@ impl Program {
     pub fn secret_inputs(&self) -> Vec<Value> {
         let mut all = Vec::new();
         if !self.sensitive_variables.is_empty() {
+            // This only visits the values. Each is replaced by itself, and the copy is dropped.
             self.with_secret_inputs(&mut |_, value| {
                 all.push(value.clone());
                 value.clone()
@@ -71,7 +77,8 @@ impl Program {
     }
 }
 
-/// The texts and the long numbers in a sensitive value.
+/// Lists the texts and the long numbers in a value, at any depth. Empty texts, booleans and short numbers are left out,
+/// since they are too common to be treated as secrets.
 pub fn secret_texts(value: &Value) -> Vec<String> {
     match value {
         Value::String(text) if !["", "true", "false"].contains(&text.as_str()) => {
@@ -167,8 +174,9 @@ fn edited_json(text: &str, edit: impl FnOnce(&mut Value)) -> Option<String> {
     Some(format!("{after:#}"))
 }
 
-/// The new text of an HCL file, if a value in it changes. `values` are expressions of the text in their order, each
-/// with the name of its variable.
+/// Applies `replace` to each literal among `values`, and returns the HCL file's new text. `values` are expressions of
+/// `text` in their order, each with the name of its variable. A computed expression is left as it is. Returns `None` if
+/// no value changes.
 fn edited_hcl(
     text: &str,
     values: Vec<(&str, &Expression)>,
@@ -188,6 +196,7 @@ fn edited_hcl(
         return None;
     }
     let mut edited = text.to_owned();
+    // Editing from the end keeps the earlier spans valid.
     for (span, value) in edits.into_iter().rev() {
         let expression = expression_text(&value);
         // The new value takes up as many lines as the old one, so that every line keeps its number.

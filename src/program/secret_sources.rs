@@ -1,4 +1,9 @@
 //! Reads a program's sources, in any language, for what is secret in them and what is public.
+//!
+//! The result is a `SourceFacts`, which sorts the sources' literals. Its `secrets` are whole secrets, and its `pieces`
+//! are parts of secrets or literals that only a name suggests are secret. Its `public` literals go into arguments that
+//! are not secret, and its `unfollowed` ones are of unknown use. Its `names` are identifiers. `may_spell_secret` says
+//! that a source may hold a secret as a literal. `Flow` does the sorting for Terraform.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -103,6 +108,7 @@ impl Program {
 
     /// Each kind of block in the program, with the path of each argument that it is given.
     pub fn argument_paths(&self) -> Vec<(String, String)> {
+        // The paths depend on neither variables' values nor schemas, so both are empty.
         Flow::of(&self.syntax_trees(), &[], &SecretArguments::default()).arguments
     }
 
@@ -111,6 +117,7 @@ impl Program {
     pub fn variables_used_secretly(&self) -> BTreeSet<String> {
         let bodies = self.syntax_trees();
         let schemas = SecretArguments::default();
+        // Only the uses of the variables matter here, so they are given no values.
         let flow = Flow::of(&bodies, &[], &schemas);
         let only_secretly = flow.used_secretly.difference(&flow.used_openly);
         let names = only_secretly.filter_map(|name| name.strip_prefix("var."));
@@ -125,6 +132,7 @@ impl Program {
         let mut expressions = Vec::new();
         for (name, value) in given.iter().chain([&self.loaded_values]).flatten() {
             if self.variables().any(|variable| variable == name) {
+                // `false`: in a variable's value, `${` is only text.
                 expressions.push((name.clone(), expression_of(value, false)));
             }
         }
@@ -195,12 +203,14 @@ fn is_code(path: &Path) -> bool {
 
 /// Adds the names and the strings in one file of a Pulumi program.
 fn add_code_facts(code: &str, facts: &mut SourceFacts) {
+    // Each string becomes `_`, so that the text inside it is not taken for a name.
     let without_strings = STRING.replace_all(code, "${1}${2}_");
     for found in CALLED_NAME.captures_iter(&without_strings) {
         facts.names.push(found[1].to_owned());
     }
     for found in STRING.captures_iter(code) {
         let group = |number| found.get(number).map(|group| group.as_str());
+        // Group 1 is the name before the string, and group 2 is the `=`, `:` or `(` between them.
         let name = group(1).unwrap_or_default();
         let is_call = group(2) == Some("(");
         // Each kind of quotes has its own group.

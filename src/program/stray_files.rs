@@ -1,4 +1,7 @@
 //! Leaves out the files in which people keep secrets beside a program.
+//!
+//! A file is *stray* if it is hidden, as `.env` is, or is a variable file that the engine does not load. The engine
+//! *loads* `terraform.tfvars` and `*.auto.tfvars` from the root module without being told to.
 
 use std::path::Path;
 
@@ -68,6 +71,7 @@ impl Program {
     /// The path of a file from the innermost module that holds it, or only its name if no module does.
     fn path_within_module<'p>(&self, path: &'p Path) -> Option<&'p Path> {
         let folders = self.modules.iter().chain([&self.root]);
+        // These folders all lie on one path, so the greatest is the innermost.
         match folders.filter(|folder| path.starts_with(folder)).max() {
             Some(innermost) => path.strip_prefix(innermost).ok(),
             None => path.file_name().map(Path::new),

@@ -1,4 +1,6 @@
 //! The program that `explore`, `init` and `from-log` are pointed at.
+//!
+//! Here a *subject* is such a program with its folder and its engine, and not the subject of a contract.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

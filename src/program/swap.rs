@@ -1,4 +1,7 @@
 //! The made-up values that take the place of a case's sensitive inputs.
+//!
+//! A *sensitive input* is the value of a variable that is marked as sensitive. It is either *given* from outside, or is
+//! the program's own, as a default is. A `Maker` makes up values that have the form of the real ones.
 
 use std::sync::Arc;
 
@@ -78,7 +81,8 @@ impl Swap {
         program.clone()
     }
 
-    /// The made-up value for a variable's real one, if nothing of the real one is left in it.
+    /// The made-up value that replaces `real` for the variable `name`. Returns `None` if that value was not swapped, or
+    /// if the made-up value still holds one of the real value's texts.
     pub fn wholly_made_up(&self, name: &str, real: &Value) -> Option<Value> {
         let made_up = self.made_up(name, real)?;
         if !is_wholly_made_up(made_up, real) {
@@ -133,6 +137,7 @@ impl Maker {
 impl Program {
     /// The program's words, without those that only the values of its sensitive variables have.
     fn words_outside_inputs(&self) -> String {
+        // Setting each sensitive value to null takes its words out of the sources.
         let emptied = self.with_secret_inputs(&mut |_, _| Value::Null);
         let sources = emptied
             .files

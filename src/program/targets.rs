@@ -1,4 +1,9 @@
 //! Points a program's providers at the servers of their targets.
+//!
+//! The program's own settings for such a provider are removed, and generated files supply the target's `arguments`. An
+//! *override* is a block in a Terraform override file, which the engine merges into the program's block of the same
+//! name and alias. A provider's *local name* is the name that a module uses for it. Its *default configuration* is its
+//! block with no alias.
 
 use std::sync::Arc;
 
@@ -26,7 +31,9 @@ impl ProviderBlock {
     /// The block in Terraform's JSON syntax, or `None` if the target has no arguments.
     fn to_json(&self) -> Option<Value> {
         let arguments = Value::from(self.target.arguments.clone());
+        // Only the placeholders that every target has, such as `address`, are filled in.
         let arguments = self.target.fill(&arguments, &|_| None);
+        // The round trip through `expression_text` escapes `${` and `%{`, which the engine would take for templates.
         let mut body: Map<String, Value> =
             serde_json::from_str(&expression_text(&arguments)).ok()?;
         if body.is_empty() {
@@ -41,7 +48,7 @@ impl ProviderBlock {
 
 impl Program {
     /// Takes the program's own addresses and credentials out of the blocks of these targets' providers, and makes the
-    /// files that give those providers their targets' arguments.
+    /// files that give those providers their targets' arguments. A Pulumi program only has its targets noted.
     pub fn pointed_at(mut self, targets: &[Arc<Target>]) -> Result<Self, Problem> {
         self.targets = targets
             .iter()
@@ -67,6 +74,7 @@ impl Program {
     /// Takes the settings that a target replaces out of every source. Returns a block to override each of the root
     /// module's blocks for a target's provider.
     fn strip_provider_blocks(&mut self) -> Result<Vec<ProviderBlock>, Problem> {
+        // The files are taken out so that `self` can be read while they are edited.
         let mut files = std::mem::take(&mut self.files);
         let mut overrides = Vec::new();
         for (path, text) in &mut files {

@@ -1,4 +1,9 @@
 //! Reads a Terraform program with its modules.
+//!
+//! A source is made *safe* by removing the settings that would move state, use the user's credentials or bypass the
+//! proxy. A *remote* module is one whose `source` is not a relative path, and a `Download` is a folder of such modules.
+//! A module's *key* is the chain of names by which it is called, as in `network.subnets`. A provider's *local name* is
+//! the name that a module uses for it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -62,17 +67,20 @@ impl Program {
     }
 
     /// Reads a program with all its modules. Remote modules are taken from the user's own folder if it has them all,
-    /// and are downloaded otherwise.
+    /// and are downloaded otherwise. `add_root` adds the root module to an empty program, and is called again for each
+    /// attempt. Fails if a module cannot be downloaded.
     fn with_modules(
         folder: &Path,
         fetcher: &dyn Fetcher,
         add_root: AddRoot<'_>,
     ) -> Result<Self, Problem> {
+        // The user's own folder may have the modules from an earlier `terraform init`. It needs no scratch folder.
         let users_own = Download::at(&absolute(folder)?, None);
         let program = Self::with_download(folder, Some(users_own), add_root)?;
         let Some(first_missing) = program.unfetched.first() else {
             return Ok(program);
         };
+        // Read with no download, the program keeps its remote `source`s, so the engine will fetch them.
         let without_remote_modules = Self::with_download(folder, None, add_root)?;
         let download = fetcher.fetch(&without_remote_modules).map_err(|why| {
             let named_in_error = program
@@ -137,7 +145,8 @@ impl Program {
         Ok(program)
     }
 
-    /// The program with every `prevent_destroy` turned off, if it has any.
+    /// Returns a copy of the program with every `prevent_destroy = true` set to false. Returns `None` if no source
+    /// mentions `prevent_destroy`.
     pub fn unprotected(&self) -> Option<Self> {
         if !self.has_word("prevent_destroy") {
             return None;
@@ -207,6 +216,7 @@ impl Program {
         self.modules.insert(folder.to_owned());
         let mut declarations = Vec::new();
         for Source { name, text, .. } in &sources {
+            // This first reading only collects declarations, so no provider setting counts as unsafe.
             let in_file = hcl::read(name, text, &|_, _| false)?.declarations;
             self.note_commands(name, text, &in_file);
             declarations.extend(in_file);
@@ -338,6 +348,7 @@ impl Program {
         name: &str,
         requirement: &Value,
     ) -> Result<ProviderAddress, Problem> {
+        // An entry with no `source` stands for the provider of its own name.
         let source = requirement["source"].as_str().unwrap_or(name);
         let Ok(provider) = source.to_lowercase().parse::<ProviderAddress>() else {
             let problem = Problem::new(format!("`{source}` is not a provider's source"));

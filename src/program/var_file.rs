@@ -1,4 +1,7 @@
 //! Reads the values in a `.tfvars` file, or in the settings of a Pulumi stack.
+//!
+//! A *literal*, or *plain* value, is one that is written out in full, with no reference, function or arithmetic. The
+//! engine *loads* `terraform.tfvars` and `*.auto.tfvars` from the root module without being told to.
 
 use std::path::{Path, PathBuf};
 
@@ -81,7 +84,8 @@ fn loaded_files(program: &Program) -> Vec<PathBuf> {
     files
 }
 
-/// Returns the text of a file of variables with only the wanted variables, and with no comments.
+/// Returns the text of a file of variables with only the wanted variables, and with no comments. A file that cannot be
+/// parsed yields no variables.
 pub(super) fn cut_down(path: &Path, text: &str, is_wanted: &dyn Fn(&str) -> bool) -> String {
     if is_json(path) {
         let mut values = values(&shown(path), text).unwrap_or_default();
@@ -175,6 +179,7 @@ fn stack_settings(name: &str, text: &str, project: &str) -> Result<Map<String, V
     let mut usable = Map::new();
     for (key, value) in settings {
         let is_region = ["aws:region", "aws-native:region"].contains(&key.as_str());
+        // Pulumi writes an encrypted value, at any depth, as a map with the key `secure`.
         let is_encrypted = value.to_string().contains(r#"{"secure":"#);
         if is_region || is_encrypted || Program::is_access_key(&key) {
             continue;
@@ -185,7 +190,8 @@ fn stack_settings(name: &str, text: &str, project: &str) -> Result<Map<String, V
     Ok(usable)
 }
 
-/// The value of an expression that is written out in full, with no reference, function or arithmetic.
+/// The value of an expression that is written out in full, with no reference, function or arithmetic. Returns `None`
+/// for any other expression.
 pub(super) fn literal(expression: &Expression) -> Option<Value> {
     match expression {
         Expression::Null(_) => Some(Value::Null),

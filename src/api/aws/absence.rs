@@ -1,6 +1,11 @@
 //! Recognises the errors by which AWS says that an object does not exist.
 //!
 //! A wrong "absent" leaves an object in a user's account unnoticed, and a wrong "present" makes a sweep wait in vain.
+//!
+//! A *general* code, such as `ValidationError`, is given for any bad request. A code is *listed* if the catalog entry
+//! of the object's type has it under `missing`, and is *declared* if the API model has it among the operation's errors.
+//! A *prerequisite* is something else that the call needs, such as a role or a KMS key. An error about a missing
+//! prerequisite does not show that the object is absent.
 
 use std::sync::LazyLock;
 
@@ -104,7 +109,9 @@ impl AwsOperation {
             .filter(move |word| !own.contains(word))
     }
 
-    /// Whether an error that the operation declares stands for a missing object.
+    /// Whether the name of a declared error stands for a missing object. It does if it has a word such as `NotFound`,
+    /// or has the form `UnknownX` or `XDeleted`, where X is the operation's object. `InvalidX` counts only if the
+    /// operation declares no not-found error.
     fn is_absence_shape(&self, shape: &str) -> bool {
         if has_not_found_word(shape) {
             return true;

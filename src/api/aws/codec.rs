@@ -1,4 +1,8 @@
 //! Encodes an operation's requests, and encodes and decodes its responses.
+//!
+//! A value is in *canonical form* if it is JSON with the model's member names and each scalar has its shape's type, as
+//! `conform` makes it. An `Outgoing`, or *message*, is the headers and body that are being built. A *payload* is a
+//! member that is the whole body of a REST message. The *query* and *EC2* protocols send a form and get XML back.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -95,6 +99,7 @@ impl AwsOperation {
                     ("Action".into(), self.name().into()),
                     ("Version".into(), self.api.metadata.api_version.clone()),
                 ];
+                // The empty path says that these are the top-level parameters.
                 query::encode(self.protocol, input, params, "", &mut form);
                 Ok(Outgoing::new(query::CONTENT_TYPE, wire::to_form(&form)))
             }
@@ -128,6 +133,7 @@ impl AwsOperation {
 
     /// Adds the headers that this service or this operation needs, whatever its protocol.
     fn add_service_headers(&self, message: &mut Outgoing) {
+        // This asks a service that has left the query protocol to give its old error codes too.
         if self.api.metadata.query_compatible() && self.protocol != Protocol::Query {
             message.set("x-amzn-query-mode", "true");
         }
@@ -143,7 +149,9 @@ impl AwsOperation {
         }
     }
 
-    /// The service's host with the operation's own prefix, such as `{AccountId}.`, filled in from the parameters.
+    /// The service's host with the operation's own prefix, such as `{AccountId}.`, filled in from the parameters. An
+    /// operation with no prefix gets the host as it is. Fails if a parameter is missing, or cannot be part of a host
+    /// name.
     fn prefixed_host(&self, params: &Value, host: &str) -> Result<String, String> {
         let Some(endpoint) = &self.model().endpoint else {
             return Ok(host.to_owned());
@@ -200,6 +208,7 @@ impl AwsOperation {
                 Ok(xml::decode(output, xml::parse(body)?.root()))
             }
             Protocol::RestJson | Protocol::RestXml => {
+                // A response has no path labels and no query.
                 let message = rest::Incoming {
                     labels: &Default::default(),
                     query: &[],
@@ -269,6 +278,7 @@ impl AwsOperation {
                 Ok(self.envelope(&content))
             }
             Protocol::Ec2 => {
+                // Some of EC2's outputs have a `requestId` member, which must not be written twice.
                 let has_own_id = output
                     .fields()
                     .any(|(name, field)| field.wire_name(name) == "requestId");

@@ -1,4 +1,8 @@
 //! Checks a request against the enums, patterns, ranges and required members of its model, as AWS does.
+//!
+//! A `Typed` is a shape of the model with the member that refers to it. A shape's *choices* are the values of its enum.
+//! A `Misfit` is a member that breaks the model, with a *complaint* that says how. A misfit is *forbidden* if AWS
+//! refuses it, and *doubtful* if only some services do.
 
 use std::collections::HashSet;
 
@@ -48,6 +52,7 @@ impl AwsOperation {
 
     /// The error with which the service refuses a request that its model forbids.
     pub fn validation_error(&self, misfit: &Misfit) -> ApiError {
+        // An error that the operation declares is preferred to the protocol's usual code.
         let declared = BAD_REQUESTS
             .iter()
             .find_map(|word| self.error_names().find(|name| name.starts_with(word)));
@@ -127,7 +132,8 @@ impl Check<'_> {
         }
     }
 
-    /// Checks a string against its shape's enum, or else against its length and pattern.
+    /// Checks a string against its shape's enum, or else against its length and pattern. A string that the sandbox
+    /// itself gave out is not checked, and an ARN need not match the pattern.
     fn text(&mut self, shape: &Shape, text: &str) {
         if self.issued.contains(text) {
             return;

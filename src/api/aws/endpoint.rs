@@ -2,6 +2,9 @@
 //!
 //! Only the region and an operation's fixed parameters are given to the rules, so they yield the plain
 //! public endpoint (for S3, path style), and the functions that take ARNs and URLs apart are never needed.
+//!
+//! A rule has conditions, and then an endpoint, an error or further rules. The *bindings* are the values of the rules'
+//! parameters and of the variables that conditions assign. A *partition* is a group of regions, such as `aws-cn`.
 
 use std::collections::HashMap;
 
@@ -118,6 +121,7 @@ impl RuleSet {
     fn evaluate(&self, expression: &Value, bound: &Bindings) -> Value {
         let lookup = |name: &str| bound.get(name).unwrap_or(&Value::Null);
         if let Some(template) = expression.as_str() {
+            // `{name#attribute}` stands for a member of a bound object.
             return fill(template, |name| match name.split_once('#') {
                 Some((name, attribute)) => lookup(name)[attribute].as_str(),
                 None => lookup(name).as_str(),
@@ -166,7 +170,8 @@ fn resembles_regions_of(partition: &Value, region: &str) -> bool {
     regex::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(region))
 }
 
-/// Replaces each `{name}` in a template. `None` if a name has no value.
+/// Replaces each `{name}` in a template by `value(name)`. Returns `None` if a name has no value, or a brace is not
+/// closed.
 pub fn fill<S: AsRef<str>>(template: &str, value: impl Fn(&str) -> Option<S>) -> Option<String> {
     let mut parts = template.split('{');
     let mut filled = parts.next()?.to_owned();

@@ -1,4 +1,8 @@
 //! The errors that a service would give, from its model or else from its protocol's conventions.
+//!
+//! An error has a *shape name* in the model, such as `NoSuchEntityException`, and a *code* on the wire, such as
+//! `NoSuchEntity`. An operation's *own* errors are those that the model lists for it. A *kind* is a `StandardError`,
+//! such as a throttle. An operation's *noun* is its name without the verb.
 
 use itertools::Itertools;
 
@@ -122,6 +126,7 @@ impl AwsOperation {
             return (code, common_status(code));
         };
         let status = match error.shape.error.http_status_code {
+            // In a model, `fault` marks an error as the server's.
             None if error.shape.fault => Some(500),
             declared => declared,
         };
@@ -179,7 +184,8 @@ impl AwsOperation {
             .collect()
     }
 
-    /// The shape name of the error, among these, that best stands for a kind.
+    /// The shape name of the error, among these, that best stands for a kind. Returns `None` if none of them is of that
+    /// kind.
     fn pick<'a>(&self, kind: StandardError, errors: &[ErrorShape<'a>]) -> Option<&'a str> {
         match kind {
             StandardError::Throttle => first_wanted(THROTTLES, errors, ErrorShape::code),
@@ -216,7 +222,8 @@ impl AwsOperation {
         }
     }
 
-    /// The code that EC2 or S3 gives for a kind of error. Those two services model few of their errors or none.
+    /// The code that EC2 or S3 gives for a kind of error. Those two services model few of their errors or none. Returns
+    /// `None` for any other service, and where the service has no known code for that kind.
     fn conventional(&self, kind: StandardError) -> Option<&'static str> {
         let takes = |name| self.shape(Direction::Input).field(name).is_some();
         Some(match (self.service(), kind) {
@@ -263,7 +270,8 @@ fn first_wanted<'a>(
     None
 }
 
-/// The code with which EC2 says that the object of an operation with this noun does not exist.
+/// The code with which EC2 says that the object of an operation with this noun does not exist. The noun may be plural,
+/// or end in `Attribute`. Returns `None` if `EC2_NOT_FOUND_CODES` lacks it.
 fn ec2_not_found_code(noun: &str) -> Option<&'static str> {
     for (kind_of_object, code) in EC2_NOT_FOUND_CODES {
         if let Some("" | "s" | "es" | "Attribute") = noun.strip_prefix(kind_of_object) {

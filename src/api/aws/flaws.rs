@@ -1,4 +1,7 @@
 //! Checks a response against its model. AWS keeps to its models, and an emulator may not.
+//!
+//! A *misfit* is a member that breaks the model, with a *complaint* that says how. A `Typed` is a shape with the member
+//! that refers to it. A shape's *choices* are the values of its enum, and a *document* is free-form JSON.
 
 use serde_json::Value;
 
@@ -49,6 +52,7 @@ impl Search {
                     self.visit(typed.item(), item);
                 }
             }
+            // A blob that is a whole body is held as its text, so it need not be base64.
             (Kind::Blob, _) => {}
             (Kind::Structure | Kind::List | Kind::Map, _)
             | (_, Value::Array(_) | Value::Object(_)) => {

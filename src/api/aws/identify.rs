@@ -1,4 +1,9 @@
 //! Names the operation that a request asks for, and decodes its parameters.
+//!
+//! An `Entry` is one service's model. A *candidate* here is an operation that the request may be for. It is *certain*
+//! if the request also names that very service. The *scope* is the region and the *signing name* of the service in the
+//! request's signature. A *target* here is the service's name in `X-Amz-Target` or in a CBOR path. For REST, *labels*
+//! are the values in the path, and a `Fit` ranks how well a route matches.
 
 use std::cell::OnceCell;
 
@@ -43,11 +48,13 @@ struct ParsedRequest<'a> {
 }
 
 impl AwsApi {
-    /// The operation that a request is for, and its parameters.
+    /// Finds the operation that a request is for, and decodes its parameters, which are `{}` if they cannot be decoded.
+    /// Returns `None` if no service with the request's signing name or host has a matching operation.
     pub(super) fn recognise(&self, request: &Request<Bytes>) -> Option<(AwsOperation, Value)> {
         let parsed = ParsedRequest::new(request);
         let scope = scope(request);
         let signing_name = scope.as_ref().map(|scope| scope.signing_name.as_str());
+        // Most services sign under their own name, so that service is tried before any search.
         let named_service = signing_name.and_then(|name| self.entry(name));
         let candidate = match named_service.and_then(|entry| parsed.recognise(entry)) {
             Some(candidate) if candidate.certain => candidate,
@@ -155,13 +162,16 @@ impl<'a> ParsedRequest<'a> {
                 ranked.push((rank, candidate));
             }
         }
+        // `min_by` with the order reversed gives the first of the best, where `max_by` would give the last.
         let (_, best) = ranked
             .into_iter()
             .min_by(|(left, _), (right, _)| right.cmp(left))?;
         Some(best)
     }
 
-    /// The operation that the request would be for, if it were for this service.
+    /// The operation that the request would be for, if it were for this service. A REST service is matched by route.
+    /// For other services the operation is named by the CBOR path, the `X-Amz-Target` header or the form's `Action`.
+    /// Returns `None` if the request names no operation that the service has.
     fn recognise(&self, entry: &Entry) -> Option<Candidate> {
         let metadata = entry.metadata()?;
         let preferred = metadata.preferred();
@@ -227,6 +237,7 @@ impl<'a> ParsedRequest<'a> {
             .iter()
             .filter_map(|marker| self.host.rfind(marker))
             .max()?;
+        // The range skips the dot that was put before the host.
         self.host.get(1..end)
     }
 

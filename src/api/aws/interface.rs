@@ -1,4 +1,8 @@
 //! AWS as an [`Api`].
+//!
+//! An operation's *token* is its idempotency token. A `StandardError` is a kind of error, such as a throttle, for which
+//! each service has its own code. The `quirks` are facts about particular services that the models lack. The traits
+//! document each method.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -66,6 +70,7 @@ impl Api for AwsApi {
     }
 
     fn identify(&self, request: &Request<Bytes>) -> Option<Call> {
+        // A very large body is an object's content, and is left out of the decoding.
         let decodable = request.clone().map(|body| spool::decodable(&body));
         let (operation, params) = self.recognise(&decodable)?;
         let (region, signing_name) = match scope(request) {
@@ -124,6 +129,7 @@ impl ApiOperation for AwsOperation {
 
     fn token(&self) -> Option<&str> {
         let input = self.shape(Direction::Input);
+        // A member that the model marks as the token is preferred to one that is only named like a token.
         let marked = input
             .fields()
             .find(|(_, field)| field.member.idempotency_token);
@@ -158,6 +164,7 @@ impl ApiOperation for AwsOperation {
 
     fn redact(&self, direction: Direction, value: &mut Value, mask: &dyn Fn(&str) -> String) {
         redact::mask_sensitive(self.shape(direction), value, mask);
+        // API Gateway's model does not mark the values of its keys as sensitive.
         let is_about_keys = ["ApiKey", "UsagePlanKey"]
             .iter()
             .any(|noun| self.name().contains(noun));
@@ -201,6 +208,7 @@ impl ApiOperation for AwsOperation {
     }
 
     fn known_conflict(&self) -> Option<ApiError> {
+        // `own` is the conflict error that this operation declares, or has by convention.
         let own = self.own_error(StandardError::Conflict);
         for conflict in quirks::CONFLICTS {
             if !WildMatch::new(conflict.calls).matches(&self.call()) {

@@ -9,6 +9,7 @@ use crate::vocabulary::stem;
 /// The limits of the least deeply nested member whose name has the same stem as `name`. For a list, these are the
 /// limits of its items. `None` if the input has no such member.
 pub fn find(input: Typed<'_>, name: &str) -> Option<Limits> {
+    // A stem is in lower case and in the singular, so that an argument's name can match a member's.
     let wanted = stem(name);
     let mut seen = HashSet::new();
     let mut queue = VecDeque::from_iter(input.fields());
@@ -28,6 +29,7 @@ pub fn find(input: Typed<'_>, name: &str) -> Option<Limits> {
                 pattern,
             });
         }
+        // Shapes can be recursive, so each is searched only once.
         if seen.insert(&typed.member.shape) {
             queue.extend(typed.fields());
         }

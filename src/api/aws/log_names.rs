@@ -1,4 +1,8 @@
 //! Finds an operation by the names that logs and error messages have for it.
+//!
+//! An operation's name is a *verb* and a *noun*, as in `Create` and `Role`. A *form* is a way to spell the noun, in
+//! which `*` stands for the message's own words. An `Entry` is one service's model. Names are compared *squashed*, that
+//! is, without case or punctuation.
 
 use itertools::Itertools;
 
@@ -89,7 +93,8 @@ impl AwsApi {
         ranked.into_iter().map(|(_, entry)| entry).collect()
     }
 
-    /// The operation that "creating" and "IAM Role app", or `iam_role`, most likely stand for.
+    /// The operation that "creating" and "IAM Role app", or `iam_role`, most likely stand for. Returns `None` if the
+    /// verb does not end in "ing", or if no service has an operation that fits the words.
     pub(super) fn find_by_words(&self, verb: &str, words: &str) -> Option<AwsOperation> {
         let verbs = verbs_for(verb)?;
         let Some(tagged) = words.strip_prefix("tags for ") else {
@@ -100,7 +105,9 @@ impl AwsApi {
             .or_else(|| self.find_by_noun(&verbs, SERVICE_TAG_FORMS, tagged))
     }
 
-    /// Tries each run of the words as the noun, in each of the `forms`. The longest noun that fits wins.
+    /// Finds an operation by trying each run of consecutive words as the noun, with each of the `verbs` and `forms`.
+    /// The words before the noun, or at its start, name the service. The run that ends last wins, and among those the
+    /// longest. Returns `None` if no service has such an operation.
     fn find_by_noun(&self, verbs: &[String], forms: &[&str], words: &str) -> Option<AwsOperation> {
         let words = words.split([' ', '_']).filter(|word| !word.is_empty());
         let words = words.take(MAX_WORDS).collect_vec();
@@ -118,7 +125,8 @@ impl AwsApi {
     }
 }
 
-/// The verbs of operations that a word such as "creating" may stand for, likeliest first.
+/// The verbs of operations that a word such as "creating" may stand for, likeliest first. Returns `None` unless the
+/// word ends in "ing".
 fn verbs_for(word: &str) -> Option<Vec<String>> {
     let root = word.strip_suffix("ing")?;
     if let Some((_, verbs)) = VERBS.iter().find(|(known, _)| *known == word) {

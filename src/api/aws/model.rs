@@ -1,4 +1,8 @@
 //! One service's `service-2.json`, without its documentation.
+//!
+//! A *shape* is a type of the API, and a `Member` is one use of a shape. A *wire name* is what a member is called in a
+//! request or a response, which may differ from its name in the model. A *flattened* list or map has no wrapper element
+//! in XML or in a form. A *document* is free-form JSON.
 
 use std::collections::HashMap;
 use std::path::PathBuf;

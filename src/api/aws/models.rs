@@ -1,4 +1,7 @@
 //! Finds services and operations by name, reading each model when it is first needed.
+//!
+//! An `Entry` is one service's folder, which has a subfolder for each version of its model. The *metadata* is the start
+//! of a model, with the service's names and protocols. It can be read without the rest.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -88,7 +91,7 @@ impl AwsApi {
     }
 
     /// The operations that a pattern names. If the service is a glob, this only checks that some service matches, and
-    /// returns an empty list.
+    /// returns an empty list. Fails if the pattern matches no service or no operation.
     pub(super) fn find_all(&self, pattern: &str) -> Result<Vec<AwsOperation>, NameError> {
         let is_glob = |text: &str| text.contains(['*', '?']);
         if !is_glob(pattern) {
@@ -117,6 +120,7 @@ impl AwsApi {
             .filter_map(|name| AwsOperation::find(&service, name))
             .collect();
         if found.is_empty() {
+            // For the hint, find what a spelling such as `create-role*` would have matched.
             let loose = WildMatch::new_case_insensitive(&name.replace(['-', '_'], ""));
             let meant = names().find(|name| loose.matches(name));
             let hint =
@@ -177,12 +181,14 @@ impl Entry {
         self.metadata.get_or_init(|| self.read_metadata()).as_ref()
     }
 
-    /// Reads the metadata by unpacking only the head of the model, so that searching all services is cheap.
+    /// Reads the metadata by unpacking only the head of the model, so that searching all services is cheap. Returns
+    /// `None` if the model is missing or malformed.
     fn read_metadata(&self) -> Option<Metadata> {
         let head = read(&self.newest().ok()?, MODEL, METADATA_BYTES).ok()?;
         let head = String::from_utf8_lossy(&head);
         let (_, after_key) = head.split_once("\"metadata\"")?;
         let (_, value) = after_key.split_once(':')?;
+        // The head is cut-off JSON, so only the one value after the key is parsed.
         Metadata::deserialize(&mut serde_json::Deserializer::from_str(value)).ok()
     }
 

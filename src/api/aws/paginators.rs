@@ -15,6 +15,7 @@ pub fn of(operation: &AwsOperation) -> Option<Paging> {
         .get_or_init(|| read_json(&api.folder, "paginators-1.json").unwrap_or_default());
     let paginator = &paginators["pagination"][operation.name()];
     let mut results = Vec::new();
+    // `result_key` is one name or a list of names.
     for name in leaves(&paginator["result_key"]) {
         results.push(output_member(operation, name)?);
     }

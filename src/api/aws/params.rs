@@ -1,4 +1,8 @@
 //! Fits a loosely written value to its shape, so that encoders meet only what they expect.
+//!
+//! The result is in *canonical form*: each scalar has its shape's type, and structures have no null members. A `Typed`
+//! is a shape with the member that refers to it. A *document* is free-form JSON. A *template* is a set of parameters
+//! that still has `{{ placeholders }}`.
 
 use std::borrow::Borrow;
 
@@ -49,6 +53,7 @@ impl AwsOperation {
                 Kind::Map => typed = typed.item(),
                 Kind::List => {
                     typed = typed.item();
+                    // The path left out the index, so the same step is tried again on the list's item.
                     if step != "*" && step.parse::<usize>().is_err() {
                         continue;
                     }
@@ -150,6 +155,7 @@ impl Coercer<'_> {
         }
         let mut fitted = Map::new();
         for (name, field) in typed.fields() {
+            // A member that is the whole raw body is taken as text, and need not be base64.
             let is_body = self.path.is_empty()
                 && typed.shape.payload.as_deref() == Some(name)
                 && field.is_raw();

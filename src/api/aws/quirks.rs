@@ -139,6 +139,7 @@ pub fn amend(service: &mut Service) {
         for (plural, singular) in SQS_MEMBERS {
             give_wire_name(shape.members.get_mut(*plural), singular);
         }
+        // The items of a list such as `SendMessageBatchRequestEntryList` go by its name without `List`.
         if let Some(entry) = name
             .strip_suffix("List")
             .filter(|entry| entry.ends_with("Entry"))

@@ -1,4 +1,7 @@
 //! Finds the secrets in parameters and outputs.
+//!
+//! A `Typed` is a shape of the API model with the member that refers to it. `mask` gives the text that replaces a
+//! secret.
 
 use std::sync::LazyLock;
 
@@ -36,6 +39,7 @@ pub fn mask_sensitive(typed: Typed, value: &mut Value, mask: &dyn Fn(&str) -> St
                 if value.is_string() && SECRET_NAME.is_match(&name.to_lowercase()) {
                     mask_all(value, mask);
                 } else {
+                    // An object is a structure, whose members have their own shapes, or a map, whose values share one.
                     let member = typed.field(name).unwrap_or_else(|| typed.item());
                     mask_sensitive(member, value, mask);
                 }

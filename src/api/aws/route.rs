@@ -1,4 +1,8 @@
 //! Matches a REST request to an operation by its method, path, query and headers.
+//!
+//! A *route* is an operation's method and URI template, such as `GET /{Bucket}/{Key+}?tagging`. A *label* is a `{name}`
+//! in it, and a *greedy* label, which ends in `+`, may span several segments. The *fixed* query is the part after the
+//! `?`. A `Target` here is the request that is being routed, and a `Fit` ranks the routes that match it.
 
 use std::collections::HashMap;
 
@@ -46,9 +50,13 @@ pub struct Fit {
     /// For each segment: a literal beats a label, which beats a greedy label.
     segments: Vec<u8>,
     has_all_required: bool,
+    /// How many fixed pairs the route's query has.
     fixed_query: usize,
+    /// How many of the required headers and query parameters the request has.
     required: usize,
+    /// The route and the path agree on a final slash.
     same_ending: bool,
+    /// The operation is not deprecated.
     current: bool,
 }
 
@@ -73,7 +81,9 @@ pub fn best<'a>(service: &'a Service, target: &Target) -> Option<Match<'a>> {
     best
 }
 
-/// Matches a request's path and query to the route of the operation called `name`.
+/// Matches a request's path and query to the route of the operation called `name`. Returns `None` if the path does not
+/// match, or if the request lacks a pair of the route's fixed query. A missing required header or query parameter only
+/// lowers the fit.
 fn match_route<'a>(
     service: &Service,
     name: &'a str,
@@ -120,7 +130,8 @@ const GREEDY_LABEL: u8 = 0;
 
 /// Matches a path to a template, and gives the rank of each segment and the value of each label.
 ///
-/// SDKs disagree about a final slash, so it counts only inside a greedy label.
+/// SDKs disagree about a final slash, so it counts only inside a greedy label. Returns `None` if a literal segment
+/// differs, a label is empty, or the path has too few or too many segments.
 fn match_path(template: &str, path: &str) -> Option<(Vec<u8>, Labels)> {
     let wanted: Vec<_> = template.trim_end_matches('/').split('/').collect();
     let given: Vec<_> = path.split('/').collect();

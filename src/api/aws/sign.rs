@@ -1,4 +1,7 @@
 //! Reads the credential scope of a Signature Version 4 request, and signs requests again.
+//!
+//! The *scope* is the key id, region and service that a signature names. A *signing name* is the service's name in that
+//! scope. A *presigned* URL has its signature in its query and not in a header.
 
 use std::fmt;
 use std::time::SystemTime;
@@ -82,7 +85,8 @@ pub struct Scope {
     pub signing_name: String,
 }
 
-/// Reads the scope from the `Authorization` header or a presigned query. The signature is not checked.
+/// Reads the scope from the `Authorization` header or a presigned query. The signature is not checked. Returns `None`
+/// if the request has no well-formed credential.
 pub fn scope(request: &Request<Bytes>) -> Option<Scope> {
     let credential = credential(request)?;
     let parts: Vec<_> = credential.split('/').collect();
@@ -157,6 +161,7 @@ fn resign(
         HeaderValue::from_str(text)?;
     }
     request.uri().host().ok_or("its URI has no host")?;
+    // `None` says that the credentials do not expire, and "stackquake" names their source.
     let identity = Credentials::new(
         &keys.id,
         &keys.secret,
@@ -268,7 +273,8 @@ fn unchunk(request: &mut Request<Bytes>) -> SigningResult {
     Ok(())
 }
 
-/// Prepares a buffered request for forwarding, and signs it with these keys.
+/// Prepares a buffered request for forwarding, and signs it with these keys. The service and the region come from
+/// `call`, or else from the request's old signature. Both are empty if there is neither.
 pub fn sign_anew(
     request: &mut Request<Bytes>,
     call: Option<&Call>,

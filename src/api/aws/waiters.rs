@@ -1,4 +1,7 @@
 //! The states that a service's waiters wait for, and where its responses have them.
+//!
+//! In `waiters-2.json`, each waiter has *acceptors*. An acceptor names a member of the response (`argument`), a value
+//! (`expected`), and the outcome if they match (`state`).
 
 use std::collections::{HashSet, VecDeque};
 
@@ -17,6 +20,7 @@ const ENDINGS: [&str; 9] = [
 impl AwsOperation {
     /// The dotted path of the least deeply nested status in the operation's output, such as `Vpcs.0.State`. A status is
     /// a string whose name ends in "status" or "state", or the `Name` or `Code` of a structure that is so named.
+    /// Returns `None` if the output has no status.
     pub fn nearest_status(&self) -> Option<String> {
         let mut queue = VecDeque::new();
         for (name, field) in self.shape(Direction::Output).fields() {
@@ -36,6 +40,7 @@ impl AwsOperation {
                     return Some(format!("{path}.{name}"));
                 }
             }
+            // Shapes can be recursive, so each is searched only once.
             if seen_shapes.insert(&typed.member.shape) {
                 for (name, field) in typed.fields() {
                     queue.push_back((format!("{path}.{name}"), field));
@@ -81,7 +86,8 @@ fn name_or_code_member(structure: Typed<'_>) -> Option<&str> {
     None
 }
 
-/// The value of this member on which a waiter's acceptor ends the wait in success.
+/// The value of this member on which a waiter's acceptor ends the wait in success. Returns `None` if the acceptor
+/// watches another member, has another outcome, or expects no string.
 fn value_for_success<'a>(acceptor: &'a Value, member: &str) -> Option<&'a str> {
     let watched = acceptor["argument"].as_str()?.rsplit('.').next()?;
     if acceptor["state"] != "success" || watched != member {

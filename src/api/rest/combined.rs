@@ -1,4 +1,7 @@
 //! One API that combines AWS's with those of some targets.
+//!
+//! The *fallback* is the API, normally AWS's, that gets every call which is no target's. A target's call is named by a
+//! method and a path, as in `vault:GET /v1/things/{name}`.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -25,8 +28,9 @@ pub fn with_targets(fallback: Arc<dyn Api>, targets: Vec<Arc<RestApi>>) -> Arc<d
 }
 
 impl Combined {
-    /// Splits a call into its target and its name there. `None` if the call is for the fallback API. A target may share
-    /// its name with an AWS service, so a call that has no path and that the fallback knows goes to the fallback.
+    /// Splits a call into its target and the name after the colon. Returns `None` if the call names no target. A target
+    /// may share its name with an AWS service, so a call that has no path and that the fallback knows also gives
+    /// `None`.
     fn split<'a>(&self, call: &'a str) -> Option<(&RestApi, &'a str)> {
         let (service, name) = call.split_once(':')?;
         let api = self.targets.iter().find(|api| api.target.name == service)?;

@@ -1,4 +1,7 @@
 //! Errors in the form that a target gives them.
+//!
+//! That *form* is the target's `error_body`: a JSON template with placeholders for `message`, `code` and `status`. It
+//! is filled in to write an error, and is matched against a body to read one.
 
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
@@ -30,7 +33,8 @@ pub fn named(code: &str, message: Option<&str>, status: Option<u16>) -> ApiError
     }
 }
 
-/// The status for a code, such as 404 for `NotFound` or for `404`.
+/// The status for a code, such as 404 for `NotFound` or for `404`. `AlreadyExists` gives 409, and any other code that
+/// names no error status gives 400.
 fn status_of(code: &str) -> u16 {
     for status in 400..600 {
         if status.to_string() == code || squashed(&code_of(status)) == squashed(code) {
@@ -82,6 +86,7 @@ pub fn encode(target: &Target, error: &ApiError) -> Response<Bytes> {
 pub fn decode(target: &Target, response: &Response<Bytes>) -> ApiError {
     let status = response.status().as_u16();
     let body = body::decode(response.body());
+    // A body that does not have the target's form is searched for any texts.
     let message = text_of_part(target, &body, "message").unwrap_or_else(|| leaves(&body).join(" "));
     let message = shortened(&one_line(&message), LONGEST_MESSAGE);
     let listed = target
@@ -105,7 +110,8 @@ fn text_of_part(target: &Target, body: &Value, name: &str) -> Option<String> {
     Some(plain_text(value)).filter(|text| !text.is_empty())
 }
 
-/// The value that a body has where `form`, the target's template for errors, has the placeholder `name`.
+/// The value that a body has where `form`, the target's template for errors, has the placeholder `name`. Returns `None`
+/// if the form lacks the placeholder, or the body has nothing at that place.
 fn part<'a>(form: &Value, body: &'a Value, name: &str) -> Option<&'a Value> {
     match form {
         Value::String(text) if text.starts_with("{{") && squashed(text) == name => Some(body),

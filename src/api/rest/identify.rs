@@ -1,4 +1,9 @@
 //! Names and decodes the requests that one case sends to one target.
+//!
+//! A *template* is a path with `{parameters}` in the place of objects' names. A *secret rule* is an item of the
+//! target's `secrets`, and says where calls hold secrets. A rule with `within` applies only to paths that name a
+//! *store*, which here is an object that one of the rule's writes made. A *stream* is a call that the target lists
+//! under `streams`. It counts as housekeeping.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -85,6 +90,7 @@ impl RestApi {
         if let Some(query) = request.uri().query().filter(|query| !query.is_empty()) {
             params.insert("query".into(), decode_query(query));
         }
+        // A body that is empty, or too large to decode, is left out.
         if !spool::decodable(request.body()).is_empty() {
             params.insert("body".into(), self.decode_body(request));
         }
@@ -113,7 +119,9 @@ impl RestApi {
         rules
     }
 
-    /// Remembers the names in a write that succeeded, so that they are known in later paths.
+    /// Remembers the names and ids in the path, body and output of a write that succeeded, so that later paths with
+    /// those names get a parameter there. If the write matches a secret rule's `within`, the last value in its path is
+    /// also remembered as a store of secrets.
     pub fn note_write(&self, operation: &RestOperation, params: &Value, output: &Value) {
         let path_values = operation.path_values(params);
         for (index, rule) in self.target.secrets.iter().enumerate() {
@@ -159,6 +167,7 @@ fn is_among(list: &[Calls], operation: &RestOperation, params: &Value) -> bool {
 pub fn given_names(body: &Value) -> Vec<(String, String)> {
     let mut names = Vec::new();
     for (path, value) in members(body) {
+        // Only the top two levels count, as in `name` and `metadata.name`.
         let ([member] | [_, member]) = &path[..] else {
             continue;
         };

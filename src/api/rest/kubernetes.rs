@@ -2,6 +2,9 @@
 //!
 //! stackquake ships no descriptors of the messages. It extracts them from Go programs, which embed them as gzip
 //! streams.
+//!
+//! A *descriptor* is the compiled form of one `.proto` file, and a *pool* is a set of descriptors. A body is an
+//! *envelope*, which holds an API version, a kind and the encoded message.
 
 use std::io::Read;
 use std::path::PathBuf;
@@ -57,6 +60,7 @@ impl Messages {
         let (group, version) = api_version
             .split_once('/')
             .unwrap_or(("core", &api_version));
+        // The message is looked for in its group's package, and then among the shared kinds, such as `DeleteOptions`.
         let names = [
             format!(".{}.{version}.{kind}", group.split('.').next()?),
             format!(".meta.v1.{kind}"),
@@ -136,6 +140,7 @@ fn object(message: &DynamicMessage) -> Value {
     let mut take = |name: &str| members.remove(name).unwrap_or_default();
     match message.descriptor().name() {
         "Quantity" => take("string"),
+        // The type is 1 for a string, and 0 for a number.
         "IntOrString" if take("type") == 1 => take("strVal"),
         "IntOrString" => take("intVal"),
         "Time" | "MicroTime" => {

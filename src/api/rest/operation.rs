@@ -1,4 +1,8 @@
 //! One method on one path template.
+//!
+//! A call's parameters are the values in its path, with `query` and `body`. A *secret rule* is an item of the target's
+//! `secrets`. Its *places* are globs over the dotted paths at which a call holds secrets. The trait `ApiOperation`
+//! documents each of its methods.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -87,7 +91,8 @@ impl RestOperation {
         })
     }
 
-    /// The patterns of the dotted paths at which this call's parameters and output have secrets.
+    /// The patterns of the dotted paths at which this call's parameters and output have secrets. A rule with a `within`
+    /// condition counts only if the call's path met that condition, as `self.within` records.
     fn secret_places(&self) -> Vec<&WildMatch> {
         let mut places = Vec::new();
         for (index, rule) in self.target.secrets.iter().enumerate() {
@@ -297,6 +302,7 @@ impl ApiOperation for RestOperation {
                 response.headers_mut().append(name, value.clone());
             }
         }
+        // A status that came with no body, such as 204, could not carry the new one.
         if real.status().is_success() && !real.body().is_empty() {
             *response.status_mut() = real.status();
         }
@@ -309,6 +315,7 @@ impl ApiOperation for RestOperation {
 }
 
 /// The `name` that is nearest to the top of a request's body, and at most two levels down, with its dotted path.
+/// Returns `None` if there is no such member, or if it is not a string.
 fn name_in_body(params: &Value) -> Option<(String, &str)> {
     let names = members(params).into_iter().filter(|(path, _)| {
         path[0] == "body" && path.len() <= 3 && path[path.len() - 1].eq_ignore_ascii_case("name")

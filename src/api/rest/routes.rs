@@ -1,4 +1,9 @@
 //! Finds the template of a path: from the target's own list, from its description, or from the path alone.
+//!
+//! A *template*, or *route*, is a path with `{parameters}`, such as `/roles/{name}`. A *segment* is the text between
+//! two slashes. A path is *described* if a route from the target's list or from its OpenAPI description matches it. A
+//! name is *written* if one of the case's successful writes gave it to an object. A parameter called `key`, or one
+//! whose name ends in `path`, may hold slashes.
 
 use std::cmp::Reverse;
 use std::sync::LazyLock;
@@ -164,7 +169,9 @@ impl Routes {
         )
     }
 
-    /// The template of a path, and the parameters that the path holds.
+    /// Returns the template of a path, and the values of the template's parameters. The most precise route that matches
+    /// is used. Where the route has a `*`, or no route matches, a segment that `names` takes for an object's name
+    /// becomes the parameter `id`.
     pub fn find(&self, path: &str, names: &Names<'_>) -> (String, Map<String, Value>) {
         let path = segments(path, names.written);
         let described = self
@@ -184,6 +191,7 @@ impl Routes {
                     continue;
                 }
             };
+            // A repeated name gets its position among the parameters, as in `id2`.
             let name = if params.contains_key(&name) {
                 format!("{name}{}", params.len() + 1)
             } else {
@@ -203,6 +211,7 @@ fn segments(path: &str, written: &[String]) -> Vec<String> {
         segments.push(percent_decode_str(segment).decode_utf8_lossy().into_owned());
     }
     let names_with_slashes = written.iter().filter(|name| name.contains('/'));
+    // Shorter names are joined first, and each name only where it first occurs.
     for name in names_with_slashes.sorted_by_key(|name| name.len()) {
         let parts = name.split('/').collect_vec();
         if let Some(start) = segments
@@ -215,7 +224,8 @@ fn segments(path: &str, written: &[String]) -> Vec<String> {
     segments
 }
 
-/// The templates of an OpenAPI description, of version 2 or 3.
+/// The templates of an OpenAPI description, of version 2 or 3. Each starts with the base path: `base` if it is given,
+/// or else the document's `basePath` or the path of its first server.
 pub fn described(document: &Value, base: Option<&str>) -> Vec<String> {
     let server_path = document["servers"][0]["url"].as_str().map(path_of_url);
     let base = base.or(document["basePath"].as_str()).or(server_path);

@@ -1,4 +1,7 @@
 //! Takes the content codings off a body.
+//!
+//! A *coding* is an item of `Content-Encoding`, such as `gzip`. The `aws-chunked` coding, or *framing*, splits a body
+//! into chunks, each after a line with its size. *Trailers* are the headers that follow the last chunk.
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -70,7 +73,8 @@ fn trailers(bytes: &[u8]) -> Pairs {
     trailers
 }
 
-/// Splits off a chunk, which follows a line that gives its size in hexadecimal.
+/// Splits off a chunk, which follows a line that gives its size in hexadecimal. Returns the chunk and the bytes after
+/// it, or `None` if the size is malformed or the chunk is cut short.
 fn next_chunk(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let line_end = bytes.iter().position(|byte| *byte == b'\n')?;
     let (line, rest) = bytes.split_at(line_end + 1);

@@ -1,4 +1,7 @@
 //! Encodes and decodes CBOR bodies, which differ from JSON only in their blobs and timestamps.
+//!
+//! A `Typed` is a shape of the API model with the member that refers to it. A *canonical* value is JSON with the
+//! model's member names, in which timestamps are RFC 3339 and blobs are base64.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ciborium::Value as Cbor;

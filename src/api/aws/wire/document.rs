@@ -1,4 +1,7 @@
 //! Bodies that are one structure, in any syntax.
+//!
+//! A `Typed` is a shape of the API model with the member that refers to it. A shape that is marked `document` is
+//! free-form JSON, and is returned as it is.
 
 use serde_json::{Map, Value};
 

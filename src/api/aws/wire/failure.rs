@@ -1,4 +1,7 @@
 //! Errors on the wire.
+//!
+//! A *tree* is a body in JSON or CBOR. A *query-compatible* service has left the query protocol, but still gives its
+//! old error codes in the header `x-amzn-query-error`.
 
 use bytes::Bytes;
 use http::Response;
@@ -13,7 +16,8 @@ use crate::api::aws::quirks;
 use crate::api::error::ApiError;
 use crate::api::operation::ApiOperation;
 
-/// Decodes an error in any syntax, since gateways and emulators do not always use the call's protocol.
+/// Decodes an error in any syntax, since gateways and emulators do not always use the call's protocol. A code in a
+/// header is preferred to one in the body. With neither, the code is the status as text.
 pub fn read(response: &Response<Bytes>) -> ApiError {
     let status = response.status();
     let headers = response.headers();
@@ -61,7 +65,7 @@ fn read_xml(body: &[u8]) -> Option<CodeAndMessage> {
     Some((find("Code").or(root), find("Message")))
 }
 
-/// Reads an error in JSON or CBOR.
+/// Reads an error in JSON or CBOR. Returns its code and message, or `None` if the body is in neither syntax.
 fn read_tree(body: &[u8]) -> Option<CodeAndMessage> {
     let tree: Value = serde_json::from_slice(body)
         .ok()
@@ -147,7 +151,8 @@ fn write_tree(operation: &AwsOperation, error: &ApiError) -> Outgoing {
     message
 }
 
-/// The key under which an error of this shape has its message.
+/// The key under which an error of this shape has its message. Returns `None` if the shape has no member called
+/// `message`, in any case of letters.
 fn message_key(error: ErrorShape<'_>, protocol: Protocol) -> Option<&str> {
     let mut members = error.shape.members.iter();
     let (name, member) = members.find(|(name, _)| name.eq_ignore_ascii_case("message"))?;

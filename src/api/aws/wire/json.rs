@@ -1,4 +1,7 @@
 //! JSON bodies. The parser bounds their depth.
+//!
+//! A `Typed` is a shape of the API model with the member that refers to it. A *canonical* value has the model's member
+//! names and RFC 3339 timestamps. A *document* is free-form JSON, and is not converted.
 
 use serde_json::{Map, Value};
 

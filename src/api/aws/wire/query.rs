@@ -1,4 +1,7 @@
 //! Requests of the query and EC2 protocols: a tree flattened into dotted form fields.
+//!
+//! A `Typed` is a shape of the API model with the member that refers to it. In `Tags.member.1.Key`, `member` is the
+//! *wrapper*, and items are numbered from 1. A *flattened* list or map has no wrapper.
 
 use std::collections::BTreeMap;
 
@@ -51,6 +54,7 @@ pub fn encode(protocol: Protocol, typed: Typed, value: &Value, path: &str, form:
             }
         }
         Kind::List => {
+            // The query protocol writes an empty list as its name with no value. EC2 leaves it out.
             if protocol == Protocol::Query && items(value).next().is_none() {
                 form.push((path.to_owned(), String::new()));
             }

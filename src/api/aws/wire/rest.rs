@@ -1,4 +1,9 @@
 //! The REST protocols, which spread a structure over path, query, headers, status and body.
+//!
+//! A `Typed` is a shape of the API model with the member that refers to it. A member's *location* says where it goes,
+//! and a member with no location goes in the body. A *label* is a `{name}` in the path. A *payload* is a member that is
+//! the whole body, and is *raw* if it is sent as bytes. A *document* here is a body in JSON or XML. A `Present` is a
+//! member that has a value.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -75,6 +80,7 @@ fn decode_body(protocol: Protocol, typed: Typed, message: &Incoming) -> Decoded 
         Value::Null
     } else if payload.is_raw() {
         let bytes = body::unframed(message.headers, message.body)?;
+        // A text that itself starts with `base64:` is encoded too, so that the marker is never ambiguous.
         match str::from_utf8(&bytes) {
             Ok(text) if !text.starts_with(BINARY) => text.into(),
             _ => format!("{BINARY}{}", BASE64_STANDARD.encode(&bytes)).into(),
@@ -106,10 +112,12 @@ fn read_query(typed: Typed, key: &str, query: &[(String, String)]) -> Option<Val
     Some(scalar::read(typed, first))
 }
 
-/// Reads a map in the query, which takes the parameters that no other member of its `parent` claims.
+/// Reads a map in the query, which takes the parameters that no other member of its `parent` claims. Returns `None` if
+/// no parameter is left.
 fn read_query_map(parent: Typed, field: Typed, query: &[(String, String)]) -> Option<Value> {
     let mut map = Map::new();
     for (key, _) in query {
+        // SDKs add `x-id` to name the operation. It is no parameter.
         if key != "x-id"
             && !has_query_member(parent, key)
             && let Some(value) = read_query(field.item(), key, query)
@@ -164,6 +172,7 @@ fn split_list(text: &str) -> Vec<String> {
     let mut items = Vec::new();
     let mut item = String::new();
     let mut quoted = false;
+    // The extra comma ends the last item.
     let mut letters = text.chars().chain([',']);
     while let Some(letter) = letters.next() {
         match letter {
@@ -177,7 +186,8 @@ fn split_list(text: &str) -> Vec<String> {
     items
 }
 
-/// Reads a map whose entries are the headers that start with a prefix, such as `x-amz-meta-`.
+/// Reads a map whose entries are the headers that start with a prefix, such as `x-amz-meta-`. Returns `None` if there
+/// is no such header.
 fn read_prefixed(field: Typed, prefix: &str, headers: &HeaderMap) -> Option<Value> {
     let prefix = prefix.to_ascii_lowercase();
     let mut map = Map::new();
@@ -213,7 +223,8 @@ pub fn path_and_query(operation: &AwsOperation, params: &Value) -> Result<String
     Ok(uri)
 }
 
-/// The escaped text for a label of a path. A greedy label, which ends in `+`, keeps its slashes.
+/// The escaped text for a label of a path. A greedy label, which ends in `+`, keeps its slashes. Returns `None` if the
+/// label's parameter is missing or empty.
 fn label_text(operation: &AwsOperation, params: &Value, label: &str) -> Option<String> {
     let key = label.trim_end_matches('+');
     let given = present(operation.shape(Direction::Input), params).find(|given| {
@@ -338,6 +349,7 @@ fn encode_body(
     match value.get(name) {
         Some(Value::String(text)) if payload.is_raw() => encode_raw(name, payload, text),
         Some(value) => Ok(write_document(protocol, payload, value)),
+        // A JSON request whose payload is unset still sends `{}`.
         None if is_json_request && !payload.is_raw() => {
             Ok(write_document(protocol, payload, &json!({})))
         }

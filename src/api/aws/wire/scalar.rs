@@ -1,4 +1,7 @@
 //! Scalars, between their canonical values and their forms on the wire.
+//!
+//! A *canonical* scalar is a JSON value of its shape's type. A timestamp is an RFC 3339 string, and a blob is base64. A
+//! `Typed` is a shape of the API model with the member that refers to it.
 
 use aws_smithy_types::DateTime;
 use aws_smithy_types::date_time::Format;
@@ -92,7 +95,8 @@ pub fn seconds(value: &Value) -> Option<Value> {
     })
 }
 
-/// Reads any of AWS's three formats, and the dates without zone or time that emulators and people write.
+/// Reads a time in epoch seconds, ISO 8601 or HTTP's date format. The dates without zone or time that emulators and
+/// people write are taken as UTC. Returns `None` for any other text, or for a time that is out of range.
 fn time(value: &Value) -> Option<DateTime> {
     let text = plain_text(value);
     let text = text.trim();

@@ -1,4 +1,7 @@
 //! XML bodies: the responses of query and EC2, and both directions of rest-xml.
+//!
+//! A `Typed` is a shape of the API model with the member that refers to it. A *flattened* list or map has no wrapper
+//! element, so its items are a *run* of sibling elements of one name.
 
 use roxmltree::{Document, Node};
 use serde_json::{Map, Value};
@@ -56,7 +59,8 @@ fn read_structure(typed: Typed, node: Node, depth: usize) -> Value {
     members.into()
 }
 
-/// Reads a member from an attribute of its parent, from a child, or from a run of children if it is flattened.
+/// Reads a member from an attribute of its parent, from a child, or from a run of children if it is flattened. Returns
+/// `None` if the parent has no attribute or child of that name.
 fn read_field(field: Typed, name: &str, parent: Node, depth: usize) -> Option<Value> {
     if field.member.xml_attribute {
         let local_name = name.rsplit(':').next()?;
@@ -148,6 +152,7 @@ pub fn content(typed: Typed, value: &Value) -> String {
 /// One element called `name` for each item of a list, or for each entry of a map.
 fn repeated(name: &str, typed: Typed, value: &Value) -> String {
     let mut elements = String::new();
+    // A value is a list or a map, so only one of the two loops writes anything.
     for item in items(value) {
         elements += &element(name, typed.item(), item);
     }
