@@ -47,6 +47,7 @@ fn alias(step: &Step<'_>, reading: &ObjectReading, owners: &[StackEntry<'_>]) ->
     let message = format!("{} is owned by {}", reading.object, names.join(" and "));
     let mut violation =
         Violation::new(FindingKind::Alias, step, message).of_entry(owners.last().copied());
+    // An object with no `origin` was made by no call of the case, so the program must have named it.
     let is_chosen_by_program =
         step.is(Action::Import) || reading.origin.as_ref().is_none_or(|origin| origin.named);
     if is_chosen_by_program {

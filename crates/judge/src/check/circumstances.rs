@@ -1,4 +1,7 @@
 //! Works out where a finding came about and under which fault, and from those its signature.
+//!
+//! A `Setting` is a finding's resource type, phase and fault, with the role of the faulted call. A violation's
+//! `particulars` are the words that end its signature, such as the names of attributes.
 
 use itertools::Itertools;
 

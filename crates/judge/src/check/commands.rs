@@ -45,6 +45,7 @@ fn hang(step: &Step<'_>) -> Option<Violation> {
     if let Some(call) = culprit {
         message += &format!("; {lead} {}", describe_attempts(step, call));
     }
+    // If the engine changed no resource, as in a plan, only the call can show which resource hung.
     let resource = if step.work().is_empty() {
         culprit.and_then(|call| resource_behind(step, call))
     } else {
@@ -118,7 +119,10 @@ fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
 }
 
 /// Reports a command that fails during settling, when faults are off, with one violation for each resource that fails.
-/// A failure is marked `never_applied` if nothing shows that the program could ever have worked.
+/// Except in a destroy, a failure is marked `never_applied` if nothing shows that the program could ever have worked.
+///
+/// Nothing is reported for a crash or for the program's failed first run, which other rules cover. Except in a destroy,
+/// nothing is reported for a program that the suite expected to be invalid either.
 fn stuck(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
     let fails_to_settle = step.info.phase == Phase::Settle && step.exited(Exit::Failed);
     if !fails_to_settle || step.crashed() || step.is_failed_first_run() {
@@ -179,7 +183,8 @@ fn has_worked(earlier: &[&Step<'_>], step: &Step<'_>, address: Option<&str>) -> 
     })
 }
 
-/// One violation for each resource that a failed command names. `lead` starts each message.
+/// One violation for each resource that a failed command's errors name. If they name none, or there are no errors, one
+/// violation with no resource. `lead` starts each message.
 pub(super) fn failures(kind: FindingKind, step: &Step<'_>, lead: &str) -> Vec<Violation> {
     if step.errors().is_empty() {
         return vec![Violation::new(kind, step, lead.to_owned()).with(Detail::Error, UNCLASSIFIED)];

@@ -1,4 +1,8 @@
 //! Groups each violation under the violation that caused it, so that one bug is one finding.
+//!
+//! A `Group` is a violation, its `cause`, with the violations that it explains, its `effects`. A `Pair` is two
+//! violations that are tested for that relation. A violation has a `place` if it breaks an `expect` or an `assert` that
+//! the suite wrote.
 
 use super::timeline::{Step, Timeline};
 use super::violation::Violation;
@@ -53,6 +57,7 @@ pub(super) fn fold(timeline: &Timeline<'_>, mut violations: Vec<Violation>) -> V
             continue;
         };
         let explained = groups.remove(index);
+        // Removing the group has moved each later group down by one.
         let group = &mut groups[if explaining < index {
             explaining
         } else {
@@ -244,8 +249,11 @@ impl<'a> Pair<'_, 'a> {
         })
     }
 
-    /// Whether the cause's unowned object still exists, and explains the effect. The effect's message must name the
-    /// object, or else the resource that lost the object must still be missing from state.
+    /// Whether the cause's unowned object may still exist, and explains the effect.
+    ///
+    /// If both violations are of one resource, the effect's message must name the object, or the resource must still be
+    /// missing from state. Otherwise the message must name the object, and either the effect's resource has a type that
+    /// can hold the object or the cause has no resource.
     fn is_in_the_way(&self) -> bool {
         let Self {
             cause: unowned,

@@ -81,6 +81,7 @@ fn builds(timeline: &Timeline<'_>, step: &Step<'_>, resource: Option<&str>) -> S
         if own_provider.is_some_and(|own| own != name) {
             continue;
         }
+        // Each upgrade so far is taken to have moved the provider on to the next of its other builds.
         let later = case.other_builds.iter().filter(|(other, _)| other == name);
         let build = later
             .take(upgrades_so_far(timeline, step))

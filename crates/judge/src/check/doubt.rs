@@ -1,4 +1,7 @@
 //! Finds the reasons why a case tested less than it was meant to. Any one of them makes the case inconclusive.
+//!
+//! A fault is *idle* if it did not act: it matched no call, changed nothing, or held a call for others that never came.
+//! A *false start* is a program's first run that fails with no fault and no `expect`.
 
 use itertools::Itertools;
 
@@ -120,7 +123,8 @@ fn is_failed_out_of_band_call(step: &Step<'_>) -> bool {
     step.is(Action::Cloud) && step.info.expect == Expect::Success && step.exited(Exit::Failed)
 }
 
-/// Says why the step failed, if the failure says nothing about the provider.
+/// Says why the step failed, if the failure says nothing about the provider. `None` if the step succeeded or has not
+/// ended, if its failure is for the checks to judge, or if it is a step of the setup other than the apply.
 fn failure(step: &Step<'_>) -> Option<Reason> {
     if step.outcome?.succeeded() {
         return None;

@@ -1,4 +1,8 @@
 //! `missed-drift`: an out-of-band change is noticed and undone.
+//!
+//! A drift's *deadline* is the first later step by which the drift must be gone. An `Effect` is what the out-of-band
+//! call did to one object, as the readings before and after the call show. A `Finish` is the result for one drift:
+//! sound, missed or in doubt.
 
 use std::collections::HashSet;
 
@@ -42,7 +46,8 @@ pub(super) fn unconfirmed(timeline: &Timeline<'_>) -> Vec<Reason> {
     reasons
 }
 
-/// The out-of-band changes that the provider must undo. Kept changes and those inside a `parallel` are left out.
+/// The out-of-band changes that the provider must undo. Kept changes, those inside a `parallel`, and those made while
+/// no state has a resource are left out.
 pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<CallInStep<'t, 'a>> {
     let mut drifts = Vec::new();
     for step in timeline.judged().filter(|step| step.is(Action::Cloud)) {
@@ -72,6 +77,7 @@ fn judge(timeline: &Timeline<'_>, drift: CallInStep<'_, '_>) -> Finish {
         .iter()
         .filter_map(|reading| Effect::on(reading, step, named))
         .collect();
+    // Any changed resource will do here, since it only selects the stack whose commands must undo the drift.
     let changed = effects.first().map(|effect| effect.resource).or(named);
     let Some(judged_at) = deadline(timeline, step, changed.map(|resource| resource.stack)) else {
         return Finish::Sound;
@@ -113,7 +119,8 @@ fn judge(timeline: &Timeline<'_>, drift: CallInStep<'_, '_>) -> Finish {
     }
 }
 
-/// The parameters to which an out-of-band call gave a value that no earlier call had sent or been given.
+/// The parameters to which an out-of-band call gave a value that no earlier call had sent or been given. The
+/// idempotency token is left out, and a delete has no such parameters.
 fn changed_parameters<'a>(timeline: &Timeline<'_>, change: &'a CallRecord) -> Vec<&'a str> {
     // A delete only says which object it is about.
     if change.role == Role::Delete {
@@ -216,6 +223,7 @@ impl<'a> Effect<'a> {
             }
             (Some(Presence::Present(before)), Presence::Present(after)) => {
                 let mut names: Vec<&str> = after.keys().map(String::as_str).collect();
+                // `WHOLE_OBJECT` is the digest of all that was read, and not an attribute.
                 names.retain(|name| *name != WHOLE_OBJECT && before.get(*name) != after.get(*name));
                 if names.is_empty() {
                     return None;

@@ -1,4 +1,6 @@
 //! `expectation`: the suite's `expect` and `assert` hold.
+//!
+//! A `Place` is a line of a suite's file. A violation's `particulars` are the words that end its signature.
 
 use sha2::{Digest, Sha256};
 
@@ -167,6 +169,7 @@ fn unmet_by_success(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
                 "the {action} was expected to be empty, but is to {}",
                 changes.join(", ")
             );
+            // The message lists every change, but a violation names only one resource.
             let first = plan.first();
             let mut violation =
                 new_violation(step, message).on(first.map(|change| change.address.as_str()));
@@ -188,7 +191,7 @@ fn unmet_by_success(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
 }
 
 /// Reports a resource whose planned change is not `wanted`, or whose address is in neither the plan nor the state. A
-/// `wanted` of `None` stands for no change.
+/// `wanted` of `None` stands for no change. Returns `None` if the change is as wanted, or if the step has no plan.
 fn wrong_action(step: &Step<'_>, address: &str, wanted: Option<ChangeKind>) -> Option<Violation> {
     step.plan()?;
     let planned = step.change_of(address).map(|change| change.kind);

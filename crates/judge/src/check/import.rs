@@ -1,4 +1,7 @@
 //! Decides which changes count against the plan after an import. An import can know only what the cloud's reads return.
+//!
+//! A `Difference` is one scalar that a plan would change: `path` leads to it, `before` is its value in state, and
+//! `after` is its planned value.
 
 use super::timeline::Step;
 use crate::history::wire::{self, Sighting};
@@ -30,8 +33,9 @@ pub(super) fn readable_changes<'a>(
     readable
 }
 
-/// Finds the read in `plan` that gave the provider the value which `difference` is to set. Only a read that the
-/// `earlier` step also made counts, since the other reads are of other resources.
+/// Finds the read in `plan` that gave the provider the value which `difference` is to set, under the attribute's name.
+/// Only a read that the `earlier` step also made counts, since the other reads are of other resources. For a secret,
+/// only a real response counts.
 pub(super) fn returning_read<'a>(
     earlier: &Step<'a>,
     plan: &Step<'a>,

@@ -102,7 +102,8 @@ fn call_event(step: &Step<'_>, call: &CallRecord) -> KeyEvent {
     }
 }
 
-/// The event that says how a step's command ended.
+/// The event that says how a step's command ended, with any notable wait, whether the violation's resource went
+/// unsaved, and whether the state is still locked. `None` if the step runs no command or has not ended.
 fn ending(step: &Step<'_>, violation: &Violation) -> Option<KeyEvent> {
     if !step.runs_engine() {
         return None;

@@ -28,7 +28,8 @@ pub(super) fn idle(timeline: &Timeline<'_>) -> Vec<Reason> {
     reasons
 }
 
-/// Whether a violation was gone once the lag had passed. `None` if no lag came before it, or nothing was tried after.
+/// Whether a violation was gone once the lag had passed, as the stack's later fault-free commands show. `None` if no
+/// lag came before the violation, if no later command shows the answer, or if the violation is a failed `assert`.
 pub(super) fn has_healed(timeline: &Timeline<'_>, violation: &Violation) -> Option<bool> {
     let step = &timeline.steps[violation.step];
     if !timeline.steps[..=step.id].iter().any(Step::was_lagged) {
@@ -42,6 +43,7 @@ pub(super) fn has_healed(timeline: &Timeline<'_>, violation: &Violation) -> Opti
     let last_where =
         |wanted: fn(&Step<'_>) -> bool| later.iter().copied().rfind(|other| wanted(other));
     match (violation.kind, &violation.object) {
+        // Waiting neither deletes a leaked object nor removes a second owner.
         (FindingKind::Leak | FindingKind::Alias, _) => Some(false),
         (FindingKind::Orphan, Some(object)) => {
             let observed = &last_where(applies_or_plans)?.after;

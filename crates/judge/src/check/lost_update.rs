@@ -1,4 +1,8 @@
 //! `lost-update`: a change that the cloud refused is planned again.
+//!
+//! A refused write is *mended* if a later write made up for it, or if the provider could rightly do without it. An
+//! *edit* is a step's change to some arguments of the program. A `wire::Scalar` is one text, number or boolean of a
+//! request or a response, with the names that lead to it.
 
 use super::signature::Detail;
 use super::timeline::{Step, Timeline};
@@ -63,7 +67,11 @@ fn is_refused_write(call: &CallRecord) -> bool {
         )
 }
 
-/// The resource's last refused write, if no later write made up for it.
+/// The resource's last refused write during `work`. `None` if no write was refused, if that write may be another
+/// resource's, or if it was mended.
+///
+/// In work that succeeded, the write is mended unless a fault refused it, no write followed, and the error does not say
+/// that the write was needless. In work that failed, only a later call of the same operation mends it.
 fn unmended_refusal<'a>(apply: &Step<'a>, work: &Work) -> Option<&'a CallRecord> {
     let mut writes = apply.calls_during(work);
     writes.retain(|call| call.write);
@@ -124,6 +132,7 @@ fn carries_edit(
     {
         return true;
     }
+    // The requests and responses of the resource's earlier successful calls stand for what the cloud already has.
     let mut earlier = Vec::new();
     for call in timeline.steps[..=apply.id]
         .iter()
@@ -161,6 +170,8 @@ fn carries_edit(
         let is_of_edit = scalar.names.iter().any(|name| edited_names.contains(name));
         let has_namesake = namesakes.peek().is_some();
         let is_known = namesakes.any(|other| canonical(other.value) == value);
+        // A namesake is an earlier value under the same name. The write changes the cloud if it sends a value that no
+        // namesake has, other than a zero with no namesake.
         if !is_known && (!is_zero || has_namesake) || is_of_edit && !is_zero && !has_namesake {
             return true;
         }

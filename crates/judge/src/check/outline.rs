@@ -1,4 +1,7 @@
 //! Summarises the results of a case's edits, from which `explore` decides what to try next.
+//!
+//! A `Difference` is one scalar that a plan would change: `path` leads to it, `before` is its value in state, and
+//! `after` is its planned value. A *compared update* is an update that is compared with a fresh apply.
 
 use itertools::Itertools;
 use serde_json::Value;

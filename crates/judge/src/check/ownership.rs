@@ -1,4 +1,8 @@
 //! `orphan` and `leak`: every object has an owner, and none outlives destroy.
+//!
+//! An object's `origin` is the call that created it. An object is *retained* if the program asks that a delete leave it
+//! in the cloud. A resource of a type that the catalog lacks has no claims, and only *mentions* the objects whose keys
+//! are among its attributes.
 
 use std::collections::HashSet;
 
@@ -13,6 +17,8 @@ use crate::model::{Action, Address, ObjectId};
 
 /// Finds orphans after each step, and leaks after each destroy and at the end of the case.
 pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
+    // The sweep that ends a case has the last reading of the cloud. Any object of the case that is in that reading is a
+    // leak.
     let last_step = timeline.judged().next_back();
     let final_reading = last_step
         .filter(|step| step.is(Action::Sweep))
@@ -227,7 +233,8 @@ fn unowned(
     violation
 }
 
-/// Says why a resource left the state, if the program or the suite asked to drop the resource and leave its object.
+/// Says why `holder` left the state, if the program or the suite asked to drop that resource and leave its object.
+/// `None` if the step's plan has no such `forget` for the resource.
 fn why_forgotten(step: &Step<'_>, holder: StackEntry<'_>) -> Option<String> {
     let address = Address::parse(&holder.entry.address)?;
     // A `state` step may name a module, or a block with several instances.

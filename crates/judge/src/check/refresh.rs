@@ -1,4 +1,7 @@
 //! `ghost` and `mismatch`: a refreshed state must agree with the cloud.
+//!
+//! A claim here is a resource's record in state of one object, with the values that state has for the object. The
+//! object of a learnt type has the same type name as its resource.
 
 use itertools::Itertools;
 

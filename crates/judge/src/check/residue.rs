@@ -1,4 +1,9 @@
 //! `residue`: an update leaves the cloud as a fresh apply of the same program does.
+//!
+//! An `Update` is one resource's update in a step that is compared with a fresh apply. Its `reading` is the step in
+//! which the harness read the cloud afterwards. A `Difference` is one scalar that a plan would change: `path` leads to
+//! it, `before` is its value in state, and `after` is its planned value. A `Sighting` says whether a request or a
+//! response holds a value: under the attribute's name (`Named`), under another name (`Elsewhere`), or not at all.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -70,6 +75,7 @@ fn is_in_doubt(update: &Update<'_, '_>, difference: &Difference) -> bool {
         after,
         ..
     } = difference;
+    // `None` searches the responses to every operation.
     let has_old_value = best_sighting(update.reading, None, path, before) != Sighting::None;
     let lacks_new_value =
         !after.is_null() && best_sighting(update.reading, None, path, after) != Sighting::Named;
@@ -110,6 +116,7 @@ fn left_behind(update: &Update<'_, '_>) -> Option<Violation> {
     if left.iter().any(|(difference, _)| has_witness(difference)) {
         left.retain(|(difference, _)| has_witness(difference));
     }
+    // The message describes only the first value. The signature names the attributes of all of them.
     let (_, description) = left.first()?;
     let mut violation = Violation::new(
         FindingKind::Residue,
@@ -125,7 +132,9 @@ fn left_behind(update: &Update<'_, '_>) -> Option<Violation> {
     Some(violation.on(Some(update.address)))
 }
 
-/// Says how one value differs between the update's cloud and the fresh apply's, if it does.
+/// Says how one value differs between the update's cloud and the fresh apply's: a read still gives the old value, a
+/// read lacks the new value, or a write of the update sends the old value again. `None` if none of these sets the
+/// update apart from the fresh apply.
 fn describe(
     update: &Update<'_, '_>,
     fresh_reading: &Step<'_>,

@@ -1,4 +1,7 @@
 //! Names a finding in a way that is the same on every run, machine and provider version.
+//!
+//! A signature's *details* are its words of the form `name=value`. A signature *covers* itself and its milder forms. It
+//! is *vague* if it has `error=other`, which unrelated failures can share.
 
 use std::fmt;
 

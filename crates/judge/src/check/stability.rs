@@ -1,4 +1,9 @@
 //! `unstable-plan`: after a good apply, and any kept change, there is nothing to do.
+//!
+//! A stack is *settled* here if its next plan must be empty, as after a successful apply. That is a different thing
+//! from the settling at the end of a case. A step is *targeted* if it has a `target` or skips the refresh, and
+//! *reconfigured* if it brings a new program, variables or providers. A `Difference` is one scalar that a plan would
+//! change: `path` leads to it, `before` is its value in state, and `after` is its planned value.
 
 use std::collections::{HashMap, HashSet};
 
@@ -129,6 +134,7 @@ fn unexpected_changes<'a>(
 /// Whether an apply should have left nothing to do: it succeeded on the whole stack, its plan was up to date, and no
 /// step beside it interfered. `was_settled` says whether the stack's plan had to be empty before the apply.
 fn is_whole(timeline: &Timeline<'_>, apply: &Step<'_>, was_settled: bool) -> bool {
+    // An apply of a saved plan was planned by an earlier step. Any other apply makes its own plan.
     let planner = apply
         .info
         .saved_plan
@@ -285,6 +291,7 @@ fn unstable(
     let detailed = detailed_changes(timeline, step, &change.address);
     violation.program_blame =
         impurity(timeline, step, &detailed).or_else(|| volatility(step, change));
+    // A plan may not list a change's attributes, so take them from the first plan that does.
     let change = match detailed.first() {
         Some(with_values) if step.info.expect != Expect::Stable => with_values,
         _ => change,

@@ -1,4 +1,7 @@
 //! The rules that apply to a trial of `explore`, and not to a case that somebody wrote.
+//!
+//! A `Group` is a violation with its consequences. A resource is *misled* if the trial's fault tells it that its object
+//! is gone. A trial's `usual` findings are those that the program's fault-free run has too.
 
 use super::consequence::Group;
 use super::crash;
@@ -37,8 +40,11 @@ pub(super) fn is_about(timeline: &Timeline<'_>, violation: &Violation) -> bool {
     }
 }
 
-/// Drops the findings that do not show the provider mishandling the trial's fault, such as those that the fault-free
-/// run has too. If the fault is transient and no finding is left, adds `gave-up` for a command that failed.
+/// Drops the findings that do not show the provider mishandling the trial's fault: those that follow from believing
+/// that an object is gone, and those that the fault-free run has too. Except for crashes, also drops those that come
+/// after a misled resource left the state, or from a step that was cut short onwards.
+///
+/// If the fault is transient and no finding is left, adds `gave-up` for a command that failed.
 pub(super) fn apply_rules(
     timeline: &Timeline<'_>,
     trial: &Trial,

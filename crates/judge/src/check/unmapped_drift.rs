@@ -2,6 +2,9 @@
 //!
 //! A plan with changes does not show that such a drift was noticed, since something else may account for them. So
 //! the evidence is each object's digest, and the writes that came after the drift.
+//!
+//! A drift's `Fate` says whether it was undone by the step `judged_at`. Its *rivals* are the other out-of-band writes
+//! that could explain the same planned change or the same later write.
 
 use itertools::Itertools;
 
@@ -48,6 +51,7 @@ impl<'a> UnmappedDrift<'_, 'a> {
             return Fate::Undone;
         }
         let altered = self.altered_objects();
+        // Whether every altered object reads at `judged_at` just as it did in the earlier reading `then`.
         let reads_as_in = |then: &Observed<'_>| {
             let now = &self.judged_at.after;
             !altered.is_empty()
@@ -128,6 +132,8 @@ impl<'a> UnmappedDrift<'_, 'a> {
         {
             return None;
         }
+        // No check can read a resource that has no claims, so the call is taken to have changed the resource that it
+        // names.
         if named.entry.claims.is_empty() {
             return Some(named);
         }

@@ -2,6 +2,9 @@
 //!
 //! Many outcomes need no such read. A throttled call that is sent again and succeeds has left nothing behind, and a
 //! drift that a plan notices is known to be gone once the next plan is empty.
+//!
+//! A fault or a drift is *open* if nothing shows its outcome. A *seen* object is one that the checks read from the
+//! cloud.
 
 use itertools::Itertools;
 
@@ -162,6 +165,7 @@ fn is_vouched_for(timeline: &Timeline<'_>, change: CallInStep<'_, '_>, stack: &s
     match drift::deadline(timeline, change.step, Some(stack)) {
         // An empty plan is judged as a missed drift.
         Some(plan) if plan.has_empty_plan() => true,
+        // After an apply, the next plain plan shows whether the drift is gone.
         Some(apply) => timeline.steps[apply.id + 1..]
             .iter()
             .any(|later| later.runs_on(stack) && later.plain_plan().is_some()),

@@ -1,4 +1,7 @@
 //! An update that is compared with a fresh apply: what it was to change, and which calls it made.
+//!
+//! A `Difference` is one scalar that a plan would change: `path` leads to it, `before` is its value in state, and
+//! `after` is its planned value.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -74,7 +77,8 @@ fn known_differences(change: &Change) -> Vec<Difference> {
     known
 }
 
-/// The keys that differ between two JSON texts.
+/// The scalars that differ between the old and the new JSON text of `whole`, each with a path that continues the path
+/// of `whole`. Empty unless both values are JSON texts.
 fn differences_within_document(whole: &Difference) -> Vec<Difference> {
     let (Some(before), Some(after)) = (
         variant::document(&whole.before),
@@ -82,6 +86,7 @@ fn differences_within_document(whole: &Difference) -> Vec<Difference> {
     ) else {
         return Vec::new();
     };
+    // The empty name is a placeholder, which the loop replaces with the real path. `Null` marks no value as unknown.
     let mut inner = Difference::between("", &before, &after, &Value::Null);
     for difference in &mut inner {
         difference.path = [&whole.path, &difference.path[1..]].concat();

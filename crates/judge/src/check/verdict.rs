@@ -1,4 +1,8 @@
 //! Decides a case's verdict from its findings, its doubts and its `known` entries.
+//!
+//! A `Group` is a violation with its consequences. A finding's `Weight` is what it does to the verdict: nothing, or
+//! make the case known, inconclusive or failed. A finding is *trusted* if it came before anything other than the
+//! provider or a fault disrupted the case.
 
 use itertools::Itertools;
 use serde::Serialize;

@@ -1,6 +1,10 @@
 //! Rewrites single texts and values so that they can be stored.
 //!
 //! Equal values get equal digests, and a value keeps its separators, so the checks can still compare what is left.
+//!
+//! A *stand-in* is the text that is stored in the place of a secret, such as `<secret 1f2e>`. A *word* is the text
+//! between spaces, quotes and separators, and a *token* is a run of letters and digits within a word. *Prose* is free
+//! text, such as an error message.
 
 use std::sync::LazyLock;
 
@@ -233,6 +237,7 @@ impl Censor<'_> {
         let Some(first_hidden) = tokens(word).find(|token| !may_stay(token, before)) else {
             return word.to_owned();
         };
+        // The token is a slice of `word`, so the difference of their addresses is the token's offset.
         let mut kept_length = first_hidden.as_ptr().addr() - word.as_ptr().addr();
         if kept_length < SHORTEST_KEPT_START {
             kept_length = 0;

@@ -47,6 +47,9 @@ pub(super) fn unreadable_response(calls: &[&CallRecord]) -> Option<DeadEnd> {
 
 /// Finds a wait that ended in a timeout because the polled object never changed. `cloud` is "emulator" or "server", for
 /// the message.
+///
+/// `None` if nothing timed out, if any call had a fault, or if the step did not end in a long run of reads that all got
+/// the same successful response.
 pub(super) fn stalled_waiter(
     outcome: &Outcome,
     calls: &[&CallRecord],
@@ -65,6 +68,7 @@ pub(super) fn stalled_waiter(
     let polls: Vec<_> = final_reads
         .filter(|call| is_same_request(call, last) && call.cloud == last.cloud)
         .collect();
+    // `polls` is in reverse order, so its last item is the earliest poll.
     let waited = last.started - polls.last()?.started;
     if polls.len() <= MOST_PLAIN_REPEATS || waited < SHORTEST_STALL {
         return None;

@@ -189,6 +189,7 @@ impl PanicSite {
     pub fn classify(stack: &str) -> Self {
         let message = stack.lines().next().unwrap_or_default();
         let mut site = Self {
+            // An engine starts its own crash report with a line of exclamation marks.
             is_in_engine: stack.starts_with('!'),
             message: message.to_owned(),
             frame: None,

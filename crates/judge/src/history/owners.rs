@@ -2,6 +2,8 @@
 //!
 //! The engine's events say which resources were at work when a call began. If several were, each piece of evidence in
 //! turn narrows them down to the resources that it fits. Evidence that fits none is ignored.
+//!
+//! A resource is *at work* while the engine is changing it or reading it. `keep_fitting` applies one piece of evidence.
 
 use itertools::Itertools;
 

@@ -1,4 +1,7 @@
 //! Works out from a case's history where the tokens in it came from.
+//!
+//! A *token* is a run of letters and digits. A *public* token may be stored as it is, and a *private* token may be part
+//! of a secret.
 
 use std::sync::LazyLock;
 

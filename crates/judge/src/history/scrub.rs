@@ -1,4 +1,7 @@
 //! Takes the secrets out of a history. This is done once the case has ended, since a late step may reveal a secret.
+//!
+//! A `Censor` rewrites one text or value. It *masks* each known secret with a digest. If the case may have a real
+//! secret, it also *hides* each word that is not known to be public.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,7 @@
 //! Finds known secrets in a text, in any of their common spellings.
+//!
+//! A *spelling* is a secret as it is, escaped or encoded, as in JSON, a URL or base64. A *token* is a run of letters
+//! and digits.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;

@@ -1,4 +1,8 @@
 //! What a case knows of its secrets, and of what is public. `docs/secrets.md` describes how this knowledge is used.
+//!
+//! A *token* is a run of letters and digits. A *piece* is a text from which the program puts a secret together. A
+//! *suspect* is a token that may be part of a secret which is not known as a whole. A text is *unfollowed* if its use
+//! in the program could not be traced. A *stand-in* is the digest that is stored in the place of a secret.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -198,6 +202,7 @@ impl Secrets {
     pub fn attribute_value(&self, canonical: &Value, written: &Value) -> AttributeValue {
         let knowledge = self.knowledge.lock();
         let shown = if knowledge.knows_any_secret() {
+            // `false` masks only the known secrets, and hides no other word.
             let censor = knowledge.censor(&self.key, false);
             censor.value(written).to_string()
         } else {

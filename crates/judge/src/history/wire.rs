@@ -2,6 +2,9 @@
 //! names for things than its provider has.
 //!
 //! A `path` here is an attribute's name, followed by the keys and indexes within it.
+//!
+//! A *stem* is a name in a normalised spelling, by which an attribute is matched with an API's member. A *scalar* is
+//! one text, number or boolean of a message.
 
 use serde_json::Value;
 

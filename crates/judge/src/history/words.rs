@@ -1,4 +1,7 @@
 //! Splits text into tokens, and tells the words of a language from values by their spelling alone.
+//!
+//! A *token* is a run of letters and digits. A *segment* is one part of a token in camel case. An *ordinary word* is a
+//! word of `ordinary_words.txt`, or an inflection of such a word.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;

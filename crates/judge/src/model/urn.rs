@@ -1,5 +1,8 @@
 //! Pulumi's names for types and resources, in Terraform's terms. Suites, the catalog and findings use the latter,
 //! so that one case reads the same under every engine.
+//!
+//! A *token* here is Pulumi's name for a type, such as `aws:iam/role:Role`, in which `iam` is the *module* and `Role`
+//! is the *class*.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};

@@ -1,4 +1,8 @@
 //! `--baseline` and `--accept`: a run fails only on the findings that its baseline file lacks.
+//!
+//! An `Accepted` is one entry of the file: a signature, with the cases that showed it. A signature *covers* itself and
+//! its milder forms, and is *vague* if unrelated failures can share it. A case has *sound* findings if it is
+//! conclusive, or failed in spite of its doubts.
 
 use std::collections::{HashMap, HashSet};
 

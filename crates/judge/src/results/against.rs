@@ -1,4 +1,9 @@
 //! `--against`: a run fails only on what its baseline lacks. It goes by findings, and `known` plays no part.
+//!
+//! A case's *twin* is the same case on the old build. A finding's `Novelty` says whether it is new, unchanged or could
+//! not be compared, and its `Weight` is what it does to the verdict. A signature *covers* itself and its milder forms,
+//! and is *vague* if unrelated failures can share it. A case has *sound* findings if it is conclusive, or failed in
+//! spite of its doubts.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,4 +1,7 @@
 //! Why a run in which nothing failed is still no pass.
+//!
+//! A `Unit` is what the ledger counts, such as a case, a program or a trial. A *shortfall* means that the budget ran
+//! out before each resource type had one trial of each kind.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt;

@@ -1,4 +1,7 @@
 //! What an exploration keeps beside its cases.
+//!
+//! A `Discovery` is one distinct finding, with the trials that showed it. It is *refuted* if it did not show again with
+//! `--isolated`.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;

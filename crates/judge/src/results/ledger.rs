@@ -1,5 +1,9 @@
 //! The one account of a run. Each case, or each program, resource and trial of an exploration, has exactly one entry,
 //! and every report and the exit code are worked out from these entries.
+//!
+//! A `Unit` is the kind of an entry, such as a case or a trial. A `State` here is how an entry ended, and not an
+//! engine's state. A `Why` is the reason that an entry was not tried, and is *lasting* if another run would meet it
+//! too.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

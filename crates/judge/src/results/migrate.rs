@@ -2,6 +2,9 @@
 //!
 //! Such an entry does not say why a command failed, so it would fit every failure of its type. But it lists the cases
 //! that showed it, and what those cases show now is the finding that it was written for.
+//!
+//! An `Accepted` is one entry of the file. Its *successors* are the entries, with current signatures, that replace it.
+//! A signature's *details* are its `name=value` words, which older releases did not write.
 
 use super::baseline::{Accepted, Baseline};
 use super::run::CaseResult;

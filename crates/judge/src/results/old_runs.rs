@@ -1,4 +1,7 @@
 //! What the runs on the `--against` build say about a finding of an exploration.
+//!
+//! A case's *twin* is the same case on the old build. A signature *covers* itself and its milder forms, and is *vague*
+//! if unrelated failures can share it.
 
 use std::collections::HashMap;
 

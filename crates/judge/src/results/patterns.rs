@@ -1,4 +1,7 @@
 //! A run's findings as a to-do list. Similar findings in different resource types are grouped into one pattern.
+//!
+//! A case has *sound* findings if it is conclusive, or failed in spite of its doubts. A *discovery* is one distinct
+//! finding of an exploration.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -79,7 +82,9 @@ impl Results {
         patterns
     }
 
-    /// Whether a finding belongs on the to-do list.
+    /// Whether a finding belongs on the to-do list. A finding that is blamed on the sandbox is listed only in an
+    /// exploration. Any other is left out if it did not show again with `--isolated`. Otherwise it is listed if its
+    /// case has sound findings, or if it is new or could not be compared with the baseline.
     fn lists_finding(&self, case: &CaseResult, finding: &Finding) -> bool {
         // A suite's report shows each case with its findings, and an exploration has only this list to show them in.
         if finding.blame == Blame::Sandbox || finding.rests_on_guess && !case.has_sound_findings() {

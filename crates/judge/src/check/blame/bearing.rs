@@ -1,4 +1,9 @@
 //! Selects the responses that can have affected a finding, and the worst flaw among them.
+//!
+//! An `Inquiry` is the violation whose blame is being decided, with its step and its trigger. Its *own calls* are those
+//! that the violation's resource made, or may have made. A finding's `Subject` is what the finding is about: whether an
+//! object exists, the values of attributes, or how a command failed. A flaw with an empty `member` is in the response
+//! as a whole. A *stem* is a name in a normalised spelling, by which an attribute is matched with an API's member.
 
 use super::inquiry::Inquiry;
 use super::witness::Witness;
@@ -149,7 +154,8 @@ fn counts_on_own_call(
             .any(|name| are_alike(name, &operation))
 }
 
-/// The flaws in the harness's own readings of the finding's object, or of the cloud after an update.
+/// The flaws in the harness's own reading of the finding's object. For a `residue`, also the flaws in single members of
+/// the responses that the harness read after the update.
 fn flaws_of_readings<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<&'a Flaw> {
     let object = inquiry.violation.object.as_ref();
     let reading = object.and_then(|object| inquiry.step.after.reading(object));
@@ -230,6 +236,7 @@ fn is_about_attributes(inquiry: &Inquiry<'_, '_>, flaw: &Flaw) -> bool {
     }
     let mut values = Vec::new();
     for difference in inquiry.violation.differences() {
+        // Booleans are left out, since a write could have the same boolean by chance.
         let sides = [&difference.before, &difference.after];
         values.extend(
             sides
@@ -261,6 +268,7 @@ fn attribute_names(inquiry: &Inquiry<'_, '_>) -> Vec<String> {
     names.extend(violation.error.nulled.as_deref().map(stem));
     if Subject::of(violation.kind) == Subject::Values {
         let changed = Detail::Changed.word("");
+        // A word in brackets, such as `(import)`, is a label and not the name of an attribute.
         let attributes = violation
             .particulars
             .iter()

@@ -1,4 +1,7 @@
 //! One violation whose blame is to be decided, with the calls that its resource made.
+//!
+//! The *own calls* are those that the violation's resource made, or may have made. The *violating call* is the call
+//! that the check itself named.
 
 use crate::check::failure::quoted_call;
 use crate::check::timeline::{CallInStep, Step, Timeline};
@@ -52,7 +55,7 @@ impl<'t, 'a> Inquiry<'t, 'a> {
                 || self.address().is_none_or(|address| call.may_be_of(address)))
     }
 
-    /// The resource's calls in one step, in order.
+    /// The resource's calls in one step, in order. Empty if the step runs no command, or runs on another stack.
     pub fn own_calls_in(&self, step: &Step<'a>) -> Vec<&'a CallRecord> {
         if !step.runs_engine() || step.info.stack != self.violation.stack {
             return Vec::new();
@@ -84,7 +87,8 @@ impl<'t, 'a> Inquiry<'t, 'a> {
             .rfind(|call| !has_spans || !call.owners.is_empty())
     }
 
-    /// The failed call that the resource's error quotes.
+    /// The failed call that the resource's error quotes. The error is the step's first that names this resource or no
+    /// resource. `None` if there is no such error, or if it quotes no call.
     pub fn quoted_call(&self) -> Option<&'a CallRecord> {
         let mut errors = self.step.errors().iter();
         let error = errors
@@ -92,7 +96,8 @@ impl<'t, 'a> Inquiry<'t, 'a> {
         quoted_call(self.step, error)
     }
 
-    /// Whether the resource has had only responses of a real server or of AWS, and faults.
+    /// Whether the resource has had at least one response of a real server or of AWS, and otherwise only faults that
+    /// the real API can give.
     pub fn has_only_real_responses(&self) -> bool {
         let calls = self.own_calls();
         calls.iter().any(|call| call.grade == Some(Grade::Real))

@@ -1,4 +1,8 @@
 //! The findings that no provider could have prevented, since the program, the engine or the API caused them.
+//!
+//! An `Inquiry` is the violation whose blame is being decided, with its step and its trigger. Its *own calls* are those
+//! that the violation's resource made, or may have made. The *violating call* is the call that the check named, such as
+//! the create of an orphan. A *collision* is a call that the cloud refused because a name is in use.
 
 use super::inquiry::Inquiry;
 use super::trigger::was_cut_short;
@@ -36,6 +40,8 @@ fn program(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     if violation.error.is_invalid_program {
         return Some("the engine refuses the program".into());
     }
+    // A missing object is the program's mistake only if the failure remained after a lag had passed, and the resource
+    // was never saved.
     let outlasts_lag = lag::has_healed(timeline, violation) == Some(false);
     let was_ever_saved = timeline
         .steps
@@ -62,8 +68,11 @@ fn program(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     None
 }
 
-/// Says why the program is to blame for a create that collided with the object `taken`: another resource of the same
-/// type owns that object, or the suite made it. `None` if neither is so.
+/// Says why the program is to blame for a create, `work`, that collided with the object `taken`: another resource of
+/// the same type owns that object, or the suite made the object out of band or in its setup.
+///
+/// `None` if the owner is the same resource or has another type. For an object with no owner, `None` if the suite did
+/// not make it, or if the resource's type cannot hold it.
 fn name_clash(inquiry: &Inquiry<'_, '_>, work: &Work, taken: &ObjectReading) -> Option<String> {
     let step = inquiry.step;
     if let Some(owner) = step
@@ -174,6 +183,8 @@ fn collides_since_signal(inquiry: &Inquiry<'_, '_>) -> bool {
     if inquiry.step.collisions(address).is_empty() {
         return false;
     }
+    // Go back to the latest step that worked on the resource with no collision. That step must be the one that the
+    // signal cut short.
     for earlier in inquiry.timeline.steps[..inquiry.step.id].iter().rev() {
         let worked_on_it =
             earlier.info.stack == inquiry.step.info.stack && earlier.work_on(address).is_some();
@@ -206,8 +217,12 @@ fn api(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     }
 }
 
-/// Says why no provider could have found an orphan whose create lost its response. `None` if a provider could have, by
-/// an idempotency token or by a unique name, or if the response was not lost.
+/// Says why no provider could have found an orphan whose create lost its response: the object has no name, or a retry
+/// made a second object with the same name.
+///
+/// `None` if the response arrived, if the create takes an idempotency token, or if a retry was told that the name is in
+/// use. Also `None` if the create or the object is not on record, or if the object has a name and no retry made a
+/// second object.
 fn unfindable_object(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     let made = inquiry.violating_call()?;
     let create = made.call;
@@ -256,7 +271,8 @@ fn unfindable_object(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     None
 }
 
-/// Names the call on which the server itself failed with a 5xx status, if the command stopped at such a call.
+/// Says that the server itself failed with a 5xx status, if the command stopped at such a call. `None` if the command
+/// stopped elsewhere, or if an out-of-band call led to the violation.
 ///
 /// Only a real server gives such a refusal, since the sandbox records its own failures as other kinds of response.
 fn broken_server(inquiry: &Inquiry<'_, '_>) -> Option<String> {

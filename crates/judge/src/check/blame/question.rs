@@ -1,4 +1,7 @@
 //! Words the question that a run on the real cloud would settle, for a finding that has no witness.
+//!
+//! An `Inquiry` is the violation whose blame is being decided, with its step and its trigger. Its *own calls* are those
+//! that the violation's resource made, or may have made.
 
 use itertools::Itertools;
 

@@ -1,4 +1,7 @@
 //! Finds the faulted or out-of-band call that led to a violation. A finding's signature names that call.
+//!
+//! A *disturbance* is a call that a fault hit, or an out-of-band call that changed the cloud. The `violating` call is
+//! the call that the check itself named, such as the create of an orphan.
 
 use crate::check::timeline::{CallInStep, Step, Timeline};
 use crate::check::violation::Violation;
@@ -45,6 +48,7 @@ pub fn trigger_of<'t, 'a>(
     let naming = candidates
         .iter()
         .find(|candidate| names_subject(**candidate, violation));
+    // An out-of-band call can affect any stack. A fault is taken to affect only the stack of its own step.
     let within_reach = candidates.iter().find(|candidate| {
         candidate.step.is(Action::Cloud) || candidate.step.info.stack == violation.stack
     });
@@ -108,10 +112,11 @@ fn names_subject(candidate: CallInStep<'_, '_>, violation: &Violation) -> bool {
     entry.is_some_and(|entry| call.names_entry(entry))
 }
 
-/// Whether a signal in this step kept the violation's resource from being saved.
+/// Whether a signal in this step kept the violation's resource from being saved. False if the step had no signal, or if
+/// the resource was saved.
 ///
-/// The signal is not the cause if the resource had already lost its response, and had finished or failed before the
-/// signal came.
+/// Also false if the `violating` call got no response, and the resource had finished or failed before the signal came.
+/// The lost response is then the cause.
 pub(super) fn was_cut_short(
     step: &Step<'_>,
     violation: &Violation,

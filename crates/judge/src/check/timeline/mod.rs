@@ -1,4 +1,6 @@
 //! A history arranged by step, with state and cloud as they stood after each.
+//!
+//! The branches of a `parallel` are recorded first, and then the `parallel` itself, which is called the *join*.
 
 mod observed;
 mod step;
@@ -48,6 +50,7 @@ impl<'a> Timeline<'a> {
         for step in &mut steps {
             step.calls.sort_by_key(|call| call.id);
         }
+        // The branches of a join are the unbroken run of branch steps just before it.
         for join in 0..steps.len() {
             if steps[join].is(Action::Parallel) {
                 let before = steps[..join]
@@ -89,7 +92,8 @@ impl<'a> Timeline<'a> {
         self.call(reading.origin.as_ref()?.call)
     }
 
-    /// Whether the case has had only responses of a real server or of AWS, and faults.
+    /// Whether the case has had at least one response of a real server or of AWS, and otherwise only faults that the
+    /// real API can give.
     pub fn has_only_real_responses(&self) -> bool {
         let mut grades = self
             .steps

@@ -152,6 +152,9 @@ impl<'a> Step<'a> {
     }
 
     /// The step's plan, if it covers every resource and no fault or other step can have affected it.
+    ///
+    /// `None` if the step made no complete plan of its own, had a target, skipped the refresh, forced a replacement,
+    /// had a fault, or ran inside a `parallel`.
     pub fn plain_plan(&self) -> Option<&'a [Change]> {
         let makes_plan =
             self.is(Action::Plan) || self.is(Action::Apply) && self.info.saved_plan.is_none();
@@ -299,7 +302,8 @@ impl<'a> Step<'a> {
         calls
     }
 
-    /// Whether the program's first run failed with no fault, and the suite did not expect that.
+    /// Whether the program's first apply or plan failed, and the suite did not allow for that. A failure with a fault,
+    /// a crash or a locked state does not count.
     pub fn is_failed_first_run(&self) -> bool {
         let is_first_run = self.is_first && (self.is(Action::Apply) || self.is(Action::Plan));
         let may_fail = match self.info.expect {

@@ -1,4 +1,6 @@
 //! What a witness says, and the calls that it points to.
+//!
+//! A *claim* here is the sentence that says what the provider did wrong. Its "it" is the provider.
 
 use crate::history::CallRecord;
 

@@ -1,4 +1,11 @@
 //! Witnesses for a command that panics or fails.
+//!
+//! A witness has a *claim*, which is a sentence about the provider's mistake, and the calls that show the mistake.
+//! `Witness::new(claim, None)` makes a witness with no calls. An `Inquiry` is the violation whose blame is being
+//! decided, with its step and its trigger. Its *own calls* are those that the violation's resource made, or may have
+//! made.
+//!
+//! A *breach* is a violation of the plugin protocol that an error reports, such as a result that differs from the plan.
 
 use super::claim::Witness;
 use crate::check::blame::inquiry::Inquiry;
@@ -8,7 +15,8 @@ use crate::model::Action;
 use crate::vocabulary::ErrorClass;
 
 /// Finds a witness for a crash: the provider died with no panic, or panicked on the program, on a null or on a real
-/// response. `None` if the panic followed a fault, or may be due to a response of the sandbox.
+/// response. `None` if the step has no outcome, if the panic followed a fault or an out-of-band call, or if it may be
+/// due to a response of the sandbox.
 pub(super) fn crash<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let Some(site) = &inquiry.step.outcome?.panic_site else {
         return Some(Witness::standing_alone(
@@ -18,6 +26,7 @@ pub(super) fn crash<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     if inquiry.trigger.is_some() {
         return None;
     }
+    // If the engine went on to change resources, the refresh had ended well, so its calls cannot have caused the panic.
     let last = inquiry
         .last_call()
         .filter(|call| !inquiry.step.is_in_refresh(call) || inquiry.step.work().is_empty());
@@ -105,8 +114,11 @@ fn breach_of_protocol<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         .then(|| Witness::new(claim.into(), inquiry.last_call()))
 }
 
-/// Finds a witness for a plan that fails on the state which an older provider wrote. `None` if there was a fault, or if
-/// a call failed other than a read of something that does not exist.
+/// Finds a witness for a plan that fails on the state which an older provider wrote.
+///
+/// `None` unless the violation is an unmet `expect: stable` in a step that upgrades the provider. Also `None` if a
+/// fault or an out-of-band call led to the violation, or if a call failed other than a read of something that does not
+/// exist.
 fn unreadable_old_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let step = inquiry.step;
     let is_upgrade_plan = step.info.upgraded && step.info.expect == Expect::Stable;
@@ -127,7 +139,8 @@ fn unreadable_old_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 /// Finds a witness for a command that fails before it changes any resource, though all its calls succeed.
 ///
 /// Since the last successful apply, the cloud must be unchanged and a change to the resource must have failed. The
-/// state that the failed change saved is then the only possible cause.
+/// state that the failed change saved is then the only possible cause. `None` if any of that is not so, if the
+/// violation names no resource, or if the violation has a trigger.
 fn spoilt_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let step = inquiry.step;
     let address = inquiry.address()?;
@@ -145,6 +158,7 @@ fn spoilt_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     if since.iter().any(|other| other.changed_cloud()) {
         return None;
     }
+    // Return `None` unless one of those steps left its change to the resource unfinished.
     since.iter().find(|other| {
         other
             .work_on(Some(address))

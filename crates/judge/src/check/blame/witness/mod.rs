@@ -2,6 +2,11 @@
 //!
 //! The sandbox's audit checks only the values that were written. So a witness may rely on the other parts of a
 //! response, such as a default or a missing member, only if the response is real.
+//!
+//! A witness has a *claim*, which is a sentence about the provider's mistake, and the calls that show the mistake.
+//! `Witness::new(claim, None)` makes a witness with no calls. An `Inquiry` is the violation whose blame is being
+//! decided, with its step and its trigger. Its *own calls* are those that the violation's resource made, or may have
+//! made.
 
 mod claim;
 mod failures;

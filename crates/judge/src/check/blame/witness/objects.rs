@@ -1,4 +1,10 @@
 //! Witnesses for the findings in which state and cloud disagree about an object.
+//!
+//! A witness has a *claim*, which is a sentence about the provider's mistake, and the calls that show the mistake.
+//! `Witness::new(claim, None)` makes a witness with no calls. An `Inquiry` is the violation whose blame is being
+//! decided, with its step and its trigger. Its *own calls* are those that the violation's resource made, or may have
+//! made. The *violating call* is the call that the check named: the create of an orphan, or the out-of-band call of a
+//! missed drift.
 
 use super::claim::Witness;
 use crate::check::blame::inquiry::Inquiry;
@@ -8,6 +14,9 @@ use crate::vocabulary::{ErrorClass, Role};
 
 /// Finds a witness that the provider created an object and did not save it in state. The claim says how the provider
 /// could have known of the object: from the response, by its name, or by an idempotency token.
+///
+/// `None` if the create or the object is not on record. Also `None` if there is no trigger, the create's step
+/// succeeded, and the resource was saved or is not known.
 pub(super) fn unsaved<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let made = inquiry.violating_call()?;
     let create = made.call;
@@ -34,6 +43,7 @@ pub(super) fn unsaved<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         "the operation takes a token that makes a retry safe"
     };
     let mut witness = Witness::new(claim.into(), [create]);
+    // The first retry is enough to show what the provider did after the create.
     witness.add(retries.first().copied());
     witness.add(inquiry.trigger.map(|trigger| trigger.call));
     if !made.step.succeeded() {
@@ -42,8 +52,11 @@ pub(super) fn unsaved<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     Some(witness)
 }
 
-/// Finds a witness that the provider dropped an object from state without deleting it. `None` if the provider sent a
-/// successful delete, or if the cloud said with no fault that the object was gone.
+/// Finds a witness that the provider dropped an object from state without deleting it.
+///
+/// `None` if the violation has no object, if no resource owned the object before the step, or if a resource still holds
+/// it afterwards. Also `None` if the provider sent a successful delete, or if the cloud said with no fault that the
+/// object was gone.
 pub(super) fn undeleted<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let step = inquiry.step;
     let object = inquiry.violation.object.as_ref()?;
@@ -82,7 +95,8 @@ pub(super) fn undeleted<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 }
 
 /// Finds a witness that the provider kept an object in state though it knew that the object was gone. The witness is
-/// the provider's own delete, or a "not found" that no later success contradicts.
+/// the provider's own delete, or a read's "not found" that no later success contradicts. `None` if the step's unfaulted
+/// calls about the object have neither, or if the violation has no object.
 pub(super) fn kept_in_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let calls = unfaulted_calls_about_object(inquiry)?;
     if let Some(delete) = calls
@@ -109,13 +123,17 @@ pub(super) fn kept_in_state<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>
 
 /// Finds a witness that a response gave the provider the cloud's value of an attribute, and that the provider saved
 /// another value. Only the first attribute that mismatches is tried.
+///
+/// `None` if the cloud's value is not on record in full, or if no unfaulted call about the object returned that value.
 pub(super) fn misread<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    // The `particulars` of a mismatch are the names of the attributes that differ.
     let name = inquiry.violation.particulars.first()?;
     let in_cloud = inquiry
         .step
         .after
         .presence(inquiry.violation.object.as_ref()?)?
         .values()?;
+    // `shown` is the value as JSON text. A long value is cut short, and may then not parse.
     let value = serde_json::from_str(&in_cloud.get(name)?.shown).ok()?;
     let path = std::slice::from_ref(name);
     let read = unfaulted_calls_about_object(inquiry)?
@@ -132,7 +150,10 @@ pub(super) fn misread<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 }
 
 /// Finds a witness that the provider did not undo an out-of-band change. The witness is that change, with any write
-/// that failed to undo it or any read that showed it. `None` if the sandbox's behaviour could explain the finding.
+/// that failed to undo it or any read that showed it.
+///
+/// `None` if the change is not on record, or if the sandbox could explain the finding: the write that failed to undo
+/// the change got no real response, or the change is a delete in the sandbox whose effect no read shows.
 pub(super) fn unnoticed_change<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let change = inquiry.violating_call()?.call;
     let calls = inquiry.own_calls_in(inquiry.step);
@@ -146,6 +167,7 @@ pub(super) fn unnoticed_change<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<
             .then(|| Witness::new(claim, [change, *undoing]));
     }
     let earlier = inquiry.own_calls();
+    // A read shows the change if the same request did not get the same response before the change.
     let reads_as_before = |read: &&CallRecord| {
         let mut before_change = earlier.iter().filter(|other| other.id < change.id);
         before_change.any(|other| {

@@ -1,4 +1,13 @@
 //! Witnesses for a plan that has changes when it should have none.
+//!
+//! A witness has a *claim*, which is a sentence about the provider's mistake, and the calls that show the mistake.
+//! `Witness::new(claim, None)` makes a witness with no calls. An `Inquiry` is the violation whose blame is being
+//! decided, with its step and its trigger. Its *own calls* are those that the violation's resource made, or may have
+//! made.
+//!
+//! A `Difference` is one scalar that a plan would change: `path` leads to it, `before` is its value in state, and
+//! `after` is its planned value. A `Sighting` says whether a request or a response holds a value: under the attribute's
+//! name (`Named`), under another name (`Elsewhere`), or not at all.
 
 use serde_json::Value;
 
@@ -66,6 +75,9 @@ pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 
 /// Finds a witness in a planned update in which no value differs, and in which the provider marks a value that the
 /// state already has as unknown until apply.
+///
+/// `None` if the change is no update, if any difference has a known value or is computed by the program, or if all the
+/// unknown values are empty in state.
 fn unknown_for_no_reason<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
     let is_providers_unknown = |difference: &Difference| {
         difference.is_unknown && !difference.source.is_computed_by_program()
@@ -85,7 +97,10 @@ fn unknown_for_no_reason<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Opti
     Some(Witness::new(claim, inquiry.last_call()))
 }
 
-/// A default of the provider's own that its import leaves unset. No call has the argument, so the cloud has no part in it.
+/// Finds a witness that an import left an argument null, though the provider plans a default for that argument. No
+/// request mentions the argument, so the cloud has no part in the change.
+///
+/// `None` if the stack's previous command is not an import, or if no difference is of that kind.
 pub(super) fn default_unset_by_import<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let mut earlier = inquiry.timeline.steps[..inquiry.step.id].iter();
     let import =
@@ -115,7 +130,8 @@ pub(super) fn default_unset_by_import<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<W
     None
 }
 
-/// The first difference whose planned value a read had given to the provider, with that read.
+/// The first difference whose planned value a read in `plan` gave to the provider, with that read. Only a read that the
+/// `earlier` step also made counts.
 fn first_returned<'c, 'a>(
     earlier: &Step<'a>,
     plan: &Step<'a>,
@@ -134,6 +150,7 @@ fn after_upgrade<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witne
         let claim = "the state that the old provider wrote gives the new one this plan";
         return Some(Witness::new(claim.into(), None));
     }
+    // Passing `plan` as the earlier step too lets every read of the plan count.
     if let Some((difference, read)) = first_returned(plan, plan, change) {
         let name = name_of(&difference.path);
         let claim = format!(
@@ -153,6 +170,9 @@ fn after_upgrade<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witne
 }
 
 /// Finds a witness that the latest update did not ask the cloud for a change which is still in the plan.
+///
+/// `None` if the program was never edited, if the resource had no compared update since the last edit, or if
+/// `of_update` finds no witness for any difference that remains.
 fn after_update<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
     let edit = inquiry.timeline.latest_edit(inquiry.step)?;
     let since_edit = edit.id..inquiry.step.id;
@@ -169,6 +189,7 @@ fn after_update<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witnes
     remaining.find_map(|difference| of_update(update, difference))
 }
 
+/// The resource's successful writes up to the end of the violation's step, in order.
 fn own_writes<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<&'a CallRecord> {
     inquiry
         .own_calls()
@@ -192,7 +213,8 @@ fn refresh_reads<'a>(inquiry: &Inquiry<'_, 'a>) -> Vec<(&'a CallRecord, &'a Valu
 }
 
 /// Finds a witness that the plan has a null for an element which the state can never match. Either the state lacks the
-/// element, or the provider sent and saved an empty text for it.
+/// element, or the element is a key of a map for which the provider sent and saved an empty text. `None` otherwise, and
+/// if the planned value is only unknown.
 fn null_in_plan<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
     let Difference {
         path,
@@ -209,6 +231,7 @@ fn null_in_plan<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Optio
         let claim = format!(
             "{name} is null in the plan and absent from the state, which no answer can mend"
         );
+        // The first write is normally the resource's create, which shows what was sent.
         return Some(Witness::new(claim, own_writes(inquiry).first().copied()));
     }
     let is_key_of_map = matches!(&path[..], [_, key] if !wire::is_index(key));
@@ -225,6 +248,9 @@ fn null_in_plan<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Optio
 }
 
 /// Finds a witness that the provider plans an empty text in a list or a map, and never sent that element to the cloud.
+///
+/// `None` if the planned value is not an empty text, if it is neither an item of a list nor a map's key that the state
+/// lacks, or if any write may have sent it.
 fn empty_element_not_sent<'a>(
     inquiry: &Inquiry<'_, 'a>,
     difference: &Difference,
@@ -240,11 +266,13 @@ fn empty_element_not_sent<'a>(
     }
     let writes = own_writes(inquiry);
     let was_sent = match &path[..] {
+        // The element is an item of a list.
         [.., index] if wire::is_index(index) => writes.iter().any(|write| {
             has_empty_item(write)
                 || is_turn_of_empty_item(write, &writes)
                 || wire::look_for(path, after, &write.params) == Sighting::Named
         }),
+        // The element is a key of a map, and the state lacks it.
         [_, _] if before.is_null() => writes
             .iter()
             .any(|write| wire::mentions(path, &write.params)),
@@ -303,7 +331,9 @@ fn standing_write<'a>(
 }
 
 /// Finds a witness that the provider sent the planned value, got it back in a read, and yet did not save it in state.
-/// `None` if a quirk of the sandbox's responses could explain that.
+///
+/// `None` if `standing_write` finds no write of the value that is still in force, if no read of the refresh returned
+/// the value under the attribute's name, or if a quirk of the sandbox's responses could explain the difference.
 fn not_read_back<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
     let Difference {
         path,
@@ -356,8 +386,9 @@ fn not_read_back<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Opti
 
 /// Finds a witness that no request has a text which the program gives, so that the cloud still returns another value.
 ///
-/// Booleans and numbers are never a witness, since a provider may rightly leave out one that equals the cloud's
-/// default.
+/// `None` if the text is empty, if the violation has a trigger, if the resource made no write, if any write has the
+/// text or the attribute's name, or if no read of the refresh returned the value in state. Booleans and numbers are
+/// never a witness, since a provider may rightly leave out one that equals the cloud's default.
 fn never_sent<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
     let Difference {
         path,
@@ -388,6 +419,7 @@ fn never_sent<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<
     let (read, _) = refresh_reads(inquiry)
         .into_iter()
         .find(|(_, body)| wire::sighting(path, before, body) == Sighting::Named)?;
+    // The resource's first write is taken to be its create.
     let create = *writes.first()?;
     let claim = format!(
         "no request has {} as {}, not even {}, so {} returns {}",

@@ -1,4 +1,12 @@
 //! Witnesses for an update that leaves the cloud otherwise than its program says.
+//!
+//! An `Update` is one resource's update in a step that is compared with a fresh apply. A `Difference` is one scalar
+//! that a plan would change: `path` leads to it, `before` is its value in state, and `after` is its planned value. A
+//! `Sighting` says whether a request or a response holds a value: under the attribute's name (`Named`), under another
+//! name (`Elsewhere`), or not at all.
+//!
+//! A witness has a *claim*, which is a sentence about the provider's mistake, and the calls that show the mistake, if
+//! any.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -19,6 +27,7 @@ pub(super) fn residue<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         update.step.id == inquiry.step.id && Some(update.address) == inquiry.address()
     };
     let update = updates.iter().find(is_its_own)?;
+    // The check names a call only if the update failed, and that call is the refused write.
     match inquiry.violating_call() {
         Some(refused) => {
             misnamed(update, refused.call).or_else(|| refused_by_real_cloud(refused.call))
@@ -32,7 +41,11 @@ pub(super) fn residue<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 }
 
 /// Finds a witness that an update did not ask the cloud to make the change in `difference`. The update sent the old
-/// value again, made no write, or left the new value out. `None` if the calls do not show that.
+/// value again, made no write, or left the new value out.
+///
+/// `None` if any write may be asking for the change. With responses that are not real, also `None` if the attribute is
+/// unstable after a fresh apply too, if an update with no write only adds a value inside a list, or if nothing shows
+/// that the writes needed the value: no fresh apply sends it, and it is no dropped key.
 pub fn of_update<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
     let name = name_of(&difference.path);
     if let Some(write) = update.resends(difference) {
@@ -86,6 +99,7 @@ pub fn of_update<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option
 /// or is a delete where the value is removed.
 fn asks_for(update: &Update<'_, '_>, difference: &Difference, write: &CallRecord) -> bool {
     let Difference { path, after, .. } = difference;
+    // A write may send the change as part of a larger value, such as a whole JSON text.
     let mut enclosing = update
         .differences
         .iter()
@@ -134,8 +148,10 @@ fn dropped_key<'d>(update: &Update<'_, '_>, difference: &'d Difference) -> Optio
     (is_document || is_free_text(&attribute[0])).then(|| &difference.path[1])
 }
 
-/// Finds a witness in a write that the real cloud refuses, though a fresh apply succeeds. The provider should have
-/// sent another request, or planned a replacement.
+/// Finds a witness in a write that the real cloud refuses, though a fresh apply succeeds. The provider should have sent
+/// another request, or planned a replacement.
+///
+/// `None` if the response is not real, if its status is neither 400 nor 422, or if it is a throttle or a denial.
 fn refused_by_real_cloud(write: &CallRecord) -> Option<Witness<'_>> {
     let is_bad_request = matches!(
         write.cloud,
@@ -157,6 +173,9 @@ fn refused_by_real_cloud(write: &CallRecord) -> Option<Witness<'_>> {
 
 /// Finds a witness that `write` got "not found" because it used the wrong name during a rename. The write either used
 /// the new name before the rename, or the old name after it.
+///
+/// `None` if the write got another response, if the update does not rename the object, or if the write lacks the wrong
+/// name or has the right name too.
 fn misnamed<'a>(update: &Update<'_, 'a>, write: &'a CallRecord) -> Option<Witness<'a>> {
     if !write.was_given(ErrorClass::NotFound) {
         return None;
@@ -165,6 +184,7 @@ fn misnamed<'a>(update: &Update<'_, 'a>, write: &'a CallRecord) -> Option<Witnes
         .step
         .before
         .entry(&update.step.info.stack, update.address)?;
+    // The update is a rename if it changes an attribute whose old value is the resource's id.
     let id = entry.id.as_deref()?;
     let Difference {
         path,
