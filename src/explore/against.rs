@@ -1,6 +1,10 @@
 //! Tells which findings and gaps are new, by running these on the old build, which `--against` names: each finding's
 //! reproduction, and whatever the build under test could not run. The budget does not bound these runs, since an
 //! unfinished comparison would decide nothing.
+//!
+//! A program is *unusable* if the build under test could not run it even with no fault. A gap is *shared* if the old
+//! build has it too. The reason for a gap is *lasting* if another run would meet it again, unlike an exhausted budget,
+//! an interrupt or a failure of the harness.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -123,6 +127,7 @@ impl Comparer<'_> {
     ) -> Result<ProgramComparison> {
         let Unusable { program, why, .. } = *unusable;
         let (scope, plan) = &planned.programs[program];
+        // The whole program is run, with no learnt types. One of its two fault-free jobs is enough.
         let job = scope.fault_free_jobs(None, &Map::new())?.remove(0);
         let (old, trace) = self.harness.clone().trace(self.on_old_build(job)).await;
         let has_same_gap = match why {
@@ -148,6 +153,7 @@ impl Comparer<'_> {
         trial.job = Some(job.clone());
         let result = self.harness.clone().run(job).await;
         let has_finding = result.has_sound_findings() && !result.judgement.findings.is_empty();
+        // An old build that merely lacks a feature excuses the gap only if a finding now reports the failure.
         let is_shared = has_same_gap && (has_finding || old.why_untried() == Some(why));
         let failure = if has_finding {
             Some((trial, result))
@@ -176,9 +182,13 @@ impl Comparer<'_> {
             let mut started = HashSet::new();
             let mut runs = Vec::new();
             for Sought { finding, jobs } in &sought {
+                // Only a vague signature is tied to a case, and its jobs are all of that case, so the first job's id
+                // stands for all of them.
                 if so_far.have(&jobs[0].id(), finding) {
                     continue;
                 }
+                // The attempts take turns among the jobs that gave the finding. A job that gave several findings runs
+                // only once in each attempt.
                 let mut job = jobs[attempt % jobs.len()].clone();
                 if !started.insert(job.id()) {
                     continue;
@@ -197,7 +207,8 @@ impl Comparer<'_> {
     }
 
     /// Runs the inconclusive trials on the old build, and returns those runs. A trial that has the same gap there is
-    /// added to the report's `shared_gaps`.
+    /// added to the report's `shared_gaps`. A trial is not run if the budget, an interrupt or a failure of the harness
+    /// made it inconclusive.
     async fn compare_inconclusive(
         &self,
         planned: &mut Planned<'_>,
@@ -226,7 +237,8 @@ impl Comparer<'_> {
 
     /// Runs on the old build the trials that the build under test refused, and returns those runs. A refusal is
     /// acceptable, unless the old build accepted the same update, upgrade or import: then the gap becomes
-    /// `NewlyRefused`. `value` trials are left out, since a new build may rightly begin to refuse an odd value.
+    /// `NewlyRefused`. `value` trials are left out, since a new build may rightly begin to refuse an odd value. If the
+    /// run on the old build is itself cut short, the gap takes that reason, since nothing was compared.
     async fn compare_refused(
         &self,
         planned: &mut Planned<'_>,
@@ -294,6 +306,7 @@ fn jobs_and_results<'a>(
         .map(|case| (&case.name, case))
         .collect();
     for (scope, _) in &planned.programs {
+        // The fault-free jobs are not kept, so those of the whole program are built again and matched by name.
         for job in scope.fault_free_jobs(None, &Map::new())? {
             if let Some(case) = fault_free.get(&job.case.name) {
                 ran.push((job, *case));
@@ -303,7 +316,8 @@ fn jobs_and_results<'a>(
     Ok(ran)
 }
 
-/// Groups the findings that are worth comparing by signature.
+/// Groups the findings that are worth comparing by signature. Those are the findings that can be believed, and that are
+/// blamed on neither the sandbox nor an old build.
 fn distinct_findings<'a>(ran: &'a [(Job, &'a CaseResult)]) -> Vec<Sought<'a>> {
     let mut distinct = BTreeMap::new();
     for (job, case) in ran {

@@ -1,4 +1,7 @@
 //! A trial of several variations at once, which can be narrowed down to fewer.
+//!
+//! A variation's *label* is the dotted path of the argument, or of the response's member, that it varies. A batch's
+//! *script* says how the variations are tried, such as in a create or in an update.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -64,7 +67,9 @@ pub(super) struct Variation {
     pub label: String,
     /// The blocks that the argument needs around it.
     pub context: Edit,
+    /// The edit that gives the argument its first value. It is empty if the program's own value serves.
     pub before: Edit,
+    /// The edit that gives the argument the value under test.
     pub after: Edit,
     /// The values in these edits that nothing shows the real API to accept.
     #[serde(default)]

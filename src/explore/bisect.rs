@@ -1,4 +1,7 @@
 //! Finds the release at which a case's findings changed.
+//!
+//! The two *ends* are the releases that the search starts from. The *bad* end has a finding that the *good* end lacks,
+//! and either may be the newer one.
 
 use anyhow::{Result, bail};
 
@@ -28,7 +31,7 @@ pub struct Symptom {
 
 impl Symptom {
     /// Picks the first finding that a case has in `bad` and lacks in `good`. The two slices hold the same cases in the
-    /// same order. Fails if there is no such finding.
+    /// same order. Fails if there is no such finding. A case is passed over if it is inconclusive at either end.
     pub fn between(good: &[CaseResult], bad: &[CaseResult]) -> Result<Self> {
         let mut new_findings = Vec::new();
         for (index, (good_case, bad_case)) in good.iter().zip(bad).enumerate() {

@@ -1,4 +1,7 @@
 //! How a budget is shared out, and what budget would have been enough.
+//!
+//! A *type* here is a resource type. A budget is *enough* if every type gets its fault-free runs and one trial of each
+//! kind.
 
 use std::time::Duration;
 
@@ -27,7 +30,8 @@ pub(super) struct Timing {
 }
 
 impl Timing {
-    /// The budget, or the number of shards, that would have been enough. `partition` is the run's own shard.
+    /// Estimates the budget that would have been enough in place of `given`, and the number of shards that would have
+    /// been enough with `given` for each. `programs` is the number of programs, and `partition` is the run's own shard.
     pub fn advice(&self, given: Duration, programs: usize, partition: Option<Partition>) -> Budget {
         let enough = self.needed(programs).max(given).mul_f64(MARGIN);
         let times = (enough.as_secs_f64() / given.as_secs_f64()).ceil();
@@ -48,10 +52,13 @@ impl Timing {
         if self.planned_types == 0 {
             return self.planning + USUAL_PER_TYPE.mul_f64(self.all_types.max(1) as f64);
         }
+        // Trials may start only in a share of the budget, as may the fault-free runs of several programs. So each time
+        // is divided by its share.
         let mut for_planned_types = self.planning + self.first_trials.div_f64(TRIALS_SHARE);
         if programs > 1 {
             for_planned_types = for_planned_types.max(self.planning.div_f64(FAULT_FREE_SHARE));
         }
+        // The types that were not planned are assumed to take as long as those that were.
         let scale = self.all_types as f64 / self.planned_types as f64;
         for_planned_types.mul_f64(scale.max(1.0))
     }

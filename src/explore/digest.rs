@@ -57,6 +57,8 @@ impl Scope<'_> {
 
 /// A text that changes when the program's files, its installed packages or its targets do.
 fn fingerprint(program: &Program) -> String {
+    // A Pulumi program's packages are in its Python environment, whose interpreter is `ENVIRONMENT/bin/python`, or in
+    // linked folders such as `node_modules`. A stamp stands for each folder's contents.
     let python = program
         .own_python()
         .or(Toolchain::users_python().unwrap_or_default());

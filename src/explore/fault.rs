@@ -108,8 +108,9 @@ impl TrialFault {
     }
 }
 
-/// The faults that are worth injecting into a call. `follows_write` is for a read that comes after a write of the same
-/// resource and command.
+/// Lists the faults that are worth injecting into a call. A successful write, a read during a refresh, and a read that
+/// follows a write each get their own set. Any other call gets none. `follows_write` says that the call is a read which
+/// comes after a write of the same resource in the same command.
 pub(super) fn faults_for(call: &TracedCall, phase: Phase, follows_write: bool) -> Vec<TrialFault> {
     use TrialFault::*;
     let operation = &call.seen.call.operation;

@@ -17,7 +17,7 @@ const SUITE: &str = "learn.yaml";
 impl Scope<'_> {
     /// The jobs of two fault-free runs of the program or of a part. Comparing the two shows which values vary. `learnt`
     /// has the catalog entries of learnt types. Only the runs of the whole program with no learnt types are written
-    /// under `--out`.
+    /// under `--out`. Fails if either case is not valid in a suite.
     pub fn fault_free_jobs(
         &self,
         part: Option<&Part>,
@@ -27,11 +27,13 @@ impl Scope<'_> {
             let keys = fault_free_keys(update);
             ["no-fault", "no-fault-again"].map(|name| self.case_of(&self.named(name), part, &keys))
         };
+        // A part gets no update step, since the user's update is of the whole program.
         let built = if part.is_some() {
             self.build(SUITE, learnt, &cases(None))?
         } else if !learnt.is_empty() {
             self.build(SUITE, learnt, &cases(self.update_step()))?
         } else {
+            // The written suite has made-up values in place of the update's sensitive variables.
             let masked = cases(self.masked_update_step(None));
             self.build_and_write(SUITE, learnt, &cases(self.update_step()), &masked)?
         };
@@ -63,7 +65,8 @@ impl Scope<'_> {
     }
 }
 
-/// Why nothing can be learnt from the fault-free runs, if that is so.
+/// Says why no trial can be planned from the fault-free runs: a run reached no verdict, or made no call. Of several
+/// reasons for no verdict, the most serious is returned. Returns `None` if the runs are usable.
 pub(super) fn why_unusable(cases: &[CaseResult], traces: &[Trace]) -> Option<Why> {
     if let Some(why) = cases.iter().filter_map(CaseResult::why_untried).min() {
         return Some(why);

@@ -1,5 +1,10 @@
 //! Writes one resource and what it depends on as a small program with no module, from the arguments that the
 //! engine gave the provider. A value that came from another resource refers to that resource again.
+//!
+//! The *focus* is the resource that the small program is written for. A *source* is an attribute of a dependency, such
+//! as its ARN. Where an argument has a source's value, a reference to that attribute is written in place of the value.
+//! `runs.0` is the first of the two fault-free runs. A method of `Writer` that writes text returns `None` if it needs a
+//! resource whose arguments are missing or secret, or whose address cannot be parsed.
 
 use std::cmp::Reverse;
 
@@ -41,6 +46,7 @@ pub(super) fn flatten(
 ) -> Option<(String, Vec<(String, String)>)> {
     let provider = provider_of(&focus.type_name);
     let mut writer = Writer::new(runs, focus);
+    // The provider's block refers to no resource, so it gets no sources. Its lines are indented by one level.
     let settings = writer.body(writer.arguments_of(provider)?, &[], 1)?;
     writer.resource(focus)?;
     let resources = writer.blocks.concat();
@@ -91,6 +97,7 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
+    /// Makes a writer that may write the managed resources of the same provider as `focus`, and has written none yet.
     fn new(runs: FaultFreeRuns<'a>, focus: &Resource) -> Self {
         // What another provider made is written as the value that it had.
         let provider = provider_of(&focus.type_name);
@@ -176,6 +183,7 @@ impl<'a> Writer<'a> {
         if !awaited.is_empty() {
             body += &format!("  depends_on = [{}]\n", awaited.join(", "));
         }
+        // The address `TYPE.NAME` becomes the block's two quoted labels.
         let labels = address.replacen('.', "\" \"", 1);
         let head = format!("resource \"{labels}\"");
         self.blocks.push(block("", &head, &body));
@@ -213,7 +221,8 @@ impl<'a> Writer<'a> {
         Some(awaited)
     }
 
-    /// The lines inside a block that is nested `depth` deep.
+    /// Writes the arguments and nested blocks inside a block, indented by `depth` levels. A value that one of `sources`
+    /// has becomes a reference, and the resource that it refers to is written too.
     fn body(
         &mut self,
         arguments: &Arguments,
@@ -305,6 +314,7 @@ impl<'a> Writer<'a> {
     /// text become interpolations.
     fn template(&mut self, text: &str, sources: &[Source<'a>]) -> Option<String> {
         let trace = self.runs.0;
+        // The text is split at the first value that applies, and each piece is then searched for the other values.
         let (value, expression) = match sources.iter().find(|source| source.is_inside(text)) {
             Some(source) => (source.value, self.reference(source)?),
             None if text.contains(&trace.prefix) => (trace.prefix.as_str(), "var.prefix".into()),

@@ -29,6 +29,7 @@ fn harmless_reason(planned: &PlannedTrial, result: &CaseResult) -> Option<(Why, 
     if judgement.verdict == Verdict::Skipped {
         return Some((why?, judgement.reason_text()));
     }
+    // A failure is reported as a case. So is a trial that the budget, an interrupt or the harness cut short.
     if judgement.verdict == Verdict::Fail || why.is_some_and(|why| !why.is_lasting()) {
         return None;
     }

@@ -1,4 +1,7 @@
 //! Finds the programs that `explore` is pointed at: single ones, trees of them, and a provider's tests.
+//!
+//! A *tree* is a folder that is searched for programs. A program's *constants* are the literal values of its arguments,
+//! which the trials of other programs may borrow.
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
@@ -125,7 +128,9 @@ impl Search<'_> {
         self.matches(name) && self.partition.is_none_or(|share| share.holds(name))
     }
 
-    /// Adds every folder under `top` that holds a program, but for those that another program calls as a module.
+    /// Adds every folder under `top` that holds a program, but for those that another program calls as a module. A
+    /// program whose name matches no glob is left out. One of another shard goes to `all.others`, and one that cannot
+    /// be read goes to `all.unreadable`.
     fn add_tree(&self, top: &Path, all: &mut Gathered) {
         // Every shard reads every program, so that all agree on which are modules.
         let mut opened = Vec::new();
@@ -133,6 +138,7 @@ impl Search<'_> {
             let subject = Subject::open(top, self.engine, self.fetcher, self.targets);
             opened.push((top.to_owned(), subject));
         } else {
+            // `Offline` downloads nothing, so only a program that the user named gets its remote modules.
             for folder in self.program_folders_under(top) {
                 let subject = Subject::open(&folder, self.engine, &Offline, self.targets);
                 opened.push((folder, subject));
@@ -205,7 +211,9 @@ impl Search<'_> {
         name
     }
 
-    /// Adds the programs of a provider's own acceptance tests, each written to a folder under `--out`.
+    /// Adds the programs of a provider's own acceptance tests, each written to a folder under `--out`. Only the tests
+    /// that match the globs and are in this shard are added. A test whose program cannot be extracted or parsed goes to
+    /// `all.unreadable`.
     fn add_tests(&self, checkout: &Path, all: &mut Gathered) -> Result<()> {
         let ProviderTests { programs, unread } = ProviderTests::read(checkout)?;
         for (name, text) in programs.into_iter().filter(|(name, _)| self.takes(name)) {

@@ -1,6 +1,11 @@
 //! Runs a trial and its follow-up trials. A batch is clean if it runs to its end and finds nothing. A batch that is not
 //! clean is split until each finding has its own smallest trial. A clean batch is run again with each write of its
 //! update denied.
+//!
+//! A `Tried` is a trial with its result. A *part* here is a smaller batch that was split from a larger one. A *derived*
+//! trial is a follow-up that was not in the plan. A *fallback* is another way to make an out-of-band call or an import,
+//! for when the first way is refused. A result's *outline* lists the writes of its update, the attributes that forced a
+//! replacement, those that a read gave back, and the error if a step was refused.
 
 use std::collections::HashSet;
 use std::time::Instant;
@@ -54,6 +59,7 @@ impl Runner<'_> {
         let (mut planned, mut result) = self.run(planned, self.bounded(job)).await;
         while was_refused(&result) && !planned.fallbacks.is_empty() {
             planned.scenario = planned.fallbacks.remove(0);
+            // Each fallback gets a name of its own, and so its own history.
             planned.name.push('+');
             (planned, result) = self.run_derived(planned).await?;
         }
@@ -74,11 +80,13 @@ impl Runner<'_> {
                 clean_parts.push(variations(part));
             }
         }
+        // One clean part has nothing to be joined with. Only the batches that make an update are rejoined.
         if clean_parts.len() < 2 || matches!(whole.kind(), TrialKind::Value | TrialKind::Answer) {
             return Ok(None);
         }
         let mut together = variations(whole).to_vec();
         together.retain(|variation| clean_parts.iter().any(|part| part.contains(variation)));
+        // If every variation was clean, the joined trial would only repeat `whole`.
         if together.len() == variations(whole).len() {
             return Ok(None);
         }
@@ -152,7 +160,9 @@ impl Runner<'_> {
         self.scope.trial_job(self.plan, &file, derived)
     }
 
-    /// Splits a batch recursively, running each smaller batch, and returns the trials that need no more splitting.
+    /// Splits a batch recursively, running each smaller batch, and returns the trials that need no more splitting. The
+    /// batch itself is among them if it is clean and conclusive. If the batch has a finding that none of those trials
+    /// shows, the batch is shrunk for that finding and added.
     async fn narrowed(&self, (planned, result): Tried) -> Result<Vec<Tried>> {
         let parts = parts_of(variations(&planned), &result);
         if parts.is_empty() {
@@ -189,6 +199,8 @@ impl Runner<'_> {
     /// Removes variations from a batch, in ever smaller groups, for as long as the batch still shows `wanted`. Returns
     /// the smallest trial that showed it.
     async fn shrunk(&self, (mut best, mut best_result): Tried, wanted: &Finding) -> Result<Tried> {
+        // `size` variations are removed at a time. After a removal that keeps the finding, the next group has moved up
+        // to `start`.
         let mut size = variations(&best).len().div_ceil(2);
         while size > 0 {
             let mut start = 0;
@@ -238,6 +250,7 @@ impl Runner<'_> {
         let mut failed_control = None;
         for candidate in [smallest, tried] {
             let own = variations(&candidate.0).to_vec();
+            // With all the variations, the clean batch is itself the control.
             if own.len() == variations(clean).len() {
                 return Ok(Some(candidate));
             }

@@ -1,4 +1,6 @@
 //! The order of trials across programs, and how many of them fit in a budget.
+//!
+//! A *type* is a resource type. A trial's *rank* says how likely it is to find a bug: the lower, the likelier.
 
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -42,6 +44,7 @@ pub(super) fn spread<T>(trials: &mut [(PlannedTrial, T)]) {
     // A small program is the quickest to run, and gives the smallest reproduction.
     trials.sort_by_key(|(planned, _)| planned.part.as_ref().map_or(0, |part| part.text.len()));
 
+    // Each sort is stable, so a later sort has priority and an earlier one breaks its ties.
     let mut counts = HashMap::new();
     let mut repeats_by_name = HashMap::new();
     for (planned, _) in &*trials {

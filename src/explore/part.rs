@@ -1,4 +1,7 @@
 //! The part of a program that one resource needs, on which that resource's trials run.
+//!
+//! That resource is the part's *focus*. A *drift* trial deletes an object out of band. A trial of lower *rank* runs
+//! earlier.
 
 use std::collections::HashSet;
 
@@ -36,7 +39,8 @@ pub(super) fn focuses(trace: &Trace) -> Vec<&Resource> {
 }
 
 /// Picks, from the trials of what `focus` depends on, the last drift of each block. That drift deletes the block's
-/// object, and `focus` must then recover.
+/// object, and `focus` must then recover. Each picked trial gets `-under-FOCUS` added to its name, and is ranked to run
+/// later.
 pub(super) fn drifts_under(focus: &str, of_dependencies: Vec<PlannedTrial>) -> Vec<PlannedTrial> {
     let mut blocks = HashSet::new();
     let mut drifts = Vec::new();
@@ -55,10 +59,12 @@ pub(super) fn drifts_under(focus: &str, of_dependencies: Vec<PlannedTrial>) -> V
 impl Part {
     /// Makes a small program of the resource `focus` and its dependencies. It is cut from the user's text if possible,
     /// and otherwise generated from the arguments that the provider received. Returns `None` if the whole program is to
-    /// be run: it is no larger, or no part of it can be written without a secret.
+    /// be run: it is no larger, or no part of it can be written without a secret. `None` is also returned if the
+    /// resource's dependencies or arguments are not known, or its address cannot be parsed.
     pub fn of(program: &Program, runs: FaultFreeRuns<'_>, focus: &Resource) -> Option<Self> {
         focus.dependencies.as_ref()?;
         let address = Address::parse(&focus.address)?;
+        // Only a block outside any module, with no `count` or `for_each`, is cut from the user's text.
         let is_top_level_block = address.modules.is_empty() && address.resource.key.is_none();
         let part = match program.as_text(Some(&[&focus.address])) {
             Some(text) if is_top_level_block => {

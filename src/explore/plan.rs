@@ -1,4 +1,6 @@
 //! A trial as it is planned: its scenario, the program that it runs, and its place in the order.
+//!
+//! A trial's *scenario* says what the trial does, such as injecting one fault or importing one resource.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -75,6 +77,8 @@ impl PlannedTrial {
             ..self.scenario.record()
         };
         if let Some(part) = &self.part {
+            // `alike` lists the resources that make the faulted call. The history names resources by their addresses in
+            // the whole program.
             for address in &mut record.alike {
                 *address = part.address_in_whole(address);
             }

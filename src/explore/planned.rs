@@ -1,4 +1,7 @@
 //! Plans all the programs of an exploration, and gathers their plans.
+//!
+//! A `Scope` is one program of the exploration, with the settings and the harness that run it. A `Plan` has that
+//! program's trials, and what its fault-free runs showed.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -69,7 +72,8 @@ impl Explorer<'_> {
         Ok(planned)
     }
 
-    /// Says which of the kinds of trial that were asked for cannot be made in this run.
+    /// Returns a gap that says why the `change` or `value` trials that were asked for cannot be made: the run is in a
+    /// real account, or a program is for Pulumi. Returns `None` if neither kind was asked for, or if they can be made.
     pub(super) fn inapplicable(&self, harness: &Harness) -> Option<Gap> {
         let kinds = self
             .kinds
@@ -95,6 +99,7 @@ impl Explorer<'_> {
         &'a self,
         harness: &'a Arc<Harness>,
     ) -> Vec<(Scope<'a>, Result<PlannedProgram>)> {
+        // Among many programs, none starts after a share of the budget, so that time is left for trials.
         let last_start = if self.programs.is_single {
             None
         } else {
@@ -188,6 +193,7 @@ impl<'a> Planned<'a> {
             }
             PlanStatus::Complete => {
                 self.add_learnt_types(scope, &plan, &mut cases);
+                // Both fault-free runs have the same resources, so the first stands for both.
                 self.add_resources(scope, &plan, &cases[0].judgement.unchecked);
                 for line in &plan.left_out {
                     let (name, detail) = line.split_once(": ").unwrap_or((line, ""));
@@ -214,7 +220,8 @@ impl<'a> Planned<'a> {
         }
     }
 
-    /// Lists the resources of the program that was added last, and why some get no verdict of their own.
+    /// Lists in the report the resources of the program that was added last. A resource also gets a gap if no trial is
+    /// aimed at it, or if it is among `unchecked`, the resources whose objects the checks cannot see.
     fn add_resources(&mut self, scope: Scope<'_>, plan: &Plan, unchecked: &[String]) {
         for (address, why) in &plan.resources {
             if let Some(program) = self.report.programs.last_mut() {
@@ -257,7 +264,8 @@ impl<'a> Planned<'a> {
             .collect();
     }
 
-    /// Notes a program that gets no trial.
+    /// Reports a program that gets no trial as a gap. Each of its resource types is also noted as unreached, with
+    /// `detail` as the reason, unless the type has a reason already.
     fn leave_out(&mut self, scope: Scope<'_>, why: Why, detail: &str) {
         self.report.gaps.push(Gap {
             program: Some(scope.program_name()),
@@ -271,7 +279,9 @@ impl<'a> Planned<'a> {
         }
     }
 
-    /// Tells the user of each distinct finding that comes with no fault at all.
+    /// Adds to the report each finding of the fault-free `cases` whose signature is not there yet, and tells the user.
+    /// A case whose findings are in doubt is passed over. The program's source is attached only if it can hold no
+    /// secret.
     fn announce_findings(&mut self, scope: Scope<'_>, cases: &[CaseResult], plan: &Plan) {
         let sound = cases.iter().filter(|case| case.has_sound_findings());
         for finding in sound.flat_map(|case| &case.judgement.findings) {

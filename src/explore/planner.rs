@@ -1,4 +1,9 @@
 //! Plans a program's fault, drift and race trials from the calls of its fault-free runs.
+//!
+//! A *site* is a place in a run where a call is made: the command, the resource, the operation and, for a read, the
+//! write before it. An *aim* is the keys by which a fault rule hits only that call. A *target* here is the one resource
+//! that the engine is told to work on, as with `-target`. A *fallback* is a scenario that is tried if the cloud refuses
+//! the one before. A trial of lower *rank* runs earlier. `runs.0` is the first fault-free run.
 
 use std::collections::HashSet;
 
@@ -122,7 +127,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// The site of the call at `index`, which `resource` made, and how a rule can single that call out.
+    /// Returns the site of the call at `index`, which `resource` made, and the aim by which a fault rule hits that call
+    /// and no other.
     fn locate(&self, index: usize, resource: &'a str) -> (Site<'a>, Aim) {
         let call = &self.calls()[index];
         let phase = self.phase(call);
@@ -185,7 +191,9 @@ impl<'a> Planner<'a> {
         (site, aim)
     }
 
-    /// Whether a call is still made when the engine is told to work on `target` alone.
+    /// Whether a call is still made when the engine is told to work on `target` alone. The target's own calls are, and
+    /// so are those of its dependencies, except in a destroy. The answer is also yes if the target, the caller or the
+    /// target's dependencies are not known.
     fn is_made_under_target(&self, call: &TracedCall, target: &str, phase: Phase) -> bool {
         let resources = &self.runs.0.resources;
         let find = |address: &str| resources.iter().find(|known| known.address == address);
@@ -204,6 +212,7 @@ impl<'a> Planner<'a> {
     /// call out.
     fn fault_trial(&self, site: &Site<'_>, aim: &Aim, fault: TrialFault) -> PlannedTrial {
         let name = site.trial_name(&fault);
+        // Doubling spreads the faults' ranks among those of the other kinds of trial.
         let mut rank = 2 * fault.rank();
         if site.phase == Phase::Destroy {
             rank += DESTROY_DELAY;
@@ -223,6 +232,7 @@ impl<'a> Planner<'a> {
         if self.is_real_time && injection.fault == TrialFault::ServerError {
             injection.retries = Some(FEW_RETRIES);
         }
+        // A false not-found error may hit any resource that makes this call, so the checks are told of them all.
         if injection.fault.misleads() {
             injection.alike = self.resources_that_call(&site.call);
         }
@@ -243,7 +253,9 @@ impl<'a> Planner<'a> {
             .collect()
     }
 
-    /// Plans a trial that makes each distinct write of the destroy out of band.
+    /// Plans a trial that makes each distinct write of the destroy out of band. The simplest way to make the write is
+    /// tried first, and the other ways are its fallbacks. A write that cannot be repeated on another run goes to
+    /// `left_out`.
     fn drifts(&mut self) {
         let writes = self
             .writes()
@@ -276,7 +288,9 @@ impl<'a> Planner<'a> {
     }
 
     /// The distinct ways to make a write of the destroy out of band: alone, after those earlier writes that share a
-    /// parameter value with it, or after all the earlier writes.
+    /// parameter value with it, or after all the earlier writes. The cloud may refuse a deletion until other writes
+    /// have detached what depends on the object. A way is left out if one of its calls cannot be repeated on another
+    /// run.
     fn ways_to_delete(&self, deletion: &TracedCall, earlier: &[&TracedCall]) -> Vec<Drift> {
         let values = leaves(deletion.params());
         let is_related = |write: &TracedCall| {
@@ -298,7 +312,8 @@ impl<'a> Planner<'a> {
     }
 
     /// Makes a drift that repeats the `earlier` writes and then `deletion` out of band. Returns `None` if one of the
-    /// calls has a parameter that cannot be reproduced on another run.
+    /// calls has a parameter that cannot be reproduced on another run. `skips_dependents` says that `earlier` lacks a
+    /// write which shares a parameter value with the deletion, so that the real API might refuse the deletion.
     fn drift(
         &self,
         earlier: &[&TracedCall],
@@ -335,7 +350,8 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// Plans a trial in which two copies of the program race on its first write.
+    /// Plans a trial in which two copies of the program race on its first write. Plans nothing if the program makes no
+    /// write.
     fn race(&mut self) {
         let Some(first_write) = self.writes().next() else {
             return;

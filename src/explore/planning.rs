@@ -1,4 +1,9 @@
 //! Plans one program's trials from what its fault-free runs, and those of its parts, show.
+//!
+//! A *focus* is a resource that gets trials: the first instance of each block that makes a call. `Whole` has the two
+//! fault-free runs of the whole program, and `runs.0` is the *trace* of the first, which is its calls, resources and
+//! arguments. `learnt` has the catalog entries that those runs worked out. A *watchdog* is a limit in real time on a
+//! command that runs in virtual time.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -76,7 +81,10 @@ impl Trials {
 
 impl Scope<'_> {
     /// Runs the program with no fault and plans its trials, unless an earlier run has saved a plan that still holds.
+    /// The plan has no trials if the budget ends first, or if the program does not run cleanly. Fails if the program
+    /// lacks a variable, a tool or the user's trust.
     pub async fn plan_program(&self) -> Result<PlannedProgram> {
+        // These jobs run the whole program, with no learnt types yet.
         let mut jobs = self.fault_free_jobs(None, &Map::new())?;
         let first_job = jobs[0].clone();
         refuse_missing(&self.harness.shared.options, &first_job)?;
@@ -137,6 +145,7 @@ impl Scope<'_> {
         traces: &[Trace],
         status: PlanStatus,
     ) -> PlannedProgram {
+        // Only a run that was not skipped can have seen the program's secrets.
         let first_ended = cases.iter().position(|case| !is_skipped(case));
         let plan = Plan {
             timeout: DEFAULT_TIMEOUT,
@@ -161,6 +170,7 @@ impl Scope<'_> {
 
         let focuses = focuses(runs.0);
         let on_parts = focuses.iter().enumerate().map(|(index, focus)| {
+            // A program gets one race trial, on the part of the resource with the fewest dependencies.
             let has_race = index == 0;
             self.trials_on_part(whole, focus, has_race, &learnt)
         });
@@ -199,7 +209,8 @@ impl Scope<'_> {
         Ok(Some(self.finish_plan(whole, &focuses, trials, learnt)))
     }
 
-    /// Gives each trial its full name and its digest, and adds what all the trials share.
+    /// Gives each trial its full name and its digest, and adds what all the trials share. That includes the limits on a
+    /// command's time, which grow with the time that the fault-free run took.
     fn finish_plan(
         &self,
         whole: Whole<'_>,
@@ -305,8 +316,10 @@ impl Scope<'_> {
         trials
     }
 
-    /// Runs a resource's part of the program with no fault, and plans the resource's trials on it. Returns `None` if the
-    /// resource has no part of its own, or its part does not behave as it does in the whole.
+    /// Runs a resource's part of the program with no fault, and plans the resource's trials on that part. The race
+    /// trial is included only if `has_race`. Returns `None` if the trials must run the whole program instead: no valid
+    /// part can be made, the part is unsafe in a real account, or its run is unusable, lacks the resource, or has a
+    /// finding that the whole program lacks.
     async fn trials_on_part(
         &self,
         whole: Whole<'_>,
@@ -345,6 +358,7 @@ impl Scope<'_> {
         let Some(resource) = runs.0.resources.iter().find(is_focus) else {
             return Ok(None);
         };
+        // A part has no update step, since the user's update is of the whole program.
         let planner = Planner::plan(runs, None, self.is_real_time());
         let focus_in_part = Focus {
             scope: *self,

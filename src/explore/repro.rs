@@ -1,5 +1,8 @@
 //! Groups the trials' findings by signature. Each distinct finding is cut down to a small suite, which is run again to
 //! confirm it.
+//!
+//! To *cut down* a program is to keep only the resources at the addresses in `keep`, and what they need. A `keep` of
+//! `None` keeps the whole program. A `Discovery` is a finding's entry in the report.
 
 use std::path::{Path, PathBuf};
 
@@ -46,6 +49,7 @@ pub(super) fn group(tried: &[Tried]) -> Vec<Group<'_>> {
                 .iter_mut()
                 .find(|group| group.finding.signature == finding.signature);
             match known {
+                // A trial that has the same signature twice is listed once.
                 Some(group) if group.trials.last() == Some(&planned.name) => {}
                 Some(group) => group.trials.push(planned.name.clone()),
                 None => groups.push(Group {
@@ -125,6 +129,7 @@ async fn reproduce(suite: ReproSuite<'_>, trials: &[String], confirms: bool) -> 
     let program = suite.swap().program(&suite.scope.subject().program);
     let involved = involved_addresses(suite.finding, planned);
     let mut keep = None;
+    // The cut program is tried on the fast path. Only the confirmation below is isolated.
     if can_cut(planned, &program, &involved)
         && shows_finding(&suite, Some(&involved), false).await? == Some(true)
     {
@@ -136,6 +141,7 @@ async fn reproduce(suite: ReproSuite<'_>, trials: &[String], confirms: bool) -> 
         None
     };
 
+    // The suite that the user gets always settles, though the runs above may have skipped settling.
     let suite_text = suite.write(keep, true)?;
     let program_text = match &planned.part {
         Some(part) => Some(part.text.clone()),
@@ -167,12 +173,14 @@ fn involved_addresses<'a>(finding: &'a Finding, planned: &'a PlannedTrial) -> Ve
     addresses
 }
 
-/// Whether cutting the program down to `keep` may give a smaller one on which the trial can run.
+/// Whether cutting the program down to `keep` may give a smaller one on which the trial can run. It cannot if the trial
+/// already runs a part, if `keep` is empty, or if the fault is in the user's update, which is of the whole program.
 fn can_cut(planned: &PlannedTrial, program: &Program, keep: &[&str]) -> bool {
     if planned.part.is_some() || keep.is_empty() || planned.scenario.is_fault_in_update() {
         return false;
     }
     let cut = program.as_text(Some(keep));
+    // A program that is not one text cannot be compared here, so cutting it is worth a try.
     cut.is_none() || cut != program.as_text(None)
 }
 
@@ -189,6 +197,7 @@ async fn shows_finding(
     let Ok(suites) = suite::load(&[path], scope.harness.shared.sources()) else {
         return Ok(None);
     };
+    // The file is one suite of one case.
     let mut job = scope.jobs(&suites[0]).remove(0);
     job.mode.isolated = isolated;
     job.mode.is_private = true;

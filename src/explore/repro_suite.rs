@@ -1,4 +1,7 @@
 //! Writes the suite that the user gets for one finding.
+//!
+//! `keep` has the addresses of the resources that the program is cut down to, or is `None` for the whole program.
+//! `settles` says whether the suite's case ends with settling.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -40,6 +43,7 @@ impl ReproSuite<'_> {
         let mut catalog = self.plan.learnt.clone();
         catalog.retain(|type_name, _| is_in_folder || has_word(&case_text, type_name));
 
+        // The steps are written apart from the rest of the case, each on one line.
         let steps = case.shift_remove("steps").unwrap_or_default();
         let mut suite = merged(&[&json!({
             "format": 1,
@@ -104,7 +108,8 @@ impl ReproSuite<'_> {
         Ok(case)
     }
 
-    /// The keys of the step that updates the program, if the trial has one, with no secret and none of the user's paths.
+    /// The keys of the step that updates the program, if the trial has one, with no secret and none of the user's
+    /// paths. Returns `None` unless the trial runs the whole program and its fault is in the update.
     fn update_step(&self) -> Result<Option<Value>> {
         if !self.planned.scenario.is_fault_in_update() || self.planned.part.is_some() {
             return Ok(None);
@@ -153,7 +158,8 @@ impl ReproSuite<'_> {
     }
 
     /// The value that gives the program in the suite: inline text if possible, and otherwise the `dir` of a copy. The
-    /// copy is written beside the suite, and is named like it with `role` as its extension.
+    /// copy is written beside the suite, and is named like it with `role` as its extension. If the program's files hold
+    /// a secret, the value is the `dir` of the user's own folder.
     fn program(&self, subject: &Subject, keep: Option<&[&str]>, role: &str) -> Result<Value> {
         // A program that holds a secret is not copied.
         if self.plan.secrecy.files_hold_secret {

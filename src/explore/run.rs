@@ -1,4 +1,7 @@
 //! Runs an exploration's trials, and makes its results.
+//!
+//! A `Tried` is a trial with its result. A trial's *family* is the trial and its follow-ups, such as the smaller
+//! batches that it is split into. A `Scope` is one program of the exploration.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -47,6 +50,8 @@ impl Explorer<'_> {
         let ended = self
             .try_all(harness, &planned.programs, trials, deadline)
             .await?;
+        // A trial that tested nothing for a harmless reason becomes a gap. If it did run, it is kept in `untried`,
+        // since the old build may accept what this one refused.
         let mut tried = Vec::new();
         let mut untried = Vec::new();
         for (trial, result) in ended {
@@ -76,7 +81,9 @@ impl Explorer<'_> {
         Ok((Results::explored(cases, planned.report), old))
     }
 
-    /// What budget would have been enough, if this one ran out.
+    /// Estimates the budget that would have been enough. `planning` is the time that planning took, and `first_seconds`
+    /// is the estimated time for one trial of each kind on each type. Returns `None` if there is no budget, or if
+    /// nothing was left out for lack of time.
     fn advice(
         &self,
         report: &Exploration,
@@ -111,7 +118,8 @@ impl Explorer<'_> {
         self.after_share(if self.confirms { TRIALS_SHARE } else { 1.0 })
     }
 
-    /// Returns the trials that the user's flags select, in their order, and says how long they will take.
+    /// Returns the trials that the user's flags select, in their order, and says how long they will take. Fails if
+    /// trials were planned and the flags select none of them.
     fn select_trials(
         &self,
         planned: &mut Planned<'_>,
@@ -123,6 +131,7 @@ impl Explorer<'_> {
             return Ok(Vec::new());
         }
         trials.retain(|trial| self.kinds.contains(&trial.kind()));
+        // `--filter` matches jobs, so the jobs are made before the filter is applied.
         let mut trials = planned.with_jobs(trials)?;
         trials.retain(|(_, job)| self.selection.takes(job));
         // With many programs, `--partition` has already divided the programs, so it does not divide their trials too.

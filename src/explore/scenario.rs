@@ -1,4 +1,7 @@
 //! What a trial does. Its steps, its state paths and its record in the history all follow from this.
+//!
+//! *State paths* are the attributes, written `address.name`, whose values the steps take from state. A fault is
+//! *misleading* if it tells the provider that an existing object is gone.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

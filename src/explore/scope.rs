@@ -1,4 +1,9 @@
 //! One program of an exploration: its folder under `--out`, and how its cases and jobs are made.
+//!
+//! A `Scope` stands for that program. A `Subject` is a program with its folder and engine. The *update* is the second
+//! program, or the new variables, that the user gave to be applied after the first apply. *Keys* are the YAML keys of a
+//! case or a step, held as JSON. A *masked* case has made-up values in place of the update's secrets, so that it can be
+//! written to a file.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -108,7 +113,8 @@ impl<'a> Scope<'a> {
         Some(keys.into())
     }
 
-    /// The `providers` of an upgrade's first step, if the program uses the provider that there is an old build of.
+    /// The `providers` key for the first step of an upgrade trial, which names the old build. Returns `None` if the
+    /// user named no build to upgrade from, or if the program does not use that provider.
     pub fn old_providers(&self) -> Option<Value> {
         let (name, build) = self.explorer.from.as_ref()?;
         let providers = self.subject().program.providers();
@@ -203,7 +209,8 @@ impl<'a> Scope<'a> {
         Ok(built)
     }
 
-    /// Writes trials to a `file`, and gives each its job, or else what is wrong with it.
+    /// Writes the trials as a suite to `file` in the program's folder under `--out`. Returns, in the order of `trials`,
+    /// each trial's job, or the problem for which its case was rejected.
     pub fn trial_jobs(
         &self,
         plan: &Plan,
@@ -218,6 +225,7 @@ impl<'a> Scope<'a> {
         let masked = self.trial_cases(plan, trials, &masking);
         let built = self.build_and_write(file, &plan.learnt, &cases, &masked)?;
 
+        // The suite has only the accepted cases, so a rejected trial takes no job from this list.
         let mut accepted_jobs = self.jobs(&built.suite.into()).into_iter();
         let mut jobs = Vec::new();
         for (planned, accepted) in trials.iter().zip(built.accepted) {

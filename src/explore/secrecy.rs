@@ -24,7 +24,8 @@ pub(super) struct Secrecy {
 
 impl Secrecy {
     /// Works out whether the programs' files, and which of `vars`, still hold a secret once the sensitive inputs have
-    /// the made-up values in `swap`. `trace` is of a fault-free run of the programs with `vars`.
+    /// the made-up values in `swap`. `trace` is of a fault-free run of the programs with `vars`. If the trace has no
+    /// record of secrets, because its case never started, nothing is marked as secret.
     pub fn of(
         trace: &Trace,
         programs: &[&Arc<Program>],
@@ -35,6 +36,7 @@ impl Secrecy {
             return Self::default();
         };
         let is_swapped = secrets.has_swap();
+        // If the run had the real inputs, a reproduction needs them too, so nothing is swapped.
         let swap = if is_swapped { swap } else { Swap::default() };
         let programs = programs
             .iter()
@@ -45,6 +47,8 @@ impl Secrecy {
                 .iter()
                 .any(|program| program.has_text(test) || test(&program.project.to_string()))
         };
+        // A sensitive variable stays secret unless all of its value is made up. Any other variable is secret if its
+        // value contains a real secret.
         let is_secret = |name: &str, value: &Value| {
             if programs.iter().any(|program| program.is_sensitive(name)) {
                 return swap.wholly_made_up(name, value).is_none();

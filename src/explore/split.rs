@@ -1,4 +1,6 @@
 //! Decides into which smaller batches a batch is split.
+//!
+//! A batch is *cleared* if it ran to its end, was conclusive and found nothing.
 
 use super::batch::Variation;
 use super::tried::is_cleared;
@@ -10,7 +12,9 @@ use crate::support::squashed;
 const MOST_TRIED_ALONE: usize = 3;
 
 /// Divides a batch's variations into the smaller batches to run next, given the batch's result. Variations that forced
-/// a replacement are separated from the rest. Returns no batch if the result needs no closer look.
+/// a replacement are separated from the rest, and if the batch was cleared only the rest run again. Returns no batch if
+/// there are fewer than two variations, if the trial was skipped, or if it was cleared and either none or all of the
+/// variations forced a replacement.
 pub(super) fn parts_of(variations: &[Variation], result: &CaseResult) -> Vec<Vec<Variation>> {
     if variations.len() < 2 || result.judgement.verdict == Verdict::Skipped {
         return Vec::new();
@@ -61,6 +65,7 @@ fn split_by_mention(variations: &[Variation], result: &CaseResult) -> Vec<Vec<Va
 fn complaint(result: &CaseResult) -> String {
     let mut texts = Vec::new();
     for finding in &result.judgement.findings {
+        // The start of a signature has the resource type, whose words could be mistaken for an argument's name.
         if let Some((_, particulars)) = finding.signature.0.split_once(' ') {
             texts.push(particulars);
         }

@@ -1,4 +1,9 @@
 //! Turns a scenario into the keys of a suite's case.
+//!
+//! A *scenario* says what a trial does. *Keys* are the YAML keys of a case or a step, held as JSON. In a step's
+//! `expect`, `clean` means that the command succeeds or is refused with an ordinary error, and `stable` means that a
+//! plan succeeds and has no change. In a batch, each variation has up to three edits: `context` adds the blocks around
+//! its argument, `before` gives the first value, and `after` gives the value under test.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -41,6 +46,7 @@ pub(super) fn case_keys(scenario: &Scenario, options: &StepOptions) -> Value {
         scenario,
         Scenario::Fault(_) | Scenario::Batch(_) | Scenario::MustApply
     ) {
+        // With one resource at a time, the calls come in the order of the fault-free run.
         keys["parallelism"] = 1.into();
     }
     if let Scenario::Fault(injection) = scenario
@@ -137,6 +143,7 @@ fn fault_steps(injection: &Injection, options: &StepOptions) -> Vec<Value> {
         Phase::Create => vec![with_faults("apply")],
         Phase::Refresh => vec![json!("apply"), with_faults("refresh")],
         Phase::Update => {
+            // A case that is written for the user has the update of `options`, which holds no secret.
             let update = match (&injection.update, &options.update) {
                 (None, _) => &Value::Null,
                 (Some(_), Some(replacement)) => replacement,
@@ -188,7 +195,8 @@ fn race_steps(call: &str, options: &StepOptions) -> Vec<Value> {
     )]
 }
 
-/// An apply, and then a plan in which every response to `read` meets the fault named `action`.
+/// An apply, and then a plan in which every response to `read` meets the fault named `action`. `action_keys` are that
+/// fault's own keys, and `expect` is what the plan must do.
 fn response_steps(
     read: &Read,
     action: &str,
@@ -281,6 +289,7 @@ fn batch_steps(batch: &Batch, options: &StepOptions) -> Vec<Value> {
             let old = json!({ "providers": old_providers });
             let upgraded = json!({ "providers": candidates(old_providers) });
             let no_refresh = json!({ "refresh": false });
+            // With no refresh, the build under test updates from the very state that the old build wrote.
             let update_keys = match &batch.failing {
                 Some(write) => denial(write, options),
                 None => clean.clone(),

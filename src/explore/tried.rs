@@ -1,4 +1,7 @@
 //! A trial that has run, and the questions that an exploration asks of its result.
+//!
+//! A step is *refused* if it was allowed to fail with an ordinary error, and did. An update is *compared* with a fresh
+//! apply of the same program.
 
 use super::plan::PlannedTrial;
 use crate::check::{Finding, Reason};

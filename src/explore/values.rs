@@ -1,4 +1,9 @@
 //! Tells the values that are the same on every run from those that vary, and writes the varying values as placeholders.
+//!
+//! `self.0` and `self.1` are the *traces* of two fault-free runs of one program, which have each run's calls and
+//! resources. A *placeholder* is a name in double braces, such as `{{ prefix }}`, that a suite fills in when it runs. A
+//! text *recurs* if the second run sent it too, once both are written with placeholders. A text's *holder* is the
+//! attribute in state that has that text as its value.
 
 use serde_json::{Map, Value};
 
@@ -22,6 +27,7 @@ impl FaultFreeRuns<'_> {
         let mut filter = Map::new();
         for (path, value) in call.seen.call.operation.identifiers(call.params()) {
             let text = with_placeholders(self.0, value);
+            // A filter reads `*` and `?` as wildcards. Values with those or with quotes are left out, as are long ones.
             let is_usable = !self.0.is_secret(value)
                 && text.len() < TOO_LONG_FOR_FILTER
                 && !text.contains(['*', '?', '"']);
@@ -135,6 +141,7 @@ impl FaultFreeRuns<'_> {
 
 /// A text as a suite writes it, with placeholders for the run's prefix and account.
 fn with_placeholders(trace: &Trace, text: &str) -> String {
+    // Braces that the text already has are escaped first, so that they start no placeholder.
     text.replace("{{", r"\{{")
         .replace(&trace.prefix, "{{ prefix }}")
         .replace(&trace.account, "{{ account }}")

@@ -1,4 +1,8 @@
 //! `fail` and `stall`: what becomes of an asynchronous write once the cloud has accepted it.
+//!
+//! An *asynchronous write* is one that the cloud accepts at once and carries out later, as Cloud Control does. The
+//! caller then *polls*, by asking for the write's status until it ends. `rule` is a fault rule's index in its step. A
+//! `Delivery` is the response for the caller, and `None` means that the caller gets none.
 
 use super::exchange::{Delivery, Exchange};
 use super::step_proxy::Accepted;
@@ -7,8 +11,9 @@ use crate::history::Fired;
 use crate::model::Fault;
 
 impl Exchange {
-    /// Lets an asynchronous write be accepted, and notes that `rule` decides the responses to its polls.
-    /// With `invent`, the cloud never sees the write, and its acceptance is made up.
+    /// Lets an asynchronous write be accepted, and notes that `rule` decides the responses to its polls. With `invent`,
+    /// the cloud never sees the write, and its acceptance is made up. If the cloud refuses the write, its error is
+    /// passed on and the fault does not count as fired.
     pub(super) async fn accept(
         &mut self,
         rule: usize,
@@ -54,7 +59,9 @@ impl Exchange {
         Some(write.clone())
     }
 
-    /// Tells a caller that its write is still in progress (`stall`), or that it has failed (`fail`).
+    /// Tells a caller that its write is still in progress (`stall`), or that it has failed (`fail`). The response is
+    /// made from the write's status. For a `fail` after the write, the cloud's own responses are passed on until one
+    /// reports success.
     pub(super) async fn respond_to_poll(
         &mut self,
         write: Accepted,

@@ -1,4 +1,9 @@
 //! Chooses the fault for each call, and carries it out.
+//!
+//! An `Exchange` is one call on its way through the proxy. A `Delivery` is the response for the *caller*, which is the
+//! process that made the call. A method that returns `None` in place of a `Delivery` leaves the caller with no
+//! response. To *forward* is to send the call to the cloud, to *relay* is to give the caller the cloud's reply, and to
+//! *pass* is to do both. To *refund* a fault is to take back its firing, because it had nothing to act on.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,6 +39,7 @@ pub(super) async fn start(
 ) -> Result<Response<Bytes>, Unanswered> {
     let api = &step_proxy.traffic.account.api;
     let call = api.identify(&request);
+    // A request that is neither a known call nor signed is not meant for the API, and is refused.
     if call.is_none() && !api.is_signed(&request) {
         return Ok(step_proxy.refuse_host(request.uri().host().unwrap_or_default()));
     }
@@ -61,7 +67,8 @@ pub(super) async fn start(
 }
 
 impl Exchange {
-    /// Carries the call out, gives the caller its response or hangs up on it, and records the call.
+    /// Carries the call out, gives the caller its response or hangs up on it, and records the call. Does nothing if the
+    /// step has closed. A housekeeping call or an unidentified request is forwarded with no fault.
     async fn run(mut self) {
         if self.step_proxy.closed.is_cancelled() {
             return;
@@ -78,6 +85,7 @@ impl Exchange {
             ..
         } = self;
         step_proxy.faults.end_flight(record.id);
+        // `forward` keeps the calls that reach the cloud. The others are kept here, so that every attempt is counted.
         if let Some(call) = call
             && record.cloud == CloudResponse::NotSent
         {
@@ -125,6 +133,8 @@ impl Exchange {
     /// caller. `None` means that the caller gets no response.
     async fn dispatch(&mut self, call: &Call) -> Option<Delivery> {
         let traffic = &self.step_proxy.traffic;
+        // The cloud does not know the token of a `page` fault's empty page, so the proxy gives the page that it held
+        // back.
         if page::asks_for_rest(call)
             && let Some(reply) = page::held_back(call, &traffic.seen())
         {
@@ -132,6 +142,8 @@ impl Exchange {
             return self.relay(reply);
         }
         let faults = &self.step_proxy.faults;
+        // Rules of every kind may fire. `Alone` means that a `conflict` rule matches, but has no other call in flight
+        // to conflict with yet.
         match faults.choose(self.record.id, call, traffic, |_| true) {
             Some(Choice::Fire(rule)) => self.faulted(rule, call).await,
             Some(Choice::Alone(rule)) => self.await_conflict(rule).await,
@@ -195,7 +207,7 @@ impl Exchange {
     }
 
     /// Holds the call until another call that matches `until` has succeeded, for at most `within`. Returns `None` if
-    /// the caller has stopped waiting.
+    /// the caller has stopped waiting. If no such call succeeds, the history records that the hold of `rule` expired.
     async fn hold_until(
         &mut self,
         rule: usize,
@@ -215,7 +227,8 @@ impl Exchange {
         Some(())
     }
 
-    /// Forwards the call at once, and holds its response back for `duration`.
+    /// Forwards the call at once, and holds its response back for `duration`. Returns `None` if the caller stops
+    /// waiting first.
     async fn delay(&mut self, duration: Duration) -> Option<Delivery> {
         let delivery = self.pass().await;
         let shown = humantime::format_duration(duration);
@@ -225,7 +238,8 @@ impl Exchange {
         delivery
     }
 
-    /// Gives a read the response that it would have had before the last write that affects it.
+    /// Gives a read the response that it would have had before the last write that affects it. If no older response can
+    /// be known, the real one is passed on and the fault does not count as fired.
     async fn respond_stale(&mut self, call: &Call) -> Option<Delivery> {
         let earlier = self.step_proxy.traffic.seen();
         let reply = self.forward().await;
@@ -257,6 +271,7 @@ impl Exchange {
             self.note_lag(rule, "IAM's write had not reached it");
             return Some(refusal(call, &error));
         }
+        // The window says which writes the call cannot see yet. The engine's calls to its own state never lag.
         let window = match lag.window(call) {
             Some(window) if !self.record.backend => window,
             _ => return self.pass().await,
@@ -266,6 +281,7 @@ impl Exchange {
         let Some(old) = stale::lagged(call, &reply, &earlier, &window) else {
             return self.relay(reply);
         };
+        // The effect is left empty here, since `replace` describes it.
         self.note_lag(window.rule, "");
         self.replace(call, reply, Some(old), "stale answer")
     }
@@ -281,7 +297,8 @@ impl Exchange {
         delivery
     }
 
-    /// Sends the fault's signals, and gives them time to act. Returns `None` if the caller has stopped waiting.
+    /// Sends the fault's signals, and gives them time to act. Returns `None` if the caller has stopped waiting. If
+    /// there is no process to signal, the fault does not count as fired and the call goes on at once.
     async fn signal_and_hold(&mut self, kill: Kill) -> Option<()> {
         if !self.step_proxy.kill(kill) {
             self.refund();

@@ -29,6 +29,7 @@ impl Watch {
     }
 
     /// Whether the call returned data, changed no read's response, and returns the same data when it is sent again.
+    /// `reply` is the server's response to the call, and the reads are those that `start` repeated before it.
     pub async fn shows_no_effect(self, traffic: &Traffic, call: &Call, reply: &Reply) -> bool {
         let Some(output) = reply
             .output()

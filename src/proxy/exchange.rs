@@ -1,4 +1,7 @@
 //! One call on its way through the proxy, and the actions that faults are built from.
+//!
+//! The *caller* is the process that made the call. A `Reply` is what the cloud returned, and a `Delivery` is what the
+//! caller gets. A method that returns `None` in place of a `Delivery` leaves the caller with no response.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -92,6 +95,7 @@ impl Exchange {
         let is_housekeeping = call
             .as_ref()
             .is_some_and(|call| call.operation.is_housekeeping());
+        // Virtual time must not jump while the cloud works on the call.
         let _working = self.clock().working();
 
         let mut watch = None;
@@ -148,7 +152,8 @@ impl Exchange {
         matches!(action, Some(Action::Plan | Action::Refresh))
     }
 
-    /// Passes the cloud's reply on. Where the cloud gave none, the caller gets an error that says why.
+    /// Passes the cloud's reply on. Where the cloud gave none, the caller gets an error that says why. Returns `None`
+    /// only if that error cannot be built.
     pub(super) fn relay(&self, reply: Reply) -> Option<Delivery> {
         let given = reply.given();
         let told = reply.summary();
@@ -193,6 +198,7 @@ impl Exchange {
     pub(super) fn inject(&mut self, call: &Call, error: Option<ApiError>) -> Option<Delivery> {
         self.describe("not forwarded");
         let error = error?;
+        // A suite's author vouches for an error's code. A code that a trial chose may be a guess.
         if self.step_proxy.traffic.assumptions.chooses_errors {
             grading::grade_chosen_error(&mut self.record, call, &error);
         }
@@ -200,7 +206,9 @@ impl Exchange {
     }
 
     /// Gives the caller `output`, a body or an error, in place of the `real` response. If `output` is `None` or cannot
-    /// be encoded, the real response is passed on and the fault does not count as fired.
+    /// be encoded, the real response is passed on and the fault does not count as fired. `effect` describes the change
+    /// for the history. If the trial only assumes that the API can give such a response, the response is graded as
+    /// guessed.
     pub(super) fn replace(
         &mut self,
         call: &Call,

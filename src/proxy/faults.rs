@@ -1,5 +1,8 @@
 //! A step's fault rules, with the counts and the calls that decide when each fires. A `parallel` step shares its rules
 //! with its branches.
+//!
+//! An *armed* rule is a rule together with its *tally*, which counts the attempts that the rule has matched and fired
+//! on. A call is *in flight* from when it goes to the cloud until its caller has the response.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -21,7 +21,9 @@ pub struct Assumptions {
 }
 
 impl Assumptions {
-    /// Grades the cloud's own reply to a call.
+    /// Grades the cloud's own reply to a call. A failure to get a response is `broken`, and a response that is not the
+    /// sandbox's is `real`. The sandbox's response is `consistent`, unless the audit found flaws in it or it accepts a
+    /// made-up value. Grades sort from best to worst, so `max` keeps any worse grade that the record has.
     pub(super) fn grade_reply(&self, record: &mut CallRecord, call: Option<&Call>, reply: &Reply) {
         if let Some(failure) = record.cloud.failure(&record.call) {
             record.add_flaw(Flaw::broken(failure));

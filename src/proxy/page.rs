@@ -38,7 +38,9 @@ pub(super) fn asks_for_rest(call: &Call) -> bool {
         .is_some_and(|params| params.values().any(|value| value == TOKEN))
 }
 
-/// The response that was held back from the caller who now asks for the rest.
+/// Finds the real first page, for a call that carries the token of an empty page. That page is the cloud's reply to the
+/// latest `earlier` call with the same operation and the same parameters apart from the token. Returns `None` if there
+/// is no such call, or if the cloud never saw it.
 pub(super) fn held_back(call: &Call, earlier: &[Arc<CapturedCall>]) -> Option<Reply> {
     let mut first_params = call.params.as_object()?.clone();
     first_params.retain(|_, value| value != TOKEN);

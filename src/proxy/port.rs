@@ -1,4 +1,8 @@
 //! A loopback listener that children use as their HTTPS proxy.
+//!
+//! A *child* is an engine or a provider that the harness has started. A port's *route* names the step that gets its
+//! calls. A *tunnel* is the TLS connection that a child opens with `CONNECT`. A *client key* is the made-up credentials
+//! that the port gives its child.
 
 use std::convert::Infallible;
 use std::ffi::OsString;
@@ -191,7 +195,8 @@ async fn serve(stream: TcpStream, proxy: Arc<Proxy>, route: Route) {
         .await;
 }
 
-/// Speaks the inner HTTPS, as `host`, and hands each request to the route's step.
+/// Speaks the inner HTTPS, as `host`, and hands each request to the route's step. `request` is the `CONNECT`. If the
+/// step leaves a request unanswered, the connection is closed or reset through `socket`.
 async fn tunnel(
     request: Request<Incoming>,
     host: String,
@@ -213,6 +218,7 @@ async fn tunnel(
         let request = read_request(request, &host, &route.key).await?;
         match dispatch::start(step_proxy, request).await {
             Ok(response) => {
+                // A response whose body is still arriving carries that stream as an extension.
                 let streamed = response.extensions().get().and_then(Stream::take);
                 Ok(response.map(|body| match streamed {
                     Some(stream) => Either::Right(stream),

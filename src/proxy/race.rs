@@ -1,4 +1,8 @@
 //! The `barrier` and `conflict` faults, which make calls overlap on every run rather than by chance.
+//!
+//! A barrier's *round* is one group of calls that it holds and releases together. `index` is a rule's place among the
+//! step's rules, and the rule's `within` limits how long a call is held. A method returns the response for the caller,
+//! or `None` if the caller gets none, as when it has stopped waiting.
 
 use tokio::sync::watch;
 
@@ -30,6 +34,7 @@ impl Exchange {
         let waited = self
             .while_caller_waits(self.clock().timeout(armed.rule.within, filling))
             .await;
+        // If this call's wait ended before the round was full, the barrier gives up and releases every call.
         round.send_modify(|round| round.given_up |= round.arrived.len() < count);
         if round.borrow().given_up {
             self.describe("held at a barrier that never filled");
@@ -94,6 +99,7 @@ impl Exchange {
         let waited = self
             .while_caller_waits(self.clock().timeout(armed.rule.within, met))
             .await;
+        // No other call came to conflict with this one, so the history records that the hold expired.
         if armed.tally.borrow().fired == 0 {
             step_proxy.record(Event::HoldExpired { rule: index });
         }

@@ -1,4 +1,9 @@
 //! The `stale` fault: what a read would have returned before the last write that affects it.
+//!
+//! An `Output` is a response's body or its error. A write's *names* are all the strings in its request and its output,
+//! and a read *asks for* the strings in its request. To *prune* an output is to remove the list items that a write
+//! added. A lag's *window* hides the writes that were made after `window.since`. An operation's *noun* is its name
+//! without the verb, as `Role` is of `CreateRole`.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -31,7 +36,8 @@ pub(super) fn before_last_write(
 }
 
 /// Returns the output that a read would have had before the oldest write that the lag still hides. Returns `None` if
-/// the read should get the real response.
+/// the read should get the real response. That is so if no hidden write makes a known difference to the read, and on
+/// every second read if the lag flips.
 pub(super) fn lagged(
     read: &Call,
     real: &Reply,
@@ -130,7 +136,9 @@ fn affects(write: &CapturedCall, read: &Call) -> bool {
 }
 
 /// Works out what a read would have returned without `write`, from what it returns `now`. That is either the output
-/// with what the write added taken out, or a not-found error if the write made the very object that is read.
+/// with what the write added taken out, or a not-found error if the write made the very object that is read. Returns
+/// `None` if the older response cannot be known: a listing's output is not a JSON object, or a read of tags would have
+/// lacked its object and either the write created nothing or the read has no not-found error.
 fn without(write: &CapturedCall, read: &Call, now: &Value) -> Option<Output> {
     let asked = identifying_values(read);
     let written = names(write);

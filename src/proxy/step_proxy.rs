@@ -94,7 +94,8 @@ impl StepProxy {
     }
 
     /// Whether a provider may have given up on a call that its SDK is still retrying. Such a provider must not be
-    /// reused, since the retry could land in the next command.
+    /// reused, since the retry could land in the next command. That is so if a call is still in flight, or if a fault
+    /// that SDKs retry has fired more than `MOST_TRANSIENT_FAULTS` times.
     pub fn may_have_abandoned_call(&self) -> bool {
         if !self.in_flight.is_empty() {
             return true;
@@ -130,7 +131,8 @@ impl StepProxy {
         response
     }
 
-    /// Sends a `kill` fault's signal to its victims, and returns whether there was a process to signal.
+    /// Sends a `kill` fault's signal to the engine, the providers or both, as the fault says. Returns false if no
+    /// engine is running, or if only providers are to be signalled and there is none.
     pub(super) fn kill(&self, kill: Kill) -> bool {
         let mut processes = self.processes.lock();
         let Processes {
@@ -149,11 +151,13 @@ impl StepProxy {
         };
         let mut reached = true;
         match kill.victim {
+            // An interrupt goes to the engine's process group, as Ctrl-C in a terminal does.
             Victim::All if kill.signal == Signal::Interrupt => engine.signal_group(signal),
             Victim::All => engine.signal_all(signal),
             Victim::Engine => engine.signal_leader(signal),
             Victim::Provider => reached = engine.signal_providers(signal) || !providers.is_empty(),
         }
+        // Warm providers are outside the engine's session, so each is signalled separately.
         if kill.victim != Victim::Engine {
             for provider in providers {
                 provider.signal_all(signal);

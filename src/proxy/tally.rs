@@ -13,7 +13,9 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Counts a matching attempt, whichever rule wins it, and returns whether this rule wants to fire on it.
+    /// Counts a matching attempt, whichever rule wins it, and returns whether this rule wants to fire on it. A rule
+    /// fires from its `nth` matching attempt on, until its span is used up: a number of firings, or a time from the
+    /// first firing.
     pub fn wants(&mut self, rule: &Rule, now: Instant) -> bool {
         self.matched += 1;
         if self.matched < rule.nth {

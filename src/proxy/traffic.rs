@@ -1,4 +1,7 @@
 //! A case's calls: whole in memory for those who need their values, and redacted in its history.
+//!
+//! A *probe* is an earlier read that the harness repeats after a write, to learn what the write changed. An *observed
+//! read* is a call that looks like a write by its HTTP method, but was seen to change nothing.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -188,7 +191,7 @@ impl Traffic {
         }
     }
 
-    /// The distinct reads that have succeeded and are `wanted`, the latest first.
+    /// The distinct reads that have succeeded and are `wanted`, the latest first. At most `MOST_PROBES` are returned.
     pub(super) fn latest_reads(&self, wanted: impl Fn(&Call) -> bool) -> Vec<Call> {
         let seen = self.seen();
         let answered = seen
@@ -242,6 +245,7 @@ impl Traffic {
             ..CallRecord::default()
         };
         let Some(call) = call else { return record };
+        // The engine's calls to its own state are marked, and never count as writes.
         let backend = self.account.is_state_call(call);
         let mut record = CallRecord {
             backend,

@@ -1,4 +1,7 @@
 //! Evaluates `assert` steps. Values are compared here, in memory, so that no secret need be stored.
+//!
+//! An assertion's *subject* is what it is about: a resource in state, an output, the response to a read, or a count of
+//! calls. A subject that does not exist has the value null.
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -64,7 +67,8 @@ pub(super) async fn evaluate(
 }
 
 /// Refuses a path that starts with an attribute which the resource lacks. Otherwise `exists: false` on a mistyped
-/// attribute would hold for ever.
+/// attribute would hold for ever. Nothing is checked if the resource is not in state, or if the path does not start
+/// with a name.
 fn refuse_unknown_attribute(resource: &Actual, path: &Query) -> Result<()> {
     let Some(attributes) = resource.value.as_object() else {
         return Ok(());
@@ -82,7 +86,8 @@ fn refuse_unknown_attribute(resource: &Actual, path: &Query) -> Result<()> {
     bail!("{} has no attribute `{first}`{suggestion}", resource.name)
 }
 
-/// Makes one comparison. `found` is the comparable form of `actual`.
+/// Makes one comparison. `found` is the comparable form of `actual`. Placeholders in the comparison are filled from
+/// `stack`. A missing value fails both `not_equals` and `matches`.
 fn check(
     case: &CaseContext<'_>,
     stack: &str,
@@ -148,7 +153,8 @@ fn safe_to_show<'a>(given: &'a AttributeValue, found: &AttributeValue) -> &'a st
     }
 }
 
-/// Reads what an assertion is about from state, from the cloud, or from the case's calls.
+/// Reads what an assertion is about from state, from the cloud, or from the case's calls. A not-found error from the
+/// cloud gives null, and any other error fails the step. A count leaves out the setup's calls and out-of-band calls.
 async fn read_subject(case: &CaseContext<'_>, step: StepId, subject: &Subject) -> Result<Actual> {
     Ok(match subject {
         Subject::State { stack, address } => {

@@ -1,4 +1,7 @@
 //! Runs one case: its setup, its steps, settling and teardown.
+//!
+//! A job's *trace* is an in-memory record of its calls, resources and arguments, from which trials are planned and
+//! types are learnt.
 
 use std::sync::Arc;
 
@@ -41,8 +44,10 @@ pub(super) async fn run(
 /// recorded in the history as failures of the harness.
 async fn run_and_tear_down(case: &CaseContext<'_>, tools: &JobTools, recorder: &Recorder) {
     let account = &case.traffic.account;
+    // The prefix and the account's id are public, and must not be taken for secrets.
     let names = format!("{} {}", case.prefix, account.id);
     recorder.secrets.note_name(&names);
+    // `Some` makes the traffic keep the arguments that the engine gives to providers.
     if case.job.mode.trace.is_some() {
         *case.traffic.arguments.lock() = Some(Vec::new());
     }
@@ -74,9 +79,11 @@ fn record_failure(recorder: &Recorder, result: Result<()>) {
     }
 }
 
-/// Applies the setup program, runs the suite's steps, and settles the case.
+/// Applies the setup program, runs the suite's steps, and settles the case. Stops early, with no settling, if the setup
+/// fails or if the history shows that the case cannot go on.
 async fn run_steps(case: &CaseContext<'_>, commands: &Commands<'_>) -> Result<()> {
     if let Some((_, setup)) = case.job.setup() {
+        // The setup's stack gets no variables of its own, only those that every new stack starts with.
         let tools = StackTools::new(case.job, &case.run.options, setup);
         commands
             .configure(SETUP_STACK, tools, &Default::default())

@@ -1,4 +1,8 @@
 //! Runs an engine's commands on a case's stacks.
+//!
+//! A *verb* is the kind of command, such as apply. A command's *reach* is the options that say which resources it works
+//! on, such as `-target`. By default it works on all. A *branch* is one of the sequences of steps in a `parallel` step.
+//! The *observer* reads state and cloud into the history.
 
 use std::sync::Arc;
 
@@ -56,6 +60,7 @@ impl Commands<'_> {
         let name = info.stack.clone();
         info.targeted = !command.reach.targets.is_empty() || !command.refresh;
         info.replaced.clone_from(&command.reach.replaced);
+        // The history numbers the case's lag rules after the step's own rules.
         info.faults = [faults.infos(), self.case.traffic.account.lag.infos()].concat();
         info.soft_timeout = self.case.job.soft_timeout(command.timeout);
 
@@ -73,6 +78,7 @@ impl Commands<'_> {
             &self.case.traffic.secrets,
         );
 
+        // To learn what each delete removes, earlier reads are repeated after each write of the destroy.
         if self.case.job.mode.learns && matches!(command.verb, Verb::Destroy) {
             self.case.traffic.start_probing();
         }
@@ -84,6 +90,7 @@ impl Commands<'_> {
             refreshed,
             log,
         } = executed?;
+        // A failure may be due to confinement, if the log shows that a file was refused.
         outcome.was_confined = !outcome.succeeded()
             && self.case.run.confinement.is_some()
             && trust::shows_denial(&log);
@@ -109,6 +116,7 @@ impl Commands<'_> {
         if info.phase != Phase::Setup {
             self.observer.name_unchecked(id, &name, &outcome).await?;
         }
+        // Other branches may still be at work, so inside a `parallel` the lock and the cloud are not looked at.
         if info.branch.is_none() {
             if !outcome.succeeded() && !outcome.locked_out && engine.is_locked().await? {
                 self.case.record(id, Event::LockLeft);
@@ -139,7 +147,9 @@ impl Commands<'_> {
             .await
     }
 
-    /// Opens the stack if it is new, and gives it `tools` and `vars` from now on.
+    /// Opens the stack if it is new, and gives it `tools` and `vars` from now on. `tools` are its program and its
+    /// providers' builds, and `vars` are added to its earlier variables. Returns the configuration for its next
+    /// command, with sensitive inputs swapped.
     pub async fn configure(
         &self,
         name: &str,
@@ -195,6 +205,7 @@ impl Commands<'_> {
                 folder,
             )?;
         }
+        // The setup's state is always local, even if the case keeps its own in S3.
         let bucket = if is_setup {
             None
         } else {
@@ -247,7 +258,8 @@ impl Commands<'_> {
     }
 }
 
-/// The changes that a successful edit of state has made. Deleting a resource from state forgets its object.
+/// Describes a successful edit of state as a plan. Deleting a resource from state forgets its object. Returns `None`
+/// for any other edit.
 fn plan_of_edit(address: &str, edit: &StateEdit) -> Option<Vec<Change>> {
     if *edit != StateEdit::Delete {
         return None;

@@ -1,4 +1,6 @@
 //! `compare`: runs an update, and then a fresh apply of the same program to compare the update with.
+//!
+//! *Residue* is something that an update leaves in the cloud, and that a fresh apply would not have made.
 
 use std::collections::HashSet;
 
@@ -23,13 +25,15 @@ pub(super) struct Comparison<'a> {
 
 impl Comparison<'_> {
     /// Plans and applies an update, and returns its outcome. If the update may have left residue, the updated resources
-    /// are then destroyed and created afresh, so that the checks can compare the two results.
+    /// are then destroyed and created afresh, so that the checks can compare the two results. If the plan fails and the
+    /// update is not expected to fail, nothing is applied and the plan's outcome is returned.
     pub async fn update(
         &self,
         info: StepInfo,
         command: Command,
         faults: Faults,
     ) -> Result<Outcome> {
+        // The extra steps of the comparison take only the stack, place and branch of the update's step.
         let plain = StepInfo {
             stack: info.stack.clone(),
             place: info.place.clone(),
@@ -69,13 +73,15 @@ impl Comparison<'_> {
         Ok(outcome)
     }
 
-    /// Destroys the resources that `planned` updates, creates them again, and reads the new objects.
+    /// Destroys the resources that `planned` updates, creates them again, and reads the new objects. Stops without an
+    /// error if the destroy or the apply fails.
     async fn apply_afresh(
         &self,
         info: StepInfo,
         command: &Command,
         planned: &Outcome,
     ) -> Result<()> {
+        // The destroy is targeted at the resources that were updated in place.
         let mut reach = Reach::default();
         for change in planned.plan.iter().flatten() {
             if change.kind == ChangeKind::Update {
@@ -133,8 +139,9 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    /// The distinct reads that succeeded in a step, each with the parameters to repeat it with. A read that can be
-    /// widened is listed a second time, with its wider parameters.
+    /// The distinct reads that succeeded in a step, each with the parameters to repeat it with. A `Get` that has
+    /// optional parameters is listed a second time without them. The engine's reads of its own state, and reads that do
+    /// not fit the API's model, are left out.
     fn reads_to_repeat(&self, step: StepId) -> Vec<(Call, Value)> {
         let mut reads = Vec::new();
         let mut listed = HashSet::new();

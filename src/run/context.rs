@@ -34,7 +34,8 @@ pub(super) struct CaseContext<'a> {
 }
 
 impl<'a> CaseContext<'a> {
-    /// Gives the case its own prefix, account and folder, and a bucket for its state if it asks for one.
+    /// Gives the case its own prefix, account and folder, and a bucket for its state if it asks for one. `servers` are
+    /// the real servers that the case has leased, if it has targets.
     pub async fn open(
         run: &'a Shared,
         job: &'a Job,
@@ -58,6 +59,7 @@ impl<'a> CaseContext<'a> {
             backend.prepare().await?;
             Some(backend.isolate(settings)?)
         };
+        // A case with servers gets an account that sends each call to its server, or else to the cloud if there is one.
         let account = match cloud {
             Some(account) if servers.is_empty() => account,
             cloud => with_servers(

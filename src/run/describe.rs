@@ -37,6 +37,7 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         engine: job.engine.name().into(),
         cloud: cloud.into(),
         known: known_findings(job, tested),
+        // `--strict` does not apply to a run that is traced, such as a rehearsal or a fault-free run.
         strict: options.strict && job.mode.trace.is_none(),
         program: job.mode.program.clone(),
         trial: job.mode.trial.clone(),
@@ -48,6 +49,7 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
     };
     if let Some(tools) = tools {
         add_builds(&mut info, job, tools);
+        // `explore` writes the reproductions of trials itself.
         if job.mode.trial.is_none() {
             info.reproduction = reproduction(job, options, &info);
         }
@@ -155,6 +157,8 @@ pub(super) fn folder_name(job: &Job) -> String {
     let id = job.id();
     let dotted = id.replace("::", ".");
     let mut name: String = dotted.chars().map(safe_in_file_name).take(120).collect();
+    // Ids stay distinct only if no character was replaced or cut, no letter is upper case (which some file systems
+    // ignore), and the only dots are the two separators.
     let is_faithful = name == dotted.to_lowercase() && name.matches('.').count() == 2;
     if !is_faithful {
         name += &format!("-{}", hex::encode(&Sha256::digest(&id)[..4]));

@@ -1,5 +1,8 @@
 //! Before a job goes to a real account, it is played on the local sandbox: to learn how its writes are undone, to see
 //! that a sweep can undo them, and to meet the guard's refusals while they cost nothing.
+//!
+//! To *play* a job is to run it and get its result and its trace of calls. `undo` is a catalog whose entries say how to
+//! delete what each write makes. `Rehearsal` is the sandbox with the guard in front of it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -61,7 +64,8 @@ impl DryRunner {
     }
 
     /// Learns how to undo the job's writes, and then runs the job on the sandbox behind the guard, to see which objects
-    /// it makes and which calls the guard refuses.
+    /// it makes and which calls the guard refuses. A job with a provisioner is not run, and its result says so. `local`
+    /// is the run on the sandbox.
     pub async fn run(&self, job: &Job, local: &Shared, play: Play<'_>) -> DryRunResult {
         let undo = catalog::for_undoing(&job.suite.catalog).unwrap_or_default();
         if rehearsal::has_provisioner(job) {
@@ -88,7 +92,9 @@ impl DryRunner {
         result
     }
 
-    /// Adds to `undo` what the job's rehearsal teaches, if its programs have a type that is not built in.
+    /// Adds to `undo` what the job's rehearsal teaches, if its programs have a type that is not built in. `undo` is
+    /// returned unchanged if learning is off, or if the rehearsal's tools cannot be installed. Jobs with the same
+    /// rehearsal share one result.
     async fn learn_from_rehearsal(
         &self,
         job: &Job,
@@ -100,6 +106,7 @@ impl DryRunner {
         if !self.learns || !has_type_to_learn(&rehearsal) {
             return DryRunResult::with_undo(undo);
         }
+        // This text is part of the cache's key, since what the guard permits affects what is learnt.
         let subject = format!("undo {:?}", self.permissions.objects);
         let Some(cache) = rehearsal::cache(&rehearsal, local, &subject).await else {
             return DryRunResult::with_undo(undo);
@@ -150,6 +157,7 @@ impl DryRunner {
         let known_before = undo.types().count();
         let (_, trace) = play(on_backend(job, learner.clone())).await;
         for (name, entry) in &learner.entries() {
+            // Entries may be cached on disk, so one that holds a secret is dropped.
             if trace.is_secret(&entry.to_string()) {
                 continue;
             }

@@ -1,4 +1,8 @@
 //! Starts a run, and gives each of its jobs a turn.
+//!
+//! A job's *turn* is its right to run: it holds the job's exclusive locks and its share of the machine. To *play* a job
+//! is to run it once and judge it. A *private* job leaves nothing under `--out`. The *reaper* owns the run's scratch
+//! folder and child processes, and the *timekeeper* gives cases their virtual time.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -223,7 +227,8 @@ impl Harness {
         JobTools::install(job, &self.shared.options, &self.shared.toolchain).await
     }
 
-    /// The build that a job would use for a resource type, ready to be asked about arguments.
+    /// The build that a job would use for a resource type, ready to be asked about arguments. Fails if the job has no
+    /// provider whose name the type starts with.
     pub async fn validator(&self, job: &Job, type_name: &str) -> Result<Validator> {
         let tools = self.install(job).await?;
         let own = tools
@@ -334,7 +339,8 @@ impl Harness {
     }
 
     /// Reuses the result that an earlier run saved under `--out` for the same trial, builds and cloud. Returns `None`
-    /// if there is no such history, or if it is unfinished or inconclusive.
+    /// if there is no such history, or if it is unfinished or inconclusive. `None` is also returned if the job keeps no
+    /// history, or if its tools cannot be installed.
     pub async fn recall(&self, job: &Job) -> Option<CaseResult> {
         let file = history_file(job);
         let out = job.out(&self.shared.options)?;
@@ -375,6 +381,7 @@ impl Harness {
             // The run was stopped, or the deadline passed. The job is still played, so that it gets a result.
             _ => (None, Ok(Vec::new())),
         };
+        // The job is described now, without its tools, in case the task ends with no result.
         let case = describe::info(&job, &self.shared.options, None);
         let task = tokio::spawn(async move { self.play(&job, servers?).await });
         // One case's trouble, even a panic, must not cost the others their results.
@@ -414,7 +421,7 @@ impl Harness {
     }
 
     /// Leases the servers of the job's targets. Also refuses a job that needs trust which the user has not given, since
-    /// every job passes through this function before any part of it runs.
+    /// every job passes through this function before any part of it runs. A job that will be skipped gets no server.
     async fn lease_servers(&self, job: &Job) -> Result<Vec<ServerLease>> {
         if job.skip_reason(&self.shared.options).is_some() {
             return Ok(Vec::new());
@@ -423,7 +430,9 @@ impl Harness {
         self.shared.servers.lease(&job.case.targets()).await
     }
 
-    /// Runs the job or records why it does not run, and then judges and saves its history.
+    /// Runs the job or records why it does not run, and then judges and saves its history. A job does not run if it is
+    /// skipped, or if the guard refused a call in its dry run. A job for which the budget has no time, or that the
+    /// budget cuts off, gets a result but no history.
     async fn play(&self, job: &Job, servers: Vec<ServerLease>) -> Result<CaseResult> {
         let options = &self.shared.options;
         let skip_reason = job.skip_reason(options);
@@ -483,6 +492,7 @@ impl Harness {
     /// Ends the recording, judges the history, and saves it if the job keeps its files.
     fn judge_and_save(&self, job: &Job, recorder: &Recorder) -> Result<CaseResult> {
         let mut record = recorder.finish();
+        // The resources of a part get the addresses that they have in the whole program.
         record.history.rename(&job.mode.addresses)?;
         self.show_failures(&record.history);
         let out = job.out(&self.shared.options);

@@ -1,4 +1,7 @@
 //! A job is one case under one engine.
+//!
+//! A *watchdog* is a limit in real time on a command that runs in virtual time. It lets the command run past its
+//! timeout, until the provider itself gives up.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -203,7 +206,8 @@ impl Job {
             .expect("a job's engine has a program")
     }
 
-    /// The setup program and the engine that runs it. That is the job's engine, if the setup has a program for it.
+    /// The setup program and the engine that runs it. That is the job's engine if the setup has a program for it, and
+    /// otherwise the usual engine for the setup's first program. Returns `None` if the case has no setup.
     pub(super) fn setup(&self) -> Option<(EngineKind, &Arc<Program>)> {
         let setup = self.case.setup.as_ref()?;
         if let Some(program) = setup.of(self.engine) {
@@ -249,6 +253,7 @@ impl Job {
         }
         if let Some(cloud) = requires.cloud {
             let needs_real_account = cloud == "aws";
+            // A dry run stands in for a real account, so it meets the requirement.
             let is_dry_run = self.mode.backend.is_some();
             if needs_real_account != options.cloud.is_real() && !is_dry_run {
                 lacking.push(format!("--cloud {cloud}"));

@@ -1,4 +1,6 @@
 //! Records what state and cloud hold after a step.
+//!
+//! The *inventory* tracks the case's objects and reads them from the cloud.
 
 use std::collections::HashSet;
 
@@ -67,7 +69,8 @@ impl<'a> Observer<'a> {
     }
 
     /// Reads a stack's state, keeps it, and records it. Inside a `parallel` (`is_alone` is false) another branch may be
-    /// writing the state, so the reading is not recorded.
+    /// writing the state, so the reading is not recorded. The setup's state is not recorded either. An unreadable state
+    /// is kept as an empty one, except inside a `parallel`, where the earlier state stays.
     pub async fn read_state(&self, step: StepId, name: &str, is_alone: bool) -> Result<()> {
         let engine = self.case.stack(name, |stack| stack.engine.clone())?;
         let state = engine.state().await?;
@@ -135,7 +138,9 @@ impl<'a> Observer<'a> {
         Ok(())
     }
 
-    /// Records, once for each, the resources whose objects the checks cannot see.
+    /// Records, once for each, the resources whose objects the checks cannot see. Those are the resources, in the
+    /// stack's state or worked on by the command, whose type the catalog lacks. Types with no object in any cloud, such
+    /// as `random_id`, are left out.
     pub async fn name_unchecked(&self, step: StepId, stack: &str, outcome: &Outcome) -> Result<()> {
         let state = self.case.stack(stack, |stack| stack.state.clone())?;
         let inventory = self.inventory.lock().await;

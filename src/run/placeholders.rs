@@ -1,4 +1,6 @@
 //! Fills a step's placeholders from the case as it stands.
+//!
+//! A *placeholder* is a name in double braces, such as `{{ prefix }}` or `{{ output.arn }}`.
 
 use anyhow::{Result, anyhow};
 use serde_json::{Map, Value};
@@ -48,7 +50,8 @@ impl<'a> Placeholders<'a> {
         }
     }
 
-    /// Finds `output.NAME` or `state.ADDRESS.ATTRIBUTE` in this stack, or else in the newest stack that has it.
+    /// Finds `output.NAME` or `state.ADDRESS.ATTRIBUTE` in this stack, or else in the newest stack that has it. Returns
+    /// `None` for a name of any other form, or if no stack has the value.
     fn look_up_in_states(&self, name: &str) -> Option<Value> {
         let stacks = self.case.stacks.lock();
         let newest_first = stacks.values().rev();

@@ -1,4 +1,8 @@
 //! Rehearses a case's programs with no fault before it runs, so that their types can be learnt.
+//!
+//! A rehearsal *teaches* a catalog entry for each type whose calls it could work out. To *play* a job is to run it. The
+//! *venue* is the run on the local sandbox in which rehearsals are played. A *configuration* is a stack's program
+//! together with its variables.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -106,6 +110,7 @@ impl Rehearsals {
 
     /// Learns from a rehearsal. Jobs whose rehearsals have the same inputs wait for one of them to be played.
     async fn learn(&self, rehearsal: Job, unknown: &[String], venue: &Venue<'_>) -> Learnt {
+        // "checks" keeps these entries apart from those that a dry run caches. With no cache, nothing is shared.
         let Some(cache) = cache(&rehearsal, venue.local, "checks").await else {
             return venue.rehearse(rehearsal, unknown).await;
         };
@@ -155,7 +160,9 @@ impl Venue<'_> {
     }
 }
 
-/// The types of a program that a rehearsal could teach, and that no rehearsal has met yet.
+/// Lists the program's resource types that are worth a rehearsal: those of AWS or of a target's provider that are in
+/// neither the catalog nor `met`, the entries of earlier rehearsals. Cloud Control's generic resource is left out,
+/// since its one type stands for objects of every kind.
 fn unknown_types(job: &Job, program: &Program, met: &Map<String, Value>) -> Vec<String> {
     let catalog = job.catalog();
     let mut unknown = Vec::new();
@@ -191,6 +198,7 @@ fn by_configuration(job: &Job) -> Vec<(Job, Arc<Program>)> {
         let program = update.or(current).unwrap_or(job.program());
         programs.insert(&step.stack, program);
         let mut case = job.case.rehearsal();
+        // The case's usual rehearsal already applies the first step, unless that step gives a program of its own.
         let is_plain_start = earlier.is_empty() && update.is_none();
         if !is_plain_start {
             // The suite may mean an earlier configuration to be refused.

@@ -1,5 +1,9 @@
 //! Decides when the next case may start: when there is idle CPU and room in memory. Providers sleep a
 //! lot, so that is often many more cases than cores.
+//!
+//! The *budget* here is the memory that the run may use. `fixed` is the memory that does not grow with the number of
+//! cases, and `engine` and `provider` are the most that one such process has been seen to hold. A *window* is the time
+//! between two measurements.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -94,6 +98,7 @@ impl Scheduler {
         loop {
             if load.is_stale() {
                 load.measure(&self.reaper);
+                // The pool may keep one warm provider for each case that fits, and none if memory is full.
                 let warm_providers = if load.is_full() { 0 } else { load.capacity() };
                 self.pool.limit(warm_providers);
             }
@@ -155,7 +160,9 @@ impl Load {
     }
 
     /// Decides whether another case may start, given how many are `running`. Within the limits of memory and `--jobs`,
-    /// one case for each core starts at once. Beyond that, each measurement that shows idle CPU admits one more case.
+    /// one case for each core starts at once. Beyond that, each measurement that shows idle CPU admits one more case. A
+    /// case always starts if none is running. Where idle CPU cannot be measured, the limit is `--jobs`, or else two
+    /// cases for each core.
     fn admit(&mut self, running: usize) -> bool {
         let Limits { cores, jobs, .. } = self.limits;
         let has_memory = running < self.capacity()
@@ -175,12 +182,14 @@ impl Load {
         admitted
     }
 
-    /// Reads the memory and CPU time of all the run's processes, and raises the peaks to what they hold now.
+    /// Reads the memory and CPU time of all the run's processes, and raises the peaks to what they hold now. Also works
+    /// out how many cores were idle since the last measurement. Does nothing if the system gives no such figures.
     fn measure(&mut self, reaper: &Reaper) {
         let (Some(harness), Some(idle)) = (Usage::of(nix::unistd::getpid()), idle_time()) else {
             return;
         };
         let sessions = reaper.usage();
+        // The processes of one executable share its pages, so those are counted once for each executable.
         let mut shared = HashMap::from([(&harness.program, harness.shared_bytes)]);
         let mut fixed = harness.own_bytes;
         let mut total = harness.own_bytes;

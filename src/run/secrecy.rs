@@ -1,4 +1,7 @@
 //! Runs a case with made-up values in the place of its sensitive inputs, and tells it which secrets remain.
+//!
+//! A *refusal* here is an error of a command that no fault can have caused, and so may be due to a made-up value. To
+//! *play* a job is to run it once. A program is *published* if its source is public, so that it holds no secret.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -74,6 +77,7 @@ impl Swapper {
         }
         let mut control = job.clone();
         control.mode.is_private = true;
+        // The control gets a trace of its own, so that it does not add to that of the first run.
         if control.mode.trace.is_some() {
             control.mode.trace = Some(Arc::default());
         }
@@ -84,13 +88,16 @@ impl Swapper {
         self.needed
             .lock()
             .extend(swap.texts().iter().map(|(real, _)| real.clone()));
+        // The last run fills the job's trace anew.
         if let Some(trace) = &job.mode.trace {
             *trace.lock() = Default::default();
         }
         play(job).await
     }
 
-    /// The made-up values for a job. Returns `None` if the job has no secret, or must run with the real ones.
+    /// Makes up the values for a job's sensitive inputs. Returns `None` if the job has no such input, or must run with
+    /// the real values: they may reach a real system, an assertion may depend on them, a step spells one out, or a
+    /// made-up value for one was refused earlier.
     fn swap_for(&self, job: &Job, run: &Shared) -> Option<Arc<Swap>> {
         let programs = job.case.programs().collect_vec();
         let has_sensitive_variable = programs
@@ -234,6 +241,8 @@ pub(super) fn write_made_up_inputs(job: &Job, options: &Options, case: &mut Map<
 /// tell whether a made-up value was refused.
 pub(super) fn note_refusals(job: &Job, history: &History) {
     let mut refusals = BTreeSet::new();
+    // `has_succeeded` says that a command has changed some resource with success. `disturbed` has the steps in which a
+    // fault fired.
     let mut has_succeeded = false;
     let mut disturbed = HashSet::new();
     for entry in &history.entries {
@@ -248,6 +257,7 @@ pub(super) fn note_refusals(job: &Job, history: &History) {
                     continue;
                 }
                 for error in &outcome.errors {
+                    // A name that is taken says nothing about whether a made-up value is valid.
                     if is_name_in_use(&error.message) {
                         continue;
                     }
@@ -298,6 +308,7 @@ pub(super) async fn note_secrets_in_sources(
     for program in &programs {
         let (schemas, is_complete) = secret_arguments(program, job, run, tools).await;
         let mut facts = program.source_facts(&given, &schemas);
+        // Without every schema, it is not known which arguments are secret, so the worst is assumed.
         if !is_complete && program.may_make_secrets() {
             facts.may_make_secrets = true;
             facts.may_spell_secret = true;

@@ -1,4 +1,6 @@
 //! Chooses the jobs of a run from suites and filters.
+//!
+//! A *share* is a shard. To *refuse* an input is to return a problem that stops the run before any case starts.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -84,7 +86,8 @@ impl Selection {
         Ok(jobs)
     }
 
-    /// The name of a case, or else a tag, that the user may have mistyped.
+    /// The name of a case, or else a tag, that the user may have mistyped. Returns `None` if no name or tag is close to
+    /// one that was given without being the same.
     fn near_miss(&self, suites: &[Arc<Suite>]) -> Option<String> {
         let cases = suites.iter().flat_map(|suite| &suite.cases);
         let names = cases.clone().map(|case| &case.name);
@@ -102,8 +105,9 @@ impl Selection {
         near_tag.filter(|tag| !self.tags.contains(tag))
     }
 
-    /// The engines to run a case under. A case that names none runs under any that is asked for and that it has a
-    /// program for.
+    /// The engines to run a case under. A case that names engines runs under those, or under the ones of them that
+    /// `--engine` asks for. Any other case runs under each engine that is asked for and that it has a program for. With
+    /// no `--engine`, it runs under the usual engine of each of its programs.
     fn engines_of(&self, case: &Case) -> Vec<EngineKind> {
         if let Some(named) = &case.engines {
             let mut engines = named.clone();
@@ -115,6 +119,7 @@ impl Selection {
         let mut engines = if !self.engines.is_empty() {
             self.engines.clone()
         } else if self.only.is_some() {
+            // `only` lists jobs with their engines, so every engine is offered and `takes` picks among them.
             EngineKind::NAMES.map(|(_, engine)| engine).to_vec()
         } else {
             let programs = case.program.0.iter();
@@ -215,6 +220,7 @@ fn refuse_unused_variable(options: &Options, jobs: &[Job]) -> Result<(), Problem
 }
 
 /// Refuses a job whose Terraform program declares a variable that has no default, and that nothing gives a value.
+/// Nothing is checked for a job that is skipped, has a setup, or has a step that is allowed to fail.
 pub fn refuse_missing(options: &Options, job: &Job) -> Result<(), Problem> {
     let case = &job.case;
     let program = job.program();

@@ -1,4 +1,7 @@
 //! What follows a case's steps, with faults off: converge, destroy, sweep.
+//!
+//! To *converge* a stack is to apply whatever changes its plan still has. A case's *own* stacks are all but the
+//! setup's.
 
 use anyhow::Result;
 
@@ -29,7 +32,8 @@ impl Settler<'_> {
         Ok(())
     }
 
-    /// Plans a stack. If there are changes, applies them and plans again.
+    /// Plans a stack. If there are changes, applies them and plans again. Nothing is applied if the plan fails, or if
+    /// the suite has shown that the program is meant to be refused. The second plan is skipped if the apply fails.
     async fn converge(&self, name: &str) -> Result<()> {
         let planned = self
             .commands
@@ -121,6 +125,7 @@ impl Settler<'_> {
             }
         }
         let mut left = Vec::new();
+        // An object's origin is the call that made it. An object with no origin is not the case's to delete.
         for reading in readings {
             if let Some(origin) = &reading.origin
                 && !spared_calls.contains(&origin.call)

@@ -61,6 +61,8 @@ impl Stack {
             self.plans.insert(name.clone(), id);
         }
         if info.action == Action::Apply {
+            // An expected failure shows that the program is invalid only if no fault, lag or other branch can have
+            // caused it.
             let is_plain =
                 !lagged && info.branch.is_none() && info.faults.iter().all(|fault| fault.is_lag());
             self.is_invalid =

@@ -1,4 +1,8 @@
 //! Runs the steps that a suite wrote.
+//!
+//! A *branch* is one of the sequences of steps that a `parallel` step runs at once. `scope` has what a step inherits
+//! from that `parallel`, and is `None` outside one. A *place* is a position in the suite's file. A command's *reach* is
+//! the options that say which resources it works on, such as `target` and `replace`.
 
 use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
@@ -143,6 +147,7 @@ impl StepRunner<'_> {
             None => {
                 self.commands.observer.read_cloud(id).await;
             }
+            // Another branch, or a fault rule, may be waiting for this call to succeed.
             Some(scope) if outcome.succeeded() => scope.faults.note_success(&step.operation.call()),
             Some(_) => {}
         }
@@ -242,7 +247,8 @@ impl StepRunner<'_> {
             .collect()
     }
 
-    /// How the step's command must end, and the place in the suite that says so.
+    /// How the step's command must end, and the place in the suite that says so. A step with no `expect` must succeed,
+    /// unless it has faults or its `parallel` has an `expect`: then any outcome will do.
     fn expectation(
         &self,
         step: &EngineStep,
@@ -269,6 +275,7 @@ impl StepRunner<'_> {
         let faults = Faults::default()
             .with(Placeholders::of(self.case, MAIN_STACK).rules(&parallel.faults)?);
         let (expect, expect_place) = parallel.expect.of(self.case.job.engine).unzip();
+        // The steps of the branches get the ids from `first` up to that of the `parallel` itself.
         let first = *self.case.next_step.lock();
         let clock = self.case.traffic.clock();
         let mut branches = Vec::new();
@@ -300,6 +307,7 @@ impl StepRunner<'_> {
             ..StepInfo::default()
         });
         *self.case.last_commands.lock() = first..id;
+        // No branch is running any more, so each state can be recorded.
         for name in self.case.own_stacks() {
             self.commands.observer.read_state(id, &name, true).await?;
         }
@@ -328,7 +336,8 @@ impl StepRunner<'_> {
     }
 }
 
-/// The outcome of a `parallel`, from those of its steps.
+/// The outcome of a `parallel`, from those of its steps. It has timed out if any step has, and has succeeded only if
+/// all have. It has the errors of all the steps.
 fn joined_outcome(outcomes: Vec<Outcome>) -> Outcome {
     let has_timed_out = outcomes
         .iter()

@@ -1,4 +1,8 @@
 //! Which binaries a job runs with.
+//!
+//! A *source* says which build to install, such as a version, a constraint or a path. A `Chooser` says where that
+//! choice was made, such as in the case or in a lock file. A stack's `choices` are the `providers` entries of its case
+//! and of its steps so far.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
@@ -76,7 +80,8 @@ impl StackTools {
         tools.resolve(job, options)
     }
 
-    /// Chooses a build for each provider that the stack uses, or has used.
+    /// Chooses a build for each provider that the stack uses, or has used. The first of these that names a build
+    /// decides: the step or case, the command line, the suite, and the program itself.
     fn resolve(mut self, job: &Job, options: &Options) -> Self {
         let mut addresses: Vec<_> = self.program.providers().keys().cloned().collect();
         addresses.extend(self.sources.keys().cloned());

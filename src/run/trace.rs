@@ -1,4 +1,8 @@
 //! Fills in a case's [`Trace`] from its history.
+//!
+//! A *trace* is an in-memory record of a run's calls, resources and arguments, from which trials are planned and types
+//! are learnt. `seen` has the calls with their real values, which the history has only in redacted form. A step's
+//! *work* is the spans of time in which the engine was changing each resource.
 
 use std::sync::Arc;
 
@@ -20,6 +24,8 @@ struct EndedStep<'a> {
 pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
     for step in ended_steps(history) {
         trace.longest = trace.longest.max(step.seconds);
+        // `warm_seconds` is real time with the provider already running. So it leaves out the first step, and the time
+        // that the virtual clock skipped.
         if step.id > 0 {
             trace.warm_seconds += step.seconds - skipped(step.events.iter().copied());
         }
@@ -33,6 +39,7 @@ pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<Captur
 
 /// The steps of a history that ended, each with its outcome, duration and events.
 fn ended_steps(history: &History) -> Vec<EndedStep<'_>> {
+    // Steps are numbered in the order in which they start, so a step's id is its index in this list.
     let mut starts = Vec::new();
     for entry in &history.entries {
         if let Event::StepStarted(info) = &entry.event {
@@ -58,7 +65,8 @@ fn ended_steps(history: &History) -> Vec<EndedStep<'_>> {
     steps
 }
 
-/// The calls of a step, each with the resource that made it.
+/// The calls of a step, each with the resource that made it. A call has no resource if its owner is unknown or is a
+/// data source.
 fn calls_of(step: &EndedStep<'_>, seen: &[Arc<CapturedCall>]) -> Vec<TracedCall> {
     let mut calls = Vec::new();
     for record in step.events.iter().filter_map(|event| event.as_call()) {
@@ -108,6 +116,8 @@ pub(super) fn add_arguments(
         if time > end {
             continue;
         }
+        // Arguments are filed under the resource of that type which was being changed at the time, or else under the
+        // name that they came with.
         let mut work = first_step.work.iter();
         let receiver = match work.rfind(|work| work.type_name == name && work.spans(time)) {
             Some(work) => work.address.clone(),

@@ -1,4 +1,7 @@
 //! What a job may do on this machine without `--trust-program`, and how its children are held to that.
+//!
+//! To *allow* a path is to add it to a `Confinement`, the list of what an engine and its children may read, write and
+//! run.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -31,7 +34,9 @@ static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Refuses a job that could only run unconfined, unless the user trusts it.
+/// Refuses a job that could only run unconfined, unless the user trusts it. A job needs trust if a program asks for it,
+/// or if the suite's own target starts a server. Where the kernel cannot confine, a Pulumi program, a provider that
+/// writes files and a provider named by its path need trust too.
 pub(super) fn refuse_untrusted(job: &Job, options: &Options) -> Result<(), Problem> {
     if options.trusts_program {
         return Ok(());
@@ -183,6 +188,8 @@ fn allow_language_hosts(confinement: &mut Confinement, engine: &Path) {
 fn allow_language(confinement: &mut Confinement, runtime: &str, folder: &Path) {
     let setting = |name: &str| env::var_os(name).map(PathBuf::from);
     let in_home = |path: &str| Some(dirs::home_dir()?.join(path));
+    // `packages` is the folder of the language's downloaded dependencies, or for Java its JDK. Any other runtime needs
+    // nothing more.
     let (commands, packages): (&[&str], _) = match runtime {
         "nodejs" => (&["node", "npm"], None),
         "java" => (&["java", "mvn", "gradle"], setting("JAVA_HOME")),
@@ -217,6 +224,7 @@ fn allow_command(confinement: &mut Confinement, command: &str) {
     let path = env::var_os("PATH").unwrap_or_default();
     let found = env::split_paths(&path).find_map(|folder| folder.join(command).canonicalize().ok());
     let Some(program) = found else { return };
+    // The installation is the folder that holds the command, or the parent of that folder if it is `bin`.
     let beside = program.with_file_name("");
     let prefix = if beside.ends_with("bin") {
         beside.with_file_name("")

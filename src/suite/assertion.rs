@@ -1,4 +1,7 @@
 //! Reads an `assert` step.
+//!
+//! An assertion's *subject* is what it is about: a resource in state, an output, the response to a read, or a count of
+//! calls.
 
 use super::model::{Assertion, Comparison, Subject};
 use super::reader::Reader;
@@ -54,6 +57,7 @@ pub(super) fn read(
 }
 
 /// Reads the value of `state`: a URN, or an address that may go on to an attribute, as `aws_iam_role.app.name` does.
+/// Returns the resource's address, and the path of the attribute if one is named. A `path` key is then rejected.
 fn address_and_attribute(
     node: &Node,
     fields: &Fields<'_>,

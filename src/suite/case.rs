@@ -1,4 +1,7 @@
 //! Reads a case.
+//!
+//! A `Node` is a YAML value with its place in the file, and `Fields` are the keys of a YAML map. A `Problem` is a
+//! mistake that is shown to the user at such a place.
 
 use std::time::Duration;
 
@@ -135,7 +138,8 @@ fn check_defaults(name: &Node, case: &Case, defaults: &Providers) -> Result<(), 
     Ok(())
 }
 
-/// Checks that asserted addresses appear in a program, since `exists: false` would always pass on a typo.
+/// Checks that asserted addresses appear in a program, since `exists: false` would always pass on a typo. The names of
+/// asserted outputs are checked too. A name that a `state` step gives by renaming is accepted.
 fn check_subjects(case: &Case) -> Result<(), Problem> {
     for step in case.all_steps() {
         let StepKind::Assert(assertion) = &step.kind else {
@@ -232,6 +236,7 @@ fn pulumi_only_feature(step: &EngineStep) -> Option<&'static str> {
 
 /// Reads `setup`. A program that names no language is taken to be Terraform.
 fn setup(node: &Node, reader: &Reader<'_>) -> Result<Programs, Problem> {
+    // A map with `dir` is one program's folder. Any other map gives programs by language.
     if node.is_map() && !node.entries()?.iter().any(|(key, _)| key.key() == "dir") {
         let programs = program::read_all(&schema::fields(node, "`setup`", "setup")?, reader)?;
         return programs.ok_or_else(|| node.problem("`setup` needs a program").hint(PROGRAM_HINT));

@@ -1,4 +1,8 @@
 //! Expands a contract, which is a file of clauses, into one case for each clause and subject.
+//!
+//! A *subject* is an entry of a suite's `cases` that names a contract and supplies the program. The contract's `takes`
+//! declares the values that its clauses need, and the subject's `with` gives them. The subject's `except` and `known`
+//! are maps whose keys are the names of clauses.
 
 use std::sync::LazyLock;
 
@@ -37,6 +41,7 @@ pub(super) fn expand(node: &Node, reader: &Reader<'_>) -> Result<Vec<Node>, Prob
         names.push(fields.need("name")?.text()?);
     }
 
+    // A key that the subject lacks is read as an empty value at the subject's place.
     let nothing = node.emptied();
     let given = |key| subject.get(key).unwrap_or(&nothing);
     let values = given("with").fields("`with`", &takes)?;
@@ -45,6 +50,7 @@ pub(super) fn expand(node: &Node, reader: &Reader<'_>) -> Result<Vec<Node>, Prob
     let subject_name = subject.need("name")?;
     let mut cases = Vec::new();
     for (name, clause) in names.iter().copied().zip(clauses) {
+        // The reason is only for readers of the suite, but it must be there.
         if let Some(reason) = except.get(name) {
             reason
                 .text()
@@ -81,6 +87,8 @@ fn case_of(
     if let Some(more) = known_for_subject {
         known.extend_from_slice(more.one_or_many());
     }
+    // `with_text` makes a new scalar at the same place in the file. These entries go last, so that they replace the
+    // clause's own.
     let name_key = name.with_text("name".to_owned());
     let known_key = name.with_text("known".to_owned());
     entries.push((name_key, name));
@@ -102,7 +110,8 @@ fn open(path: &Node, reader: &Reader<'_>) -> Result<Node, Problem> {
 
 /// Puts the subject's values in the place of a scalar's `{{ with.NAME }}` placeholders.
 ///
-/// A scalar that is one placeholder becomes the subject's own node, so that a mistake is shown there.
+/// A scalar that is one placeholder becomes the subject's own node, so that a mistake is shown there. Fails if a
+/// placeholder's name is not in `takes`, or if the subject gives it no value.
 fn fill(scalar: &Node, takes: &[&str], values: &Fields<'_>) -> Result<Node, Problem> {
     let mut text = scalar.key().to_owned();
     for found in VALUE.captures_iter(scalar.key()) {

@@ -12,6 +12,7 @@ use crate::support::yaml::Node;
 /// Reads `expect`, which is one expectation for every engine, or a map from engines to expectations.
 pub(super) fn expectations(node: &Node, action: Action) -> Result<Expectations, Problem> {
     if !is_by_engine(node)? {
+        // An engine of `None` stands for every engine that has no entry of its own.
         let for_all = (None, expect(node, action)?, node.place());
         return Ok(Expectations(vec![for_all]));
     }

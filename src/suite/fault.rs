@@ -1,4 +1,7 @@
 //! Reads a fault rule.
+//!
+//! `operations` are the API's operations that the rule's `call` matches. The list is empty if they are not known. A
+//! rule's *span* is how long it goes on firing, and a *refusal* is the error that a fault returns.
 
 use crate::api::{Api, Direction, Operation, StandardError, names};
 use crate::model::{
@@ -50,6 +53,7 @@ fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
     }
     let other_call = |node| names::pattern(node, api).map(|(pattern, _)| pattern);
     let fault = fault(name, node, &fields, &operations, api)?;
+    // A barrier fires once on each call that it holds, so its `times` must be a multiple of its count.
     let batch = match fault {
         Fault::Barrier(count) => count as u32,
         _ => 1,
@@ -84,7 +88,8 @@ fn kind(fields: &Fields<'_>) -> Result<FaultKind, Problem> {
     Ok(kind)
 }
 
-/// Reads how long a fault lasts, from `for` or `times`. The fault acts on `batch` calls at a time.
+/// Reads how long a fault lasts, from `for` or `times`. The fault acts on `batch` calls at a time. With neither key, it
+/// acts on one batch. A `times` that is no multiple of `batch` is rejected.
 fn span(fields: &Fields<'_>, batch: u32) -> Result<Span, Problem> {
     if let Some(duration) = fields.read("for", Node::duration)? {
         fields.refuse(&["times"], "cannot be given with `for`")?;

@@ -13,12 +13,14 @@ pub(super) fn read(node: &Node, api: &dyn Api) -> Result<Vec<LagRule>, Problem> 
         .collect()
 }
 
-/// Reads the lag of the service `name`, which is a duration or a map.
+/// Reads the lag of the service `name`, which is a duration or a map. In a map, `for` is how long a write stays unseen,
+/// `reads` is another such time for IAM's own reads, and `flip` lets every second read see the write.
 fn rule(name: &Node, node: &Node, api: &dyn Api) -> Result<LagRule, Problem> {
     let calls = api.canonical(&format!("{}:*", name.key()));
     let operations = api
         .matching(&calls)
         .map_err(|error| names::name_problem(name, error))?;
+    // Any of the service's operations gives the service's canonical name.
     let Some(operation) = operations.first() else {
         return Err(name
             .problem("a lag is for one service")

@@ -1,4 +1,7 @@
 //! Finds suite files and reads them, gathering every case's first mistake.
+//!
+//! A suite's *head* is all of its keys but `cases`. A *place* is a position in the suite's text, at which a mistake or
+//! a step is shown. A *built* suite is made from JSON values, as `explore` makes its suites, and not read from a file.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! A suite once it has been read and found sound.
+//!
+//! A *place* is a position in the suite's file. A step's *reach* is the options that say which resources its command
+//! works on, such as `target` and `replace`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -82,7 +85,9 @@ pub enum StateBackend {
 }
 
 impl Case {
-    /// The case's first program, applied one resource at a time with no fault, and then planned and destroyed.
+    /// The case's first program, applied one resource at a time with no fault, and then planned and destroyed. The
+    /// returned case takes the variables and providers of the first step that runs the engine, and has none of the
+    /// case's steps or lag.
     pub fn rehearsal(&self) -> Self {
         let first = self.engine_steps().next();
         let apply = EngineStep {

@@ -1,4 +1,6 @@
 //! Reads a `parallel` step.
+//!
+//! A *branch* is one of the sequences of steps that the `parallel` runs at once.
 
 use super::expect::expectations;
 use super::fault;

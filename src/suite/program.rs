@@ -69,7 +69,8 @@ fn read_folder(folder: &Path, language: Language, reader: &Reader<'_>) -> Result
     }
 }
 
-/// Reads a program that is written in the suite. A mistake in its HCL is shown at its line in the suite.
+/// Reads a program that is written in the suite. A mistake in its HCL is shown at its line in the suite. Text that
+/// looks like a folder's path is rejected, with a hint to write `dir`.
 fn read_inline(node: &Node, language: Language, reader: &Reader<'_>) -> Result<Program, Problem> {
     let text = &node.string()?;
     let looks_like_path = !text.contains(['{', '(', '\n']) && !text.starts_with("import ");
@@ -110,7 +111,7 @@ pub(super) fn providers(node: &Node, reader: &Reader<'_>) -> Result<Providers, P
 }
 
 /// Reads the choice of a provider's build. Text that looks like a version is one; anything else is a path from
-/// `folder`.
+/// `folder`. Fails for a version with too few parts, for a range of versions, and for a path that does not exist.
 pub fn provider_choice(text: &str, folder: &Path) -> Result<Source, Problem> {
     let text = text.trim();
     let digits = text.strip_prefix('v').unwrap_or(text);

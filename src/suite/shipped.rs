@@ -11,7 +11,8 @@ use crate::support::Problem;
 static SUITES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/suites");
 const PREFIX: &str = "shipped:";
 
-/// Returns the path itself, unless it stands for shipped suites. Those are unpacked, and their path is returned.
+/// Returns the path itself, unless it stands for shipped suites. Those are unpacked, and their path is returned. Fails
+/// if the path names shipped suites that do not exist, or if they cannot be written under `cache`.
 pub fn locate(path: &Path, cache: &Path) -> Result<PathBuf> {
     let Some(inner) = path_among_shipped(path) else {
         return Ok(path.to_owned());

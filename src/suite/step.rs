@@ -1,4 +1,8 @@
 //! Reads steps.
+//!
+//! A step's *body* is the value under its name, and `Fields` are the keys of that body. A *verb* is the engine's
+//! command, such as apply, with the options that only that command has. A command's *reach* is the options that say
+//! which resources it works on.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -97,6 +101,7 @@ pub(super) fn read_all(
 fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
     let reader = context.reader;
     let (name, body) = name_and_body(node)?;
+    // A step with no body is read as if it had an empty one.
     let nothing = node.emptied();
     let body = body.unwrap_or(&nothing);
     let step_name: StepName = name.variant("step")?;
@@ -160,7 +165,8 @@ fn checked_fields(name: StepName, body: &Node) -> Result<Fields<'_>, Problem> {
     Ok(fields)
 }
 
-/// Reads what a `recover` step does about pending operations.
+/// Reads what a `recover` step does about a create that Pulumi began and never saw end. The step either gives ids under
+/// `import`, or names a method under `pending`. The default is `clear`.
 fn pending(fields: &Fields<'_>) -> Result<Pending, Problem> {
     if let Some(ids) = fields.get("import") {
         fields.refuse(&["pending"], "cannot be given with `import`")?;

@@ -1,4 +1,8 @@
 //! The `answer` trials: each read of a refresh gets another response that its API allows.
+//!
+//! The *focus* is the resource that the trials are planned for. A change is *speculative* if nothing shows that the
+//! real API would make it. A *selection* is the set of members that one trial changes. A name's *stem* is the form in
+//! which names are compared, without case or plural ending. A trial of lower *rank* runs earlier.
 
 use std::collections::BTreeMap;
 
@@ -51,6 +55,7 @@ impl Selection {
 /// Plans the trials that vary the response to each read of a refresh: lists are reordered, JSON documents are
 /// reformatted, optional members are left out, and a listing starts with an empty page.
 pub(super) fn trials(focus: &Focus<'_>) -> Vec<PlannedTrial> {
+    // A member's path goes into a suite as dotted text, so each of its keys must be a simple word and no secret.
     let can_be_written = |key: &&str| is_plain(key) && !focus.runs.0.is_secret(key);
     let mut trials = Vec::new();
     for call in focus.reads() {
@@ -101,7 +106,9 @@ fn batch_trial(focus: &Focus<'_>, read: &Read, selection: Selection) -> PlannedT
     focus.batch(TrialKind::Answer, &what, rank, script, variations.collect())
 }
 
-/// The lists whose items differ: first those that are known to have no order, and then the others.
+/// Selects the lists in a response that are worth reordering, which are those whose items are not all equal. Returns
+/// two selections, either of which may be empty: the lists that are known to have no order, and the other lists, whose
+/// reordering is speculative.
 fn lists_to_reorder(focus: &Focus<'_>, read: &Operation, members: &[Member<'_>]) -> Vec<Selection> {
     let siblings = focus.operations_of(read.service());
     let mut sets = Selection::new(ResponseChange::Reordered, false);
@@ -122,7 +129,9 @@ fn lists_to_reorder(focus: &Focus<'_>, read: &Operation, members: &[Member<'_>])
     vec![sets, others]
 }
 
-/// The texts that are JSON documents: first the policies, which the cloud is known to reformat, and then the others.
+/// Selects the strings in a response that are JSON documents, for a trial to reformat. Returns two selections, either
+/// of which may be empty: the policies, which the cloud is known to reformat, and the other documents, whose
+/// reformatting is speculative.
 fn documents_to_respell(members: &[Member<'_>]) -> Vec<Selection> {
     let mut policies = Selection::new(ResponseChange::Respelt, false);
     let mut others = Selection::new(ResponseChange::Respelt, true);
@@ -188,7 +197,8 @@ fn adds_item(operation: &Operation, item: &str) -> bool {
 }
 
 /// Whether the real API may leave this member out of its response. Models mark nearly every member optional, ids too,
-/// so a member counts as optional only if the resource's writes could have set it and did not.
+/// so a member counts as optional only if the resource's writes could have set it and did not. The member must also
+/// hold no string that the provider sent, and the model must not require it.
 fn may_be_absent(focus: &Focus<'_>, read: &TracedCall, path: &[&str], value: &Value) -> bool {
     let name = path.last().copied().unwrap_or_default();
     let writes = focus.writes();
@@ -205,6 +215,7 @@ fn may_be_absent(focus: &Focus<'_>, read: &TracedCall, path: &[&str], value: &Va
         .flat_map(|write| members(write.params()))
         .collect_vec();
     let mut sent_names = sent.iter().filter_map(|(sent_path, _)| sent_path.last());
+    // The real API would return a member that a write set, whether under this name or under another.
     if sent_names.any(|sent_name| stem(sent_name) == stem(name)) {
         return false;
     }

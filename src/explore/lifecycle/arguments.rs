@@ -1,4 +1,9 @@
 //! The trials that change a resource's arguments: `change`, `value`, and the updates of `upgrade`.
+//!
+//! The *focus* is the resource that the trials are planned for, and `base` has its arguments as the program gives them.
+//! A *mutation* is a change to one argument or block. Its *group* is the kind of change, such as `Remove`, and only
+//! mutations of one group share a batch. A `Member` is a mutation together with the suite's edits that make it. The
+//! *validator* is a provider process that is asked whether arguments are valid. A trial of lower *rank* runs earlier.
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -27,7 +32,8 @@ struct Member<'m> {
 }
 
 /// Plans the trials that add, change, remove or empty the resource's arguments, in batches that the provider's
-/// validation accepts. Also returns a line that names any arguments that get no trial.
+/// validation accepts. Also returns a line that names any arguments that get no trial. Fails if the provider cannot be
+/// asked, or if it accepts no mutation and rejects even the program's own arguments.
 pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Option<String>)> {
     let Focus {
         scope,
@@ -72,6 +78,7 @@ pub(super) async fn trials(focus: &Focus<'_>) -> Result<(Vec<PlannedTrial>, Opti
         let mut in_group = members.clone();
         in_group.retain(|member| member.mutation.group == group);
         let batches = pack(in_group, &base, &mut validator).await?;
+        // An upgrade needs only one update, so it borrows the first batch that sets arguments.
         if group == Group::Set
             && let Some(first) = batches.first()
         {
@@ -109,6 +116,7 @@ fn writable_members<'m>(
             continue;
         };
         variation.invented = inventions::of_mutation(mutation, editor.base, sampler);
+        // The trial will run with another prefix and account, so those become placeholders.
         for invention in &mut variation.invented {
             invention.value = editor.runs.on_any_run(&invention.value);
         }
@@ -120,7 +128,8 @@ fn writable_members<'m>(
     members
 }
 
-/// Plans an update that follows an upgrade of the provider. Returns `None` if no old provider is named.
+/// Plans an update that follows an upgrade of the provider. Returns `None` if no old provider is named. The update
+/// makes up to `LARGEST_UPGRADE` of the mutations in `batch`.
 fn upgrade_trial(focus: &Focus<'_>, batch: &[Member<'_>], base: &Value) -> Option<PlannedTrial> {
     let old_providers = focus.scope.old_providers()?;
     // Any update will do, so the mutations that a cloud is least likely to refuse go first.
@@ -149,6 +158,7 @@ fn batch_trial(
     } else {
         (TrialKind::Value, Script::Create)
     };
+    // Each further batch of a group runs later, so that a short budget is spread over the groups.
     let rank = rank(group) + 2 * index as u32;
     let variations = batch.into_iter().map(|member| member.variation).collect();
     focus.batch(kind, &group.to_string(), rank, script, variations)
@@ -185,6 +195,7 @@ async fn pack<'m>(
 }
 
 /// Finds the first batch that is not full, does not touch the mutation's path, and stays valid with the mutation.
+/// Returns the batch's index, or `None` if no batch qualifies.
 async fn first_batch_with_room(
     batches: &[Vec<Member<'_>>],
     mutation: &Mutation,

@@ -1,6 +1,9 @@
 //! A resource's arguments as one value, and the changes that trials make to it.
 //!
 //! The value has only what is set. The name of a block holds a list of such values.
+//!
+//! A *mutation* is a change to one argument or block. Its *context* is the blocks that must be added to the program for
+//! that argument or block to have a place.
 
 use serde_json::{Value, json};
 
@@ -50,6 +53,7 @@ impl Group {
 }
 
 impl Mutation {
+    /// Whether the two mutations have the same path, or one changes a block that contains the other's path.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.path.starts_with(&other.path) || other.path.starts_with(&self.path)
     }
@@ -84,6 +88,7 @@ pub(super) fn put(config: &mut Value, path: &[String], value: Value) {
         [name] => config[name] = value,
         [name, index, rest @ ..] => {
             let mut blocks = config[name].as_array().cloned().unwrap_or_default();
+            // An index past the end of the list adds one block at the end.
             let index = index.parse().unwrap_or(0).min(blocks.len());
             if index == blocks.len() {
                 blocks.push(json!({}));

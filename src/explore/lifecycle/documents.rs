@@ -1,4 +1,6 @@
 //! Changes to the keys inside an argument that is JSON text.
+//!
+//! A *document* is the parsed form of such a text, and a *policy* is a document in IAM's policy language.
 
 use serde_json::{Value, json};
 
@@ -9,7 +11,7 @@ const MOST_KEYS: usize = 4;
 const ADDED: &str = "stackquake";
 
 /// Returns the text with one more key, and that key. A policy gets a condition, and any other document gets a copy of
-/// its last member.
+/// its last member. Returns `None` if the text is no JSON document, or if the place for the key is not a JSON object.
 pub(super) fn with_key(text: &Value) -> Option<(Value, String)> {
     let mut document = document(text)?;
     let key = if let Some(statement) = first_statement(&mut document) {
@@ -41,7 +43,9 @@ pub(super) fn without_keys(text: &Value) -> Vec<(Value, String)> {
     texts
 }
 
-/// Chooses the keys to take out. A policy keeps the keys that it cannot do without, and no document is left empty.
+/// Chooses the keys whose removal is tried. For a JSON object that is no policy, those are its first `MOST_KEYS` keys,
+/// or none if it has only one. For any other document they are `Sid` and `Condition`, which a policy's statement can do
+/// without. The document may lack those two.
 fn removable_keys(document: &Value) -> Vec<&str> {
     match document.as_object() {
         Some(members) if !is_policy(document) => {

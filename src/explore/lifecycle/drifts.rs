@@ -1,4 +1,9 @@
 //! The `drift` trials that change one value out of band, and the one that destroys what is already gone.
+//!
+//! The *focus* is the resource that the trials are planned for. A parameter is *replayable* if a suite can send it
+//! again on any run, either as it is or as a placeholder. `state_paths` lists the attributes in state that those
+//! placeholders name. A *handle* is a resource's id or ARN. A name's *stem* is the form in which names are compared,
+//! without case or plural ending.
 
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
@@ -26,6 +31,7 @@ pub(super) fn unrefreshed_destroy(focus: &Focus<'_>) -> Option<PlannedTrial> {
             && planned.resource.as_ref() == Some(&focus.resource.address)
     };
     let mut planned = focus.planner.planned.iter().rfind(is_own_drift)?.clone();
+    // A fallback replaces the scenario if the cloud refuses the deletion, so each fallback must destroy too.
     for scenario in planned.fallbacks.iter_mut().chain([&mut planned.scenario]) {
         if let Scenario::Drift(drift) = scenario {
             drift.then_destroy = true;
@@ -50,7 +56,8 @@ struct Update<'a> {
     params: Value,
 }
 
-/// The trials that change or clear, out of band, one value that the program gave the resource.
+/// Plans up to `MOST_VALUES` trials that each change or clear, out of band, one value that the program gave the
+/// resource. A value gets no trial if no operation is found that can update it.
 pub(super) fn values(focus: &Focus<'_>) -> Vec<PlannedTrial> {
     let mut state_paths = Vec::new();
     let identifiers = identifying_params(focus, &mut state_paths);
@@ -70,6 +77,7 @@ pub(super) fn values(focus: &Focus<'_>) -> Vec<PlannedTrial> {
             let Some(update) = find_update(focus, write, path[0], &identifiers) else {
                 continue;
             };
+            // The updating operation may have another name for the top-level parameter.
             let path = [&[update.parameter], &path[1..]].concat();
             trials.extend(value_trials(focus, write, &update, &path, &state_paths));
         }
@@ -115,7 +123,8 @@ fn replayable_params(
 }
 
 /// Plans up to two trials that make `update` out of band: one gives the parameter at `path` another value, and one
-/// clears it, if it is an optional text.
+/// clears it, if it is an optional text. `write` is the call that first set the parameter, and gives the region. There
+/// is no trial if `update` has nothing at `path`.
 fn value_trials(
     focus: &Focus<'_>,
     write: &Write<'_>,
@@ -185,17 +194,20 @@ fn is_programs_setting(focus: &Focus<'_>, path: &[&str], value: &Value) -> bool 
     if value.is_array() || value.is_object() || wanted.is_null() || name.ends_with("key") {
         return false;
     }
+    // An id or an ARN refers to an object, and is no setting.
     let is_handle = |text: &&str| {
         resource.attributes["id"] == *text || focus.handles_of_others().contains(text)
     };
     if leaves(value).iter().any(is_handle) {
         return false;
     }
+    // The path becomes a part of the trial's name, in which dots and slashes are separators.
     let cannot_be_written = |key: &&str| key.contains(['.', '/']) || focus.runs.0.is_secret(key);
     if path.iter().any(cannot_be_written) {
         return false;
     }
 
+    // Only the fast path records the program's arguments. Without them, the attributes in state stand in.
     let given = match focus.runs.0.arguments.get(&resource.address) {
         Some(arguments) => config::of(arguments),
         None => resource.attributes.clone(),
@@ -262,7 +274,9 @@ fn find_update<'a>(
     None
 }
 
-/// The operations that may update a parameter of `write`, the likeliest first.
+/// The operations that may update a parameter of `write`, the likeliest first. For tags, they are the operations that
+/// add tags. For any other parameter, they are the `Update`, `Put` and `Set` operations whose noun contains that of
+/// `write`.
 fn update_candidates(focus: &Focus<'_>, write: &Operation, parameter: &str) -> Vec<Operation> {
     let mut candidates = focus.operations_of(write.service());
     for read in focus.reads() {

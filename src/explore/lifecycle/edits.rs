@@ -1,4 +1,8 @@
 //! Writes a mutation as the edits of a suite.
+//!
+//! A *mutation* is a change to one argument or block of a resource. Its path alternates names and indices, as in
+//! `rule.0.status`. Its *context* is the blocks that must be added first. `base` has the resource's arguments as the
+//! program gives them.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -26,8 +30,10 @@ pub(super) struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    /// Writes a mutation as edits. Returns `None` if the edits would have to hold a secret.
+    /// Writes a mutation as the three edits of a variation: its context, its first value, and the value under test.
+    /// Returns `None` if an edit would hold a secret, or would set an argument that is secret or is not in the schema.
     pub fn variation(&self, mutation: &Mutation) -> Option<Variation> {
+        // The label has the path's names without its indices, and then the key inside a JSON text, if there is one.
         let mut names = mutation.path.iter().step_by(2).chain(&mutation.key);
         let mut variation = Variation {
             label: names.join("."),
@@ -50,7 +56,9 @@ impl Editor<'_> {
         Some(variation)
     }
 
-    /// Whether an index in the path may mean another block in the program's text than it does to the provider.
+    /// Whether an index in the path may mean another block in the program's text than it does to the provider. That is
+    /// so if the path goes through a set of several blocks, or through any existing block of a program that uses
+    /// `dynamic`.
     fn is_in_unknown_order(&self, path: &[String]) -> bool {
         for index_position in (1..path.len()).step_by(2) {
             let blocks = &path[..index_position];
@@ -86,7 +94,8 @@ impl Editor<'_> {
         Some(schema)
     }
 
-    /// Adds to `edit` what it takes to give a path this value. Returns `None` if the value cannot be written.
+    /// Adds to `edit` what it takes to give a path this value. Returns `None` if the value cannot be written. A null
+    /// value is written as a removal.
     fn write(&self, edit: &mut Edit, path: &[String], value: &Value) -> Option<()> {
         if value.is_null() {
             edit.remove.push(path.join("."));

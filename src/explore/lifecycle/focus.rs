@@ -1,4 +1,7 @@
 //! One resource whose lifecycle is to be tried, and what the fault-free runs showed of it.
+//!
+//! That resource is called the *focus*. `runs.0` is the first of its program's two fault-free runs. A trial of lower
+//! *rank* runs earlier.
 
 use itertools::Itertools;
 
@@ -34,7 +37,7 @@ impl<'a> Focus<'a> {
         self.runs.0.calls.iter().filter(is_own).collect()
     }
 
-    /// The distinct reads of a refresh that succeeded.
+    /// The resource's first successful read of each operation during a refresh.
     pub(super) fn reads(&self) -> Vec<&'a TracedCall> {
         let mut reads = self.calls(Action::Refresh);
         reads.retain(|call| call.seen.call.operation.is_read() && call.seen.output().is_some());
@@ -43,6 +46,7 @@ impl<'a> Focus<'a> {
 
     /// The writes that created the resource.
     pub(super) fn writes(&self) -> Vec<&'a TracedCall> {
+        // The first step with a call is the create. A later apply is the update, whose writes are left out.
         let first_step = self.runs.0.calls.first().map(|call| call.step);
         let mut writes = self.calls(Action::Apply);
         writes.retain(|call| call.seen.changed_cloud() && Some(call.step) == first_step);

@@ -1,6 +1,9 @@
 //! Tells the values that a trial made up from those that the real API is known to accept.
 //!
 //! A value is vouched for if a program that somebody wrote has it, or if the API's model leaves no room for doubt.
+//!
+//! A *mutation* is a change to one argument or block. Its *context* is the blocks that must be added to the program
+//! first. `Limits` are what the API's model allows for a parameter, such as a range or a list of choices.
 
 use serde_json::{Value, json};
 
@@ -12,7 +15,9 @@ use crate::history::wire::is_index;
 use crate::model::variant::{document, is_policy};
 use crate::vocabulary::is_free_text;
 
-/// The made-up values and blocks of a mutation. `base` has the arguments as the program gives them.
+/// Lists the made-up values and blocks of a mutation. Every block that the mutation adds is made up. An argument's
+/// value is made up unless it is null, a program of the run gives it to that argument, or `is_vouched_for` accepts it.
+/// `base` has the arguments as the program gives them.
 pub(super) fn of_mutation(
     mutation: &Mutation,
     base: &Value,
@@ -51,6 +56,7 @@ pub(super) fn of_mutation(
 pub(super) fn is_vouched_for(names: &[String], value: &Value, limits: &Limits) -> bool {
     match value {
         Value::Bool(_) => true,
+        // A model that states no maximum says too little about which numbers the API accepts.
         Value::Number(_) => limits.most.is_some() && limits.allow(value),
         Value::String(_) if !limits.choices.is_empty() => limits.allow(value),
         Value::String(text) if text.parse::<bool>().is_ok() => true,

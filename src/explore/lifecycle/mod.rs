@@ -1,6 +1,8 @@
 //! Plans the trials of a resource's whole life: other arguments, other responses, drift, import and upgrade.
 //!
 //! They come from the provider's schema, the API's model and the fault-free runs. Nothing here knows a resource type.
+//!
+//! The *focus* is the resource that the trials are planned for.
 
 mod answers;
 mod arguments;
@@ -20,7 +22,7 @@ use crate::history::TrialKind;
 use crate::model::Language;
 
 /// Plans one resource's `answer`, `import`, `upgrade`, `drift`, `change` and `value` trials. Also returns a line for
-/// each thing that they leave out.
+/// each thing that they leave out. For a real account, the trials that make values up are not planned.
 pub(super) async fn trials(focus: &Focus<'_>) -> (Vec<PlannedTrial>, Vec<String>) {
     let mut trials = answers::trials(focus);
     trials.extend(states::imports(focus));
@@ -34,6 +36,7 @@ pub(super) async fn trials(focus: &Focus<'_>) -> (Vec<PlannedTrial>, Vec<String>
     if focus.scope.harness.shared.options.cloud.is_real() {
         return (trials, left_out);
     }
+    // With `ignore_changes`, a plan may rightly leave a changed value alone.
     if !focus.job.program().has_word("ignore_changes") {
         trials.extend(drifts::values(focus));
     }

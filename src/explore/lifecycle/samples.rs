@@ -1,4 +1,9 @@
 //! Values for an argument that the provider's own validation takes.
+//!
+//! `config` has all of a resource's arguments as one JSON value. A path into it alternates names and indices, as in
+//! `rule.0.status`. An *item* is one scalar: an argument's whole value, or an element of its list or map. An argument's
+//! *shape* is the type of its items and its *holder*, which says whether it has one item, a list or a map. An *offer*
+//! is an item that is put to the validation. `Limits` are what the API's model allows for the matching parameter.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
@@ -99,9 +104,11 @@ pub(super) enum Scalar {
 }
 
 impl Shape {
-    /// Returns `None` for an attribute that holds objects or collections.
+    /// Reads an attribute's shape from its type in the schema. A set counts as a list. Returns `None` if the type
+    /// cannot be parsed, or if the items are not strings, numbers or booleans.
     pub fn of(attribute: &Attribute) -> Option<Self> {
         let kind: Value = serde_json::from_slice(&attribute.type_json).ok()?;
+        // A scalar type is written as `"string"`, and a collection's type as `["list", "string"]`.
         let (holder, item) = match kind[0].as_str() {
             None => (Holder::One, &kind),
             Some("map") => (Holder::Map, &kind[1]),
@@ -116,7 +123,8 @@ impl Shape {
         Some(Self { holder, scalar })
     }
 
-    /// Returns a value of this shape with these items. A shape that holds a single value takes the first item.
+    /// Returns a value of this shape with these items. A shape that holds a single value takes the first item. A map
+    /// takes up to two items, under the keys `first` and `second`.
     pub fn holding(self, items: &[&Value]) -> Value {
         match self.holder {
             Holder::One => items.first().copied().cloned().unwrap_or_default(),
@@ -141,7 +149,8 @@ pub(super) fn items(value: &Value) -> Vec<&Value> {
 
 impl Sampler<'_> {
     /// Finds up to two new values for the attribute at `path`, or new elements if it is a collection. Each candidate is
-    /// put to the provider's validation, and is accepted if no error names the attribute.
+    /// put to the provider's validation, and is accepted if no error names the attribute. The search ends early after
+    /// `MOST_OFFERS` candidates, or at an error about a combination of arguments, which no other value would fix.
     pub async fn items(&mut self, config: &Value, path: &Path, shape: Shape) -> Result<Vec<Value>> {
         let name = last_name(path);
         let current = items(config::at(config, path));
@@ -218,6 +227,7 @@ impl Sampler<'_> {
         made_up.sort_by_key(|value| !limits.allow(value));
 
         let mut borrowed = self.borrowed(path);
+        // Up to four values are borrowed from the run's programs: strings for a text, and other values otherwise.
         borrowed.retain(|value| value.is_string() == (shape.scalar == Scalar::Text));
         let mut offers = borrowed.into_iter().take(4).cloned().collect_vec();
         offers.extend(made_up);
@@ -258,13 +268,15 @@ impl Sampler<'_> {
 
     /// Whether none of the provider's errors about these arguments names the block at `path`.
     async fn accepts_block(&mut self, config: &Value, path: &Path) -> Result<bool> {
+        // A block's path ends in its name and its index.
         let name = &path[path.len() - 2];
         let errors = self.validator.errors(config).await?;
         Ok(!errors.iter().any(|error| has_word(error, name)))
     }
 
-    /// Returns the arguments with a made-up value for `name`, which is an argument or a nested block of `block`.
-    /// Returns `None` if no value is found.
+    /// Returns the arguments with a made-up value for `name`, which is an argument or a nested block of the block at
+    /// the path `block`. Returns `None` if the provider accepts no value. Also returns `None` for an argument that is
+    /// secret or has no `Shape`, and for a nested block that is in a map of blocks or lies too deep.
     pub async fn fill(
         &mut self,
         config: &Value,
@@ -425,6 +437,7 @@ fn listed_choices(error: &str) -> Vec<&str> {
     };
     let (_, [list]) = found.extract();
     let mut choices = if list.contains('"') {
+        // Every second piece lies between a pair of quotes.
         list.split('"').skip(1).step_by(2).collect_vec()
     } else {
         list.split_whitespace().collect()

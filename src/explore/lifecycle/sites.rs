@@ -1,4 +1,10 @@
 //! Walks a resource's schema, and makes the mutations of each argument and block, whether or not the program has it.
+//!
+//! A *site* is an argument or a block that may be changed. A *mutation* is one change at a site, from a value `before`
+//! to a value `after`. A `before` of `None` is the value that the site already has, and null means not set. A
+//! mutation's *group* is the kind of change, such as `Remove`. A site's *context* is the made-up blocks that must be
+//! added to the program around it. A *sample* is a value that the provider's validation accepts. An argument's *shape*
+//! is its scalar type and its *holder*, which says whether it has one value, a list or a map.
 
 use std::collections::VecDeque;
 
@@ -74,7 +80,8 @@ impl<'s> Queued<'s> {
         !self.path.is_empty() || !NOT_ITS_OWN.contains(&name)
     }
 
-    /// The arguments to mutate. The ones that are set in `config` come first.
+    /// The block's arguments to mutate: those that can be set, are not secret, and are not common to every type. The
+    /// ones that are set in `config` come first.
     fn attributes(&self, config: &Value) -> Vec<&Attribute> {
         let mut attributes = Vec::new();
         for attribute in &self.schema.attributes {
@@ -88,7 +95,8 @@ impl<'s> Queued<'s> {
         attributes
     }
 
-    /// The nested blocks to mutate, each with its schema. The ones that are set in `config` come first.
+    /// The nested blocks to mutate, each with its schema. The ones that are set in `config` come first. Maps of blocks,
+    /// blocks that every type has, and blocks that lie too deep are left out.
     fn blocks(&self, config: &Value) -> Vec<(&'s NestedBlock, &'s Block)> {
         let mut blocks = Vec::new();
         // A nested block's argument has three more parts in its path: the block's name, its index and its own name.
@@ -110,7 +118,8 @@ impl<'s> Queued<'s> {
 }
 
 impl Walk<'_> {
-    /// Gathers the mutations of the resource's arguments, and returns whether it reached the end of the schema.
+    /// Adds to `self.mutations` the mutations of each argument and block in the schema. `base` has the arguments as the
+    /// program gives them. Returns false if the walk stopped at `MOST_SITES`, before the end of the schema.
     pub async fn run(&mut self, base: &Value) -> Result<bool> {
         let root = self.sampler.validator.schema.clone();
         let mut queue = VecDeque::from([Queued {
@@ -142,6 +151,7 @@ impl Walk<'_> {
                     return Ok(false);
                 }
                 visited += 1;
+                // Of several blocks with one name, only the first is entered.
                 let first = site_at(config::child(&config::child(&outer.path, &nested.name), 0));
                 let mut inner = Queued {
                     schema,
@@ -168,6 +178,7 @@ impl Walk<'_> {
     }
 
     /// Makes the mutations that add or remove a whole block. `first` is the site of the first block of that name.
+    /// Returns whether the program has such a block, or else the block that was made up, if the provider accepts one.
     async fn mutate_block(
         &mut self,
         first: &Site<'_>,
@@ -177,6 +188,7 @@ impl Walk<'_> {
         let list_path = &first.path[..first.path.len() - 1];
         let count = items(config::at(first.config, list_path)).len();
         if count > 0 {
+            // The last block is removed, if the schema allows one fewer.
             if count as u64 > nested.min_items {
                 self.mutations.push(Mutation {
                     path: config::child(list_path, count - 1),
@@ -261,7 +273,8 @@ impl Walk<'_> {
         texts.any(|text| self.handles.contains(&text))
     }
 
-    /// Makes the mutations that change, remove or shorten an argument that is already set.
+    /// Makes the mutations that change, remove or shorten an argument that is already set. `sample` is the new value or
+    /// element, if the provider accepts any.
     fn mutate_present_value(
         &mut self,
         site: &Site<'_>,
@@ -293,6 +306,7 @@ impl Walk<'_> {
                 ..site.mutation(Group::Remove, None, smaller)
             });
         }
+        // The added key is tried both ways: one update takes it away, and another adds it.
         if let Some((larger, key)) = documents::with_key(current) {
             self.mutations.push(Mutation {
                 key: Some(key.clone()),
@@ -340,6 +354,7 @@ fn odd_values(
             values.push((Group::UnknownElement, usual.clone()));
         }
     }
+    // The value of these groups is the usual one. `edits::make_unknown` later hides it until the apply.
     if !current.is_null() || (is_collection && !usual.is_null()) {
         values.push((Group::Unknown, usual.clone()));
     }

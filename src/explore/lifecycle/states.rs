@@ -1,4 +1,8 @@
 //! The trials that hand the provider a state that it did not write: `import` and `upgrade`.
+//!
+//! The *focus* is the resource that the trials are planned for. A *handle* is an attribute whose value may serve as the
+//! id of an import. An *identity* is the set of named values by which a provider can import a resource in place of an
+//! id. A *fallback* is tried if the import before it is refused. A trial of lower *rank* runs earlier.
 
 use itertools::Itertools;
 use serde_json::{Map, Value};
