@@ -112,9 +112,12 @@ fn add_findings_and_doubts(judgement: &mut Judgement, timeline: &Timeline<'_>, g
         doubts.push(Reason::Unchecked(judgement.unchecked.join(", ")));
     }
     let unused_entries = excuse(&mut judgement.findings, &case.known);
-    // A guess about the real API cannot fail a suite, but neither can the case pass.
+    // A provider may panic on a response that no real API gives. That cannot fail a suite, but neither can the case pass.
     for finding in &mut judgement.findings {
-        if finding.rests_on_guess && finding.weight == Weight::Fails {
+        if finding.kind == FindingKind::Crash
+            && finding.rests_on_guess
+            && finding.weight == Weight::Fails
+        {
             finding.weight = Weight::Excused;
             doubts.push(Reason::SandboxGap(finding.reason.clone()));
         }

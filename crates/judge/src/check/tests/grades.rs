@@ -84,12 +84,11 @@ fn a_call_that_the_emulator_lacks_does_not_count_against_another_resource() {
 }
 
 #[test]
-fn a_guess_makes_a_suites_case_inconclusive_unless_the_finding_is_known() {
-    let mut case = orphan_with(vec![Flaw::guessed("names are unique")]);
-    case.assert_inconclusive("it rests on a guess, that names are unique");
-    assert_eq!(
-        case.known(FindingKind::Orphan, None, 1).verdict(),
-        Verdict::Known
-    );
-    assert_eq!(orphan_with(vec![]).verdict(), Verdict::Fail);
+fn a_panic_after_a_success_of_the_sandbox_makes_the_case_inconclusive() {
+    let mut case = Case::default();
+    case.apply().begins(Create, "role.a").call("Get", "role a");
+    case.panics("panic: nil\nx/iam.read(0x1)\n\t/src/iam/role.go:1 +0x1");
+    case.assert_inconclusive("Get can give as few members as the sandbox did");
+    case.info.cloud = "aws".into();
+    assert_eq!(case.verdict(), Verdict::Fail);
 }
