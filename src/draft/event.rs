@@ -211,7 +211,8 @@ fn is_response(record: &str, head: &str) -> bool {
     if head.contains("HTTP Response Received") {
         return true;
     }
-    // A response may have lost its start, and still have its fields.
+    // A pasted log may be cut inside a response, which then has its fields and no first line. An error's record has a
+    // status code too, and is told apart by "Error: " or "error: ".
     !head.contains("rror: ") && field(record, "http.status_code").is_some()
 }
 

@@ -1,5 +1,5 @@
 //! Groups the trials' findings by signature. Each distinct finding is cut down to a small suite, which is run again to
-//! confirm it.
+//! confirm the finding if that could fail the exploration.
 //!
 //! To *cut down* a program is to keep only the resources at the addresses in `keep`, and what they need. A `keep` of
 //! `None` keeps the whole program. A `Discovery` is a finding's entry in the report.
