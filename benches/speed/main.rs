@@ -150,7 +150,7 @@ fn in_turns(bench: &Bench<'_>, suite: &Path, cases: u32) -> Result<()> {
     for count in [1, cases, cases, cases] {
         for (name, binary) in [("this", None)]
             .into_iter()
-            .chain(other.as_ref().map(|it| ("other", Some(it))))
+            .chain(other.as_ref().map(|binary| ("other", Some(binary))))
         {
             let cost = run(binary, count)?.per(count);
             let what = if count == 1 {

@@ -99,7 +99,9 @@ impl Exchange {
         let _working = self.clock().working();
 
         let mut watch = None;
-        if let Some(call) = call.as_ref().filter(|_| !is_housekeeping) {
+        if let Some(call) = &call
+            && !is_housekeeping
+        {
             step_proxy.faults.begin_flight(id, call);
             if self.has_unknown_effect(call) {
                 watch = Some(Watch::start(traffic, call).await);

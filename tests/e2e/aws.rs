@@ -19,7 +19,12 @@ fn the_reported_suites_give_the_findings_that_they_give_locally() {
     // A case's `known` entries are exactly its local findings: one more or one fewer would fail it.
     let ran =
         project.finish(aws.as_user(&mut project.command("suites/reported", &flags), &project));
-    let count = |verdict| ran.verdicts().iter().filter(|it| **it == verdict).count();
+    let count = |verdict| {
+        ran.verdicts()
+            .iter()
+            .filter(|seen| **seen == verdict)
+            .count()
+    };
     assert!(ran.code == 0 && count("known") >= 8 && count("pass") >= 15);
     assert!(!project.stored().contains("planted-") && !project.stored().contains("stackquake-run"));
     assert_eq!(aws.contents(), before);

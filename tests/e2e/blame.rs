@@ -12,7 +12,7 @@ fn rulings(ran: &Ran) -> Vec<String> {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| format!(", {} {}", text(&it["kind"]), text(&it["blame"])));
+            .map(|item| format!(", {} {}", text(&item["kind"]), text(&item["blame"])));
         format!(
             "{}: {}{}",
             text(&case["name"]),

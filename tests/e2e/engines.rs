@@ -20,7 +20,7 @@ fn choice(ran: &Ran, name: &str) -> serde_json::Value {
         .as_array()
         .unwrap()
         .iter()
-        .find(|it| it["name"] == name)
+        .find(|item| item["name"] == name)
         .unwrap();
     json!([case["verdict"], used["version"], case["chosen_by"][name]])
 }

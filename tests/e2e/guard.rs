@@ -63,7 +63,7 @@ fn ordinary_programs_pass_and_leave_nothing() {
         &["--cloud", "aws", "--jobs", "8"],
     );
     let ran = project.finish(aws.as_user(&mut command, &project));
-    assert!(ran.code == 0 && ran.verdicts().iter().all(|it| *it == "pass"));
+    assert!(ran.code == 0 && ran.verdicts().iter().all(|verdict| *verdict == "pass"));
     let held: Vec<_> = aws
         .holding("sq-")
         .into_iter()

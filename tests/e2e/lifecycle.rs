@@ -149,7 +149,12 @@ fn an_empty_element_that_the_provider_drops_is_found_and_confirmed() {
     let (_, ran) = explore(program, &["--trials=value", "--filter=empty-element/"]);
     let bug = bugs(&ran)
         .into_iter()
-        .find(|it| it["trials"][0].as_str().unwrap().ends_with("/ntp_servers"))
+        .find(|item| {
+            item["trials"][0]
+                .as_str()
+                .unwrap()
+                .ends_with("/ntp_servers")
+        })
         .unwrap();
     assert_eq!(
         json!([bug["kind"], bug["confirmed"]]),

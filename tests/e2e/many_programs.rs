@@ -35,7 +35,7 @@ fn a_broken_program_stops_no_other_and_shards_merge_into_one_coverage() {
     let ran = merged.finish(
         stackquake()
             .arg("report")
-            .args(shards.iter().map(|it| it.path("out")))
+            .args(shards.iter().map(|item| item.path("out")))
             .arg("--out")
             .arg(merged.path("out")),
     );
@@ -44,7 +44,7 @@ fn a_broken_program_stops_no_other_and_shards_merge_into_one_coverage() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| it.as_str().unwrap())
+        .map(|item| item.as_str().unwrap())
         .collect();
     types.sort();
     assert_eq!(types, ["aws_iam_group", "aws_iam_user"]);

@@ -131,10 +131,13 @@ fn a_block_is_tried_once_on_a_small_program_and_its_finding_names_the_resource_t
         json!([subnet, null]),
         json!(["module.net.aws_vpc.it", "module.net.aws_vpc.it"]),
     ];
-    assert_eq!(hit, wanted.map(|it| it.to_string()));
+    assert_eq!(hit, wanted.map(|item| item.to_string()));
     let findings = ran.results["explore"]["findings"].as_array().unwrap();
     let repro = project.path("out").join(
-        findings.iter().find(|it| it["resource"] == subnet).unwrap()["repro"]
+        findings
+            .iter()
+            .find(|item| item["resource"] == subnet)
+            .unwrap()["repro"]
             .as_str()
             .unwrap(),
     );

@@ -307,7 +307,7 @@ fn a_project_runs_in_its_own_environment_with_a_secret_setting_and_is_left_as_it
         Vec::from_iter(
             walkdir::WalkDir::new(project.path("app"))
                 .into_iter()
-                .map(|it| it.unwrap().into_path()),
+                .map(|entry| entry.unwrap().into_path()),
         )
     };
     let before = files();

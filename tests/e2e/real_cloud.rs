@@ -124,7 +124,7 @@ cases:
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| json!([it["case"], it["outcome"]]))
+        .map(|item| json!([item["case"], item["outcome"]]))
         .collect();
     assert_eq!(
         json!(marks),

@@ -23,7 +23,7 @@ fn kinds(ran: &Ran) -> Vec<(&str, Vec<&str>)> {
             .as_array()
             .unwrap()
             .iter()
-            .map(|it| it["kind"].as_str().unwrap());
+            .map(|item| item["kind"].as_str().unwrap());
         (case["verdict"].as_str().unwrap(), kinds.collect())
     });
     kinds.collect()

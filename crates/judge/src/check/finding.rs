@@ -127,8 +127,8 @@ impl Finding {
 
     /// Whether this finding, of a suite that was written from a trial, shows the same bug as the trial's `wanted`.
     ///
-    /// It does if its signature covers that of `wanted`. But a suite is judged by slightly other rules than a trial, so
-    /// the suite can show the same bug in three other forms.
+    /// A signature that covers that of `wanted` shows the same bug. But a suite is judged by slightly other rules than a
+    /// trial, so the suite can show the same bug in three other forms.
     pub fn reproduces(&self, wanted: &Self) -> bool {
         if self.signature.covers(&wanted.signature) {
             return true;

@@ -119,10 +119,12 @@ async fn no_write_of_any_service_goes_through_with_no_owner_and_no_undo() {
             ] {
                 call.params = filled(own.shape(Direction::Input), text, is_whole, 0);
                 let (refusal, records) = judged(&call).await;
+                if refusal.is_some() {
+                    continue;
+                }
                 let Some(Record::Write(intent)) = records
                     .iter()
                     .find(|record| matches!(record, Record::Write(_)))
-                    .filter(|_| refusal.is_none())
                 else {
                     continue;
                 };

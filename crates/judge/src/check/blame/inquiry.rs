@@ -4,9 +4,9 @@
 //! that the check itself named.
 
 use crate::check::failure::quoted_call;
-use crate::check::timeline::{CallInStep, Step, Timeline};
+use crate::check::timeline::{CallInStep, Step, Timeline, are_all_real};
 use crate::check::violation::Violation;
-use crate::history::{CallRecord, FaultInfo, Grade};
+use crate::history::{CallRecord, FaultInfo};
 use crate::model::Action;
 
 /// A violation whose blame is to be decided, with the history that it was found in.
@@ -99,11 +99,7 @@ impl<'t, 'a> Inquiry<'t, 'a> {
     /// Whether the resource has had at least one response of a real server or of AWS, and otherwise only faults that
     /// the real API can give.
     pub fn has_only_real_responses(&self) -> bool {
-        let calls = self.own_calls();
-        calls.iter().any(|call| call.grade == Some(Grade::Real))
-            && calls
-                .iter()
-                .all(|call| call.grade <= Some(Grade::Permitted))
+        are_all_real(self.own_calls())
     }
 
     /// Whether the resource is taken to behave well with no fault. In a trial, every finding of the fault-free run must

@@ -95,13 +95,11 @@ impl<'a> Timeline<'a> {
     /// Whether the case has had at least one response of a real server or of AWS, and otherwise only faults that the
     /// real API can give.
     pub fn has_only_real_responses(&self) -> bool {
-        let mut grades = self
-            .steps
-            .iter()
-            .flat_map(|step| &step.calls)
-            .map(|call| call.grade);
-        grades.clone().any(|grade| grade == Some(Grade::Real))
-            && grades.all(|grade| grade <= Some(Grade::Permitted))
+        are_all_real(
+            self.steps
+                .iter()
+                .flat_map(|step| step.calls.iter().copied()),
+        )
     }
 
     /// The Pulumi URN of a resource. `None` if no step of the stack recorded one.
@@ -123,10 +121,14 @@ impl<'a> Timeline<'a> {
     /// The import whose result `plan` tests. `None` unless `plan` has `expect: stable`, and the stack's previous
     /// command is an import.
     pub fn import_before(&self, plan: &Step<'_>) -> Option<&Step<'a>> {
-        let mut earlier = self.steps[..plan.id].iter();
-        let last =
-            earlier.rfind(|other| other.runs_engine() && other.info.stack == plan.info.stack)?;
+        let last = self.command_before(plan)?;
         (last.is(Action::Import) && plan.info.expect == Expect::Stable).then_some(last)
+    }
+
+    /// The last command of an engine that ran on a step's stack before that step.
+    pub fn command_before(&self, step: &Step<'_>) -> Option<&Step<'a>> {
+        let mut earlier = self.steps[..step.id].iter();
+        earlier.rfind(|other| other.runs_engine() && other.info.stack == step.info.stack)
     }
 
     /// The steps that the harness added to an update with `compare`. They share the update's place in the suite.
@@ -191,4 +193,11 @@ fn share_join(steps: &mut [Step<'_>]) {
             step.events.push(event);
         }
     }
+}
+
+/// Whether some of the calls got a response of a real server or of AWS, and every other call got a permitted fault.
+pub(super) fn are_all_real<'a>(calls: impl IntoIterator<Item = &'a CallRecord>) -> bool {
+    let grades: Vec<Option<Grade>> = calls.into_iter().map(|call| call.grade).collect();
+    grades.contains(&Some(Grade::Real))
+        && grades.iter().all(|grade| *grade <= Some(Grade::Permitted))
 }

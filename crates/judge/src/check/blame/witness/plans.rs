@@ -102,10 +102,8 @@ fn unknown_for_no_reason<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Opti
 ///
 /// `None` if the stack's previous command is not an import, or if no difference is of that kind.
 pub(super) fn default_unset_by_import<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
-    let mut earlier = inquiry.timeline.steps[..inquiry.step.id].iter();
-    let import =
-        earlier.rfind(|step| step.runs_engine() && step.info.stack == inquiry.violation.stack)?;
-    if !import.is(Action::Import) {
+    let previous = inquiry.timeline.command_before(inquiry.step)?;
+    if !previous.is(Action::Import) {
         return None;
     }
     let calls = inquiry.own_calls();
