@@ -74,14 +74,7 @@ fn add_differences(
         let unknown = &detail["after_unknown"][name];
         for mut difference in Difference::between(name, before, after, unknown) {
             let expression = expression_at(&block["expressions"], &difference.path);
-            difference.source = source_of(name, expression, provider);
-            // The configuration leaves out `dynamic` blocks, so only a plain argument is sure to be unset.
-            let is_unset = expression.is_none()
-                && difference.path.len() == 1
-                && block["expressions"].is_object();
-            if is_unset && difference.source == Source::Fixed {
-                difference.source = Source::Provider;
-            }
+            difference.source = source_of(&difference.path, block, provider);
             // Note which other changing resource, if any, leaves this value unknown.
             if difference.is_unknown && change.follows.is_none() {
                 change.follows = referred_to(expression, &own_block, changing);
@@ -91,16 +84,19 @@ fn add_differences(
     }
 }
 
-/// Where the value of an attribute comes from. It is `Expression` if the attribute's expression is not a constant, and
-/// `ProviderBlock` if the attribute is unset and the `provider` block computes a default for it, as `default_tags` can.
-/// Otherwise it is `Fixed`.
-fn source_of(attribute: &str, expression: Option<&Value>, provider: &Value) -> Source {
-    match expression {
-        Some(expression) if expression.get("constant_value").is_none() => Source::Expression,
-        None if calls_function(&provider["expressions"][defaults_for(attribute)]) => {
+/// Where the planned value at `path` comes from. `block` and `provider` are the configurations of the resource and of
+/// its provider.
+fn source_of(path: &[String], block: &Value, provider: &Value) -> Source {
+    let expressions = &block["expressions"];
+    match expression_at(expressions, path) {
+        Some(expression) if expression.get("constant_value").is_some() => Source::Fixed,
+        Some(_) => Source::Expression,
+        None if calls_function(&provider["expressions"][defaults_for(&path[0])]) => {
             Source::ProviderBlock
         }
-        _ => Source::Fixed,
+        // The configuration leaves out `dynamic` blocks, so only a plain argument is sure to be unset.
+        None if path.len() == 1 && expressions.is_object() => Source::Provider,
+        None => Source::Fixed,
     }
 }
 

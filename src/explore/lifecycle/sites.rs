@@ -340,17 +340,17 @@ fn odd_values(
     }
     let is_collection = shape.holder != Holder::One;
     if is_collection {
-        let ordinary = items(usual).first().copied();
-        // The odd element stands beside an ordinary one, as it does where one variable of several is not set.
-        let beside_ordinary = |odd: Value| match ordinary {
-            Some(ordinary) => shape.holding(&[ordinary, &odd]),
-            None => shape.holding(&[&odd]),
-        };
-        values.push((Group::NullElement, beside_ordinary(Value::Null)));
+        values.push((
+            Group::NullElement,
+            with_odd_element(shape, current, usual, Value::Null),
+        ));
         if shape.scalar == Scalar::Text {
-            values.push((Group::EmptyElement, beside_ordinary(json!(""))));
+            values.push((
+                Group::EmptyElement,
+                with_odd_element(shape, current, usual, json!("")),
+            ));
         }
-        if ordinary.is_some() {
+        if !items(usual).is_empty() {
             values.push((Group::UnknownElement, usual.clone()));
         }
     }
@@ -359,6 +359,19 @@ fn odd_values(
         values.push((Group::Unknown, usual.clone()));
     }
     values
+}
+
+/// Returns a list or a map that has the `odd` element.
+///
+/// A list keeps all of the program's own elements and gets no made-up one, so that it is valid once the odd element is
+/// dropped. In a map the odd element stands beside a usual one, as it does where one variable of several is not set.
+fn with_odd_element(shape: Shape, current: &Value, usual: &Value, odd: Value) -> Value {
+    let mut elements = match shape.holder {
+        Holder::Map => items(usual).into_iter().take(1).collect(),
+        _ => items(current),
+    };
+    elements.push(&odd);
+    shape.holding(&elements)
 }
 
 /// Returns a copy of `current` that contains `item`. A list has the item appended. A map has it both under a new key
@@ -386,5 +399,27 @@ fn without_item(current: &Value) -> Option<Value> {
             Some(members.clone().into_iter().skip(1).collect())
         }
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_odd_element_joins_all_of_a_lists_own_elements_and_no_made_up_one() {
+        let list = Shape {
+            holder: Holder::List,
+            scalar: Scalar::Text,
+        };
+        let own = json!(["a", "b"]);
+        assert_eq!(
+            with_odd_element(list, &own, &own, json!("")),
+            json!(["a", "b", ""])
+        );
+        assert_eq!(
+            with_odd_element(list, &Value::Null, &json!(["made-up"]), json!("")),
+            json!([""])
+        );
     }
 }

@@ -2,7 +2,10 @@
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::model::canonical;
+use crate::support::members;
 
 /// At most this many differences are kept for one attribute.
 const MOST_DIFFERENCES: usize = 20;
@@ -45,7 +48,8 @@ pub enum ChangeKind {
     Forget,
 }
 
-/// One scalar that differs between the refreshed state and the plan. A side that lacks the scalar is null.
+/// One scalar that differs between the refreshed state and the plan. A side that lacks the scalar is null. A block
+/// that the plan adds, and that holds no value, is one difference whose new value is `{}`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Difference {
     /// The attribute, and the keys and indexes within it.
@@ -112,6 +116,15 @@ impl<'a> Sides<'a> {
             .flatten()
     }
 
+    /// Whether the plan has a block that the state lacks, and every value in that block is empty and known.
+    fn adds_empty_block(self) -> bool {
+        let has_unknown = self
+            .unknown
+            .is_some_and(|marks| members(marks).iter().any(|(_, mark)| **mark == true));
+        let is_empty_block = |after: &Value| after.is_object() && canonical(after).is_null();
+        self.before.is_none() && self.after.is_some_and(is_empty_block) && !has_unknown
+    }
+
     /// The sides one level down, under a member's name or a list's index.
     fn under(self, key: &str) -> Self {
         Self {
@@ -133,6 +146,14 @@ fn compare(path: &[String], sides: Sides<'_>, found: &mut Vec<Difference>) {
             after: sides.after.cloned().unwrap_or_default(),
             is_unknown,
             source: Source::Fixed,
+        });
+        return;
+    }
+    if sides.adds_empty_block() {
+        found.push(Difference {
+            path: path.to_vec(),
+            after: json!({}),
+            ..Difference::default()
         });
         return;
     }
@@ -161,5 +182,38 @@ fn keys_of(value: &Value) -> Vec<String> {
         Value::Array(items) => (0..items.len()).map(|index| index.to_string()).collect(),
         Value::Object(members) => members.keys().cloned().collect(),
         _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn added_block(block: Value, unknown: Value) -> Vec<(String, Value)> {
+        Difference::between("rule", &json!([]), &json!([block]), &json!([unknown]))
+            .into_iter()
+            .map(|difference| (difference.path.join("."), difference.after))
+            .collect()
+    }
+
+    #[test]
+    fn an_added_block_with_only_empty_values_is_one_difference() {
+        let block = json!({"id": null, "name": "", "ports": []});
+        assert_eq!(
+            added_block(block, json!({"ports": []})),
+            [("rule.0".to_owned(), json!({}))]
+        );
+    }
+
+    #[test]
+    fn an_added_block_with_a_value_or_an_unknown_differs_by_those() {
+        assert_eq!(
+            added_block(json!({"id": null, "name": "a"}), json!({})),
+            [("rule.0.name".to_owned(), json!("a"))]
+        );
+        assert_eq!(
+            added_block(json!({"name": null}), json!({"id": true})),
+            [("rule.0.id".to_owned(), Value::Null)]
+        );
     }
 }

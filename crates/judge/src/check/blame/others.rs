@@ -220,8 +220,8 @@ fn api(inquiry: &Inquiry<'_, '_>) -> Option<String> {
 /// Says why no provider could have found an orphan whose create lost its response: the object has no name, or a retry
 /// made a second object with the same name.
 ///
-/// `None` if the response arrived, if the create takes an idempotency token, or if a retry was told that the name is in
-/// use. Also `None` if the create or the object is not on record, or if the object has a name and no retry made a
+/// `None` if the response arrived, if the create takes an idempotency token, or if the cloud refused a
+/// retry. Also `None` if the create or the object is not on record, or if the object has a name and no retry made a
 /// second object.
 fn unfindable_object(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     let made = inquiry.violating_call()?;
@@ -229,11 +229,7 @@ fn unfindable_object(inquiry: &Inquiry<'_, '_>) -> Option<String> {
     if create.given.is_some() || create.token.is_some() {
         return None;
     }
-    let retries = made.step.repeats_of(create);
-    if retries
-        .iter()
-        .any(|retry| retry.was_given(ErrorClass::NameInUse))
-    {
+    if made.step.refused_repeat_of(create) {
         return None;
     }
     let orphan = inquiry
@@ -262,7 +258,7 @@ fn unfindable_object(inquiry: &Inquiry<'_, '_>) -> Option<String> {
         });
         has_object && retry.flaws.is_empty()
     };
-    if retries.iter().any(made_second_object) {
+    if made.step.repeats_of(create).iter().any(made_second_object) {
         return Some(format!(
             "{} takes no token, and lets two objects have one name",
             create.call

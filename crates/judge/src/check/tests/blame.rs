@@ -233,6 +233,29 @@ fn a_duplicate_is_the_apis_only_if_the_operation_takes_no_token() {
 }
 
 #[test]
+fn an_unnamed_object_can_be_found_again_only_if_the_cloud_refuses_a_second_one() {
+    let findings = |code: &str| {
+        let mut case = Case::default();
+        case.apply()
+            .begins(Create, "vpc.a")
+            .makes("vpc 1")
+            .fault("drop-response");
+        case.call("Create", "vpc 1")
+            .refused(code)
+            .fails("vpc.a", "no")
+            .findings()
+    };
+    assert_eq!(
+        findings("InvalidSubnet.Conflict"),
+        ["orphan vpc.a provider <- drop-response Create"]
+    );
+    assert_eq!(
+        findings("Throttling"),
+        ["orphan vpc.a api <- drop-response Create"]
+    );
+}
+
+#[test]
 fn a_call_on_the_resource_is_the_cause_rather_than_a_later_one_on_another() {
     let mut case = applied();
     case.creates("role.b", "role b").cloud().removes("role a");

@@ -65,6 +65,46 @@ fn an_unstable_value_is_blamed_on_whoever_lost_it_and_with_no_trace_of_it_on_nob
 }
 
 #[test]
+fn an_empty_block_that_is_planned_again_is_the_providers_only_if_it_was_never_sent() {
+    let ruling_after = |sent: Value| {
+        let mut case = applied();
+        case.with_call(|call| call.params = sent);
+        case.settle_plan()
+            .plans(Update, "role.a")
+            .differs("logging.0", Value::Null, json!({}));
+        ruling(&case)
+    };
+    assert_eq!(
+        ruling_after(json!({"Name": "a"})),
+        "provider: it accepts an empty logging block, never sends it, and plans to add it again"
+    );
+    assert!(ruling_after(json!({"Name": "a", "Logging": {}})).starts_with("unknown"));
+}
+
+#[test]
+fn an_unknown_value_is_no_witness_while_another_attribute_changes_off_the_record() {
+    let ruling_with = |others: &[&str]| {
+        let mut case = applied();
+        case.settle_plan()
+            .plans(Update, "role.a")
+            .differs("version", json!(1), Value::Null)
+            .with(|step| {
+                let change = &mut step.outcome.plan.as_mut().unwrap()[0];
+                change.differences[0].is_unknown = true;
+                change
+                    .attributes
+                    .extend(others.iter().map(|name| name.to_string()));
+            });
+        ruling(&case)
+    };
+    assert_eq!(
+        ruling_with(&[]),
+        "provider: no value differs, and yet it plans version as unknown"
+    );
+    assert!(ruling_with(&["logging"]).starts_with("unknown"));
+}
+
+#[test]
 fn a_value_that_a_real_cloud_takes_and_drops_accuses_nobody() {
     for cloud in ["server", "aws"] {
         let mut case = tagged(json!([{"Key": "team", "Value": "a"}]), json!([]), vec![]);

@@ -231,6 +231,24 @@ impl<'a> Step<'a> {
             .collect()
     }
 
+    /// Whether the cloud, having taken this call, refused the same request when it came again. The request then says
+    /// which object it means, whether by a name or by some other value that must be unique, such as an address range.
+    /// A throttle, a denial and a server error are no such refusal.
+    pub fn refused_repeat_of(&self, call: &CallRecord) -> bool {
+        let is_refused_for_good = |repeat: &&CallRecord| {
+            let is_passing = [
+                ErrorClass::Throttled,
+                ErrorClass::Denied,
+                ErrorClass::ServerError,
+            ]
+            .into_iter()
+            .any(|class| repeat.was_given(class));
+            let is_refused = matches!(repeat.cloud, CloudResponse::Refused { .. });
+            is_refused && repeat.given.is_some() && !is_passing
+        };
+        self.repeats_of(call).iter().any(is_refused_for_good)
+    }
+
     /// Whether the call came before the engine began to change any resource.
     pub fn is_in_refresh(&self, call: &CallRecord) -> bool {
         self.work().iter().all(|work| call.started < work.started)

@@ -26,9 +26,6 @@ pub(super) fn unsaved<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         return None;
     }
     let retries = made.step.repeats_of(create);
-    let collided = retries
-        .iter()
-        .any(|retry| retry.was_given(ErrorClass::NameInUse));
     let origin = inquiry
         .step
         .after
@@ -37,8 +34,10 @@ pub(super) fn unsaved<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         .as_ref()?;
     let claim = if create.given.is_some() {
         "it was told of the object, and did not save it"
-    } else if origin.named || collided {
+    } else if origin.named {
         "it could have found the object by its name"
+    } else if made.step.refused_repeat_of(create) {
+        "the cloud allows only one such object, so it could have found the object by the values that it sent"
     } else {
         "the operation takes a token that makes a retry safe"
     };

@@ -56,6 +56,7 @@ pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     for difference in &change.differences {
         let witness = null_in_plan(inquiry, difference)
             .or_else(|| empty_element_not_sent(inquiry, difference))
+            .or_else(|| empty_block_not_sent(inquiry, difference))
             .or_else(|| not_read_back(inquiry, difference))
             .or_else(|| never_sent(inquiry, difference));
         if witness.is_some() {
@@ -76,13 +77,20 @@ pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 /// Finds a witness in a planned update in which no value differs, and in which the provider marks a value that the
 /// state already has as unknown until apply.
 ///
-/// `None` if the change is no update, if any difference has a known value or is computed by the program, or if all the
-/// unknown values are empty in state.
+/// `None` if the change is no update, if any difference has a known value or is computed by the program, if an
+/// attribute changes in a way that is not on record, or if all the unknown values are empty in state.
 fn unknown_for_no_reason<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
     let is_providers_unknown = |difference: &Difference| {
         difference.is_unknown && !difference.source.is_computed_by_program()
     };
     if change.kind != ChangeKind::Update || !change.differences.iter().all(is_providers_unknown) {
+        return None;
+    }
+    let is_on_record = |attribute: &String| {
+        let mut differences = change.differences.iter();
+        differences.any(|difference| difference.path[0] == *attribute)
+    };
+    if !change.attributes.iter().all(is_on_record) {
         return None;
     }
     // An unknown in the place of a null may be a value that the sandbox has left out.
@@ -281,6 +289,30 @@ fn empty_element_not_sent<'a>(
         name_of(path)
     );
     (!was_sent).then(|| Witness::new(claim, writes.last().copied()))
+}
+
+/// Finds a witness that the provider plans to add an empty block, and never sent that block to the cloud. `None` if the
+/// difference is not such a block, if the resource made no write, or if any write has a member of the block's name.
+fn empty_block_not_sent<'a>(
+    inquiry: &Inquiry<'_, 'a>,
+    difference: &Difference,
+) -> Option<Witness<'a>> {
+    if !difference.before.is_null() || !difference.after.is_object() {
+        return None;
+    }
+    let block = difference.path.iter().rfind(|key| !wire::is_index(key))?;
+    let writes = own_writes(inquiry);
+    if writes
+        .iter()
+        .any(|write| wire::has_member(block, &write.params))
+    {
+        return None;
+    }
+    let claim = format!(
+        "it accepts an empty {} block, never sends it, and plans to add it again",
+        name_of(&difference.path)
+    );
+    Some(Witness::new(claim, [*writes.first()?]))
 }
 
 /// Whether any list in a write's parameters has an empty text as an item.
