@@ -18,7 +18,7 @@ use tempfile::TempDir;
 use super::link::Link;
 use crate::api::rest::Description;
 use crate::model::Source;
-use crate::support::{Reaper, Role, Session, clean_command, shortened};
+use crate::support::{Reaper, Role, Session, clean_command, keep_offline, shortened};
 use crate::target::file::MOST_NAMED_PORTS;
 use crate::target::{OpenApi, Target};
 use crate::toolchain::{Tool, ToolError, Toolchain};
@@ -92,6 +92,10 @@ impl Server {
                 .args(process.arguments.iter().map(filled))
                 .stdout(log.try_clone()?)
                 .stderr(log);
+            // The user has not read a built-in target, and a program may tell its server to call any host.
+            if target.written.is_none() {
+                keep_offline(&mut command, first_port..first_port + PORTS_OF_A_SERVER - 2)?;
+            }
             for (name, value) in &process.environment {
                 command.env(name, filled(value));
             }

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
-    RulesetCreatedAttr, RulesetError, Scope, make_bitflags, path_beneath_rules,
+    ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, NetPort, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetError, Scope, make_bitflags, path_beneath_rules,
 };
 use tokio::process::Command;
 
@@ -29,9 +30,27 @@ pub(super) fn is_enforced() -> bool {
         .is_ok()
 }
 
-/// Makes the command's process restrict itself to `rules` between `fork` and `exec`.
+/// Makes the command's process restrict itself to `rules`.
 pub(super) fn impose(rules: Rules<'_>, command: &mut Command) -> io::Result<()> {
-    let mut ruleset = Some(ruleset(&rules).map_err(io::Error::other)?);
+    restrict_at_start(ruleset(&rules).map_err(io::Error::other)?, command);
+    Ok(())
+}
+
+/// Makes the command's process unable to open a TCP connection to any other port than these. A kernel before 6.7 cannot
+/// enforce that.
+pub(super) fn allow_only_ports(ports: Range<u16>, command: &mut Command) -> io::Result<()> {
+    let rules = ports.map(|port| Ok(NetPort::new(port, AccessNet::ConnectTcp)));
+    let ruleset = Ruleset::default()
+        .handle_access(AccessNet::ConnectTcp)
+        .and_then(Ruleset::create)
+        .and_then(|ruleset| ruleset.add_rules(rules));
+    restrict_at_start(ruleset.map_err(io::Error::other)?, command);
+    Ok(())
+}
+
+/// Makes the command's process restrict itself between `fork` and `exec`.
+fn restrict_at_start(ruleset: RulesetCreated, command: &mut Command) {
+    let mut ruleset = Some(ruleset);
     let restrict = move || match ruleset.take().map(RulesetCreated::restrict_self) {
         Some(Ok(_)) => Ok(()),
         _ => Err(io::ErrorKind::PermissionDenied.into()),
@@ -39,7 +58,6 @@ pub(super) fn impose(rules: Rules<'_>, command: &mut Command) -> io::Result<()> 
     // SAFETY: the closure allocates nothing, and calls only `prctl`, `landlock_restrict_self` and `close`, which are
     // async-signal-safe.
     unsafe { command.pre_exec(restrict) };
-    Ok(())
 }
 
 /// Builds the Landlock ruleset that allows only what `rules` lists. A path that does not exist is left out.

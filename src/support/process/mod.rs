@@ -4,12 +4,14 @@ mod confine;
 #[cfg(target_os = "linux")]
 mod landlock;
 mod listing;
+mod offline;
 mod reaper;
 mod scratch;
 mod session;
 mod usage;
 
 pub use self::confine::{Confinement, is_script};
+pub use self::offline::keep_offline;
 pub use self::reaper::{Reaper, Role};
 pub use self::session::{Session, SessionId, clean_command};
 pub use self::usage::{Usage, free_bytes, idle_time};
