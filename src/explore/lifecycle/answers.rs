@@ -146,7 +146,8 @@ fn documents_to_respell(members: &[Member<'_>]) -> Vec<Selection> {
 }
 
 /// Groups by depth the members that the real API may leave out of a response. Removing a member also removes the
-/// members nested in it, so each depth needs its own trial.
+/// members nested in it, so each depth needs its own trial. No model says which members the real API always
+/// fills in, so every such trial is speculative.
 fn members_to_leave_out(
     focus: &Focus<'_>,
     read: &TracedCall,
@@ -157,7 +158,7 @@ fn members_to_leave_out(
         if may_be_absent(focus, read, path, value) {
             by_depth
                 .entry(path.len())
-                .or_insert_with(|| Selection::new(ResponseChange::LeftOut, false))
+                .or_insert_with(|| Selection::new(ResponseChange::LeftOut, true))
                 .add(path);
         }
     }

@@ -7,8 +7,8 @@ use super::failure;
 use super::signature::{Detail, UNCLASSIFIED};
 use super::timeline::{Step, Timeline};
 use super::violation::Violation;
-use crate::history::{CallRecord, ChangeKind, Event, Exit, FindingKind, Phase};
-use crate::model::Action;
+use crate::history::{CallRecord, ChangeKind, CloudResponse, Event, Exit, FindingKind, Phase};
+use crate::model::{Action, canonical};
 use crate::support::spoken;
 
 /// Runs the checks on how each command of the engine ended.
@@ -101,7 +101,7 @@ fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
         .calls
         .iter()
         .copied()
-        .filter(|call| call.changed_cloud())
+        .filter(|call| call.changed_cloud() && !may_be_query(step, call))
     {
         let message = format!(
             "{} changes the cloud, and was called by a command that only reads",
@@ -116,6 +116,17 @@ fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
         );
     }
     found
+}
+
+/// Whether a call may only have asked something, though its HTTP method is that of a write. Many APIs take a look-up as
+/// a `POST` or a `PUT`. Such a call gets a plain 200 with a body, and leaves every object that is watched as it was.
+fn may_be_query(step: &Step<'_>, call: &CallRecord) -> bool {
+    let has_open_method = matches!(call.operation().split_once(' '), Some(("POST" | "PUT", _)));
+    let has_answer = matches!(&call.cloud, CloudResponse::Done { status: 200, answer } if !canonical(answer).is_null());
+    let mut objects = step.after.cloud.iter().map(|reading| &reading.object);
+    has_open_method
+        && has_answer
+        && objects.all(|object| step.before.presence(object) == step.after.presence(object))
 }
 
 /// Reports a command that fails during settling, when faults are off, with one violation for each resource that fails.

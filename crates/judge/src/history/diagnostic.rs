@@ -58,8 +58,8 @@ const PLANNING_METHODS: [&str; 3] = [
 /// The methods through which AWS's SDKs for Go make a call.
 const SDK_METHODS: [&str; 2] = [").invokeOperation(", "(*Request).Send("];
 
-/// The words of a panic that a null or unknown value caused.
-const NULL_PANICS: [&str; 3] = ["interface {} is nil", "value is null", "value is unknown"];
+/// The words of a panic that a null, an unknown value, or a wrong assertion of a value's type caused.
+const OWN_VALUE_PANICS: [&str; 3] = ["interface {} is ", "value is null", "value is unknown"];
 
 /// What an inconsistent result says of its first attribute, as in ".tags: was cty.MapValEmpty(cty.String), but now null".
 static NULLED: LazyLock<Regex> =
@@ -109,6 +109,8 @@ pub struct ErrorFacts {
     pub nulled: Option<String>,
     /// The value that the program gave the nulled attribute was an empty text or collection.
     pub was_empty: bool,
+    /// A set in the plan has a null element, which the result lacks.
+    pub lost_null_element: bool,
 }
 
 impl Diagnostic {
@@ -124,6 +126,7 @@ impl Diagnostic {
             breach: breach_in(&message),
             nulled: None,
             was_empty: false,
+            lost_null_element: message.contains("planned set element cty.NullVal("),
         };
         if let Some(found) = NULLED.captures(&message) {
             facts.nulled = Some(found[1].to_owned());
@@ -180,8 +183,9 @@ pub struct PanicSite {
     pub is_in_planning: bool,
     /// The provider was inside a call of the cloud's SDK.
     pub is_in_sdk: bool,
-    /// The provider used a null as another type. An SDK's responses are typed, so only a program or a state has such values.
-    pub is_on_null: bool,
+    /// The provider used a null, or a value of one type, as another type. An SDK's responses are typed, so only a program
+    /// or a state has such values.
+    pub is_on_own_value: bool,
 }
 
 impl PanicSite {
@@ -196,7 +200,7 @@ impl PanicSite {
             function: None,
             is_in_planning: contains_any(stack, &PLANNING_METHODS),
             is_in_sdk: contains_any(stack, &SDK_METHODS),
-            is_on_null: contains_any(message, &NULL_PANICS),
+            is_on_own_value: contains_any(message, &OWN_VALUE_PANICS),
         };
         // Go prints each frame as two lines: the call, and then its file.
         for (call, file) in stack.lines().tuple_windows() {

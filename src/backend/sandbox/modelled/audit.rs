@@ -191,10 +191,19 @@ fn flaw_in_refusal(store: &Store, request: &Request<'_>, error: &ApiError) -> Op
     if is_corrected || request.operation.can_give(&error.code) {
         return None;
     }
-    Some(Flaw::guessed(format!(
+    let flaw = Flaw::guessed(format!(
         "{call} is refused here, with the code {}",
         error.code
-    )))
+    ));
+    // The emulator refuses a create that clashes with an object because AWS does, so only its code is in doubt.
+    if request.meaning.verb == Verb::Create && is_clash(&error.code) {
+        return Some(flaw.in_member(vec!["error code".into()]));
+    }
+    Some(flaw)
+}
+
+fn is_clash(code: &str) -> bool {
+    is_name_in_use(code) || code.contains("Conflict")
 }
 
 #[cfg(test)]

@@ -115,3 +115,29 @@ fn a_program_that_only_a_plan_says_is_invalid_is_not_stuck() {
     case.settle_plan().no_plan().fails("", "Invalid value");
     case.assert_passes();
 }
+
+#[test]
+fn a_put_in_a_plan_is_a_write_only_if_its_status_or_an_object_shows_that() {
+    let findings = |status: u16, changes_object: bool| {
+        let mut case = applied();
+        case.plan().call("Put", "role a").with_call(|call| {
+            call.call = "vault:PUT /v1/identity/lookup/group".into();
+            call.cloud = CloudResponse::Done {
+                status,
+                answer: serde_json::json!({"data": {"id": "a"}}),
+            };
+        });
+        if changes_object {
+            case.sees(
+                "role a",
+                crate::history::Presence::Present(crate::testing::values("new")),
+            );
+        }
+        let findings = case.judge().findings;
+        findings
+            .iter()
+            .any(|finding| finding.kind == crate::history::FindingKind::WriteOnRead)
+    };
+    assert!(!findings(200, false));
+    assert!(findings(201, false) && findings(200, true));
+}

@@ -12,7 +12,7 @@ use crate::check::blame::inquiry::Inquiry;
 use crate::check::crash::is_in_upgrade;
 use crate::history::{Breach, Expect, FindingKind, Grade, wire};
 use crate::model::Action;
-use crate::vocabulary::ErrorClass;
+use crate::vocabulary::{ErrorClass, Role};
 
 /// Finds a witness for a crash: the provider died with no panic, or panicked on the program, on a null or on a real
 /// response. `None` if the step has no outcome, if the panic followed a fault or an out-of-band call, or if it may be
@@ -37,8 +37,9 @@ pub(super) fn crash<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         ));
     }
     let is_edited = inquiry.timeline.latest_edit(inquiry.step).is_some();
-    if site.is_on_null && (is_edited || is_in_upgrade(inquiry.timeline, inquiry.step)) {
-        let claim = "it panicked on a null, which only a state or a program can hold";
+    if site.is_on_own_value && (is_edited || is_in_upgrade(inquiry.timeline, inquiry.step)) {
+        let claim =
+            "it panicked on a null or on a value's type, which only a state or a program can cause";
         return Some(Witness::new(claim.into(), None));
     }
     let last = last.filter(|call| call.grade == Some(Grade::Real))?;
@@ -78,6 +79,21 @@ pub(super) fn stopped_at_known_response(inquiry: &Inquiry<'_, '_>) -> bool {
     is_empty_or_refused || last.grade == Some(Grade::Real)
 }
 
+/// Whether the provider made a deleted object anew, and then failed on the sandbox's refusal of a read. It had coped with
+/// the delete by then, and the same reads of a new object succeed where nothing was deleted.
+pub(super) fn failed_on_new_object(inquiry: &Inquiry<'_, '_>) -> bool {
+    let (Some(trigger), Some(refused)) = (inquiry.trigger, inquiry.quoted_call()) else {
+        return false;
+    };
+    let is_out_of_band_delete = trigger.step.is(Action::Cloud) && trigger.call.role == Role::Delete;
+    let was_made_anew = inquiry.own_calls().iter().any(|call| {
+        call.role == Role::Create
+            && call.succeeded()
+            && (trigger.call.id..refused.id).contains(&call.id)
+    });
+    is_out_of_band_delete && was_made_anew && !refused.write && refused.grade != Some(Grade::Real)
+}
+
 /// Finds a witness in an error which says that the provider broke the plugin protocol. `None` if the error says no such
 /// thing, or if the sandbox's responses may have caused the breach.
 ///
@@ -92,6 +108,10 @@ fn breach_of_protocol<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     }
     if !matches!(breach, Breach::InconsistentResult | Breach::InvalidResult) {
         let claim = "the error says that it broke the plugin protocol, whatever the cloud answered";
+        return Some(Witness::standing_alone(claim));
+    }
+    if violation.error.lost_null_element {
+        let claim = "it plans a null element, which no response can hold, and its result lacks it";
         return Some(Witness::standing_alone(claim));
     }
     // A result that differs from the plan may be due to the cloud's response, unless the provider never sent the value.

@@ -83,10 +83,10 @@ fn after_fault<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 }
 
 /// Makes a witness for a command that fails after a fault: the faulted call, and the call that the provider stopped at.
-/// `None` if `after_fault` finds no witness, or if the body of a sandbox's response may have caused the failure.
+/// `None` if `after_fault` finds no witness, or if a response of the sandbox may have caused the failure.
 fn failure_after_fault<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let mut witness = after_fault(inquiry)?;
-    if !failures::stopped_at_known_response(inquiry) {
+    if !failures::stopped_at_known_response(inquiry) || failures::failed_on_new_object(inquiry) {
         return None;
     }
     witness.add(inquiry.quoted_call().or_else(|| inquiry.last_call()));

@@ -10,6 +10,7 @@ use super::claim::Witness;
 use crate::check::blame::inquiry::Inquiry;
 use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, Grade};
+use crate::support::plain_text;
 use crate::vocabulary::{ErrorClass, Role};
 
 /// Finds a witness that the provider created an object and did not save it in state. The claim says how the provider
@@ -178,6 +179,13 @@ pub(super) fn unnoticed_change<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<
         .filter(|call| !call.owners.is_empty())
         .rfind(|read| !reads_as_before(read))
     {
+        // After a delete, the sandbox may go on returning the object where the real cloud would not find it.
+        if change.role == Role::Delete
+            && read.grade != Some(Grade::Real)
+            && returns_object_of(read, change)
+        {
+            return None;
+        }
         let claim = format!(
             "{} showed it what {} had done out of band, and it planned nothing",
             read.call, change.call
@@ -197,6 +205,16 @@ pub(super) fn unnoticed_change<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<
         change.call
     );
     Some(Witness::new(claim, [change]))
+}
+
+/// Whether the response to `read` has every value by which `delete` named its object.
+fn returns_object_of(read: &CallRecord, delete: &CallRecord) -> bool {
+    let keys: Vec<_> = delete
+        .plain_parameters()
+        .map(|(_, key)| plain_text(key))
+        .collect();
+    read.given_body()
+        .is_some_and(|body| !keys.is_empty() && keys.iter().all(|key| wire::holds(key, body)))
 }
 
 /// The step's calls that name the violation's object and had no fault. `None` if the violation has no object.

@@ -241,7 +241,14 @@ fn null_in_plan<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Optio
         return Some(Witness::new(claim, own_writes(inquiry).first().copied()));
     }
     let is_key_of_map = matches!(&path[..], [_, key] if !wire::is_index(key));
-    if !is_key_of_map || before != "" {
+    // An update may send an empty text to remove a key, which is how some APIs are told to.
+    let was_updated = inquiry.timeline.steps[..inquiry.step.id]
+        .iter()
+        .any(|step| {
+            step.work_on(inquiry.address())
+                .is_some_and(|work| work.kind == ChangeKind::Update)
+        });
+    if !is_key_of_map || before != "" || was_updated {
         return None;
     }
     let write = own_writes(inquiry)
@@ -323,18 +330,12 @@ fn has_empty_item(write: &CallRecord) -> bool {
     lists.any(|items| items.iter().any(|item| item == ""))
 }
 
-/// Whether `write` sends the empty item of a list that is sent with one call for each item. The sign is an empty
-/// parameter to which another call of the same operation gives a text.
+/// Whether `write` may send the empty item of a list that is sent with one call for each item. The sign is an empty
+/// parameter in a write that follows the resource's create, or whose operation is repeated.
 fn is_turn_of_empty_item(write: &CallRecord, writes: &[&CallRecord]) -> bool {
-    let mut empty_parameters = write.plain_parameters().filter(|(_, value)| *value == "");
-    empty_parameters.any(|(name, _)| {
-        let mut siblings = writes.iter().filter(|other| other.call == write.call);
-        siblings.any(|other| {
-            other.params[name]
-                .as_str()
-                .is_some_and(|text| !text.is_empty())
-        })
-    })
+    let mut others = writes.iter().filter(|other| other.id != write.id);
+    let is_one_of_several = others.any(|other| other.id < write.id || other.call == write.call);
+    is_one_of_several && write.plain_parameters().any(|(_, value)| value == "")
 }
 
 /// The last write that gave the cloud the planned value. `None` if there is no such write, or if a later write names

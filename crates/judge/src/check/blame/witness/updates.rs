@@ -16,8 +16,9 @@ use crate::check::blame::inquiry::Inquiry;
 use crate::check::update::{self, Update, name_of, shown};
 use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, CloudResponse, Difference, Grade};
+use crate::model::canonical;
 use crate::support::plain_text;
-use crate::vocabulary::{ErrorClass, Role, is_free_text};
+use crate::vocabulary::{ErrorClass, Role, is_free_text, stem};
 
 /// Finds a witness for a `residue` finding: a refused write that used the wrong name for the object, or a change that
 /// the update never asked the cloud for.
@@ -86,6 +87,13 @@ pub fn of_update<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option
             create.call
         )
     } else if let Some(key) = dropped_key(update, difference) {
+        // A write that sends the attribute with nothing in it asks for all its keys to go.
+        if writes
+            .iter()
+            .any(|write| sends_emptied(&difference.path[0], write))
+        {
+            return None;
+        }
         format!("{calls} did not name the key `{key}`, and nothing else removed it")
     } else if is_real {
         format!("{calls} left {name} out, and the real server did not change it")
@@ -123,6 +131,11 @@ fn asks_for(update: &Update<'_, '_>, difference: &Difference, write: &CallRecord
     } else {
         wire::holds(&plain_text(after), &write.params)
     }
+}
+
+fn sends_emptied(attribute: &str, write: &CallRecord) -> bool {
+    let mut parameters = write.params.as_object().into_iter().flatten();
+    parameters.any(|(name, value)| stem(name) == stem(attribute) && canonical(value).is_null())
 }
 
 /// Whether a difference removes a value at or below a key of the attribute, and not an item of a list.
