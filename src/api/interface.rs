@@ -23,6 +23,9 @@ pub trait Api: Send + Sync {
     /// The operation that an error's words, such as "creating" and "IAM Role app", most likely stand for.
     fn guess(&self, verb: &str, words: &str) -> Option<Operation>;
 
+    /// The value of a text constant in one of the API's SDKs for Go. `None` if the package or the name is not known.
+    fn sdk_constant(&self, import_path: &str, name: &str) -> Option<String>;
+
     fn serves_host(&self, host: &str) -> bool;
     fn is_signed(&self, request: &Request<Bytes>) -> bool;
     /// Names and decodes a request. `None` means that the request is for no known operation.

@@ -20,7 +20,7 @@ use crate::support::Problem;
 
 #[derive(Args)]
 pub(super) struct PathArgs {
-    /// Suite files or folders of them, or shipped:reported, shipped:conformance, shipped:regressions
+    /// Suite files or folders of them, a provider's checkout, or shipped:reported, shipped:conformance, shipped:regressions
     #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
 }

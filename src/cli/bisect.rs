@@ -170,7 +170,10 @@ impl Runner<'_> {
         {
             selection.engines.push(engine);
         }
-        let mut jobs = selection.jobs(&installation.load(&args.suites.paths)?, &options)?;
+        let mut jobs = selection.jobs(
+            &installation.load(&args.suites.paths, &selection, &options)?,
+            &options,
+        )?;
         match args.engine() {
             Some(engine) => jobs.retain(|job| job.engine == engine),
             None => jobs.retain(|job| takes_candidate(job, &options, &args.of)),

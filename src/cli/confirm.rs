@@ -62,7 +62,7 @@ pub(super) async fn run(ConfirmArgs { folder, common }: ConfirmArgs) -> Result<E
     let prepare = async {
         let installation = Installation::open().await?;
         let files = wanted.iter().map(|finding| finding.file.clone());
-        let suites = installation.load(&files.unique().collect_vec())?;
+        let suites = installation.load(&files.unique().collect_vec(), &selection, &options)?;
         let jobs = selection.jobs(&suites, &options)?;
         anyhow::Ok((Harness::start(installation, options, &jobs).await?, jobs))
     };

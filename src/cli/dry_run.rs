@@ -8,6 +8,7 @@ use futures::StreamExt;
 use futures::stream::FuturesOrdered;
 
 use super::args::CommonArgs;
+use super::checkout::choose_builds;
 use super::exit::Exit;
 use super::output::say;
 use super::session::Interrupts;
@@ -29,16 +30,17 @@ struct Prepared {
 pub(super) async fn run(paths: &[PathBuf], common: CommonArgs) -> Result<Exit> {
     let common = common.on_aws("--dry-run")?;
     let mut interrupts = Interrupts::new()?;
-    let options = Options {
+    let mut options = Options {
         dry_run: true,
         ..common.options()?
     };
+    choose_builds(paths, &mut options)?;
     let file = common.out.clone().unwrap_or_default().join(POLICY);
     refuse_foreign(&file, Policy::is_own)?;
     let prepare = async {
         let installation = Installation::open().await?;
         let selection = common.select.selection()?;
-        let jobs = selection.jobs(&installation.load(paths)?, &options)?;
+        let jobs = selection.jobs(&installation.load(paths, &selection, &options)?, &options)?;
         let known = KnownActions::read(&installation.toolchain.python().await?.iam_actions())?;
         let harness = Harness::start(installation, options, &jobs).await?;
         anyhow::Ok(Prepared {

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use strum::VariantArray;
 
 use super::args::CommonArgs;
+use super::checkout::choose_builds;
 use super::ending::{compare, conclude, show};
 use super::exit::Exit;
 use super::output::{say, say_left};
@@ -156,10 +157,15 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     };
     options.named_targets.clone_from(&targets);
     args.common.output.check()?;
+    choose_builds(&args.folders, &mut options)?;
+    let installation = interrupts
+        .unless(Installation::sharing(fetcher.clone()))
+        .await?;
     let out = args.claim_out()?;
     options.out = Some(out.clone());
     let programs = Search {
         targets: &targets,
+        api: &*installation.models,
         folders: &args.folders,
         globs: &args.programs,
         partition: selection.partition,
@@ -179,7 +185,6 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     let against = args.against(&out)?;
 
     let prepare = async {
-        let installation = Installation::sharing(fetcher.clone()).await?;
         let subjects = programs.subjects().chain(&update);
         let jobs: Vec<_> = subjects
             .map(|subject| Job::applying(subject, Map::new()))

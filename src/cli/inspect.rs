@@ -1,20 +1,27 @@
 //! The commands that run no case.
 
+use std::io::Write;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::args::ListArgs;
 use super::output::say;
 use crate::backend::{Backend, CaseSettings, EmulatorPool, Sandbox, serve_account};
 use crate::catalog;
-use crate::run::{Installation, Options};
+use crate::report::terminal::visible;
+use crate::run::{Installation, Job, Options, Selection};
+use crate::suite::{Acceptance, Obstacle};
 use crate::support::{Reaper, counted};
 
 pub(super) async fn validate(paths: &[PathBuf]) -> Result<()> {
-    let suites = Installation::open().await?.load(paths)?;
+    let suites =
+        Installation::open()
+            .await?
+            .load(paths, &Selection::default(), &Options::default())?;
     let cases = suites.iter().map(|suite| suite.cases.len()).sum();
     say(format!(
         "valid: {} in {}",
@@ -24,25 +31,59 @@ pub(super) async fn validate(paths: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
-/// Prints the id and the tags of each selected job.
+/// Prints the id of each selected job, with its tags, or with the reason why a provider's test has no steps.
 pub(super) async fn list(args: &ListArgs) -> Result<()> {
     let selection = args.select.selection()?;
-    let suites = Installation::open().await?.load(&args.suites.paths)?;
+    let suites =
+        Installation::open()
+            .await?
+            .load(&args.suites.paths, &selection, &Options::default())?;
     let jobs = selection.jobs(&suites, &Options::default())?;
     let width = jobs
         .iter()
         .map(|job| job.id().chars().count())
         .max()
         .unwrap_or_default();
-    for job in jobs {
-        let tags = if job.case.tags.is_empty() {
-            String::new()
-        } else {
-            format!("[{}]", job.case.tags.join(", "))
-        };
-        say(format!("{:width$}  {tags}", job.id()).trim_end());
+    for job in &jobs {
+        say(format!("{:width$}  {}", job.id(), remark_on(job)).trim_end());
+    }
+    let tests = jobs.iter().filter_map(|job| job.case.acceptance.as_ref());
+    if let Some(summary) = summary_of(&tests.collect_vec()) {
+        let _ = writeln!(std::io::stderr(), "{summary}");
     }
     Ok(())
+}
+
+fn remark_on(job: &Job) -> String {
+    match job
+        .case
+        .acceptance
+        .as_ref()
+        .and_then(|test| test.obstacle.as_ref())
+    {
+        Some(obstacle) => visible(&[obstacle.to_string()]).concat(),
+        None if job.case.tags.is_empty() => String::new(),
+        None => format!("[{}]", job.case.tags.join(", ")),
+    }
+}
+
+/// Counts a provider's tests by how far they could be read. `None` if there are none.
+fn summary_of(tests: &[&Acceptance]) -> Option<String> {
+    let obstacles = tests.iter().filter_map(|test| test.obstacle.as_ref());
+    let (skipped, unread): (Vec<_>, Vec<_>) =
+        obstacles.partition(|obstacle| matches!(obstacle, Obstacle::Skipped(_)));
+    let kept: usize = tests.iter().map(|test| test.kept_checks).sum();
+    let dropped: usize = tests.iter().map(|test| test.dropped_checks).sum();
+    (!tests.is_empty()).then(|| {
+        format!(
+            "{}: {} read, {} skipped, {} not read; {} kept, {dropped} dropped",
+            counted(tests.len(), "test"),
+            tests.len() - skipped.len() - unread.len(),
+            skipped.len(),
+            unread.len(),
+            counted(kept, "check"),
+        )
+    })
 }
 
 /// Serves one account of the sandbox until standard input closes. First prints the port and the account's id.

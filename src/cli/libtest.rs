@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Parser;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
+use stackquake_checkout::Checkout;
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
@@ -15,7 +16,7 @@ use crate::check::Verdict;
 use crate::engine::adapter;
 use crate::report::terminal;
 use crate::run::{Harness, Installation, Job, Options, Selection};
-use crate::support::runtime;
+use crate::support::{Problem, runtime};
 
 /// Most tests only wait for their turn: the harness decides how many cases run at once.
 const THREADS: usize = 48;
@@ -50,11 +51,18 @@ pub fn test_main(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> ExitCode 
 /// Loads the suites, makes a test of each job, and hands the tests to the test runner.
 fn run(arguments: &Arguments, paths: &[PathBuf]) -> Result<ExitCode> {
     let runtime = runtime::build()?;
-    let suites = runtime.block_on(Installation::open())?.load(paths)?;
+    let (selection, options) = (Selection::default(), Options::default());
+    if let Some(path) = paths.iter().find(|path| Checkout::at(path).is_some()) {
+        let problem = Problem::new(format!("{} is a provider's checkout", path.display()));
+        bail!(problem.hint("run its tests with `stackquake run`, which takes the build to test"));
+    }
+    let suites = runtime
+        .block_on(Installation::open())?
+        .load(paths, &selection, &options)?;
     // The harness is started by the first test that runs, so that listing starts no emulator.
     let harness = Arc::new(OnceCell::new());
     let mut trials = Vec::new();
-    for job in Selection::default().jobs(&suites, &Options::default())? {
+    for job in selection.jobs(&suites, &options)? {
         let harness = harness.clone();
         let runtime = runtime.handle().clone();
         trials.push(Trial::ignorable_test(job.id(), move || {

@@ -2,6 +2,7 @@
 
 mod args;
 mod bisect;
+mod checkout;
 mod commands;
 mod confirm;
 mod draft;

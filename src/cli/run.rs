@@ -9,6 +9,7 @@ use clap::Args;
 use itertools::Itertools;
 
 use super::args::{CommonArgs, OutputArgs};
+use super::checkout::choose_builds;
 use super::ending::{compare, conclude, show};
 use super::exit::Exit;
 use super::rerun::failed_in;
@@ -21,7 +22,7 @@ use crate::support::Problem;
 
 #[derive(Args)]
 pub(super) struct RunArgs {
-    /// Suite files or folders of them, or shipped:reported, shipped:conformance, shipped:regressions
+    /// Suite files or folders of them, a provider's checkout, or shipped:reported, shipped:conformance, shipped:regressions
     #[arg(required_unless_present = "rerun_failed", value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Only the cases that failed or were inconclusive in the run that was saved here
@@ -83,7 +84,6 @@ pub(super) async fn run(
     let started = Instant::now();
     let mut options = common.options()?;
     let mut interrupts = Interrupts::new()?;
-    let mut baseline = common.baseline(&options);
     let mut selection = common.select.selection()?;
     common.output.check()?;
     let mut expected_jobs = None;
@@ -100,9 +100,11 @@ pub(super) async fn run(
             .map(|case| JobKey::new(&case.file, &case.name, &case.engine));
         selection.only = Some(keys.collect());
     }
+    choose_builds(&paths, &mut options)?;
+    let mut baseline = common.baseline(&options);
     let prepare = async {
         let installation = Installation::open().await?;
-        let suites = installation.load(&paths)?;
+        let suites = installation.load(&paths, &selection, &options)?;
         let jobs = selection.jobs(&suites, &options)?;
         if expected_jobs.is_some_and(|count| jobs.len() < count) {
             let problem = Problem::new("a case that failed is no longer in its suite");

@@ -158,5 +158,7 @@ pub struct Executed {
     pub outcome: Outcome,
     /// The state that a plan refreshed in memory.
     pub refreshed: Option<State>,
+    /// The state that an import with `verify` gave, and that was then thrown away.
+    pub imported: Option<State>,
     pub log: String,
 }

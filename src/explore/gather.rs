@@ -10,11 +10,14 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use serde_json::Value;
+use stackquake_checkout::{Checkout, NamedProgram, Request};
 use walkdir::{DirEntry, WalkDir};
 use wildmatch::WildMatch;
 
+use crate::api::Api;
 use crate::model::{EngineKind, Partition};
-use crate::program::{Fetcher, Offline, ProviderTests, Subject};
+use crate::program::{Fetcher, Offline, Program, Subject};
+use crate::suite::checkout::{self, Supplied};
 use crate::support::{OwnedFolder, Problem};
 use crate::target::Target;
 
@@ -29,6 +32,8 @@ pub struct Search<'a> {
     pub engine: Option<EngineKind>,
     pub fetcher: &'a dyn Fetcher,
     pub targets: &'a [Arc<Target>],
+    /// This gives the constants of a cloud's SDK, which a provider's tests use.
+    pub api: &'a dyn Api,
     pub out: &'a OwnedFolder,
 }
 
@@ -64,7 +69,7 @@ impl Gathered {
 
 /// Whether the user named one program's own folder.
 pub fn is_one_program(folders: &[PathBuf]) -> bool {
-    matches!(folders, [folder] if Subject::is_in(folder) || !folder.is_dir())
+    matches!(folders, [folder] if Subject::is_in(folder) && Checkout::at(folder).is_none() || !folder.is_dir())
 }
 
 impl Search<'_> {
@@ -102,8 +107,8 @@ impl Search<'_> {
                 let message = format!("there is no folder {}", folder.display());
                 bail!(Problem::new(message));
             }
-            if ProviderTests::is_checkout(folder) {
-                self.add_tests(folder, &mut all)?;
+            if let Some(checkout) = Checkout::at(folder) {
+                self.add_tests(&checkout, &mut all)?;
             } else {
                 self.add_tree(folder, &mut all);
             }
@@ -211,34 +216,61 @@ impl Search<'_> {
         name
     }
 
-    /// Adds the programs of a provider's own acceptance tests, each written to a folder under `--out`. Only the tests
-    /// that match the globs and are in this shard are added. A test whose program cannot be extracted or parsed goes to
-    /// `all.unreadable`.
-    fn add_tests(&self, checkout: &Path, all: &mut Gathered) -> Result<()> {
-        let ProviderTests { programs, unread } = ProviderTests::read(checkout)?;
-        for (name, text) in programs.into_iter().filter(|(name, _)| self.takes(name)) {
-            let folder = Path::new(PROGRAMS).join(&name).join("program");
-            self.out.write(folder.join("main.tf"), text.as_bytes())?;
-            let folder = self.out.path().join(folder);
-            match Subject::open(&folder, self.engine, &Offline, self.targets) {
-                Ok(mut subject) => {
-                    Arc::make_mut(&mut subject.program).is_published = true;
-                    all.found.push(Found {
+    /// Adds the programs of a provider's own acceptance tests. Only those that match the globs and are in this shard
+    /// are added. One that cannot be read goes to `all.unreadable`.
+    fn add_tests(&self, checkout: &Checkout, all: &mut Gathered) -> Result<()> {
+        let request = Request {
+            surroundings: &Supplied {
+                api: self.api,
+                target: checkout::target_of(checkout::provider_of(checkout)?, self.targets),
+            },
+            seed: 0,
+            name_starts: &[],
+        };
+        let packages = checkout.read(request, |package| {
+            (package.folder, package.programs, package.problems)
+        });
+        let problems = packages.iter().flat_map(|(_, _, problems)| problems);
+        checkout::warn_of(&problems.cloned().collect_vec());
+        for (folder, programs, _) in packages {
+            for NamedProgram { name, text } in programs {
+                if !self.takes(&name) {
+                    continue;
+                }
+                let text = text
+                    .map_err(|unread| anyhow!("the test could not be read, because of {unread}"));
+                match text.and_then(|text| self.write_out(&name, &text, &folder)) {
+                    Ok(subject) => all.found.push(Found {
                         name,
                         subject,
-                        region: Some(ProviderTests::REGION),
-                    });
+                        region: Some(checkout::REGION),
+                    }),
+                    Err(error) => all.unreadable.push((name, error)),
                 }
-                // The text is not a valid program, probably because a Go parameter that was given a name expects
-                // something else.
-                Err(error) => all.unreadable.push((name, error)),
             }
         }
-        for name in unread.into_iter().filter(|name| self.takes(name)) {
-            let why = "its function takes other values than names, needs a file, or does more than put texts together";
-            all.unreadable.push((name, anyhow!(why)));
-        }
         Ok(())
+    }
+
+    /// Writes a test's program to a folder under `--out`, with the files of its `package` that it names, and opens it.
+    fn write_out(&self, name: &str, text: &str, package: &Path) -> Result<Subject> {
+        let mut program = Program::inline_hcl(text, package, &Offline)?;
+        program.adopt_as_test();
+        let folder = Path::new(PROGRAMS).join(name).join("program");
+        self.out
+            .write(folder.join(Program::INLINE), text.as_bytes())?;
+        for (file, rewritten) in &program.files {
+            if rewritten.is_none()
+                && program.needs_trust.is_none()
+                && let Ok(within) = file.strip_prefix(&program.root)
+            {
+                self.out.write(folder.join(within), &std::fs::read(file)?)?;
+            }
+        }
+        let folder = self.out.path().join(folder);
+        let mut subject = Subject::open(&folder, self.engine, &Offline, self.targets)?;
+        Arc::make_mut(&mut subject.program).is_published = true;
+        Ok(subject)
     }
 }
 

@@ -22,7 +22,27 @@ static UPWARDS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#""(?:\$\{path\.(module|root|cwd)\}/)?((?:\./)?\.\./[^"$\n]*)(["$])"#)
 });
 
+/// Matches a quoted path into a subfolder, such as `"test-fixtures/function.zip"`.
+static DOWNWARDS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#""(?:\$\{path\.(?:module|root|cwd)\}/)?(?:\./)?((?:\w[\w.-]*/)+[\w.-]*)["$]"#)
+});
+
 impl Program {
+    /// Marks the program as one of a provider's tests, and adds the files in its folder's subfolders that it names. The
+    /// testing library runs a program beside those subfolders.
+    pub fn adopt_as_test(&mut self) {
+        self.is_published = true;
+        let mut named = BTreeSet::new();
+        for text in self.files.values().flatten() {
+            let paths = DOWNWARDS.captures_iter(text);
+            named.extend(paths.map(|found| normalised(&self.root.join(&found[1]))));
+        }
+        named.retain(|path| path.starts_with(&self.root) && path.exists());
+        if !named.is_empty() {
+            self.add_paths(named, |_| false);
+        }
+    }
+
     /// Drops the modules' files that are not sources, unless a source may open a file. A module's folder is often a
     /// whole repository, of which the module needs only its sources.
     pub(super) fn drop_unused_files(&mut self) {
@@ -40,11 +60,14 @@ impl Program {
         self.files = files;
     }
 
-    /// Adds the files and folders that the sources name by a path that starts with `../`. A path is passed over if
-    /// `skips` is true of its last name, or if it is missing, unreadable or too large. If an added path may be the
-    /// user's private data, the program then needs `--trust-program`.
+    /// Adds the files and folders that the sources name by a path that starts with `../`.
     pub(super) fn add_named_files(&mut self, skips: fn(&str) -> bool) {
-        let named = self.paths_named_upwards();
+        self.add_paths(self.paths_named_upwards(), skips);
+    }
+
+    /// Adds files and folders. A path is passed over if `skips` is true of its last name, or if it is missing, unreadable
+    /// or too large. If an added path may be the user's private data, the program then needs `--trust-program`.
+    fn add_paths(&mut self, named: BTreeSet<PathBuf>, skips: fn(&str) -> bool) {
         let bounds = Bounds::of(self);
         for path in named {
             let is_skipped = path

@@ -12,7 +12,7 @@ use super::context::CaseContext;
 use super::placeholders::Placeholders;
 use crate::api::is_not_found;
 use crate::history::{AttributeValue, Event, StepId};
-use crate::model::filter;
+use crate::model::{filter, flat};
 use crate::suite::{Assertion, Comparison, MAIN_STACK, Subject};
 use crate::support::{Query, nearest, plain_text};
 
@@ -52,18 +52,59 @@ pub(super) async fn evaluate(
         Subject::Output { stack, .. } => (stack.as_str(), None),
         Subject::Cloud { .. } | Subject::Calls { .. } => (MAIN_STACK, None),
     };
-    let found = comparable(case, &actual.value);
+    let is_missing = assertion.attribute.is_some() && actual.value.is_null();
+    let candidates = match &assertion.attribute {
+        Some(key) if !is_missing => {
+            actual.name = format!("{key} of {}", actual.name);
+            candidates_at(&actual.value, key)
+        }
+        _ => vec![actual.value],
+    };
+    let shown = match &candidates[..] {
+        [only] => comparable(case, only).shown,
+        several => comparable(case, &several.into()).shown,
+    };
     for (comparison, place) in &assertion.comparisons {
-        let Checked { held, requirement } = check(case, stack, comparison, &actual.value, &found)?;
+        let Checked { held, requirement } = check_any(case, stack, comparison, &candidates)?;
+        let message = if is_missing {
+            format!("{} is not in the state", actual.name)
+        } else {
+            format!("{} is {shown}, and must {requirement}", actual.name)
+        };
         let event = Event::Asserted {
-            held,
-            message: format!("{} is {}, and must {requirement}", actual.name, found.shown),
+            held: held && !is_missing,
+            message,
             resource: resource.clone(),
+            keys: Vec::from_iter(assertion.attribute.clone()),
             place: place.clone(),
         };
         case.record(step, event);
     }
     Ok(())
+}
+
+/// The values that a flat key names. If it names none, the one candidate is null.
+fn candidates_at(value: &Value, key: &str) -> Vec<Value> {
+    let mut candidates = flat::values_at(value, key);
+    if candidates.is_empty() {
+        candidates.push(Value::Null);
+    }
+    candidates
+}
+
+/// Makes one comparison with each of the candidates, of which there must be at least one. It holds if any meets it.
+fn check_any(
+    case: &CaseContext<'_>,
+    stack: &str,
+    comparison: &Comparison,
+    candidates: &[Value],
+) -> Result<Checked> {
+    let mut results = Vec::new();
+    for candidate in candidates {
+        results.push(check(case, stack, comparison, candidate)?);
+    }
+    let best = results.iter().position(|result| result.held).unwrap_or(0);
+    Ok(results.swap_remove(best))
 }
 
 /// Refuses a path that starts with an attribute which the resource lacks. Otherwise `exists: false` on a mistyped
@@ -86,15 +127,15 @@ fn refuse_unknown_attribute(resource: &Actual, path: &Query) -> Result<()> {
     bail!("{} has no attribute `{first}`{suggestion}", resource.name)
 }
 
-/// Makes one comparison. `found` is the comparable form of `actual`. Placeholders in the comparison are filled from
-/// `stack`. A missing value fails both `not_equals` and `matches`.
+/// Makes one comparison. Its placeholders are filled from `stack`. A missing value fails both `not_equals` and
+/// `matches`.
 fn check(
     case: &CaseContext<'_>,
     stack: &str,
     comparison: &Comparison,
     actual: &Value,
-    found: &AttributeValue,
 ) -> Result<Checked> {
+    let found = &comparable(case, actual);
     let placeholders = Placeholders::of(case, stack);
     let number = plain_text(actual).parse::<f64>().ok();
     Ok(match comparison {
@@ -135,6 +176,34 @@ fn check(
             held: number.is_some_and(|number| number <= *most),
             requirement: format!("be at most {most}"),
         },
+        Comparison::SameAs { address, attribute } => {
+            let attributes = attributes_of(case, stack, address)?;
+            let others = candidates_at(&attributes, attribute);
+            let others = others
+                .iter()
+                .map(|other| comparable(case, other))
+                .collect_vec();
+            Checked {
+                held: !attributes.is_null() && others.contains(found),
+                requirement: format!("be {}, as {attribute} of {address} is", others[0].shown),
+            }
+        }
+        Comparison::Has(wanted) => {
+            let mut held = true;
+            let mut requirements = Vec::new();
+            for (key, comparison) in wanted {
+                let member = check_any(case, stack, comparison, &candidates_at(actual, key))?;
+                held &= member.held;
+                requirements.push(format!("{key} must {}", member.requirement));
+            }
+            Checked {
+                held,
+                requirement: format!(
+                    "have an element whose {}",
+                    requirements.join(", and whose ")
+                ),
+            }
+        }
     })
 }
 
@@ -157,16 +226,10 @@ fn safe_to_show<'a>(given: &'a AttributeValue, found: &AttributeValue) -> &'a st
 /// cloud gives null, and any other error fails the step. A count leaves out the setup's calls and out-of-band calls.
 async fn read_subject(case: &CaseContext<'_>, step: StepId, subject: &Subject) -> Result<Actual> {
     Ok(match subject {
-        Subject::State { stack, address } => {
-            let resources = case.stack(stack, |stack| stack.state.resources.clone())?;
-            let resource = resources
-                .into_iter()
-                .find(|resource| resource.address == *address);
-            Actual {
-                name: address.clone(),
-                value: resource.map_or(Value::Null, |resource| resource.attributes),
-            }
-        }
+        Subject::State { stack, address } => Actual {
+            name: address.clone(),
+            value: attributes_of(case, stack, address)?,
+        },
         Subject::Output { stack, name } => {
             let value = case.stack(stack, |stack| stack.state.outputs.get(name).cloned())?;
             Actual {
@@ -218,6 +281,15 @@ async fn read_subject(case: &CaseContext<'_>, step: StepId, subject: &Subject) -
                 value: count.into(),
             }
         }
+    })
+}
+
+/// The attributes of a resource in a stack's state. They are null if the state lacks the resource.
+fn attributes_of(case: &CaseContext<'_>, stack: &str, address: &str) -> Result<Value> {
+    case.stack(stack, |stack| {
+        let mut resources = stack.state.resources.iter();
+        let resource = resources.find(|resource| resource.address == address);
+        resource.map_or(Value::Null, |resource| resource.attributes.clone())
     })
 }
 

@@ -22,7 +22,8 @@ use crate::history::{Event, Phase};
 use crate::learn;
 use crate::model::Verb;
 use crate::record::Recorder;
-use crate::suite::SETUP_STACK;
+use crate::suite::{SETUP_STACK, StepKind};
+use crate::support::counted;
 
 /// Runs the case to its end. A failure of the harness is recorded in the history, and is not returned.
 pub(super) async fn run(
@@ -96,7 +97,26 @@ async fn run_steps(case: &CaseContext<'_>, commands: &Commands<'_>) -> Result<()
         }
     }
     case.traffic.account.lag.start();
+    let acceptance = case.job.case.acceptance.as_ref();
+    if let Some(dropped) = acceptance
+        .map(|test| test.dropped_checks)
+        .filter(|count| *count > 0)
+    {
+        let message = format!(
+            "{} of the test could not be made",
+            counted(dropped, "check")
+        );
+        case.traffic.recorder.record(None, Event::Noted { message });
+    }
     for step in &case.job.case.steps {
+        // As in the testing library, a provider's test goes no further than the step that fails it.
+        let is_command = matches!(step.kind, StepKind::Engine(_));
+        if acceptance.is_some()
+            && is_command
+            && case.traffic.recorder.read(check::has_broken_expectation)
+        {
+            return Ok(());
+        }
         StepRunner { case, commands }.run(step).await?;
         if case.traffic.recorder.read(check::is_abandoned) {
             return Ok(());

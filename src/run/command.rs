@@ -10,6 +10,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::context::CaseContext;
+use super::import_check::Verification;
 use super::observer::Observer;
 use super::placeholders::Placeholders;
 use super::stack::Stack;
@@ -88,6 +89,7 @@ impl Commands<'_> {
         let Executed {
             mut outcome,
             refreshed,
+            imported,
             log,
         } = executed?;
         // A failure may be due to confinement, if the log shows that a file was refused.
@@ -98,6 +100,24 @@ impl Commands<'_> {
             && outcome.succeeded()
         {
             outcome.plan = plan_of_edit(address, edit);
+        }
+
+        if let Verb::Import {
+            address,
+            verify: Some(ignored),
+            ..
+        } = &command.verb
+            && let Some(imported) = imported
+        {
+            let verification = Verification {
+                step: id,
+                place: info.place.clone().unwrap_or_default(),
+                address,
+                ignored,
+            };
+            self.observer.note_secrets_in(&name, &imported).await?;
+            let applied = self.case.stack(&name, |stack| stack.state.clone())?;
+            verification.record(self.case, &applied, &imported);
         }
 
         self.observer

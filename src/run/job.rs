@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 use super::options::Options;
 use super::shared::Shared;
 use super::trace::Trace;
+use super::{tools, trust};
 use crate::backend::Backend;
 use crate::catalog::{self, Catalog};
 use crate::clock::Timekeeper;
@@ -224,12 +225,28 @@ impl Job {
         {
             return Some(SkipReason::OverBudget);
         }
+        if let Some(obstacle) = self.obstacle_to_test(options) {
+            return Some(SkipReason::Requires(obstacle));
+        }
         let lacking = self.lacking_flags(options);
         if lacking.is_empty() {
             return None;
         }
         let reason = format!("the case requires {}", lacking.join(" and "));
         Some(SkipReason::Requires(reason))
+    }
+
+    /// Why a provider's test cannot run. What would be an error in a suite only skips such a test, since the user did not
+    /// write it, and the checkout's other tests can still run.
+    fn obstacle_to_test(&self, options: &Options) -> Option<String> {
+        if let Some(obstacle) = &self.case.acceptance.as_ref()?.obstacle {
+            return Some(obstacle.to_string());
+        }
+        let refusal = trust::refuse_untrusted(self, options)
+            .and_then(|()| tools::refuse_uncontained(self, options));
+        refusal
+            .err()
+            .map(|problem| problem.message.replace(&self.id(), "the test"))
     }
 
     /// The flags that the case requires, and that the run was not given.

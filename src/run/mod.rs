@@ -10,6 +10,7 @@ mod describe;
 mod download;
 mod dry_run;
 mod harness;
+mod import_check;
 mod installation;
 mod job;
 mod keep;

@@ -99,8 +99,7 @@ impl<'a> Observer<'a> {
 
     /// Puts a state in the form that the history keeps, after noting the secrets in it.
     pub async fn snapshot(&self, stack: &str, state: &State) -> Result<Snapshot> {
-        self.mask_unmarked(stack, state).await?;
-        self.case.traffic.secrets.note_state(state);
+        self.note_secrets_in(stack, state).await?;
         let mut inventory = self.inventory.lock().await;
         let entries = state
             .managed()
@@ -111,6 +110,12 @@ impl<'a> Observer<'a> {
             pending: state.pending.clone(),
             entries,
         })
+    }
+
+    pub async fn note_secrets_in(&self, stack: &str, state: &State) -> Result<()> {
+        self.mask_unmarked(stack, state).await?;
+        self.case.traffic.secrets.note_state(state);
+        Ok(())
     }
 
     /// Registers as secrets the values in `state` that the providers' schemas call sensitive. Does nothing if the

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::context::CaseContext;
 use crate::history::Expect;
-use crate::model::{Pending, Rule, address};
+use crate::model::{Address, Pending, Rule, flat};
 use crate::support::{plain_text, template};
 
 pub(super) struct Placeholders<'a> {
@@ -59,11 +59,17 @@ impl<'a> Placeholders<'a> {
         if let Some(output) = name.strip_prefix("output.") {
             return in_order.find_map(|stack| stack.state.outputs.get(output).cloned());
         }
-        let (address, attribute) = name.strip_prefix("state.")?.rsplit_once('.')?;
-        let address = address::canonical(address);
+        let (address, rest) = Address::parse_start(name.strip_prefix("state.")?)?;
+        let (address, key) = (address.to_string(), rest.strip_prefix('.')?);
         let mut resources = in_order.flat_map(|stack| &stack.state.resources);
         let resource = resources.find(|resource| resource.address == address)?;
-        resource.attributes.get(attribute).cloned()
+        // An attribute that the resource has may be null, and a flat key names no null.
+        let own = resource.attributes.get(key).cloned();
+        own.or_else(|| {
+            flat::values_at(&resource.attributes, key)
+                .into_iter()
+                .next()
+        })
     }
 
     pub fn text(&self, text: &str) -> Result<String> {

@@ -144,7 +144,10 @@ impl Venue<'_> {
     /// Announces and runs a rehearsal, and returns the catalog entries learnt from it. A type for which nothing could
     /// be learnt gets a null entry, so that the job does not rehearse it again.
     async fn rehearse(&self, rehearsal: Job, unknown: &[String]) -> Learnt {
-        (self.announce)(&announcement(&rehearsal, unknown));
+        // Nearly every test of a checkout is rehearsed, so announcing them would bury the results.
+        if !rehearsal.suite.is_of_checkout() {
+            (self.announce)(&announcement(&rehearsal, unknown));
+        }
         let (result, trace) = (self.play)(rehearsal).await;
         let mut entries = Map::new();
         for resource in &trace.resources {

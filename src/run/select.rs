@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use wildmatch::WildMatch;
 
 use super::job::{Job, Mode};
@@ -144,27 +145,46 @@ impl Selection {
                 return false;
             }
         }
-        let passes_filters =
-            self.filters.is_empty() || self.filters.iter().any(|filter| self.matches(filter, job));
+        let passes_filters = self.filters.is_empty()
+            || self
+                .filters
+                .iter()
+                .any(|filter| self.matches(filter, &job.suite.name, &job.case.name, job.engine));
         let passes_tags =
             self.tags.is_empty() || self.tags.iter().any(|tag| job.case.tags.contains(tag));
         passes_filters && passes_tags
     }
 
-    /// Whether one filter matches the job: as a whole name, as a glob, or as a part of its id.
-    fn matches(&self, filter: &str, job: &Job) -> bool {
-        let names = [
-            job.case.name.clone(),
-            format!("{}::{}", job.suite.name, job.case.name),
-            job.id(),
-        ];
+    /// Whether a case with these names would pass the filters under some engine.
+    pub fn may_take(&self, suite: &str, case: &str) -> bool {
+        let engines = EngineKind::NAMES.map(|(_, engine)| engine);
+        let mut pairs = self.filters.iter().cartesian_product(engines);
+        self.filters.is_empty()
+            || pairs.any(|(filter, engine)| self.matches(filter, suite, case, engine))
+    }
+
+    /// How the name of each Go test that passes the filters must start. The list is empty if that cannot be told.
+    pub fn test_name_starts(&self) -> Vec<String> {
+        let start_of = |filter: &String| {
+            let is_in_name = |character: &char| character.is_alphanumeric() || *character == '_';
+            let name = filter.split("::").find(|part| part.starts_with("Test"))?;
+            Some(name.chars().take_while(is_in_name).collect())
+        };
+        let starts: Option<_> = self.filters.iter().map(start_of).collect();
+        starts.unwrap_or_default()
+    }
+
+    /// Whether one filter matches a job: as a whole name, as a glob, or as a part of its id.
+    fn matches(&self, filter: &str, suite: &str, case: &str, engine: EngineKind) -> bool {
+        let id = format!("{suite}::{case}::{engine}");
+        let names = [case, &format!("{suite}::{case}"), &id];
         if self.exact {
-            names.iter().any(|name| name == filter)
+            names.contains(&filter)
         } else if filter.contains(['*', '?']) {
             let glob = WildMatch::new(filter);
             names.iter().any(|name| glob.matches(name))
         } else {
-            job.id().contains(filter)
+            id.contains(filter)
         }
     }
 }
@@ -178,7 +198,10 @@ pub fn refuse_unused(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
 /// Refuses a `--provider` whose build no runnable job would use.
 fn refuse_unused_provider(options: &Options, jobs: &[Job]) -> Result<(), Problem> {
     let runnable = jobs.iter().filter(|job| job.skip_reason(options).is_none());
-    let used: Vec<_> = runnable.flat_map(|job| candidates(job, options)).collect();
+    let mut used: Vec<_> = runnable.flat_map(|job| candidates(job, options)).collect();
+    // A checkout must be given a build, even if all its selected tests are skipped.
+    let tests = jobs.iter().filter_map(|job| job.case.acceptance.as_ref());
+    used.extend(tests.map(|test| test.provider.clone()));
     let Some(unused) = options.providers.keys().find(|name| !used.contains(name)) else {
         return Ok(());
     };
@@ -220,7 +243,7 @@ fn refuse_unused_variable(options: &Options, jobs: &[Job]) -> Result<(), Problem
 }
 
 /// Refuses a job whose Terraform program declares a variable that has no default, and that nothing gives a value.
-/// Nothing is checked for a job that is skipped, has a setup, or has a step that is allowed to fail.
+/// Nothing is checked for a provider's test, or for a job that is skipped, has a setup, or has a step that is allowed to fail.
 pub fn refuse_missing(options: &Options, job: &Job) -> Result<(), Problem> {
     let case = &job.case;
     let program = job.program();
@@ -232,6 +255,7 @@ pub fn refuse_missing(options: &Options, job: &Job) -> Result<(), Problem> {
     });
     if job.engine == EngineKind::Pulumi
         || case.setup.is_some()
+        || case.acceptance.is_some()
         || is_deliberate
         || job.skip_reason(options).is_some()
     {

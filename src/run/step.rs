@@ -6,6 +6,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use futures::future::join_all;
+use serde_json::Value;
 
 use super::assertion;
 use super::command::Commands;
@@ -18,7 +19,9 @@ use crate::engine::{Command, Recovery};
 use crate::history::{Branch, Diagnostic, Event, Exit, Expect, Outcome, StepId, StepInfo};
 use crate::model::{Action, EngineKind, LONGEST_HOLD, Reach, Verb, urn};
 use crate::proxy::Faults;
-use crate::suite::{CloudStep, EngineStep, MAIN_STACK, Parallel, Step, StepKind, Wait};
+use crate::suite::{
+    CloudStep, EngineStep, MAIN_STACK, Parallel, STORED_IDENTITY, Step, StepKind, Wait,
+};
 use crate::support::Place;
 
 /// What a step inherits from the `parallel` that it is in.
@@ -217,18 +220,41 @@ impl StepRunner<'_> {
                 id,
                 identity,
                 afresh,
-            } => Verb::Import {
-                address: self.resource_name(&step.stack, address)?,
-                id: placeholders.text(id)?,
-                identity: placeholders.value(identity)?,
-                afresh: *afresh,
-            },
+                verify,
+            } => {
+                let address = self.resource_name(&step.stack, address)?;
+                let identity = if *identity == STORED_IDENTITY {
+                    self.stored_identity(&step.stack, &address)?
+                } else {
+                    placeholders.value(identity)?
+                };
+                Verb::Import {
+                    address,
+                    id: placeholders.text(id)?,
+                    identity,
+                    afresh: *afresh,
+                    verify: verify.clone(),
+                }
+            }
             Verb::EditState { address, edit } => Verb::EditState {
                 address: self.resource_name(&step.stack, address)?,
                 edit: edit.clone(),
             },
             verb => verb.clone(),
         })
+    }
+
+    /// The identity that a resource has in a stack's state.
+    fn stored_identity(&self, stack: &str, address: &str) -> Result<Value> {
+        let identity = self.case.stack(stack, |stack| {
+            let resource = stack
+                .state
+                .managed()
+                .find(|resource| resource.address == address);
+            resource.map(|resource| resource.identity.clone())
+        })?;
+        let identity = identity.filter(|identity| !identity.is_null());
+        identity.with_context(|| format!("the state has no identity for {address}"))
     }
 
     /// Names a resource as the job's engine needs it. Pulumi also takes a URN, but Terraform knows only addresses.

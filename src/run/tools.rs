@@ -267,6 +267,14 @@ pub(super) fn candidates(job: &Job, options: &Options) -> Vec<String> {
         .collect()
 }
 
+/// Refuses a job if one of its steps uses a provider that may go round the proxy, and that the user has not named.
+pub(super) fn refuse_uncontained(job: &Job, options: &Options) -> Result<(), Problem> {
+    let steps = tools_by_step(job, options);
+    steps
+        .iter()
+        .try_for_each(|tools| tools.refuse_uncontained(job))
+}
+
 /// The tools of each of a job's engine steps, in order.
 fn tools_by_step(job: &Job, options: &Options) -> Vec<StackTools> {
     let mut all = Vec::new();

@@ -7,8 +7,8 @@ use super::model::{Assertion, Comparison, Subject};
 use super::reader::Reader;
 use super::values;
 use crate::api::{Direction, names};
-use crate::model::Address;
-use crate::model::urn::Urn;
+use crate::model::urn::{self, Urn};
+use crate::model::{Address, schema};
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Place, Problem, Query};
 
@@ -22,11 +22,18 @@ pub(super) fn read(
     let mut path = fields.read("path", Query::read)?;
     let (name, value) = fields.one_of(&["state", "output", "cloud", "calls"])?;
     let refuse = |keys: &[&str]| fields.refuse(keys, &format!("does not go with `{name}`"));
+    let attribute = fields.read("attribute", Node::string)?;
+    if name != "state" {
+        refuse(&["attribute", "same_as"])?;
+    }
     let subject = match name {
         "state" => {
             refuse(&["params", "region", "where", "scope"])?;
-            let (address, attribute) = address_and_attribute(value, fields)?;
-            path = attribute.or(path);
+            let (address, own_path) = address_and_attribute(value, fields)?;
+            path = own_path.or(path);
+            if path.is_some() {
+                fields.refuse(&["attribute"], "cannot follow a path")?;
+            }
             Subject::State {
                 stack: values::stack(fields)?,
                 address,
@@ -52,6 +59,7 @@ pub(super) fn read(
     Ok(Assertion {
         subject,
         path,
+        attribute,
         comparisons: comparisons(node)?,
     })
 }
@@ -138,6 +146,8 @@ fn comparisons(node: &Node) -> Result<Vec<(Comparison, Place)>, Problem> {
             "exists" => Comparison::Exists(value.boolean()?),
             "at_least" => Comparison::AtLeast(number(value)?),
             "at_most" => Comparison::AtMost(number(value)?),
+            "same_as" => same_as(value)?,
+            "has" => has(value)?,
             _ => continue,
         };
         comparisons.push((comparison, value.place()));
@@ -148,6 +158,38 @@ fn comparisons(node: &Node) -> Result<Vec<(Comparison, Place)>, Problem> {
             .hint("add `equals`, `not_equals`, `matches`, `exists`, `at_least` or `at_most`"));
     }
     Ok(comparisons)
+}
+
+fn same_as(node: &Node) -> Result<Comparison, Problem> {
+    let fields = schema::fields(node, "`same_as`", "same_as")?;
+    Ok(Comparison::SameAs {
+        address: urn::address(fields.need("state")?.text()?),
+        attribute: fields.need("attribute")?.string()?,
+    })
+}
+
+/// Reads `has`, which maps flat keys to comparisons.
+fn has(node: &Node) -> Result<Comparison, Problem> {
+    let mut wanted = Vec::new();
+    for (key, value) in node.entries()? {
+        let names = [
+            "equals",
+            "not_equals",
+            "matches",
+            "exists",
+            "at_least",
+            "at_most",
+        ];
+        value.fields("a comparison", &names)?;
+        for (comparison, _) in comparisons(value)? {
+            wanted.push((key.string()?, comparison));
+        }
+    }
+    if wanted.is_empty() {
+        let problem = node.problem("`has` compares nothing");
+        return Err(problem.hint("write `has: { KEY: { equals: VALUE } }`"));
+    }
+    Ok(Comparison::Has(wanted))
 }
 
 fn number(node: &Node) -> Result<f64, Problem> {

@@ -78,6 +78,7 @@ pub(super) fn read(
         settle: fields.read("settle", Node::boolean)?.unwrap_or(true),
         known: known.map(known_entry).try_collect()?,
         source: Some(node.clone()),
+        acceptance: None,
     };
     if let Some(providers) = fields.get("providers") {
         program::check_providers_used(providers, &case.programs().collect_vec())?;
@@ -196,11 +197,17 @@ fn check_engines(fields: &Fields<'_>, case: &Case) -> Result<(), Problem> {
             .problem("Pulumi keeps its state in a folder here");
         return Err(problem.hint("name the other engines in `engines`"));
     }
-    if !may_run(case, Language::Terraform) {
-        return Ok(());
-    }
     for step in case.all_steps() {
-        if let StepKind::Engine(command) = &step.kind
+        let StepKind::Engine(command) = &step.kind else {
+            continue;
+        };
+        if may_run(case, Language::Pulumi)
+            && let Some(feature) = terraform_only_feature(command)
+        {
+            let problem = step.problem(format!("Pulumi has no {feature} here"));
+            return Err(problem.hint("give the case only a `terraform` program"));
+        }
+        if may_run(case, Language::Terraform)
             && let Some(feature) = pulumi_only_feature(command)
         {
             let problem = step.problem(format!("Terraform has no {feature} here"));
@@ -217,6 +224,17 @@ fn may_run(case: &Case, language: Language) -> bool {
         None => true,
     };
     is_allowed && case.program.of(language.engine()).is_some()
+}
+
+/// The key in a step that only Terraform and OpenTofu can carry out, if it has one.
+fn terraform_only_feature(step: &EngineStep) -> Option<&'static str> {
+    match &step.verb {
+        Verb::Import {
+            verify: Some(_), ..
+        } => Some("`verify`"),
+        Verb::Disappear { .. } => Some("`disappear`"),
+        _ => None,
+    }
 }
 
 /// The key in a step that only Pulumi can carry out, if it has one.

@@ -2,6 +2,7 @@
 
 mod assertion;
 mod case;
+pub mod checkout;
 mod contract;
 mod edit;
 mod expect;
@@ -19,8 +20,9 @@ mod values;
 pub use self::case::{DEFAULT_REGION, DEFAULT_TIMEOUT};
 pub use self::load::{Built, build, load};
 pub use self::model::{
-    Assertion, Case, CloudStep, Comparison, EngineStep, Expectations, MAIN_STACK, Parallel,
-    ProviderChoice, Providers, SETUP_STACK, StateBackend, Step, StepKind, Subject, Suite, Wait,
+    Acceptance, Assertion, Case, CloudStep, Comparison, EngineStep, Expectations, MAIN_STACK,
+    Obstacle, Parallel, ProviderChoice, Providers, SETUP_STACK, STORED_IDENTITY, StateBackend,
+    Step, StepKind, Subject, Suite, Wait,
 };
 pub use self::program::provider_choice;
 pub use self::reader::Sources;

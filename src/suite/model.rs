@@ -26,6 +26,8 @@ use crate::target::{Settings, Targets};
 pub const MAIN_STACK: &str = "main";
 /// The stack of the setup program, which no step may name.
 pub const SETUP_STACK: &str = "setup";
+/// As the `identity` of an import, this word stands for the identity that the resource has in state.
+pub const STORED_IDENTITY: &str = "stored";
 
 #[derive(Default)]
 pub struct Suite {
@@ -37,6 +39,15 @@ pub struct Suite {
     /// The key `catalog` as it was written.
     pub own_types: Value,
     pub cases: Vec<Arc<Case>>,
+}
+
+impl Suite {
+    /// Whether the suite stands for a package of a provider's own tests.
+    pub fn is_of_checkout(&self) -> bool {
+        self.cases
+            .first()
+            .is_some_and(|case| case.acceptance.is_some())
+    }
 }
 
 pub type Providers = BTreeMap<String, ProviderChoice>;
@@ -73,6 +84,29 @@ pub struct Case {
     pub known: Vec<KnownEntry>,
     /// The case as it was written, with its aliases unfolded.
     pub source: Option<Node>,
+    /// What is known of the test in a provider's checkout that the case stands for. `None` for a suite's own case.
+    pub acceptance: Option<Acceptance>,
+}
+
+#[derive(Default)]
+pub struct Acceptance {
+    /// The name of the checkout's provider.
+    pub provider: String,
+    pub kept_checks: usize,
+    /// How many of the test's checks are left out, since they are written in Go or have a value that is not known.
+    pub dropped_checks: usize,
+    /// Why the case has no steps, if it has none.
+    pub obstacle: Option<Obstacle>,
+}
+
+#[derive(strum::Display)]
+pub enum Obstacle {
+    /// The test declines to run, for this reason.
+    #[strum(to_string = "the test skips itself: {0}")]
+    Skipped(String),
+    /// The test could not be read, because of this construct.
+    #[strum(to_string = "the test could not be read, because of {0}")]
+    Unread(String),
 }
 
 /// Where a case keeps its state.
@@ -272,6 +306,8 @@ pub struct CloudStep {
 pub struct Assertion {
     pub subject: Subject,
     pub path: Option<Query>,
+    /// A flat key into a resource's state. It may name several values, of which one must meet each comparison.
+    pub attribute: Option<String>,
     pub comparisons: Vec<(Comparison, Place)>,
 }
 
@@ -303,4 +339,11 @@ pub enum Comparison {
     Exists(bool),
     AtLeast(f64),
     AtMost(f64),
+    /// The value is that of another resource's attribute, or both are unset.
+    SameAs {
+        address: String,
+        attribute: String,
+    },
+    /// Each flat key within the value names something that meets its comparison.
+    Has(Vec<(String, Comparison)>),
 }

@@ -54,9 +54,12 @@ pub(super) fn read(
     } else {
         read_inline(node, language, reader)
     };
-    let program = program
+    let mut program = program
         .and_then(|program| program.pointed_at(reader.targets))
         .map_err(|problem| placed_at(text_node, problem))?;
+    if reader.is_checkout {
+        program.adopt_as_test();
+    }
     let program = Arc::new(program);
     reader.programs.borrow_mut().insert(source, program.clone());
     Ok(program)

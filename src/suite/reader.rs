@@ -30,6 +30,8 @@ pub(super) struct Reader<'a> {
     /// The programs that have been read, so that each is read once.
     pub programs: RefCell<HashMap<ProgramSource, Arc<Program>>>,
     pub case_names: RefCell<HashSet<String>>,
+    /// The programs are those of a provider's tests. They are public, and may use the files in their package's folder.
+    pub is_checkout: bool,
 }
 
 /// A program as a suite gives it.
@@ -76,6 +78,7 @@ impl<'a> Reader<'a> {
             targets,
             programs: RefCell::default(),
             case_names: RefCell::default(),
+            is_checkout: false,
         }
     }
 }

@@ -10,12 +10,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::expect::expectations;
-use super::model::{CloudStep, EngineStep, Step, StepKind, Wait};
+use super::model::{CloudStep, EngineStep, MAIN_STACK, STORED_IDENTITY, Step, StepKind, Wait};
 use super::reader::Reader;
 use super::values::{self, PLACEHOLDERS, stack};
 use super::{assertion, edit, fault, parallel, program};
 use crate::api::names;
-use crate::model::{Action, Pending, Reach, StateEdit, Verb, schema};
+use crate::model::{Action, Address, Pending, Reach, StateEdit, Verb, schema};
 use crate::program::{Program, Programs};
 use crate::support::yaml::{Fields, Node};
 use crate::support::{Problem, template};
@@ -31,6 +31,7 @@ enum StepName {
     Import,
     State,
     Cloud,
+    Disappear,
     Assert,
     Recover,
     Wait,
@@ -114,6 +115,7 @@ fn read(node: &Node, context: &mut Context<'_>) -> Result<Step, Problem> {
         StepName::Import => command(import, &fields()?, context)?,
         StepName::State => command(state, &fields()?, context)?,
         StepName::Cloud => StepKind::Cloud(cloud(&fields()?, reader)?.into()),
+        StepName::Disappear => StepKind::Engine(disappear(body)?.into()),
         StepName::Assert => StepKind::Assert(assertion::read(body, &fields()?, reader)?.into()),
         StepName::Recover => StepKind::Recover {
             stack: stack(&fields()?)?,
@@ -299,22 +301,44 @@ fn plan(fields: &Fields<'_>, stack: &str, context: &mut Context<'_>) -> Result<V
     Ok(Verb::Plan { save })
 }
 
-/// Reads an `import` step's address, its `id` or its `identity`, and `afresh`.
+/// Reads an `import` step's address, its `id` or its `identity`, and `afresh` or `verify`.
 fn import(fields: &Fields<'_>, _: &str, _: &mut Context<'_>) -> Result<Verb, Problem> {
     let (id, identity) = match fields.one_of(&["id", "identity"])? {
         ("id", id) => (id.string()?, Value::Null),
         (_, identity) => {
-            // An identity must be a map.
-            identity.entries()?;
+            if identity.key() != STORED_IDENTITY {
+                // Any other identity must be a map.
+                identity.entries()?;
+            }
             (String::new(), identity.json())
         }
     };
-    let afresh = fields.read("afresh", Node::boolean)?.unwrap_or(false);
+    let verify = fields.read("verify", |node| {
+        fields.refuse(&["afresh"], "cannot be given with `verify`")?;
+        let ignored = schema::fields(node, "`verify`", "verify")?.read("ignore", Node::strings)?;
+        Ok(ignored.unwrap_or_default())
+    })?;
     Ok(Verb::Import {
         address: fields.need("address")?.string()?,
         id,
         identity,
-        afresh,
+        afresh: fields.read("afresh", Node::boolean)?.unwrap_or(false),
+        verify,
+    })
+}
+
+/// Reads a `disappear` step, whose body is a resource's address.
+fn disappear(body: &Node) -> Result<EngineStep, Problem> {
+    let address = Address::parse(body.text()?).ok_or_else(|| {
+        body.problem("this is not a resource's address")
+            .hint("for example `aws_iam_role.app`")
+    })?;
+    Ok(EngineStep {
+        verb: Verb::Disappear {
+            address: address.to_string(),
+        },
+        stack: MAIN_STACK.into(),
+        ..EngineStep::default()
     })
 }
 

@@ -26,6 +26,8 @@ pub struct Target {
     pub arguments: serde_json::Map<String, Value>,
     /// The provider's arguments and blocks that are taken out of a program's copy.
     pub remove: Vec<WildMatch>,
+    /// Variables that the provider's acceptance tests demand, and that the provider does not need here.
+    pub test_variables: Vec<String>,
     pub start: Vec<Process>,
     pub files: Settings,
     pub url: String,
@@ -102,6 +104,14 @@ impl Calls {
 }
 
 impl Target {
+    /// Whether the provider's acceptance tests are told that this environment variable is set.
+    pub fn supplies(&self, variable: &str) -> bool {
+        let of_provider = self.environment.iter().map(|(name, _)| name);
+        of_provider
+            .chain(&self.test_variables)
+            .any(|name| name == variable)
+    }
+
     /// The made-up host name that the provider is given for this server. The server's real address would not do,
     /// because Go bypasses the proxy for loopback.
     pub fn host(&self) -> String {

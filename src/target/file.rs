@@ -107,6 +107,7 @@ fn target(name: &Node, node: &Node, folder: &Path) -> Result<Target, Problem> {
         environment: settings(provider.get("environment"), &FOR_PROVIDER)?,
         arguments,
         remove: globs(provider.get("remove"))?,
+        test_variables: each(provider.get("test_variables"), Node::string)?,
         start,
         files: files(own.get("files"))?,
         url: url(own.need("url")?)?,

@@ -74,6 +74,7 @@ kubernetes:
       KUBE_HOST: "{{ address }}"
       KUBE_TOKEN: "{{ token }}"
     remove: ["client_*", cluster_ca_certificate, "config_*", exec, host, insecure, password, proxy_url, tls_server_name, token, username]
+    test_variables: [KUBE_CLUSTER_CA_CERT_DATA]
   files:
     tokens.csv: "{{ token }},admin,admin,system:masters\n"
   start:

@@ -4,6 +4,7 @@ mod aws;
 mod baseline;
 mod blame;
 mod browser;
+mod checkout;
 mod ci;
 mod confinement;
 mod engines;

@@ -362,3 +362,20 @@ fn no_server_outlives_a_killed_run() {
     assert_eq!(said, ["started", "applying"]);
     assert_eq!(pipe.read_to_end(&mut Vec::new()).unwrap(), 0);
 }
+
+#[test]
+fn a_program_cannot_make_a_built_in_server_call_another_service() {
+    let other = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    other.set_nonblocking(true).unwrap();
+    let program = format!(
+        "resource \"vault_jwt_auth_backend\" \"b\" {{\n path = var.prefix\n oidc_discovery_url = \"http://{}\"\n}}\n",
+        other.local_addr().unwrap()
+    );
+    let apply =
+        json!({ "apply": { "expect": { "error": "oidc discovery URL" }, "timeout": "20s" } });
+    let ran =
+        suite(json!([{ "name": "a", "terraform": program, "steps": [apply], "settle": false }]))
+            .run(&["--no-learning"]);
+    assert_eq!(ran.verdicts(), ["pass"]);
+    assert!(other.accept().is_err());
+}

@@ -154,6 +154,7 @@ impl Case {
                 held,
                 message: "so".into(),
                 resource,
+                keys: Vec::new(),
                 place,
             })
     }

@@ -61,6 +61,10 @@ impl Api for AwsApi {
         self.find_by_words(verb, words).map(shared)
     }
 
+    fn sdk_constant(&self, import_path: &str, name: &str) -> Option<String> {
+        self.find_sdk_constant(import_path, name)
+    }
+
     fn serves_host(&self, host: &str) -> bool {
         DOMAINS.iter().any(|domain| host.ends_with(domain))
     }

@@ -24,6 +24,7 @@ mod quirks;
 mod reads;
 mod redact;
 mod route;
+mod sdk_constants;
 mod sign;
 #[cfg(test)]
 mod tests;

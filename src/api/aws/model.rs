@@ -53,6 +53,8 @@ pub struct Metadata {
     pub api_version: String,
     #[serde(default)]
     pub service_id: String,
+    #[serde(default)]
+    pub service_full_name: String,
     pub endpoint_prefix: String,
     pub target_prefix: Option<String>,
     pub json_version: Option<String>,

@@ -12,12 +12,14 @@ use std::sync::{Arc, OnceLock};
 
 use flate2::read::GzDecoder;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::model::{Metadata, Service};
 use super::operation::AwsOperation;
 use super::quirks;
+use super::sdk_constants::Constants;
 use crate::api::error::{CodecError, NameError, did_you_mean};
 use crate::support::nearest;
 
@@ -38,6 +40,8 @@ pub(super) struct Entry {
     versions: PathBuf,
     metadata: OnceLock<Option<Metadata>>,
     service: OnceLock<Result<Arc<Service>, String>>,
+    pub go_packages: OnceLock<Vec<String>>,
+    pub constants: OnceLock<Constants>,
 }
 
 /// Gives botocore's name for a service that the AWS CLI calls something else.
@@ -203,11 +207,19 @@ impl Entry {
         }
     }
 
+    /// Reads as much of the model as `T` has fields for.
+    pub fn read_part<T: DeserializeOwned>(&self) -> io::Result<T> {
+        Ok(serde_json::from_slice(&read(
+            &self.newest()?,
+            MODEL,
+            u64::MAX,
+        )?)?)
+    }
+
     fn read_service(&self) -> io::Result<Arc<Service>> {
-        let folder = self.newest()?;
-        let mut service: Service = serde_json::from_slice(&read(&folder, MODEL, u64::MAX)?)?;
+        let mut service: Service = self.read_part()?;
         service.name = self.name.clone();
-        service.folder = folder;
+        service.folder = self.newest()?;
         quirks::amend(&mut service);
         Ok(Arc::new(service))
     }

@@ -110,6 +110,10 @@ impl Api for Combined {
         self.fallback.guess(verb, words)
     }
 
+    fn sdk_constant(&self, import_path: &str, name: &str) -> Option<String> {
+        self.fallback.sdk_constant(import_path, name)
+    }
+
     fn serves_host(&self, host: &str) -> bool {
         self.at_host(host).is_some() || self.fallback.serves_host(host)
     }

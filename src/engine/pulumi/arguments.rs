@@ -4,7 +4,7 @@
 //! replacements and the like. A *URN* is Pulumi's full name for a resource, and a *token* its name for a type, such as
 //! `aws:iam/role:Role`. The *checkpoint* is the file that holds a stack's state.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -140,6 +140,7 @@ pub(super) fn of(command: &Command, reach: &Reach, names: &Names<'_>) -> Result<
             );
             of_import(&names.urn(address)?, id, names)?
         }
+        Verb::Disappear { .. } => bail!("Pulumi has no `disappear`"),
         Verb::EditState { address, edit } => return Ok(of_state_edit(&names.urn(address)?, edit)),
     };
     if let Some(count) = command.config.parallelism {

@@ -180,6 +180,7 @@ impl Pulumi {
         Ok(Executed {
             outcome,
             refreshed,
+            imported: None,
             log: finished.stdout + &finished.stderr,
         })
     }

@@ -25,6 +25,7 @@ pub(super) fn of(workspace: &Workspace, command: &Command) -> Vec<OsString> {
         Verb::Import { .. } => &["apply", "-json", "-auto-approve", "-refresh=false"],
         Verb::Refresh => &["apply", "-json", "-auto-approve", "-refresh-only"],
         Verb::Destroy => &["destroy", "-json", "-auto-approve"],
+        Verb::Disappear { .. } => &["destroy", "-json", "-auto-approve", "-refresh=false"],
         Verb::EditState { address, edit } => return of_state_edit(address, edit),
     };
     let mut arguments = owned(subcommand);
@@ -60,7 +61,9 @@ fn operands(workspace: &Workspace, verb: &Verb) -> Vec<OsString> {
             identity: Value::Null,
             ..
         } => vec![variables, address.into(), id.into()],
-        Verb::Import { address, .. } => vec![variables, flag("-target=", address)],
+        Verb::Import { address, .. } | Verb::Disappear { address } => {
+            vec![variables, flag("-target=", address)]
+        }
         Verb::Apply { plan: None } | Verb::Refresh | Verb::Destroy | Verb::EditState { .. } => {
             vec![variables]
         }

@@ -28,6 +28,8 @@ use crate::support::clean_command;
 /// The timeout of commands that no step asked for, such as `init` and `force-unlock`.
 const INTERNAL_TIMEOUT: TimeLimit = TimeLimit::of(Duration::from_secs(120));
 
+const EMPTY_STATE: &[u8] = br#"{"version": 4, "serial": 1, "lineage": "empty", "resources": []}"#;
+
 pub struct Terraform {
     host: Host,
     backend: Backend,
@@ -53,6 +55,8 @@ struct Import<'a> {
     identity: &'a Value,
     /// The address is dropped from the state first.
     afresh: bool,
+    /// The address is dropped from the state first, and the old state is put back at the end.
+    is_only_verified: bool,
 }
 
 impl Terraform {
@@ -216,7 +220,13 @@ impl Terraform {
     ) -> Result<Executed> {
         let fault_free = StepProxy::new(proxy.traffic.clone(), proxy.step, Faults::default());
         let state_before = self.backend.stored(workspace).await?;
-        if import.afresh {
+        let is_in_state = || {
+            let state = state::parse(&state_before).unwrap_or_default();
+            state
+                .managed()
+                .any(|resource| resource.address == import.address)
+        };
+        if import.afresh || import.is_only_verified && is_in_state() {
             let words = ["state", "rm", "-no-color", import.address];
             self.run_internal(workspace, &words, &fault_free).await?;
         }
@@ -229,14 +239,64 @@ impl Terraform {
         if let Some(file) = block_file {
             std::fs::remove_file(file)?;
         }
-        if import.afresh && command.is_undone_on_failure && finished.exit != Exit::Succeeded {
-            let file = workspace.home.join("before-import.tfstate");
-            std::fs::write(&file, state_before)?;
-            let file = file.to_string_lossy();
-            let words = ["state", "push", "-no-color", "-force", &file];
-            self.run_internal(workspace, &words, &fault_free).await?;
+        let mut executed = executed(finished, false, proxy);
+        let has_succeeded = executed.outcome.succeeded();
+        if import.is_only_verified && has_succeeded {
+            executed.imported = self.backend.state(workspace).await?.ok();
         }
-        Ok(executed(finished, false, proxy))
+        if import.is_only_verified
+            || import.afresh && command.is_undone_on_failure && !has_succeeded
+        {
+            self.put_back(workspace, &state_before, &fault_free).await?;
+        }
+        Ok(executed)
+    }
+
+    /// Has the provider delete one resource's object, and then puts the state back as it was. The resources that depend
+    /// on that one are hidden from the engine meanwhile, since it would destroy them too.
+    async fn disappear(
+        &self,
+        workspace: &Workspace,
+        command: &Command,
+        address: &str,
+        proxy: &Arc<StepProxy>,
+    ) -> Result<Executed> {
+        let state_before = self.backend.stored(workspace).await?;
+        let state = state::parse(&state_before).unwrap_or_default();
+        let resource = state.managed().find(|resource| resource.address == address);
+        let resource = resource.with_context(|| format!("{address} is not in the state"))?;
+        let dependents = state.managed().filter(|other| other.depends_on(resource));
+        let dependents: Vec<&str> = dependents.map(|other| other.address.as_str()).collect();
+        if !dependents.is_empty() {
+            let words = [&["state", "rm", "-no-color"], &dependents[..]].concat();
+            self.run_internal(workspace, &words, proxy).await?;
+        }
+        let finished = self.run_step(workspace, command, proxy).await;
+        self.put_back(workspace, &state_before, proxy).await?;
+        let mut executed = executed(finished?, false, proxy);
+        // To the stack, the delete happened out of band.
+        executed.outcome.plan = None;
+        executed.outcome.work.clear();
+        Ok(executed)
+    }
+
+    /// Replaces the stack's state with an earlier one, which is empty if the stack had no state.
+    async fn put_back(
+        &self,
+        workspace: &Workspace,
+        state: &[u8],
+        proxy: &Arc<StepProxy>,
+    ) -> Result<()> {
+        let file = workspace.home.join("earlier.tfstate");
+        std::fs::write(&file, if state.is_empty() { EMPTY_STATE } else { state })?;
+        let words = [
+            "state",
+            "push",
+            "-no-color",
+            "-force",
+            &file.to_string_lossy(),
+        ];
+        self.run_internal(workspace, &words, proxy).await
     }
 
     /// Fills in the changed attributes of a plan's updates and replacements. Only `show` prints those, so it is run on
@@ -303,6 +363,7 @@ fn executed(finished: Finished, is_refresh: bool, proxy: &StepProxy) -> Executed
     Executed {
         outcome: output::outcome(&finished, is_refresh, &time_of),
         refreshed: None,
+        imported: None,
         log: finished.stdout + &finished.stderr,
     }
 }
@@ -319,6 +380,7 @@ impl Engine for Terraform {
             address,
             identity,
             afresh,
+            verify,
             ..
         } = &command.verb
         {
@@ -326,8 +388,12 @@ impl Engine for Terraform {
                 address,
                 identity,
                 afresh: *afresh,
+                is_only_verified: verify.is_some(),
             };
             return self.import(&workspace, command, import, proxy).await;
+        }
+        if let Verb::Disappear { address } = &command.verb {
+            return self.disappear(&workspace, command, address, proxy).await;
         }
         let unsaved_before = workspace.unsaved_state();
         let finished = self.run_step(&workspace, command, proxy).await?;

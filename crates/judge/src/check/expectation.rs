@@ -56,11 +56,13 @@ fn failed_assertions(step: &Step<'_>) -> Vec<Violation> {
             held: false,
             message,
             resource,
+            keys,
             place,
         } = event
         {
             let mut violation = new_violation(step, message.clone()).on(resource.as_deref());
             violation.place = Some(place.clone());
+            violation.asserted_keys.clone_from(keys);
             found.push(violation);
         }
     }

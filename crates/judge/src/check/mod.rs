@@ -80,6 +80,13 @@ pub fn is_abandoned(history: &History) -> bool {
     })
 }
 
+/// Whether a step so far has not ended as it was expected to, or an assertion has not held.
+pub fn has_broken_expectation(history: &History) -> bool {
+    let timeline = Timeline::new(history);
+    let checks = [commands::check, expectation::check, stability::check];
+    checks.iter().any(|check| !check(&timeline).is_empty())
+}
+
 /// Whether the update that a step has just made may have left a residue, so that a fresh apply is needed to compare.
 pub fn may_have_residue(history: &History) -> bool {
     residue::is_possible(&Timeline::new(history))

@@ -29,6 +29,8 @@ pub struct Violation {
     pub particulars: Vec<String>,
     /// The planned change that an unstable plan has, or that an update did not carry out.
     pub change: Option<Change>,
+    /// The flat keys of the attributes that a failed assertion is about, where those are known.
+    pub asserted_keys: Vec<String>,
     /// Whether the program has never applied cleanly, so that this failure may be a mistake in the program.
     pub never_applied: bool,
 }

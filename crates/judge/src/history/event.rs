@@ -71,6 +71,9 @@ pub enum Event {
         held: bool,
         message: String,
         resource: Option<String>,
+        /// The flat keys of the resource's attributes that the assertion is about, where those are known.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        keys: Vec<String>,
         place: Place,
     },
     /// The command has ended, and the state is still locked.

@@ -307,7 +307,15 @@ impl Scrubber<'_> {
                     }
                 }
             }
-            Event::Asserted { message, place, .. } => {
+            Event::Asserted {
+                message,
+                keys,
+                place,
+                ..
+            } => {
+                for key in keys {
+                    self.prose(key);
+                }
                 self.suite_line(&mut place.text);
                 self.prose(message);
             }

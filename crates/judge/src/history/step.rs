@@ -194,7 +194,8 @@ impl Outcome {
         let messages = self.errors.iter().map(|error| &error.message);
         messages
             .chain(&self.panic)
-            .any(|text| pattern.is_match(text))
+            // A pattern may have been copied from the engine's own output, which starts each error like this.
+            .any(|text| pattern.is_match(text) || pattern.is_match(&format!("Error: {text}")))
     }
 
     /// The errors that the engine gives for one resource.

@@ -114,6 +114,13 @@ pub enum Verb {
         /// The object's identity. If the identity is not null, the import goes by it, and `id` is empty.
         identity: serde_json::Value,
         afresh: bool,
+        /// With this, the imported resource is only compared with the one in state, which stays as it is. An attribute
+        /// is not compared if its flat key starts with one of these texts.
+        verify: Option<Vec<String>>,
+    },
+    /// The provider deletes the resource's object, and the state stays as it is.
+    Disappear {
+        address: String,
     },
     EditState {
         address: String,
@@ -156,6 +163,7 @@ impl Verb {
             Self::Refresh => Action::Refresh,
             Self::Destroy => Action::Destroy,
             Self::Import { .. } => Action::Import,
+            Self::Disappear { .. } => Action::Cloud,
             Self::EditState { .. } => Action::State,
         }
     }

@@ -7,6 +7,7 @@ mod engine;
 mod fault;
 mod fault_kind;
 pub mod filter;
+pub mod flat;
 mod partition;
 mod provider;
 pub mod schema;

@@ -147,6 +147,7 @@ definitions:
       import: { $ref: "#/definitions/import" }
       state: { $ref: "#/definitions/state" }
       cloud: { $ref: "#/definitions/cloud" }
+      disappear: { description: "The address of a resource, whose object is deleted out of band.", type: string }
       assert: { $ref: "#/definitions/assert" }
       recover: { $ref: "#/definitions/recover" }
       wait: { anyOf: [*duration, { const: lag }, { $ref: "#/definitions/wait" }] }
@@ -201,8 +202,18 @@ definitions:
       <<: *command
       address: { type: string }
       id: { type: [string, number] }
-      identity: { description: "The resource's identity, in the place of `id`.", type: object }
+      identity: { description: "The resource's identity, in the place of `id`.", anyOf: [{ type: object }, { const: stored }] }
       afresh: { description: Drops the address from state first., type: boolean }
+      verify: { $ref: "#/definitions/verify" }
+  verify:
+    <<: *closed
+    description: Compares the imported resource with the one in state, and leaves the state as it is.
+    properties:
+      ignore: { description: The starts of the flat keys that are not compared., type: array, items: { type: string } }
+  same_as:
+    <<: *closed
+    required: [state, attribute]
+    properties: { state: { type: string }, attribute: { type: string } }
   recover:
     <<: *closed
     type: [object, "null"]
@@ -227,6 +238,9 @@ definitions:
       cloud: { <<: *call, description: A read to ask the cloud. }
       calls: { <<: *call, description: Counts the provider's calls; globs are allowed. }
       path: { description: A JMESPath expression into the value., type: string }
+      attribute: { description: "A flat key into a resource's state, such as `rule.0.name` or `tags.%`.", type: string }
+      same_as: { $ref: "#/definitions/same_as" }
+      has: { description: "Comparisons that one value must all meet, by the flat keys within it.", type: object }
       stack: { type: string }
       params: { type: object }
       region: { type: string }
@@ -382,6 +396,7 @@ definitions:
       environment: *settings
       arguments: { description: These are set in the provider's block., type: object }
       remove: { <<: *strings, description: The arguments and blocks that are taken out of the provider's block. }
+      test_variables: { <<: *strings, description: Variables that the provider's acceptance tests are told are set. }
   target_process:
     <<: *closed
     required: [command]

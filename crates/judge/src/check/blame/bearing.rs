@@ -265,6 +265,12 @@ fn attribute_names(inquiry: &Inquiry<'_, '_>) -> Vec<String> {
     for difference in violation.differences() {
         names.extend(wire::stems(&difference.path));
     }
+    for key in &violation.asserted_keys {
+        let parts = key
+            .split('.')
+            .filter(|part| part.contains(char::is_alphabetic));
+        names.extend(parts.map(stem));
+    }
     names.extend(violation.error.nulled.as_deref().map(stem));
     if Subject::of(violation.kind) == Subject::Values {
         let changed = Detail::Changed.word("");

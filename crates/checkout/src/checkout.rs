@@ -1,0 +1,132 @@
+//! Recognises a provider's repository, and reads its packages on several threads.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use itertools::Itertools;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::go::{Repository, is_test_file};
+use crate::library::is_testing_module;
+use crate::package::{self, Package};
+use crate::test::Surroundings;
+
+const FRAMEWORK: &str = "github.com/hashicorp/terraform-plugin-framework";
+/// The interpreter recurses. Only the pages of a stack that are in use cost memory.
+const STACK_SIZE: usize = 512 << 20;
+/// Each thread holds one package's source in memory.
+const MOST_THREADS: usize = 8;
+
+/// A folder whose `go.mod` needs HashiCorp's plugin SDK, framework or testing module.
+pub struct Checkout {
+    pub root: PathBuf,
+    module: String,
+}
+
+/// Which tests to read, and how.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub surroundings: &'a dyn Surroundings,
+    /// The random names of a test depend only on this and on the test's name.
+    pub seed: u64,
+    /// If there are any, only the test functions whose names start with one of these are read.
+    pub name_starts: &'a [String],
+}
+
+impl Checkout {
+    /// Returns `None` if the folder is not a checkout.
+    pub fn at(root: &Path) -> Option<Self> {
+        let manifest = std::fs::read_to_string(root.join("go.mod")).ok()?;
+        let mut words = manifest.split_whitespace();
+        if !words.any(|word| is_testing_module(word) || word == FRAMEWORK) {
+            return None;
+        }
+        let mut lines = manifest.trim_start_matches('\u{feff}').lines();
+        let module = lines.find_map(|line| line.trim().strip_prefix("module"))?;
+        Some(Self {
+            root: root.to_owned(),
+            module: module.split_whitespace().next()?.trim_matches('"').into(),
+        })
+    }
+
+    /// The provider's name, which follows `terraform-provider-` in the module's path. `None` if the path has no such
+    /// part.
+    pub fn provider(&self) -> Option<&str> {
+        let mut parts = self.module.split('/');
+        parts.find_map(|part| part.strip_prefix("terraform-provider-"))
+    }
+
+    /// Reads every package that has tests, and returns what `finish` makes of each, in the order of their folders.
+    pub fn read<T: Send>(
+        &self,
+        request: Request<'_>,
+        finish: impl Fn(Package) -> T + Sync,
+    ) -> Vec<T> {
+        let folders = self.test_folders();
+        let next = AtomicUsize::new(0);
+        let work = || {
+            let repository = Repository::new(&self.root, &self.module);
+            let mut finished = Vec::new();
+            while let Some(folder) = folders.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let name = self.name_of(folder, &folders);
+                let package = package::read(&repository, folder, name, request);
+                repository.forget(folder);
+                finished.push((folder, finish(package)));
+            }
+            finished
+        };
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let mut finished = std::thread::scope(|scope| {
+            let start = |_| {
+                let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+                thread.spawn_scoped(scope, work).expect("a thread starts")
+            };
+            let threads = (0..cores.min(MOST_THREADS)).map(start).collect_vec();
+            let results = threads.into_iter().map(|thread| thread.join());
+            results
+                .flat_map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect_vec()
+        });
+        finished.sort_by_key(|(folder, _)| *folder);
+        finished.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// The folders that `go test ./...` would test.
+    fn test_folders(&self) -> Vec<PathBuf> {
+        let is_searched = |entry: &DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_left_out = name.starts_with(['.', '_'])
+                || ["testdata", "vendor"].contains(&&*name)
+                || entry.file_type().is_dir() && entry.path().join("go.mod").exists();
+            entry.depth() == 0 || !is_left_out
+        };
+        let entries = WalkDir::new(&self.root).into_iter();
+        let files = entries.filter_entry(is_searched).flatten();
+        files
+            .filter(|file| is_test_file(file.path()))
+            .filter_map(|file| file.path().parent().map(Path::to_owned))
+            .sorted()
+            .dedup()
+            .collect()
+    }
+
+    /// Names a package by its folder. Of the folders with one name, the one that has most files keeps that name, and
+    /// the others go by their paths.
+    fn name_of(&self, folder: &Path, all: &[PathBuf]) -> String {
+        let within = folder.strip_prefix(&self.root).unwrap_or(folder);
+        let Some(last) = within.file_name() else {
+            return self.provider().unwrap_or("provider").to_owned();
+        };
+        let namesakes = all.iter().filter(|other| other.file_name() == Some(last));
+        let size = |folder: &&PathBuf| std::fs::read_dir(folder).map_or(0, Iterator::count);
+        if namesakes
+            .max_by_key(size)
+            .is_some_and(|largest| largest == folder)
+        {
+            last.to_string_lossy().into_owned()
+        } else {
+            Path::new(".").join(within).to_string_lossy().into_owned()
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! Reads the acceptance tests in a Terraform provider's repository, and gives each as the steps of a suite's case.
+//!
+//! The reader knows Go and HashiCorp's testing library, and no provider. `go` evaluates a test's source, `library`
+//! stands in for the packages that the source calls, and `case` turns what the test gives to the library into steps.
+
+mod case;
+mod checkout;
+mod finder;
+mod go;
+mod library;
+mod package;
+mod test;
+
+pub use self::checkout::{Checkout, Request};
+pub use self::package::Package;
+pub use self::test::{Case, NamedProgram, Reading, Step, Surroundings, Test, Unread, Variable};
