@@ -6,9 +6,10 @@ use std::process::{Command, Stdio};
 use stackquake_checkout::Checkout;
 
 use crate::model::{ProviderAddress, Source, Version};
-use crate::run::Options;
-use crate::suite::checkout::provider_of;
+use crate::run::{Options, is_contained};
+use crate::suite::checkout::{provider_of, target_of};
 use crate::support::{Problem, shell_word};
+use crate::target::file::BUILT_IN;
 
 /// For each of the paths that is a checkout, makes sure that `options` name a build of its provider.
 ///
@@ -25,7 +26,13 @@ pub(super) fn choose_builds(paths: &[PathBuf], options: &mut Options) -> Result<
         if options.providers.keys().any(names_it) {
             continue;
         }
-        let version = release_at(&checkout.root).map_err(|why| {
+        // To name a build is also to consent to a provider that may reach real systems, so none is chosen for the user.
+        let release = if is_contained(name) || target_of(name, &BUILT_IN).is_some() {
+            release_at(&checkout.root)
+        } else {
+            Err("its provider may reach real systems round the proxy")
+        };
+        let version = release.map_err(|why| {
             let folder = shell_word(&checkout.root.display().to_string());
             let build = format!("terraform-provider-{name}");
             Problem::new(format!("no build of {folder} is named, and {why}")).hint(format!(

@@ -28,19 +28,16 @@ static DOWNWARDS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Program {
-    /// Marks the program as one of a provider's tests, and adds the files in its folder's subfolders that it names. The
-    /// testing library runs a program beside those subfolders.
-    pub fn adopt_as_test(&mut self) {
-        self.is_published = true;
+    /// Adds the files that the sources name in the subfolders of the program's folder. The testing library runs a test's
+    /// program beside the subfolders of its package.
+    pub(super) fn add_fixtures(&mut self, skips: fn(&str) -> bool) {
         let mut named = BTreeSet::new();
         for text in self.files.values().flatten() {
             let paths = DOWNWARDS.captures_iter(text);
             named.extend(paths.map(|found| normalised(&self.root.join(&found[1]))));
         }
         named.retain(|path| path.starts_with(&self.root) && path.exists());
-        if !named.is_empty() {
-            self.add_paths(named, |_| false);
-        }
+        self.add_paths(named, skips);
     }
 
     /// Drops the modules' files that are not sources, unless a source may open a file. A module's folder is often a
@@ -68,6 +65,9 @@ impl Program {
     /// Adds files and folders. A path is passed over if `skips` is true of its last name, or if it is missing, unreadable
     /// or too large. If an added path may be the user's private data, the program then needs `--trust-program`.
     fn add_paths(&mut self, named: BTreeSet<PathBuf>, skips: fn(&str) -> bool) {
+        if named.is_empty() {
+            return;
+        }
         let bounds = Bounds::of(self);
         for path in named {
             let is_skipped = path

@@ -111,6 +111,16 @@ impl Program {
         Ok(program)
     }
 
+    /// Marks the program as one of a provider's tests, and adds the fixtures that it names.
+    pub fn adopt_as_test(&mut self) {
+        self.is_published = true;
+        let count = self.files.len();
+        self.add_fixtures(is_excluded);
+        if self.files.len() > count {
+            self.withhold_private_files();
+        }
+    }
+
     /// Reads an untrusted program from one text. Returns `None` if the text is not valid, or calls a module, which
     /// would be read from elsewhere.
     pub fn quoted_hcl(text: &str, folder: &Path) -> Option<Self> {

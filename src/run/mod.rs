@@ -37,4 +37,5 @@ pub use self::installation::Installation;
 pub use self::job::{Against, Job, Mode};
 pub use self::options::{Cloud, Options};
 pub use self::select::{JobKey, Selection, refuse_missing, refuse_unused, takes_candidate};
+pub use self::tools::is_contained;
 pub use self::trace::{Trace, TracedCall};

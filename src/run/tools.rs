@@ -38,6 +38,11 @@ const LOCAL: [&str; 9] = [
     "tls",
 ];
 
+/// Whether a provider with no target can reach no real system round the proxy.
+pub fn is_contained(provider: &str) -> bool {
+    PROXIED.contains(&provider) || LOCAL.contains(&provider)
+}
+
 type Binaries = BTreeMap<ProviderAddress, Binary>;
 
 /// A stack's program and providers, as its steps so far have left them.
@@ -162,10 +167,8 @@ impl StackTools {
             let name = address.name.as_str();
             let is_named_by_user = *source != Source::Default
                 && matches!(chooser, Chooser::Case | Chooser::Flag | Chooser::Suite);
-            let is_contained = PROXIED.contains(&name)
-                || LOCAL.contains(&name)
-                || self.program.target_of(address).is_some();
-            if is_named_by_user || is_contained {
+            let is_safe = is_contained(name) || self.program.target_of(address).is_some();
+            if is_named_by_user || is_safe {
                 continue;
             }
             let message = format!(

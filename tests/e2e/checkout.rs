@@ -150,6 +150,20 @@ fn a_listing_counts_the_tests_and_names_a_file_that_is_not_go() {
 }
 
 #[test]
+fn a_fixture_that_links_out_of_the_checkout_needs_trust() {
+    let (project, elsewhere) = (with_checkout(), Project::new());
+    let private = elsewhere.write(".keys/motto.txt", "planted-private-text");
+    let link = project.path("checkout/internal/service/iam/test-fixtures/motto.txt");
+    std::fs::remove_file(&link).unwrap();
+    std::os::unix::fs::symlink(private, link).unwrap();
+    let ran = run(&project, &[PROVIDER, "--filter=TestAccUser_wrong"]);
+    assert!(
+        ran.text.contains("the test needs --trust-program")
+            && !project.stored().contains("planted-private")
+    );
+}
+
+#[test]
 fn with_no_flag_only_a_clean_checkout_at_a_release_runs() {
     let project = with_checkout();
     let git = |arguments: &[&str]| {

@@ -200,12 +200,18 @@ fn a_program_is_built_as_go_would_build_it() {
             Some("2030-02-01T01:00:00Z"),
         ),
         (
+            "var n note\nn.add(\"a\")\nn.add(\"b\")",
+            "n.text",
+            Some("ab"),
+        ),
+        (
             "",
             r#"many("1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12")"#,
             Some("112"),
         ),
     ] {
         let functions = "func fill(m map[string]string) { m[\"b\"] = \"2\" }\n\
+                         type note struct{ text string }\nfunc (n *note) add(s string) { n.text += s }\n\
                          func many(a, b, c, d, e, f, g, h, i, j, k, l string) string { return a + l }\n";
         assert_eq!(
             program(before, expression, functions).ok().as_deref(),
@@ -242,6 +248,22 @@ fn a_value_that_cannot_be_known_is_named_and_never_guessed() {
             r#"helpers.Compose("a", sdk.Lookup())"#,
             "a call of `sdk.Lookup`",
         ),
+        (
+            "s := []string{\"a\"}\nset(s)",
+            "s[0]",
+            "a write to a slice that was passed",
+        ),
+        (
+            "s := []string{\"a\"}\np := &s[0]\n*p = \"b\"",
+            "s[0]",
+            "a pointer into a variable",
+        ),
+        (
+            "s := []string{\"a\"}\ncopy(s, []string{\"b\"})",
+            "s[0]",
+            "a call of `copy`",
+        ),
+        ("s, _ := either()", "s", "a call of `sdk.Ready`"),
         ("go sdk.Serve()", r#""a""#, "the go statement"),
         (
             "t.Setenv(\"ZONE\", \"south\")",
@@ -249,7 +271,9 @@ fn a_value_that_cannot_be_known_is_named_and_never_guessed() {
             "a change to an environment variable",
         ),
     ] {
-        let functions = "func maybe(m map[string]string) { if sdk.Ready() { m[\"k\"] = \"b\" } }\n";
+        let functions = "func maybe(m map[string]string) { if sdk.Ready() { m[\"k\"] = \"b\" } }\n\
+                         func set(s []string) { s[0] = \"b\" }\n\
+                         func either() (string, error) { if sdk.Ready() { return other() }; return \"a\", nil }\n";
         assert_eq!(
             program(before, expression, functions),
             Err(construct.into()),
@@ -380,6 +404,7 @@ fn the_librarys_checks_become_assertions_and_others_are_counted() {
             assert("tags.%", "equals", json!("0")),
             assert("id", "same_as", json!({"state": "data.demo_thing.b", "attribute": "id"})),
             assert("rule.*", "has", json!({"port": {"equals": "1"}})),
+            assert("rule.0", "exists", json!(true)),
             assert("rule.0.note", "exists", json!(false)),
             {"plan": {"expect": "stable"}},
         ])

@@ -83,15 +83,11 @@ impl Writer<'_> {
             return Ok(());
         };
         let checks = Record::of(checks, &step.origin)?;
-        if moment == "PreApply" {
-            // The plan that skips the refresh is not made.
-            self.case.dropped_checks += checks.list("PostApplyPreRefresh")?.len();
-        }
         for check in checks.list(moment)? {
             let Ok((expectation, origin)) = expectation_of(check, &step.origin) else {
-                self.drop_check(check, &step.origin);
                 continue;
             };
+            self.case.dropped_checks -= 1;
             self.case.kept_checks += 1;
             let mut plan = std::mem::take(keys);
             // A forced replacement holds for one command only.
@@ -103,6 +99,26 @@ impl Writer<'_> {
         }
         Ok(())
     }
+}
+
+/// How many plan checks a step has, at all moments.
+pub(super) fn count_plan_checks(step: &Record) -> Result<usize, Halt> {
+    let mut count = 0;
+    for field in ["ConfigPlanChecks", "RefreshPlanChecks", "ImportPlanChecks"] {
+        let Some(checks) = step.get(field) else {
+            continue;
+        };
+        let checks = Record::of(checks, &step.origin)?;
+        for moment in [
+            "PreApply",
+            "PostApplyPreRefresh",
+            "PostApplyPostRefresh",
+            "PostRefresh",
+        ] {
+            count += checks.list(moment)?.len();
+        }
+    }
+    Ok(count)
 }
 
 /// The `expect` of a plan that a plan check stands for, and the check's line.
@@ -184,5 +200,9 @@ fn assertions_of(check: &Term) -> Result<Vec<Json>, Halt> {
         _ => return Err(origin.gap("a check that is not known").into()),
     };
     assertion[comparison] = value;
+    // Two attributes that are both unset are the same, but a set must have the element.
+    if name == "CheckTypeSetElemAttrPair" {
+        assertion["exists"] = true.into();
+    }
     Ok(vec![assertion])
 }

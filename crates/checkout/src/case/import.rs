@@ -29,6 +29,11 @@ impl Writer<'_> {
         if !step.flag("ImportStatePersist")? {
             keys.insert("verify".into(), json!({ "ignore": self.ignored(step)? }));
         }
+        // An import by a block must plan no change, and that plan is not made.
+        if matches!(step.get("ImportStateKind"), Some(Value::Foreign(kind)) if kind.name.starts_with("ImportBlock"))
+        {
+            self.case.dropped_checks += 1;
+        }
         if let Some(check) = step.get("ImportStateCheck") {
             self.drop_check(check, origin);
         }

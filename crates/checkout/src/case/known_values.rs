@@ -56,6 +56,17 @@ fn add_comparisons(
         "#"
     };
     let count_key = format!("{key}.{count_key}");
+    if ["List", "Set", "Map", "Object"]
+        .iter()
+        .any(|kind| name.starts_with(kind))
+    {
+        // Within a set, each of the assertions could be met by another element.
+        if key.contains('*') {
+            return Err(unsuitable(known, "a scalar", origin));
+        }
+        // A collection that is null has the size 0 too.
+        found.push((key.clone(), "exists", true.into()));
+    }
     match (name, &term.arguments[..]) {
         ("Null", []) => found.push((key, "exists", false.into())),
         ("NotNull", []) => found.push((key, "exists", true.into())),

@@ -91,6 +91,8 @@ impl Writer<'_> {
         if self.is_skipped(step)? {
             return Ok(());
         }
+        // Each plan check counts as dropped until it is added.
+        self.case.dropped_checks += checks::count_plan_checks(step)?;
         let mut keys = self.program_keys(step, test)?;
         if let Some(error) = step.get("ExpectError") {
             let pattern = template::literal(&on_one_line(&pattern_of(error, &step.origin)?).into());

@@ -59,6 +59,15 @@ impl Machine<'_> {
         let gap = inputs
             .find_map(|input| input.gap())
             .unwrap_or_else(|| origin.gap(format!("a call of `{}`", callee.written())));
+        // These change a slice or a map in place, and nothing that follows could be trusted.
+        let written = callee.written();
+        if written == "copy"
+            || ["maps.", "slices.", "sort."]
+                .iter()
+                .any(|package| written.starts_with(package))
+        {
+            return Err(gap.into());
+        }
         if let Some(receiver) = &callee.receiver {
             forget_what_it_reaches(receiver, &gap);
         }
@@ -72,7 +81,12 @@ impl Machine<'_> {
         for (position, parameter) in function.parameters.iter().enumerate() {
             let takes_rest = function.is_variadic && position + 1 == function.parameters.len();
             let value = if takes_rest {
-                Value::list(values.by_ref())
+                let rest: Vec<_> = values.by_ref().collect();
+                if rest.is_empty() {
+                    Value::Nil
+                } else {
+                    Value::list(rest)
+                }
             } else {
                 values.next().unwrap_or(Value::Nil)
             };
@@ -90,7 +104,11 @@ impl Machine<'_> {
             function,
             start: &closure.scope,
         };
-        match self.deeper(|| self.run(&function.body, &mut scope, frame)) {
+        let outer_arguments = self.passed.borrow().len();
+        self.passed.borrow_mut().extend_from_slice(arguments);
+        let flow = self.deeper(|| self.run(&function.body, &mut scope, frame));
+        self.passed.borrow_mut().truncate(outer_arguments);
+        match flow {
             Ok(Flow::Return(result)) => {
                 self.library.note_result(function, arguments, &result);
                 Ok(result)

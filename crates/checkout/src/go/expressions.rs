@@ -28,7 +28,7 @@ impl Machine<'_> {
             ExpressionKind::Name(name) => self.name(name, scope, origin)?,
             ExpressionKind::Select(operand, name) => match package_of(operand, scope) {
                 Some(package) => self.imported(package, name, origin)?,
-                None => self.select(&evaluate(operand)?, name, origin),
+                None => self.select(&self.receiver(operand, name, scope)?, name, origin),
             },
             ExpressionKind::Index(operand, key) => {
                 self.index(&evaluate(operand)?, &evaluate(key)?, origin).0
@@ -40,7 +40,9 @@ impl Machine<'_> {
             } => {
                 let start = start.as_deref().map(evaluate).transpose()?;
                 let end = end.as_deref().map(evaluate).transpose()?;
-                operators::slice(&evaluate(operand)?, start, end, origin)
+                let part = operators::slice(&evaluate(operand)?, start, end, origin);
+                self.spend_on(&part, origin)?;
+                part
             }
             ExpressionKind::Call {
                 function,
@@ -50,6 +52,14 @@ impl Machine<'_> {
             ExpressionKind::Unary("&", operand) => match &operand.kind {
                 ExpressionKind::Name(name) if let Some(cell) = self.variable(name, scope)? => {
                     Value::Pointer(cell)
+                }
+                // A write through a pointer into a variable would be lost, so the variable is unknown from now on.
+                ExpressionKind::Index(..) | ExpressionKind::Select(..) => {
+                    let value = evaluate(operand)?;
+                    if let Some(cell) = operand.variable().and_then(|name| scope.cell(name)) {
+                        cell.replace(origin.unknown("a pointer into a variable"));
+                    }
+                    value.pointer()
                 }
                 _ => evaluate(operand)?.pointer(),
             },
@@ -165,6 +175,19 @@ impl Machine<'_> {
         }
         let constant = self.library.constant(package, name);
         Ok(constant.unwrap_or_else(|| foreign(package, name, None, origin)))
+    }
+
+    /// Evaluates what stands before `.name`. A method that takes a pointer is given the address of a variable.
+    fn receiver(&self, operand: &Expression, name: &str, scope: &Scope) -> Result<Value, Halt> {
+        let value = self.evaluate(operand, scope)?;
+        if let (Value::Typed(..), ExpressionKind::Name(variable)) = (&value, &operand.kind)
+            && let Some(Value::Function(method)) = self.method(&value, name)
+            && matches!(method.function.parameters[0].kind, Type::Pointer(_))
+            && let Some(cell) = self.variable(variable, scope)?
+        {
+            return Ok(Value::Pointer(cell));
+        }
+        Ok(value)
     }
 
     /// A field or a method of a value.

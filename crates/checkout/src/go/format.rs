@@ -110,12 +110,12 @@ fn written(value: &Value, verb: &Captures<'_>) -> Option<String> {
         }
         // Outside this range Go writes an exponent.
         ("g" | "v", Value::Float(number))
-            if *number == 0.0 || (1e-4..1e21).contains(&number.abs()) =>
+            if *number == 0.0 || (1e-4..1e6).contains(&number.abs()) =>
         {
             number.to_string()
         }
         ("g", Value::Integer(number)) => number.to_string(),
-        (_, Value::List(items)) => {
+        (_, Value::List(items)) if items.iter().all(|item| item.items().is_none()) => {
             let items: Option<Vec<_>> = items.iter().map(|item| written(item, verb)).collect();
             format!("[{}]", items?.iter().join(" "))
         }

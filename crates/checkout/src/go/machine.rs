@@ -121,6 +121,8 @@ pub struct Machine<'a> {
     globals: RefCell<HashMap<(PathBuf, Name), Cell>>,
     work: std::cell::Cell<usize>,
     depth: std::cell::Cell<usize>,
+    /// The arguments of the calls that are under way.
+    pub(super) passed: RefCell<Vec<Value>>,
     /// The latest call or statement whose effect is unknown.
     pub(super) unknown_effect: RefCell<Option<Rc<Gap>>>,
 }
@@ -133,6 +135,7 @@ impl<'a> Machine<'a> {
             globals: RefCell::default(),
             work: 0.into(),
             depth: 0.into(),
+            passed: RefCell::default(),
             unknown_effect: RefCell::default(),
         }
     }
@@ -140,6 +143,14 @@ impl<'a> Machine<'a> {
     /// Returns the latest call or statement whose effect is unknown, and forgets it.
     pub fn take_unknown_effect(&self) -> Option<Rc<Gap>> {
         self.unknown_effect.take()
+    }
+
+    /// Whether a list is an argument of a call that is under way.
+    pub(super) fn is_passed(&self, list: &Rc<Vec<Value>>) -> bool {
+        let passed = self.passed.borrow();
+        passed
+            .iter()
+            .any(|value| matches!(value.plain(), Value::List(other) if Rc::ptr_eq(other, list)))
     }
 
     /// Counts work, and fails once there has been too much.

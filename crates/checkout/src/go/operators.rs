@@ -53,8 +53,6 @@ fn are_equal(left: &Value, right: &Value) -> Option<bool> {
         (Value::Nil, Value::Nil) => Some(true),
         (Value::Nil, other) | (other, Value::Nil) => match other {
             Value::Unknown(_) | Value::Foreign(_) => None,
-            // The empty list of a variadic parameter is nil, and an empty literal is not.
-            Value::List(items) if items.is_empty() => Some(true),
             _ => Some(false),
         },
         (Value::Bool(left), Value::Bool(right)) => Some(left == right),

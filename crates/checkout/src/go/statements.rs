@@ -257,6 +257,14 @@ impl Machine<'_> {
         };
         let origin = scope.at(target.line);
         let old = self.evaluate(container, scope)?;
+        // Go shares a slice with the caller that passed it, and here each has a copy.
+        if let (Value::List(items), ExpressionKind::Name(_)) = (old.plain(), &container.kind)
+            && self.is_passed(items)
+        {
+            return Err(Halt::Unreadable(
+                origin.gap("a write to a slice that was passed"),
+            ));
+        }
         let new = operators::with_member(&old.pointee(), &key, value, &origin);
         self.spend_on(&new, &origin)?;
         match old.plain() {
@@ -295,11 +303,20 @@ fn gives_up(block: &[Statement], function: &Function) -> bool {
             }
             _ => false,
         },
-        Some(StatementKind::Return(values)) if returns_error => values.last().is_some_and(
-            |error| !matches!(&error.kind, ExpressionKind::Name(name) if **name == *"nil"),
-        ),
+        Some(StatementKind::Return(values)) if returns_error => values.last().is_some_and(is_error),
         // A test may return after it has reported its failure.
         Some(StatementKind::Return(_)) => gives_up(&block[..block.len() - 1], function),
+        _ => false,
+    }
+}
+
+/// Whether an expression of the type `error` is surely not nil: a variable, or a call that makes an error.
+fn is_error(expression: &Expression) -> bool {
+    match &expression.kind {
+        ExpressionKind::Name(name) => **name != *"nil",
+        ExpressionKind::Call { function, .. } => {
+            matches!(&function.kind, ExpressionKind::Select(_, name) if ["Errorf", "New", "Error"].contains(&&**name))
+        }
         _ => false,
     }
 }

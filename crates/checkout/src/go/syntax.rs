@@ -116,6 +116,19 @@ pub struct Expression {
     pub kind: ExpressionKind,
 }
 
+impl Expression {
+    /// The variable that an assignment to this expression changes or goes through.
+    pub fn variable(&self) -> Option<&Name> {
+        match &self.kind {
+            ExpressionKind::Name(name) => Some(name),
+            ExpressionKind::Select(inner, _)
+            | ExpressionKind::Index(inner, _)
+            | ExpressionKind::Unary(_, inner) => inner.variable(),
+            _ => None,
+        }
+    }
+}
+
 pub enum ExpressionKind {
     Text(Rc<str>),
     Integer(i64),

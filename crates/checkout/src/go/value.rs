@@ -237,7 +237,10 @@ impl Value {
         match self.plain() {
             Self::Unknown(gap) => Some(gap.clone()),
             Self::Foreign(foreign) => Some(foreign.origin.gap(format!("`{}`", foreign.written()))),
-            Self::List(items) => items.iter().find_map(Self::gap),
+            Self::List(items) => items
+                .iter()
+                .filter(|item| item.items().is_none())
+                .find_map(Self::gap),
             // A library's value may hold a pointer, as a buffer does to its text.
             Self::Term(term) => term.arguments.iter().find_map(|part| match part.pointee() {
                 Self::Unknown(gap) => Some(gap),

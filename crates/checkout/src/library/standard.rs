@@ -90,7 +90,7 @@ impl StandIns<'_> {
             ("filepath.Join" | "path.Join", _) => joined_path(arguments),
             ("slices.Contains", [items, wanted]) => contains(items, wanted),
             ("json.Marshal", [value]) => {
-                json_of(value).map(|json| Value::pair(json.to_string(), Value::Nil))
+                json_of(value).map(|json| Value::pair(marshalled(&json), Value::Nil))
             }
             _ => None,
         })
@@ -194,6 +194,14 @@ fn json_of(value: &Value) -> Option<serde_json::Value> {
     }
     members.sort_by(|(first, _), (second, _)| first.cmp(second));
     Some(members.into_iter().collect())
+}
+
+/// Go escapes the characters that are special in HTML.
+fn marshalled(json: &serde_json::Value) -> String {
+    json.to_string()
+        .replace('<', "\\u003c")
+        .replace('>', "\\u003e")
+        .replace('&', "\\u0026")
 }
 
 fn flat_json_of(value: &Value) -> Option<serde_json::Value> {

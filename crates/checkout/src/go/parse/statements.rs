@@ -91,7 +91,8 @@ impl Lowering<'_> {
 
     fn assignment(&mut self, node: Node<'_>) -> StatementKind {
         let targets = self.expressions_in(node, "left");
-        self.assigned.extend(targets.iter().filter_map(variable_of));
+        self.assigned
+            .extend(targets.iter().filter_map(Expression::variable).cloned());
         let mut values = self.expressions_in(node, "right");
         let operator = node.child_by_field_name("operator").map_or("=", kind_of);
         if operator != "="
@@ -116,7 +117,7 @@ impl Lowering<'_> {
         };
         let kind = ExpressionKind::Binary(operator, self.expression(target).into(), one.into());
         let target = self.expression(target);
-        self.assigned.extend(variable_of(&target));
+        self.assigned.extend(target.variable().cloned());
         StatementKind::Assign(vec![target], vec![Expression { line, kind }])
     }
 
@@ -179,16 +180,5 @@ impl Lowering<'_> {
         let subject = node.child_by_field_name("value");
         let subject = subject.map(|subject| self.expression(subject));
         self.after_initializer(node, StatementKind::Switch { subject, arms })
-    }
-}
-
-/// The variable that an assignment to `target` changes or goes through.
-fn variable_of(target: &Expression) -> Option<Name> {
-    match &target.kind {
-        ExpressionKind::Name(name) => Some(name.clone()),
-        ExpressionKind::Select(inner, _)
-        | ExpressionKind::Index(inner, _)
-        | ExpressionKind::Unary(_, inner) => variable_of(inner),
-        _ => None,
     }
 }
