@@ -132,8 +132,17 @@ impl Part {
     }
 }
 
-/// Whether `focus` depends on every other managed resource.
+/// Whether `focus` depends on every other managed resource, and none of those was planned and not made.
 fn needs_whole_program(trace: &Trace, focus: &Resource) -> bool {
-    let mut managed = trace.resources.iter().filter(|resource| resource.managed);
-    managed.all(|other| other.address == focus.address || focus.depends_on(other))
+    let is_needed = |address: &String| {
+        let resource = trace
+            .resources
+            .iter()
+            .find(|other| other.address == *address);
+        resource.is_some_and(|other| {
+            !other.managed || other.address == focus.address || focus.depends_on(other)
+        })
+    };
+    let made = trace.resources.iter().map(|resource| &resource.address);
+    made.chain(&trace.planned).all(is_needed)
 }

@@ -161,6 +161,14 @@ async fn plan_if_in_time(scope: Scope<'_>, last_start: Option<Instant>) -> Resul
     scope.plan_program().await
 }
 
+/// What kept a program's fault-free runs from a verdict, in their own words if they have any.
+fn first_reason(cases: &[CaseResult], why: Why) -> String {
+    match cases.iter().find_map(|case| case.judgement.reasons.first()) {
+        Some(reason) => reason.to_string(),
+        None => why.text().into(),
+    }
+}
+
 impl<'a> Planned<'a> {
     /// Adds one program's plan and fault-free runs to the exploration, and reports their findings, learnt types and
     /// gaps.
@@ -184,14 +192,11 @@ impl<'a> Planned<'a> {
                     return;
                 }
             }
-            PlanStatus::Unusable(why) => {
-                let detail = match cases.iter().find_map(|case| case.judgement.reasons.first()) {
-                    Some(reason) => reason.to_string(),
-                    None => why.text().into(),
-                };
-                self.leave_out(scope, why, &detail);
-            }
+            PlanStatus::Unusable(why) => self.leave_out(scope, why, &first_reason(&cases, why)),
             PlanStatus::Complete => {
+                if let Some(why) = plan.obstacle {
+                    self.leave_out(scope, why, &first_reason(&cases, why));
+                }
                 self.add_learnt_types(scope, &plan, &mut cases);
                 // Both fault-free runs have the same resources, so the first stands for both.
                 self.add_resources(scope, &plan, &cases[0].judgement.unchecked);

@@ -81,7 +81,7 @@ impl Trials {
 
 impl Scope<'_> {
     /// Runs the program with no fault and plans its trials, unless an earlier run has saved a plan that still holds.
-    /// The plan has no trials if the budget ends first, or if the program does not run cleanly. Fails if the program
+    /// The plan has no trials if the budget ends first, or if no part of the program runs cleanly. Fails if the program
     /// lacks a variable, a tool or the user's trust.
     pub async fn plan_program(&self) -> Result<PlannedProgram> {
         // These jobs run the whole program, with no learnt types yet.
@@ -108,16 +108,21 @@ impl Scope<'_> {
         if cases.iter().any(is_skipped) {
             return Ok(self.without_trials(cases, &traces, PlanStatus::OverBudget));
         }
-        if let Some(why) = why_unusable(&cases, &traces) {
-            return Ok(self.without_trials(cases, &traces, PlanStatus::Unusable(why)));
-        }
         let whole = Whole {
             job: &first_job,
             cases: &cases,
             runs: FaultFreeRuns(&traces[0], &traces[1]),
         };
-        let Some(plan) = self.plan(whole).await? else {
-            return Ok(self.without_trials(cases, &traces, PlanStatus::OverBudget));
+        let planned = match why_unusable(&cases, &traces) {
+            None => self.plan(whole).await?.ok_or(PlanStatus::OverBudget),
+            Some(why) => self
+                .plan_around(whole, why)
+                .await?
+                .ok_or(PlanStatus::Unusable(why)),
+        };
+        let plan = match planned {
+            Ok(plan) => plan,
+            Err(status) => return Ok(self.without_trials(cases, &traces, status)),
         };
 
         // The plan contains the update's variables, so it is not saved if one of them is sensitive.
@@ -164,10 +169,7 @@ impl Scope<'_> {
     /// if the budget ran out first.
     async fn plan(&self, whole: Whole<'_>) -> Result<Option<Plan>> {
         let runs = whole.runs;
-        // An entry of the catalog counts only if both runs agree on it.
-        let mut learnt = runs.0.learned.clone();
-        learnt.retain(|name, entry| runs.1.learned.get(name) == Some(entry));
-
+        let mut learnt = learnt_by_both(runs);
         let focuses = focuses(runs.0);
         let on_parts = focuses.iter().enumerate().map(|(index, focus)| {
             // A program gets one race trial, on the part of the resource with the fewest dependencies.
@@ -209,6 +211,60 @@ impl Scope<'_> {
         Ok(Some(self.finish_plan(whole, &focuses, trials, learnt)))
     }
 
+    /// Plans the trials of a program that does not run as a whole, for the reason `obstacle`. Each resource that was made
+    /// all the same gets trials on its own part, if that part runs. Returns `None` if no resource does.
+    async fn plan_around(&self, whole: Whole<'_>, obstacle: Why) -> Result<Option<Plan>> {
+        if !matches!(
+            obstacle,
+            Why::SandboxGap | Why::ProgramFails | Why::ProviderFails
+        ) {
+            return Ok(None);
+        }
+        let learnt = learnt_by_both(whole.runs);
+        let candidates = focuses(whole.runs.0);
+        let on_parts = candidates
+            .iter()
+            .enumerate()
+            .map(|(index, focus)| self.trials_on_part(whole, focus, index == 0, &learnt));
+        let on_parts = try_join_all(on_parts).await?;
+        let mut trials = Trials::default();
+        let mut left_out = Vec::new();
+        for (focus, on_part) in candidates.iter().zip(on_parts) {
+            match on_part {
+                Some(own) => trials.add(focus, own.planned, own.left_out),
+                None => left_out.push(&focus.address),
+            }
+        }
+        if trials.planned.is_empty() {
+            return Ok(None);
+        }
+        let mut plan = self.finish_plan(whole, &candidates, trials, learnt);
+        let made: HashSet<_> = whole
+            .runs
+            .0
+            .resources
+            .iter()
+            .map(|resource| &resource.address)
+            .collect();
+        left_out.extend(
+            whole
+                .runs
+                .0
+                .planned
+                .iter()
+                .filter(|address| !made.contains(address)),
+        );
+        plan.resources
+            .retain(|(address, _)| !left_out.contains(&address));
+        plan.resources.extend(
+            left_out
+                .into_iter()
+                .map(|address| (address.clone(), Some(obstacle))),
+        );
+        plan.obstacle = Some(obstacle);
+        Ok(Some(plan))
+    }
+
     /// Gives each trial its full name and its digest, and adds what all the trials share. That includes the limits on a
     /// command's time, which grow with the time that the fault-free run took.
     fn finish_plan(
@@ -245,6 +301,7 @@ impl Scope<'_> {
             trials: trials.planned,
             left_out: trials.left_out,
             resources: resources(trace, focuses),
+            obstacle: None,
             calls: trace.calls.len(),
             timeout: time_limit(least_timeout, trace.longest),
             watchdog,
@@ -378,6 +435,13 @@ impl Scope<'_> {
         let vars = &self.harness.shared.options.vars;
         Secrecy::of(trace, &self.programs(), vars, self.swap())
     }
+}
+
+/// The catalog entries on which both fault-free runs agree.
+fn learnt_by_both(runs: FaultFreeRuns<'_>) -> Map<String, Value> {
+    let mut learnt = runs.0.learned.clone();
+    learnt.retain(|name, entry| runs.1.learned.get(name) == Some(entry));
+    learnt
 }
 
 /// A limit that leaves room for work which took `usual_seconds` with no fault.

@@ -25,6 +25,8 @@ pub(super) struct Plan {
     pub left_out: Vec<String>,
     /// The address of each resource, with the reason if no trial is aimed at it.
     pub resources: Vec<(String, Option<Why>)>,
+    /// Why the program as a whole does not run, if only parts of it have trials.
+    pub obstacle: Option<Why>,
     /// How many calls a fault-free run makes.
     pub calls: usize,
     /// The limit on a trial's command by the case's clock.

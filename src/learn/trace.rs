@@ -18,6 +18,8 @@ pub struct Trace {
     pub calls: Vec<TracedCall>,
     /// The reads that followed each write of the destroy, each with the id of its write.
     pub probes: Vec<CapturedCall>,
+    /// The addresses that the first step planned to create, whether or not it got to them.
+    pub planned: Vec<String>,
     /// Every state of every resource, the earliest first.
     pub resources: Vec<Resource>,
     /// What the first apply gave each resource that it made, by its address, and each provider, by its name.

@@ -28,6 +28,9 @@ pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<Captur
         // that the virtual clock skipped.
         if step.id > 0 {
             trace.warm_seconds += step.seconds - skipped(step.events.iter().copied());
+        } else {
+            let changes = step.outcome.plan.iter().flatten();
+            trace.planned = changes.map(|change| change.address.clone()).collect();
         }
         let is_last_destroy =
             step.info.phase == Phase::Settle && step.info.action == Action::Destroy;

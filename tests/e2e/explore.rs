@@ -223,3 +223,36 @@ fn what_a_resource_depends_on_is_deleted_under_it_also_where_the_two_are_the_who
             .contains("\ndrift/aws_iam_user.u/DeleteUser-under-aws_iam_access_key.k\n")
     );
 }
+
+#[test]
+fn a_resource_that_cannot_run_costs_only_itself_and_what_depends_on_it() {
+    let project = Project::new();
+    project.write(
+        "program/main.tf",
+        r#"
+resource "aws_iam_user" "sound" { name = var.prefix }
+resource "aws_iam_group_policy_attachment" "broken" {
+  group      = "no-such-group"
+  policy_arn = "arn:aws:iam::123456789012:policy/none"
+}
+resource "aws_iam_group" "behind" {
+  name       = var.prefix
+  depends_on = [aws_iam_group_policy_attachment.broken]
+}"#,
+    );
+    let flags = ["--no-confirm", "--filter=/answer-lost", "--trials=fault"];
+    for _ in 0..2 {
+        let ran = project.finish(&mut project.explore(project.path("program"), &flags));
+        assert_eq!(
+            (ran.code, &ran.results["explore"]["findings"][0]["trials"]),
+            (
+                1,
+                &serde_json::json!(["create/aws_iam_user.sound/CreateUser/answer-lost"])
+            )
+        );
+        assert!(
+            ran.text.contains("3 resources: 1 fail, 2 not tried")
+                && ran.text.contains("aws_iam_group.behind")
+        );
+    }
+}
