@@ -1,0 +1,6 @@
+resource "aws_placement_group" "it" {
+  name            = var.prefix
+  strategy        = "partition"
+  partition_count = 4
+  tags            = { team = "analytics" }
+}
