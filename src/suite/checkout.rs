@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use itertools::Itertools;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use stackquake_checkout::{
     self as go, Checkout, Package, Reading, Request, Surroundings, Test, Variable,
 };
@@ -183,11 +183,12 @@ fn read_case(
         "region": REGION,
         // The test makes the plans that it wants, and may leave changes on purpose.
         "settle": false,
-        "steps": steps,
     });
     keep_only_version_of(provider, &mut written);
-    let listing = Listing::new(name, &Map::new(), "cases", &[&written]);
-    let mut case = case::read(&listing.items[0], reader, &Providers::new())?;
+    // Each step has a line of its own, since finding a place takes time in proportion to the length of its line.
+    let head = written.as_object().cloned().unwrap_or_default();
+    let listing = Listing::new(name, &head, "steps", &steps.iter().collect_vec());
+    let mut case = case::read(&listing.whole, reader, &Providers::new())?;
     for (step, read) in case.steps.iter_mut().zip(&test.steps) {
         point_at(step, &read.place);
     }

@@ -1,5 +1,6 @@
 //! Recognises a provider's repository, and reads its packages on several threads.
 
+use std::cmp::Reverse;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -63,7 +64,9 @@ impl Checkout {
         request: Request<'_>,
         finish: impl Fn(Package) -> T + Sync,
     ) -> Vec<T> {
-        let folders = self.test_folders();
+        let mut folders = self.test_folders();
+        // The largest packages go first, so that no thread is left with one at the end.
+        folders.sort_by_cached_key(|folder| Reverse(entry_count(folder)));
         let next = AtomicUsize::new(0);
         let work = || {
             let repository = Repository::new(&self.root, &self.module);
@@ -119,9 +122,8 @@ impl Checkout {
             return self.provider().unwrap_or("provider").to_owned();
         };
         let namesakes = all.iter().filter(|other| other.file_name() == Some(last));
-        let size = |folder: &&PathBuf| std::fs::read_dir(folder).map_or(0, Iterator::count);
         if namesakes
-            .max_by_key(size)
+            .max_by_key(|other| entry_count(other))
             .is_some_and(|largest| largest == folder)
         {
             last.to_string_lossy().into_owned()
@@ -129,4 +131,8 @@ impl Checkout {
             Path::new(".").join(within).to_string_lossy().into_owned()
         }
     }
+}
+
+fn entry_count(folder: &Path) -> usize {
+    std::fs::read_dir(folder).map_or(0, Iterator::count)
 }

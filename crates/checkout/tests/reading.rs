@@ -431,6 +431,10 @@ fn a_change_is_expected_only_if_its_cause_is_among_the_steps() {
         json!([{"apply": {}}, {"disappear": "demo_thing.a"}, {"plan": {"expect": "changes"}}])
     );
     assert_eq!(
+        after(r#"checkDisappears("example.test")"#),
+        after("meddle()")
+    );
+    assert_eq!(
         after("meddle()"),
         json!([{"apply": {}}, {"plan": {"expect": "success"}}])
     );

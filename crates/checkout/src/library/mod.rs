@@ -184,8 +184,12 @@ impl Library for StandIns<'_> {
     fn note_result(&self, function: &Function, arguments: &[Value], result: &Value) {
         match result.plain() {
             Value::Function(check) if function.name.contains("Disappears") => {
-                let mut texts = arguments.iter().filter_map(Value::text);
-                if let Some(address) = texts.find_map(state::address) {
+                // A resource's type starts with its provider's name and an underscore, which a domain's name lacks.
+                let texts = arguments.iter().filter_map(Value::text);
+                if let Some(address) = texts
+                    .filter(|text| text.contains('_'))
+                    .find_map(state::address)
+                {
                     self.disappearances
                         .borrow_mut()
                         .push((check.clone(), address));

@@ -13,6 +13,8 @@ pub struct Listing {
     /// The map, without the list.
     pub head: Node,
     pub items: Vec<Node>,
+    /// The map with the list.
+    pub whole: Node,
 }
 
 impl Listing {
@@ -36,14 +38,27 @@ impl Listing {
             document: Arc::new(Document::new(name, text.clone())),
             offset: 0,
         };
-        let entries = cursor.entries(head);
-        let head = Node::new(&cursor.document, 0..cursor.offset, Content::Map(entries));
+        let mut entries = cursor.entries(head);
+        let head = Node::new(
+            &cursor.document,
+            0..cursor.offset,
+            Content::Map(entries.clone()),
+        );
+        let key = cursor.node(&list_key.into());
+        let list_start = cursor.offset;
         let mut nodes = Vec::new();
         for (item, start) in items.iter().zip(item_starts) {
             cursor.offset = start;
             nodes.push(cursor.node(item));
         }
+        let list = Node::new(
+            &cursor.document,
+            list_start..cursor.offset,
+            Content::List(nodes.clone()),
+        );
+        entries.push((key, list));
         Self {
+            whole: Node::new(&cursor.document, 0..cursor.offset, Content::Map(entries)),
             text,
             head,
             items: nodes,
@@ -144,5 +159,6 @@ mod tests {
         let parsed = root.entries().unwrap()[2].1.list().unwrap();
         let describe = |items: &[Node]| items.iter().flat_map(described).collect::<Vec<_>>();
         assert_eq!(describe(&listing.items), describe(parsed));
+        assert_eq!(listing.whole.json(), root.json());
     }
 }
