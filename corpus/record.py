@@ -25,6 +25,10 @@ SOURCES = {
     "suites": ["run", "suites/conformance", "suites/regressions/live.yaml", "suites/pulumi"],
 }
 
+# The source that has no labels: every case of these suites is stored under `shipped/`.
+SHIPPED = "shipped"
+SHIPPED_SUITES = ["suites/reported", "suites/regressions", "suites/conformance/storage.yaml"]
+
 
 def read_labels() -> list[dict[str, Any]]:
     lines = (CORPUS / "labels.jsonl").read_text(encoding="utf-8").splitlines()
@@ -37,12 +41,17 @@ def scrubbed(history: str, out: Path) -> str:
     return re.sub(re.escape(tempfile.gettempdir()) + r"/[\w.-]+", "scratch", history)
 
 
+def packed(case: dict[str, Any], out: Path) -> bytes:
+    """The history of one of a run's cases, as it is stored."""
+    history = scrubbed((out / case["history"]).read_text(encoding="utf-8"), out)
+    return gzip.compress(history.encode(), mtime=0)
+
+
 def store(label: dict[str, Any], results: dict[str, Any], out: Path) -> bool:
     """Stores the history of a label's case, and says whether the run had that case."""
     for case in results["cases"]:
         if f"{case['suite']}::{case['name']}" == label["case"]:
-            history = scrubbed((out / case["history"]).read_text(encoding="utf-8"), out)
-            (CORPUS / "histories" / label["history"]).write_bytes(gzip.compress(history.encode(), mtime=0))
+            (CORPUS / "histories" / label["history"]).write_bytes(packed(case, out))
             return True
     return False
 
@@ -67,15 +76,32 @@ def record(stackquake: Path, source: str, labels: list[dict[str, Any]]) -> list[
         return [label["case"] for label in labels if not store(label, results, out)]
 
 
+def record_shipped(stackquake: Path) -> None:
+    """Runs the shipped suites, and replaces their histories. Nothing is replaced unless every case is as it should be."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder) / "out"
+        subprocess.run([stackquake, "run", *SHIPPED_SUITES, f"--out={out}"], cwd=REPOSITORY, check=True)
+        (CORPUS / SHIPPED).mkdir(exist_ok=True)
+        for old in (CORPUS / SHIPPED).glob("*.jsonl.gz"):
+            old.unlink()
+        for case in json.loads((out / "results.json").read_text(encoding="utf-8"))["cases"]:
+            name = Path(case["history"]).parent.name
+            (CORPUS / SHIPPED / f"{name}.jsonl.gz").write_bytes(packed(case, out))
+
+
 def main(arguments: list[str]) -> int:
-    if not arguments or not set(arguments[1:]) <= SOURCES.keys():
-        print(f"{__doc__}\nThe sources are: {', '.join(SOURCES)}", file=sys.stderr)
+    sources = [*SOURCES, SHIPPED]
+    if not arguments or not set(arguments[1:]) <= set(sources):
+        print(f"{__doc__}\nThe sources are: {', '.join(sources)}", file=sys.stderr)
         return 2
     stackquake = Path(arguments[0]).resolve()
     labels = read_labels()
     missing = []
-    for source in arguments[1:] or SOURCES:
-        missing += record(stackquake, source, [label for label in labels if label["source"] == source])
+    for source in arguments[1:] or sources:
+        if source == SHIPPED:
+            record_shipped(stackquake)
+        else:
+            missing += record(stackquake, source, [label for label in labels if label["source"] == source])
     for case in missing:
         print(f"{case} left no history, so its earlier one is kept", file=sys.stderr)
     return 1 if missing else 0

@@ -1,12 +1,6 @@
-//! The shipped suites, and those in `tests/suites`, whose `known` entries and assertions say what each
-//! case must find. Of the conformance suites only one is here, and `conformance.rs` has them all.
+//! The suites that test stackquake's own steps, faults and checks. Their `known` entries and assertions say what each
+//! case must find.
 
 fn main() -> std::process::ExitCode {
-    stackquake::test_main([
-        "suites/reported",
-        "suites/regressions",
-        "suites/pulumi",
-        "suites/conformance/storage.yaml",
-        "tests/suites",
-    ])
+    stackquake::test_main(["suites/pulumi", "tests/suites"])
 }

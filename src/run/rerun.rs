@@ -28,7 +28,8 @@ pub(super) fn arguments(job: &Job, options: &Options) -> Vec<String> {
             words.extend(["--allow-account".into(), permissions.accounts.join(",")]);
         }
     }
-    // The suite that this command runs holds the targets of `--targets` as its own.
+    // A target that is not built in has its entry `written` into the suite that this command runs. Such a suite starts a
+    // server by a command of its own, and that needs trust.
     let has_own_target = job
         .case
         .targets()

@@ -221,3 +221,21 @@ fn the_manuals_examples_are_valid() {
         0
     );
 }
+
+#[test]
+fn every_case_of_the_shipped_suites_has_a_recorded_history() {
+    let suites = [
+        "suites/reported",
+        "suites/regressions",
+        "suites/conformance/storage.yaml",
+    ];
+    let listed = Project::new()
+        .finish(stackquake().arg("list").args(suites))
+        .text;
+    let recorded = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/corpus/shipped"));
+    assert_eq!(
+        listed.lines().count(),
+        recorded.unwrap().count(),
+        "record them again with `corpus/record.py STACKQUAKE shipped`"
+    );
+}

@@ -219,6 +219,7 @@ fn a_bug_in_what_the_old_build_lacks_is_new_even_when_the_budget_has_run_out() {
 }
 
 #[test]
+#[ignore = "long; .ci/run runs it"]
 fn a_batch_with_a_finding_is_cut_down_for_the_old_build_even_when_the_budget_has_run_out() {
     let project = with_program(
         "resource \"aws_iam_user\" \"it\" {\n  name = \"shop\"\n  tags = { team = \"red\" }\n}\n",

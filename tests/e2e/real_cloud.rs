@@ -6,6 +6,7 @@ use crate::stand_in::{StandIn, TRUST};
 use crate::support::{Project, USER, stackquake};
 
 #[test]
+#[ignore = "long; .ci/run runs it"]
 fn a_queue_that_is_seen_long_after_its_delete_is_no_leak_and_holds_up_the_next_of_its_name() {
     let aws = StandIn::start();
     aws.behave(&json!({ "slow": { "DeleteQueue": 35 } }));
@@ -28,6 +29,7 @@ cases:
 }
 
 #[test]
+#[ignore = "long; .ci/run runs it"]
 fn a_sweep_outlasts_slow_deletes_and_says_so_when_it_gives_up() {
     let (aws, project) = (StandIn::start(), Project::new());
     let table = r#"{ TableName: "{{ prefix }}", BillingMode: PAY_PER_REQUEST, KeySchema: [{ AttributeName: id, KeyType: HASH }], AttributeDefinitions: [{ AttributeName: id, AttributeType: S }] }"#;

@@ -119,7 +119,7 @@ fn writes_on_read(step: &Step<'_>) -> Vec<Violation> {
 }
 
 /// Whether a call may only have asked something, though its HTTP method is that of a write. Many APIs take a look-up as
-/// a `POST` or a `PUT`. Such a call gets a plain 200 with a body, and leaves every object that is watched as it was.
+/// a `POST` or a `PUT`. Such a call gets the status 200 with a body, and leaves the case's objects as they were.
 fn may_be_query(step: &Step<'_>, call: &CallRecord) -> bool {
     let has_open_method = matches!(call.operation().split_once(' '), Some(("POST" | "PUT", _)));
     let has_answer = matches!(&call.cloud, CloudResponse::Done { status: 200, answer } if !canonical(answer).is_null());
