@@ -1,4 +1,4 @@
-# Runs suites/ on the default branch's provider against the sandbox account, and sweeps whatever happens.
+# Runs suites/, or some of the provider's own tests, on the default branch's provider against the sandbox account, and sweeps whatever happens.
 name: stackquake nightly
 
 on:
@@ -117,9 +117,12 @@ jobs:
         timeout-minutes: 180
         env:
           SHARDS: ${{ strategy.job-total }}
+          TESTS: ${{ vars.STACKQUAKE_TESTS }}
         # With `exec`, the interrupt of a cancelled step reaches stackquake and not the shell.
         run: |
-          exec stackquake run suites --cloud aws --allow-account "$ACCOUNT" --run-tag "$RUN_TAG" \
+          cases=(suites)
+          if [[ -n $TESTS ]]; then cases=(. "--filter=$TESTS"); fi
+          exec stackquake run "${cases[@]}" --cloud aws --allow-account "$ACCOUNT" --run-tag "$RUN_TAG" \
             --provider aws=./terraform-provider-aws --partition "hash:$SHARD/$SHARDS" \
             --out "stackquake-out/shard-$SHARD"
 

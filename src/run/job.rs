@@ -13,7 +13,6 @@ use serde_json::{Map, Value};
 use super::options::Options;
 use super::shared::Shared;
 use super::trace::Trace;
-use super::{tools, trust};
 use crate::backend::Backend;
 use crate::catalog::{self, Catalog};
 use crate::clock::Timekeeper;
@@ -59,6 +58,8 @@ pub struct Mode {
     /// Whether the job leaves nothing under `--out`.
     pub is_private: bool,
     pub repeat: Option<u16>,
+    /// Why the job, which is a provider's own test, is skipped.
+    pub obstacle: Option<String>,
     /// The cloud of a dry run, which takes the place of the run's own.
     pub backend: Option<Arc<dyn Backend>>,
     /// The entries by which the job's writes to a real account are undone.
@@ -225,8 +226,8 @@ impl Job {
         {
             return Some(SkipReason::OverBudget);
         }
-        if let Some(obstacle) = self.obstacle_to_test(options) {
-            return Some(SkipReason::Requires(obstacle));
+        if let Some(obstacle) = &self.mode.obstacle {
+            return Some(SkipReason::Requires(obstacle.clone()));
         }
         let lacking = self.lacking_flags(options);
         if lacking.is_empty() {
@@ -234,19 +235,6 @@ impl Job {
         }
         let reason = format!("the case requires {}", lacking.join(" and "));
         Some(SkipReason::Requires(reason))
-    }
-
-    /// Why a provider's test cannot run. What would be an error in a suite only skips such a test, since the user did not
-    /// write it, and the checkout's other tests can still run.
-    fn obstacle_to_test(&self, options: &Options) -> Option<String> {
-        if let Some(obstacle) = &self.case.acceptance.as_ref()?.obstacle {
-            return Some(obstacle.to_string());
-        }
-        let refusal = trust::refuse_untrusted(self, options)
-            .and_then(|()| tools::refuse_uncontained(self, options));
-        refusal
-            .err()
-            .map(|problem| problem.message.replace(&self.id(), "the test"))
     }
 
     /// The flags that the case requires, and that the run was not given.

@@ -11,7 +11,8 @@ use wildmatch::WildMatch;
 
 use super::job::{Job, Mode};
 use super::options::Options;
-use super::tools::candidates;
+use super::tools::{candidates, refuse_uncontained};
+use super::trust::refuse_untrusted;
 use crate::history::Expect;
 use crate::model::{EngineKind, Partition};
 use crate::suite::{Case, Suite};
@@ -55,13 +56,14 @@ impl Selection {
         for suite in suites {
             for case in &suite.cases {
                 for engine in self.engines_of(case) {
-                    let job = Job {
+                    let mut job = Job {
                         suite: suite.clone(),
                         case: case.clone(),
                         engine,
                         mode: Mode::default(),
                     };
                     if self.takes(&job) {
+                        job.mode.obstacle = obstacle_to_test(&job, options);
                         jobs.push(job);
                     }
                 }
@@ -187,6 +189,16 @@ impl Selection {
             id.contains(filter)
         }
     }
+}
+
+/// Why a provider's test cannot run. What would be an error in a suite only skips such a test, since the user did not
+/// write it, and the checkout's other tests can still run.
+fn obstacle_to_test(job: &Job, options: &Options) -> Option<String> {
+    if let Some(obstacle) = &job.case.acceptance.as_ref()?.obstacle {
+        return Some(obstacle.to_string());
+    }
+    let refusal = refuse_untrusted(job, options).and_then(|()| refuse_uncontained(job, options));
+    Some(refusal.err()?.message.replace(&job.id(), "the test"))
 }
 
 /// Refuses a build or a variable that no job uses, since the run would pass without having tested it.

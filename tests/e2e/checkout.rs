@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
+use crate::stand_in::StandIn;
 use crate::support::{Project, Ran, stackquake};
 
 const PROVIDER: &str = "--provider=aws=6.46.0";
@@ -128,6 +129,20 @@ fn each_test_runs_whole_or_says_why_not_and_a_failure_points_into_the_test() {
             .unwrap()
             .contains("iam:UpdateUser")
     );
+}
+
+#[test]
+fn in_an_account_a_test_runs_behind_the_guard_and_leaves_nothing() {
+    let (aws, project) = (StandIn::start(), with_checkout());
+    aws.plant_bystanders();
+    let before = aws.contents();
+    let flags = [PROVIDER, "--cloud=aws", "--filter=TestAccUser_whole"];
+    let ran = project.finish(aws.as_user(
+        &mut project.command(project.path("checkout"), &flags),
+        &project,
+    ));
+    assert_eq!((ran.code, ran.verdicts()), (0, vec!["pass"]));
+    assert!(aws.writes() > 0 && aws.contents() == before);
 }
 
 #[test]

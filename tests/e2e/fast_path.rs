@@ -105,6 +105,7 @@ cases:
 }
 
 #[test]
+#[ignore = "long; .ci/run runs it"]
 fn aliases_take_the_plain_path_and_say_so() {
     let ran = Project::with(
         r#"

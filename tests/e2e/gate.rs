@@ -151,6 +151,7 @@ fn a_case_of_a_suite_fails_if_it_runs_only_on_the_old_build_and_not_if_it_runs_o
 
 /// Going back a major version stands in for a build that cannot read its predecessor's state.
 #[test]
+#[ignore = "long; .ci/run runs it"]
 fn an_import_that_only_the_old_build_takes_is_no_pass() {
     let program = r#"resource "aws_cognito_user_pool" "pool" { name = "pool" }
 resource "aws_cognito_user" "user" {

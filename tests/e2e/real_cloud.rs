@@ -59,6 +59,7 @@ fn a_sweep_outlasts_slow_deletes_and_says_so_when_it_gives_up() {
 }
 
 #[test]
+#[ignore = "long; .ci/run runs it"]
 fn cases_wait_for_room_under_a_quota_and_one_that_cannot_fit_has_no_finding() {
     let aws = StandIn::start();
     aws.behave(&json!({ "vpcs": 1 }));

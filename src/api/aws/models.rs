@@ -3,7 +3,7 @@
 //! An `Entry` is one service's folder, which has a subfolder for each version of its model. The *metadata* is the start
 //! of a model, with the service's names and protocols. It can be read without the rest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -19,7 +19,6 @@ use wildmatch::WildMatch;
 use super::model::{Metadata, Service};
 use super::operation::AwsOperation;
 use super::quirks;
-use super::sdk_constants::Constants;
 use crate::api::error::{CodecError, NameError, did_you_mean};
 use crate::support::nearest;
 
@@ -41,7 +40,8 @@ pub(super) struct Entry {
     metadata: OnceLock<Option<Metadata>>,
     service: OnceLock<Result<Arc<Service>, String>>,
     pub go_packages: OnceLock<Vec<String>>,
-    pub constants: OnceLock<Constants>,
+    /// The values of the service's enums, each by its Go constant's name without case or punctuation.
+    pub constants: OnceLock<HashMap<String, String>>,
 }
 
 /// Gives botocore's name for a service that the AWS CLI calls something else.

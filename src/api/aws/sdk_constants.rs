@@ -16,9 +16,6 @@ static SERVICE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^github\.com/aws/aws-sdk-go(?:-v2)?/service/(\w+)(?:/types)?$"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Z][a-z]*|\d+"));
 
-/// The values of one service's enums, each by its constant's name without case or punctuation.
-pub(super) type Constants = HashMap<String, String>;
-
 /// As much of a model as its enums need. The whole model would take far more memory.
 #[derive(Default, Deserialize)]
 struct Enums {
@@ -68,10 +65,10 @@ impl Entry {
         })
     }
 
-    fn constants(&self) -> &Constants {
+    fn constants(&self) -> &HashMap<String, String> {
         self.constants.get_or_init(|| {
             let enums: Enums = self.read_part().unwrap_or_default();
-            let mut constants = Constants::new();
+            let mut constants = HashMap::new();
             for (shape, choices) in enums.shapes {
                 for value in choices.values {
                     constants.insert(squashed(&format!("{shape}{value}")), value);
