@@ -7,8 +7,10 @@ use super::failure;
 use super::signature::{Detail, UNCLASSIFIED};
 use super::timeline::{Step, Timeline};
 use super::violation::Violation;
-use crate::history::{CallRecord, ChangeKind, CloudResponse, Event, Exit, FindingKind, Phase};
-use crate::model::{Action, canonical};
+use crate::history::{
+    CallRecord, ChangeKind, CloudResponse, Event, Exit, FindingKind, Phase, Presence,
+};
+use crate::model::{Action, ObjectId, canonical};
 use crate::support::spoken;
 
 /// Runs the checks on how each command of the engine ended.
@@ -124,9 +126,21 @@ fn may_be_query(step: &Step<'_>, call: &CallRecord) -> bool {
     let has_open_method = matches!(call.operation().split_once(' '), Some(("POST" | "PUT", _)));
     let has_answer = matches!(&call.cloud, CloudResponse::Done { status: 200, answer } if !canonical(answer).is_null());
     let mut objects = step.after.cloud.iter().map(|reading| &reading.object);
-    has_open_method
-        && has_answer
-        && objects.all(|object| step.before.presence(object) == step.after.presence(object))
+    has_open_method && has_answer && objects.all(|object| is_unchanged(step, object))
+}
+
+/// Whether a step left an object as it was. Only the values that state has too are compared, since a reading may also
+/// hold values that differ on every read, such as a request's id.
+fn is_unchanged(step: &Step<'_>, object: &ObjectId) -> bool {
+    let (before, after) = (step.before.presence(object), step.after.presence(object));
+    let (Some(Presence::Present(before)), Some(Presence::Present(after))) = (before, after) else {
+        return before == after;
+    };
+    let mut names = step
+        .after
+        .claims(object)
+        .flat_map(|(_, claim)| claim.values.keys());
+    names.all(|name| before.get(name) == after.get(name))
 }
 
 /// Reports a command that fails during settling, when faults are off, with one violation for each resource that fails.

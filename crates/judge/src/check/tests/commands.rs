@@ -127,6 +127,22 @@ fn a_put_in_a_plan_is_a_write_only_if_its_status_or_an_object_shows_that() {
                 answer: serde_json::json!({"data": {"id": "a"}}),
             };
         });
+        let mut reading = case
+            .history()
+            .entries
+            .iter()
+            .find_map(|entry| match &entry.event {
+                crate::history::Event::CloudRead(readings) => {
+                    readings[0].presence.values().cloned()
+                }
+                _ => None,
+            })
+            .unwrap();
+        reading.insert(
+            "request_id".into(),
+            crate::testing::values("another")["value"].clone(),
+        );
+        case.sees("role a", crate::history::Presence::Present(reading));
         if changes_object {
             case.sees(
                 "role a",
