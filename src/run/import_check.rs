@@ -24,10 +24,8 @@ impl Verification<'_> {
     pub fn record(self, case: &CaseContext<'_>, applied: &State, imported: &State) {
         let secrets = &case.traffic.secrets;
         let attributes_in = |state: &State| {
-            let resource = state
-                .managed()
-                .find(|resource| resource.address == self.address);
-            resource
+            state
+                .managed_at(self.address)
                 .map(|resource| flat::flattened(&resource.attributes))
                 .unwrap_or_default()
         };

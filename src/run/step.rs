@@ -247,10 +247,7 @@ impl StepRunner<'_> {
     /// The identity that a resource has in a stack's state.
     fn stored_identity(&self, stack: &str, address: &str) -> Result<Value> {
         let identity = self.case.stack(stack, |stack| {
-            let resource = stack
-                .state
-                .managed()
-                .find(|resource| resource.address == address);
+            let resource = stack.state.managed_at(address);
             resource.map(|resource| resource.identity.clone())
         })?;
         let identity = identity.filter(|identity| !identity.is_null());

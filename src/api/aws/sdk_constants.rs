@@ -41,7 +41,7 @@ impl AwsApi {
         let package = SERVICE.captures(import_path)?.get(1)?.as_str();
         let mut services = self
             .entries()
-            .filter(|entry| entry.go_packages().contains(&package.to_owned()));
+            .filter(|entry| entry.go_packages().iter().any(|name| name == package));
         services.find_map(|entry| entry.constants().get(&squashed(name)).cloned())
     }
 }

@@ -222,9 +222,7 @@ impl Terraform {
         let state_before = self.backend.stored(workspace).await?;
         let is_in_state = || {
             let state = state::parse(&state_before).unwrap_or_default();
-            state
-                .managed()
-                .any(|resource| resource.address == import.address)
+            state.managed_at(import.address).is_some()
         };
         if import.afresh || import.is_only_verified && is_in_state() {
             let words = ["state", "rm", "-no-color", import.address];
@@ -263,7 +261,7 @@ impl Terraform {
     ) -> Result<Executed> {
         let state_before = self.backend.stored(workspace).await?;
         let state = state::parse(&state_before).unwrap_or_default();
-        let resource = state.managed().find(|resource| resource.address == address);
+        let resource = state.managed_at(address);
         let resource = resource.with_context(|| format!("{address} is not in the state"))?;
         let dependents = state.managed().filter(|other| other.depends_on(resource));
         let dependents: Vec<&str> = dependents.map(|other| other.address.as_str()).collect();

@@ -74,7 +74,7 @@ fn add_differences(
         let unknown = &detail["after_unknown"][name];
         for mut difference in Difference::between(name, before, after, unknown) {
             let expression = expression_at(&block["expressions"], &difference.path);
-            difference.source = source_of(&difference.path, block, provider);
+            difference.source = source_of(&difference.path, expression, block, provider);
             // Note which other changing resource, if any, leaves this value unknown.
             if difference.is_unknown && change.follows.is_none() {
                 change.follows = referred_to(expression, &own_block, changing);
@@ -84,18 +84,22 @@ fn add_differences(
     }
 }
 
-/// Where the planned value at `path` comes from. `block` and `provider` are the configurations of the resource and of
-/// its provider.
-fn source_of(path: &[String], block: &Value, provider: &Value) -> Source {
-    let expressions = &block["expressions"];
-    match expression_at(expressions, path) {
+/// Where the planned value at `path` comes from. `expression` is what the configuration has at that path. `block` and
+/// `provider` are the configurations of the resource and of its provider.
+fn source_of(
+    path: &[String],
+    expression: Option<&Value>,
+    block: &Value,
+    provider: &Value,
+) -> Source {
+    match expression {
         Some(expression) if expression.get("constant_value").is_some() => Source::Fixed,
         Some(_) => Source::Expression,
         None if calls_function(&provider["expressions"][defaults_for(&path[0])]) => {
             Source::ProviderBlock
         }
         // The configuration leaves out `dynamic` blocks, so only a plain argument is sure to be unset.
-        None if path.len() == 1 && expressions.is_object() => Source::Provider,
+        None if path.len() == 1 && block["expressions"].is_object() => Source::Provider,
         None => Source::Fixed,
     }
 }

@@ -13,8 +13,7 @@ pub(super) struct Record {
 
 /// The error for a value that is not `wanted`.
 pub(super) fn unsuitable(value: &Value, wanted: &str, origin: &Origin) -> Halt {
-    let gap = value.gap();
-    Halt::Gap(gap.unwrap_or_else(|| origin.gap(format!("a value that is not {wanted}"))))
+    Halt::Gap(value.gap_or(format!("a value that is not {wanted}"), origin))
 }
 
 impl Record {

@@ -6,7 +6,7 @@ use super::builtins;
 use super::machine::{Call, Halt, Machine, Scope};
 use super::statements::{Flow, Frame};
 use super::syntax::Declaration;
-use super::value::{Closure, Foreign, Gap, Origin, Value};
+use super::value::{Closure, Foreign, Gap, Origin, UNKNOWN_KEY, Value};
 
 impl Machine<'_> {
     /// Calls a function, a method, or a type as a conversion. The result is unknown if the call cannot be followed.
@@ -27,9 +27,7 @@ impl Machine<'_> {
                 Ok(Value::Typed(declared.clone(), converted.into()))
             }
             other => {
-                let gap = other
-                    .gap()
-                    .unwrap_or_else(|| origin.gap("a call of this value"));
+                let gap = other.gap_or("a call of this value", origin);
                 Ok(self.lose_track(gap, arguments))
             }
         }
@@ -174,9 +172,9 @@ fn forget_assigned(names: &[Rc<str>], scope: &Scope, gap: &Rc<Gap>) {
                 target.replace(unknown.clone());
             }
             Value::Map(map) => {
-                // No key of a real map has this text, and a map with an unknown key cannot be ranged over.
+                // A map with an unknown key cannot be ranged over.
                 let entry = (unknown.clone(), unknown.clone());
-                map.entries.borrow_mut().insert("\0".into(), entry);
+                map.entries.borrow_mut().insert(UNKNOWN_KEY.into(), entry);
             }
             _ => {}
         }

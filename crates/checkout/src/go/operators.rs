@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use super::value::{Origin, Value};
+use super::value::{Origin, UNKNOWN_KEY, Value};
 
 /// An unknown value, which blames the first of `inputs` that is unknown, or else `construct`.
 pub(super) fn unknown_from(inputs: &[&Value], construct: &str, origin: &Origin) -> Value {
@@ -171,7 +171,7 @@ pub(super) fn with_member(container: &Value, key: &Value, value: Value, origin: 
             let entry = match key.key() {
                 Some(text) => (text, (key.clone(), value)),
                 None => (
-                    "\0".into(),
+                    UNKNOWN_KEY.into(),
                     (unknown_from(&[key], "this key", origin), value),
                 ),
             };

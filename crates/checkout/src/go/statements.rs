@@ -148,10 +148,9 @@ impl Machine<'_> {
 
     fn condition(&self, condition: &Expression, scope: &Scope) -> Result<bool, Halt> {
         let value = self.evaluate(condition, scope)?;
-        value.boolean().ok_or_else(|| {
-            let gap = value.gap();
-            Halt::Gap(gap.unwrap_or_else(|| scope.at(condition.line).gap("this condition")))
-        })
+        value
+            .boolean()
+            .ok_or_else(|| Halt::Gap(value.gap_or("this condition", &scope.at(condition.line))))
     }
 
     /// What a `return` gives. With no values of its own, it gives the function's named results.
@@ -188,8 +187,7 @@ impl Machine<'_> {
             self.spend(count.try_into().unwrap_or(0), || origin.clone())?;
         }
         let Some(turns) = turns_of(&collection) else {
-            let gap = collection.gap();
-            return Err(gap.unwrap_or_else(|| origin.gap("this range")).into());
+            return Err(collection.gap_or("this range", &origin).into());
         };
         for (key, item) in turns {
             if let Some(gap) = key.gap() {

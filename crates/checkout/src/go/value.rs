@@ -14,6 +14,9 @@ use super::syntax::{Function, Name};
 const OPENS_LATER_PART: char = '\u{e000}';
 const CLOSES_LATER_PART: char = '\u{e001}';
 
+/// A map keeps an entry whose key is unknown under this text, which no key of a real map has.
+pub(super) const UNKNOWN_KEY: &str = "\0";
+
 /// The storage of one variable.
 pub type Cell = Rc<RefCell<Value>>;
 pub type Fields = IndexMap<Name, Value>;
@@ -230,6 +233,11 @@ impl Value {
             Self::Bool(flag) => Some(flag.to_string().into()),
             _ => self.text().map(Rc::from),
         }
+    }
+
+    /// Why the value is of no use: the reason that it is unknown, or else `construct`.
+    pub fn gap_or(&self, construct: impl Into<String>, origin: &Origin) -> Rc<Gap> {
+        self.gap().unwrap_or_else(|| origin.gap(construct))
     }
 
     /// Why the value, or an item of it, is unknown. `None` if it is known.

@@ -51,7 +51,10 @@ pub fn is_testing_module(path: &str) -> bool {
 
 /// The last part of the import path of one of the testing library's packages.
 fn testing_package(path: &str) -> Option<&str> {
-    path.rsplit('/').next().filter(|_| is_testing_module(path))
+    if !is_testing_module(path) {
+        return None;
+    }
+    path.rsplit('/').next()
 }
 
 /// The stand-ins for one test function, and what that function has done with them.

@@ -130,9 +130,7 @@ impl StandIns<'_> {
             ("Setenv", _) => self.set_variable(call)?,
             ("Run", [name, function]) => {
                 let Some(name) = name.text() else {
-                    let gap = name
-                        .gap()
-                        .unwrap_or_else(|| call.origin.gap("a subtest's name"));
+                    let gap = name.gap_or("a subtest's name", call.origin);
                     return Err(Halt::Unreadable(gap));
                 };
                 machine.spend(self.tests.borrow().len(), || call.origin.clone())?;

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::support::plain_text;
 
 /// Whether a key names the size of a list or a map.
-pub fn is_count(key: &str) -> bool {
+fn is_count(key: &str) -> bool {
     key.ends_with(".#") || key.ends_with(".%")
 }
 

@@ -22,6 +22,11 @@ impl State {
     pub fn managed(&self) -> impl Iterator<Item = &Resource> {
         self.resources.iter().filter(|resource| resource.managed)
     }
+
+    /// The managed resource at an address.
+    pub fn managed_at(&self, address: &str) -> Option<&Resource> {
+        self.managed().find(|resource| resource.address == address)
+    }
 }
 
 #[derive(Clone, Default)]
