@@ -57,10 +57,10 @@ pub fn catalog() -> Catalog {
 }
 
 pub fn traffic_to(url: &str, lag: Lag) -> Arc<Traffic> {
-    let sandbox = Sandbox {
-        api: models(),
-        emulators: EmulatorPool::Given(Endpoint::new(url).unwrap().into()),
-    };
+    let sandbox = Sandbox::new(
+        models(),
+        EmulatorPool::Given(Endpoint::new(url).unwrap().into()),
+    );
     let account = Arc::new(sandbox)
         .isolate(CaseSettings {
             catalog: catalog(),

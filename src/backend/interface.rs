@@ -1,5 +1,6 @@
 //! What a run needs from a cloud, whichever cloud it is.
 
+use std::fmt;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -22,6 +23,37 @@ pub struct CaseSettings {
     pub clock: Arc<Clock>,
 }
 
+/// The status that a provider waits for a read to show, after a write.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AwaitedStatus {
+    pub write: String,
+    pub read: String,
+    /// The path to the status in the read's response, without the indexes of lists.
+    pub member: Vec<String>,
+    pub status: String,
+}
+
+impl AwaitedStatus {
+    pub fn is_for_same_calls(&self, other: &Self) -> bool {
+        self.write == other.write && self.read == other.read
+    }
+}
+
+impl fmt::Display for AwaitedStatus {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            write,
+            read,
+            status,
+            ..
+        } = self;
+        write!(
+            formatter,
+            "{read} shows the status `{status}` after {write}"
+        )
+    }
+}
+
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// Installs what the back end needs. This comes before the first case that uses it.
@@ -34,6 +66,16 @@ pub trait Backend: Send + Sync {
 
     /// Whether the cloud's timers follow the case's clock, so that the case may run in virtual time.
     fn follows_case_clock(&self) -> bool {
+        false
+    }
+
+    /// Asks a cloud that makes statuses up to give this one from now on. Returns whether it will.
+    fn learn_status(&self, _awaited: AwaitedStatus) -> bool {
+        false
+    }
+
+    /// Whether the cloud now responds otherwise than it would at the start of another run.
+    fn has_learnt_statuses(&self) -> bool {
         false
     }
 

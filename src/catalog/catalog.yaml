@@ -590,3 +590,25 @@ infrastructure configuration:
   tagging:
     add: { tags: *map }
     list: { call: imagebuilder:ListInfrastructureConfigurations, at: "infrastructureConfigurationSummaryList[].arn" }
+
+# A record goes with its zone, and has no delete of its own. Route 53 writes the `*` of a name as `\052`.
+DNS record:
+  global: true
+  created:
+    call: route53:ChangeResourceRecordSets
+    key:
+      zone: "split(request.HostedZoneId, '/')[-1]"
+      name: >-
+        request.ChangeBatch.Changes[?Action != 'DELETE'] | [0].ResourceRecordSet
+        | join('*', split(join('.', split(Name, '.')[?@]), `"\\052"`))
+      set: "request.ChangeBatch.Changes[?Action != 'DELETE'] | [0].join(' ', [ResourceRecordSet.Type, ResourceRecordSet.SetIdentifier][?@])"
+  read:
+    call: route53:ListResourceRecordSets
+    params: { HostedZoneId: "{{ zone }}", StartRecordName: "{{ name }}" }
+    at: >-
+      ResourceRecordSets[?join('*', split(Name, `"\\052"`)) == '{{ name }}.'
+      && join(' ', [Type, SetIdentifier][?@]) == '{{ set }}'] | [0]
+  values: { ttl: TTL }
+  resources:
+    aws_route53_record:
+      key: { zone: "split(zone_id, '/')[-1]", name: fqdn, set: "join(' ', [type, set_identifier][?@])" }

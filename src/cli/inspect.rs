@@ -95,10 +95,7 @@ pub(super) async fn serve_sandbox() -> Result<()> {
     } = Installation::open().await?;
     let emulators = EmulatorPool::local(toolchain.into(), Arc::new(Reaper::start()?), 1);
     emulators.prepare().await?;
-    let sandbox = Arc::new(Sandbox {
-        api: models.clone(),
-        emulators,
-    });
+    let sandbox = Arc::new(Sandbox::new(models.clone(), emulators));
     let account = sandbox.clone().isolate(CaseSettings {
         catalog: catalog::built_in()?,
         ..CaseSettings::default()

@@ -2,7 +2,8 @@
 //!
 //! There are two learners, since their keys come from different places. [`checks`] learns an entry for each resource
 //! type, whose key comes from state. [`undo`] learns an entry for each call that makes an object, whose key comes from
-//! that call, because a sweep has no state. The other modules hold the code that both use.
+//! that call, because a sweep has no state. [`status`] learns what a waiter wants of the sandbox. The other
+//! modules hold the code that both learners use.
 
 mod cache;
 mod checks;
@@ -10,10 +11,12 @@ mod entry;
 mod finder;
 mod key;
 mod path;
+mod status;
 mod trace;
 mod undo;
 
 pub use self::cache::Cache;
 pub use self::checks::entries;
+pub use self::status::awaited_status;
 pub use self::trace::{Trace, TracedCall};
 pub use self::undo::UndoLearner;

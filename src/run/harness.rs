@@ -31,10 +31,12 @@ use super::trace::Trace;
 use super::{case, describe, rehearsal, trust};
 use crate::api::Api;
 use crate::backend::{
-    AccountSession, Backend, EmulatorPool, Endpoint, Sandbox, ServerLease, ServerPool,
+    AccountSession, AwaitedStatus, Backend, EmulatorPool, Endpoint, Sandbox, ServerLease,
+    ServerPool,
 };
 use crate::clock::Timekeeper;
 use crate::history::{Event, History, SkipReason};
+use crate::learn;
 use crate::model::provider_of;
 use crate::plugin::{Pool, Validator};
 use crate::program::Fetcher;
@@ -48,6 +50,9 @@ use crate::toolchain::Toolchain;
 const JOBS_ON_AWS: usize = 4;
 /// Cases in a real account whose names cannot differ take turns under this key.
 const FIXED_NAMES: &str = "\0fixed names";
+
+/// One job teaches the sandbox at most this many statuses, since each costs another play.
+const MOST_STATUSES: usize = 5;
 
 type Announcer = Box<dyn Fn(&str) + Send>;
 
@@ -87,6 +92,13 @@ struct Turn {
     _permit: Permit,
 }
 
+/// How one play of a job ended.
+struct Played {
+    result: CaseResult,
+    /// The status that a waiter of the provider's wanted, and did not get.
+    awaited_status: Option<AwaitedStatus>,
+}
+
 impl Harness {
     /// Starts the services of a run, such as the sandbox and the proxy, and returns its harness. All that `jobs` need
     /// is installed first, so that a bad version is refused before any case runs. A run in a real account also gets a
@@ -116,10 +128,7 @@ impl Harness {
             Some(endpoint) => EmulatorPool::Given(endpoint.into()),
             None => EmulatorPool::local(toolchain.clone(), reaper.clone(), cores().div_ceil(2)),
         };
-        let sandbox = Arc::new(Sandbox {
-            api: api.clone(),
-            emulators,
-        });
+        let sandbox = Arc::new(Sandbox::new(api.clone(), emulators));
         if jobs.iter().any(|job| !job.case.is_only_on_servers()) || options.cloud.is_real() {
             sandbox.prepare().await?;
         }
@@ -383,7 +392,7 @@ impl Harness {
         };
         // The job is described now, without its tools, in case the task ends with no result.
         let case = describe::info(&job, &self.shared.options, None);
-        let task = tokio::spawn(async move { self.play(&job, servers?).await });
+        let task = tokio::spawn(async move { self.play_until_taught(&job, servers?).await });
         // One case's trouble, even a panic, must not cost the others their results.
         match AbortOnDropHandle::new(task).await {
             Ok(Ok(result)) => result,
@@ -430,10 +439,31 @@ impl Harness {
         self.shared.servers.lease(&job.case.targets()).await
     }
 
+    /// Plays the job, and plays it again each time that a waiter's error teaches the sandbox a status.
+    async fn play_until_taught(&self, job: &Job, servers: Vec<ServerLease>) -> Result<CaseResult> {
+        // A server's lease serves one play.
+        let can_replay = servers.is_empty();
+        let mut played = self.play(job, servers).await?;
+        let mut taught = Vec::new();
+        while can_replay
+            && let Some(awaited) = played.awaited_status.take()
+            && taught.len() < MOST_STATUSES
+            && !taught.contains(&awaited)
+            && self.shared.backend.learn_status(awaited.clone())
+        {
+            taught.push(awaited);
+            if let Some(trace) = &job.mode.trace {
+                *trace.lock() = Trace::default();
+            }
+            played = self.play(job, Vec::new()).await?;
+        }
+        Ok(played.result)
+    }
+
     /// Runs the job or records why it does not run, and then judges and saves its history. A job does not run if it is
     /// skipped, or if the guard refused a call in its dry run. A job for which the budget has no time, or that the
     /// budget cuts off, gets a result but no history.
-    async fn play(&self, job: &Job, servers: Vec<ServerLease>) -> Result<CaseResult> {
+    async fn play(&self, job: &Job, servers: Vec<ServerLease>) -> Result<Played> {
         let options = &self.shared.options;
         let skip_reason = job.skip_reason(options);
         let tools = match skip_reason {
@@ -472,11 +502,17 @@ impl Harness {
                 return Ok(self.over_budget(job));
             }
         }
-        self.judge_and_save(job, &recorder)
+        Ok(Played {
+            awaited_status: recorder.read(learn::awaited_status),
+            result: self.judge_and_save(job, &recorder)?,
+        })
     }
 
-    fn over_budget(&self, job: &Job) -> CaseResult {
-        CaseResult::over_budget(describe::info(job, &self.shared.options, None))
+    fn over_budget(&self, job: &Job) -> Played {
+        Played {
+            result: CaseResult::over_budget(describe::info(job, &self.shared.options, None)),
+            awaited_status: None,
+        }
     }
 
     fn new_recorder(&self, job: &Job, tools: Option<&JobTools>) -> Arc<Recorder> {

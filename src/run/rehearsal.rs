@@ -135,7 +135,8 @@ impl Venue<'_> {
             };
         }
         let learnt = self.rehearse(rehearsal, unknown).await;
-        if learnt.has_passed {
+        // The next run's sandbox will not know this run's statuses, and must be able to learn them from the rehearsal.
+        if learnt.has_passed && !self.local.backend.has_learnt_statuses() {
             cache.save(&learnt.entries);
         }
         learnt

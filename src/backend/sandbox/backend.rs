@@ -14,13 +14,25 @@ use super::link::Link;
 use super::pool::{EmulatorLease, EmulatorPool};
 use super::services::Services;
 use super::stacks::{Stack, Stacks};
+use super::statuses::Statuses;
 use crate::api::{Api, Call, Reply};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
-use crate::backend::interface::{Backend, CaseSettings};
+use crate::backend::interface::{AwaitedStatus, Backend, CaseSettings};
 
 pub struct Sandbox {
-    pub api: Arc<dyn Api>,
-    pub emulators: EmulatorPool,
+    api: Arc<dyn Api>,
+    emulators: EmulatorPool,
+    statuses: Statuses,
+}
+
+impl Sandbox {
+    pub fn new(api: Arc<dyn Api>, emulators: EmulatorPool) -> Self {
+        Self {
+            api,
+            emulators,
+            statuses: Statuses::default(),
+        }
+    }
 }
 
 #[async_trait]
@@ -34,12 +46,20 @@ impl Backend for Sandbox {
         let lease = self.emulators.lease()?;
         let link = Link::new(&id, lease.endpoint.clone(), self.api.clone(), case.clock);
         let state = Mutex::new(AccountState {
-            services: Services::new(link, case.catalog, case.lag.clone()),
+            services: Services::new(link, case.catalog, case.lag.clone(), self.statuses.clone()),
             requests: Vec::new(),
             stacks: Vec::new(),
         });
         let upstream = SandboxAccount { lease, state };
         Ok(Account::new(&id, self.api.clone(), case.lag, upstream))
+    }
+
+    fn learn_status(&self, awaited: AwaitedStatus) -> bool {
+        self.statuses.learn(&*self.api, awaited)
+    }
+
+    fn has_learnt_statuses(&self) -> bool {
+        !self.statuses.is_empty()
     }
 
     /// True only for emulators that stackquake starts. An emulator that the user started runs in real time.

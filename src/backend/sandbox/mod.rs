@@ -6,6 +6,8 @@ mod backend;
 mod cloud_control;
 mod endpoint;
 mod failure;
+mod filters;
+mod functions;
 mod handlers;
 mod link;
 mod modelled;
@@ -17,6 +19,7 @@ mod repeats;
 mod serve;
 mod services;
 mod stacks;
+mod statuses;
 mod template;
 #[cfg(test)]
 mod tests;

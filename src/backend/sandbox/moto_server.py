@@ -106,6 +106,81 @@ def delete_defaults_with_owners(models: Any) -> None:
     models.EC2Backend.delete_transit_gateway = delete_transit_gateway
 
 
+def show_state_of_ipv6_blocks(models: Any) -> None:
+    """moto nests the state of a subnet's IPv6 block one level too deep, and no waiter can read it."""
+    subnet = models.subnets.Subnet
+    real_blocks = subnet.ipv6_cidr_block_association_set.fget
+
+    def blocks(own: Any) -> list[dict[str, Any]]:
+        return [block | {"ipv6CidrBlockState": {"state": "associated"}} for block in real_blocks(own)]
+
+    subnet.ipv6_cidr_block_association_set = property(blocks)
+
+
+def update_deployments_with_services(models: Any) -> None:
+    """moto leaves a service's deployment with the count and the task definition that the service was made with."""
+    real_update = models.EC2ContainerServiceBackend.update_service
+
+    def update_service(backend: Any, properties: dict[str, Any]) -> Any:
+        service = real_update(backend, properties)
+        for deployment in service.deployments[:1]:
+            deployment["desiredCount"] = service.desired_count
+            deployment["runningCount"] = service.running_count
+            deployment["pendingCount"] = service.pending_count
+            deployment["taskDefinition"] = service.task_definition
+            deployment["networkConfiguration"] = service.network_configuration or None
+        return service
+
+    models.EC2ContainerServiceBackend.update_service = update_service
+
+
+def put_type_in_balancer_arns(models: Any) -> None:
+    """moto gives every load balancer the ARN of an application load balancer, and providers read the type from it."""
+    real_create, real_arn = models.ELBv2Backend.create_load_balancer, models.make_arn_for_load_balancer
+
+    def create_load_balancer(backend: Any, *names: Any, **settings: Any) -> Any:
+        caller.balancer = {"network": "net", "gateway": "gwy"}.get(settings.get("loadbalancer_type", ""), "app")
+        return real_create(backend, *names, **settings)
+
+    def make_arn(**parts: str) -> str:
+        return str(real_arn(**parts)).replace("/app/", f"/{caller.balancer}/", 1)
+
+    models.ELBv2Backend.create_load_balancer = create_load_balancer
+    models.make_arn_for_load_balancer = make_arn
+
+
+def tell_records_by_name_and_type(models: Any) -> None:
+    """moto takes a DNS record for another that was made earlier with the same values, or that has the same set's id."""
+    real_change = models.Route53Backend.change_resource_record_sets
+
+    def identity(name: str, kind: str, set_id: str | None) -> tuple[str, str, str | None]:
+        return name.rstrip("."), kind, set_id
+
+    def change(backend: Any, zone_id: str, changes: list[dict[str, Any]]) -> None:
+        zone = backend.get_hosted_zone(zone_id)
+        by_key = {identity(held.name, held.type, held.set_identifier): held for held in zone.rrsets}
+        deleted = []
+        for item in changes:
+            record = item["ResourceRecordSet"]
+            key = identity(record["Name"], record["Type"], record.get("SetIdentifier"))
+            if item["Action"] == "DELETE":
+                deleted.append(by_key.pop(key, None))
+            elif item["Action"] == "CREATE" and key in by_key:
+                raise models.ResourceRecordAlreadyExists(name=key[0] + ".", _type=key[1])
+        # The deletes are made here, and moto's own test for a repeated create is kept from seeing the creates.
+        zone.delete_rrset = zone.delete_rrset_by_id = lambda _: None
+        upserts = [item | {"Action": "UPSERT"} if item["Action"] == "CREATE" else item for item in changes]
+        before = zone.rrsets
+        zone.rrsets = [held for held in before if not any(held is gone for gone in deleted)]
+        try:
+            real_change(backend, zone_id, upserts)
+        except Exception:
+            zone.rrsets = before
+            raise
+
+    models.Route53Backend.change_resource_record_sets = change
+
+
 def name_owners_of_pool_domains(models: Any) -> None:
     """moto gives a user pool's domain another account in every answer."""
     real_json = models.CognitoIdpUserPoolDomain.to_json
@@ -118,8 +193,11 @@ def name_owners_of_pool_domains(models: Any) -> None:
 
 # A service is imported by its first call, and mended before its next. Importing them all would slow every start.
 MENDS = {
-    "moto.ec2.models": delete_defaults_with_owners,
-    "moto.cognitoidp.models": name_owners_of_pool_domains,
+    "moto.cognitoidp.models": [name_owners_of_pool_domains],
+    "moto.ec2.models": [delete_defaults_with_owners, show_state_of_ipv6_blocks],
+    "moto.ecs.models": [update_deployments_with_services],
+    "moto.elbv2.models": [put_type_in_balancer_arns],
+    "moto.route53.models": [tell_records_by_name_and_type],
 }
 mending = threading.Lock()
 
@@ -127,7 +205,8 @@ mending = threading.Lock()
 def mend_imported_services() -> None:
     with mending:
         for name in [name for name in MENDS if name in sys.modules]:
-            MENDS.pop(name)(importlib.import_module(name))
+            for mend in MENDS.pop(name):
+                mend(importlib.import_module(name))
 
 
 @functools.cache

@@ -15,7 +15,8 @@ use super::failure::{Failure, Handled, from_reply};
 use super::link::Link;
 use super::modelled::{self, Store};
 use super::repeats::Repeats;
-use super::{patches, references};
+use super::statuses::Statuses;
+use super::{filters, functions, patches, references};
 use crate::api::aws::{AwsOperation, Validity};
 use crate::api::{Call, Reply};
 use crate::backend::lag::Lag;
@@ -37,10 +38,13 @@ pub(super) struct Services {
     issued: HashSet<String>,
     /// The texts that requests have had, which a response may repeat.
     received: HashSet<String>,
+    statuses: Statuses,
+    /// The calls that have changed the account, each once, in the order in which each last did.
+    writes: Vec<String>,
 }
 
 impl Services {
-    pub fn new(link: Link, catalog: Catalog, lag: Arc<Lag>) -> Self {
+    pub fn new(link: Link, catalog: Catalog, lag: Arc<Lag>, statuses: Statuses) -> Self {
         Self {
             store: Store::new(link.account()),
             link,
@@ -51,6 +55,8 @@ impl Services {
             repeats: Repeats::default(),
             issued: HashSet::new(),
             received: HashSet::new(),
+            statuses,
+            writes: Vec::new(),
         }
     }
 
@@ -77,15 +83,23 @@ impl Services {
         if let Some(error) = references::refusal(&self.link, call).await {
             return Reply::refusal(call, error);
         }
-        let reply = modelled::send(
-            &mut self.store,
-            call,
-            patches::send(&self.link, request, call),
-        )
-        .await;
+        let name = call.operation.call();
+        if name == functions::INVOKE {
+            return functions::invoke(&self.link, call).await;
+        }
+        let emulator = async {
+            let reply = patches::send(&self.link, request, call).await;
+            filters::apply_unknown(&self.link, call, reply).await
+        };
+        let reply = modelled::send(&mut self.store, call, emulator).await;
         flaws.extend(modelled::flaws(&self.store, call, &reply));
         self.note_issued(call, &reply);
-        reply.audited(flaws)
+        if !call.operation.is_read() && reply.output().is_some() {
+            self.writes.retain(|earlier| *earlier != name);
+            self.writes.push(name);
+        }
+        self.statuses
+            .apply(&self.writes, call, reply.audited(flaws))
     }
 
     /// Remembers the texts of a response that no request has had. An empty text stands for no value, and is left out.

@@ -1,4 +1,5 @@
-//! Adds to the emulator's response to a read the values that earlier writes sent, and that the emulator dropped.
+//! Adds to the emulator's response to a read the values that earlier writes sent, and that the emulator dropped or
+//! ignored. A status that the emulator never moves on from is settled.
 //!
 //! A *description* is a structure in the response that describes one object, and a *wrapper* is a member that holds
 //! one. A *handle* is an object's id, ARN or name. A *stem* is a name in lower case and singular. `Emulated` records
@@ -11,17 +12,43 @@ use serde_json::{Map, Value};
 
 use super::fit::{fit, is_sound};
 use super::layout::Verb;
-use super::names::{Handle, own_handle, stem};
+use super::names::{Handle, ends_with_any, own_handle, stem};
 use super::object::{Emulated, Object};
 use super::request::Request;
 use super::shapes::is_scalar;
 use super::store::Store;
 use super::tags::{self, TAGS, Tags};
 use super::view::View;
+use super::{invent, read_back};
 use crate::api::ApiOperation;
 use crate::api::aws::{Kind, Typed};
 use crate::backend::json::members;
 use crate::model::canonical;
+use crate::support::squashed;
+
+/// The statuses of an object that becomes ready with no further call.
+const UNDER_WAY: [&str; 10] = [
+    "creating",
+    "createinprogress",
+    "creationinprogress",
+    "inprogress",
+    "initializing",
+    "modifying",
+    "provisioning",
+    "starting",
+    "updating",
+    "updateinprogress",
+];
+/// The endings of the members that the cloud changes by itself, whatever a write has sent under the same name.
+const NOT_SET_BY_WRITES: [&str; 7] = [
+    "etag",
+    "revision",
+    "revisionid",
+    "token",
+    "version",
+    "versionid",
+    "versionnumber",
+];
 
 /// Completes the description of each of the emulator's objects in a response, and notes which members it did return.
 pub(super) fn complete(store: &mut Store, request: &Request<'_>, response: &mut Value) {
@@ -36,14 +63,24 @@ pub(super) fn complete(store: &mut Store, request: &Request<'_>, response: &mut 
         let mut completion = Completion {
             view: View::new(store, request, object),
             emulated,
+            is_about_one,
             returned: Vec::new(),
+            compared: Vec::new(),
         };
         completion.search(request.output(), response, is_about_one, 0);
 
-        let returned = completion.returned;
+        let Completion {
+            returned, compared, ..
+        } = completion;
         if let Some(emulated) = &mut store.objects[index].emulated {
             for member in returned {
                 emulated.returned.insert((request.form(), member));
+            }
+            for (member, in_its_place) in compared {
+                emulated.unread.remove(&member);
+                if let Some(value) = in_its_place {
+                    emulated.ignored.insert(member, value);
+                }
             }
         }
     }
@@ -65,8 +102,13 @@ fn described_objects(store: &Store, request: &Request<'_>) -> Vec<usize> {
 struct Completion<'a> {
     view: View<'a>,
     emulated: &'a Emulated,
+    /// The read asks for this object alone.
+    is_about_one: bool,
     /// The members that the emulator did return.
     returned: Vec<String>,
+    /// The members that were compared with their latest write. Each that the emulator ignored comes with the value
+    /// that the emulator gave in its place.
+    compared: Vec<(String, Option<Value>)>,
 }
 
 impl<'a> Completion<'a> {
@@ -152,8 +194,10 @@ impl<'a> Completion<'a> {
         let fitted = sent.and_then(|(_, value)| fit(field, value));
 
         let is_given = description.get(name).is_some_and(|given| !is_empty(given));
-        // The emulator's value stands, and only what is missing inside it is filled in.
+        // The emulator's value stands unless it ignored the write, and only what is missing inside it is filled in.
         if is_given && !is_overridden {
+            self.settle_status(name, field, &mut description[name]);
+            self.restore_ignored(&member, field, &mut description[name]);
             if let Some(fitted) = &fitted {
                 self.complete_inside(&member, field, fitted, &mut description[name]);
             }
@@ -187,6 +231,43 @@ impl<'a> Completion<'a> {
         {
             description[name] = value;
         }
+    }
+
+    /// Gives the object a settled status, if the emulator says for a second time that the object is on its way to one.
+    fn settle_status(&mut self, name: &str, field: Typed<'_>, given: &mut Value) {
+        let Some(status) = given.as_str().map(squashed) else {
+            return;
+        };
+        if !self.view.is_own_status(&stem(name)) || !UNDER_WAY.contains(&status.as_str()) {
+            return;
+        }
+        let sighting = format!("{name}={status}");
+        if self.was_returned(&sighting) {
+            *given = invent::status(self.view.request, self.view.object, name, field).into();
+        }
+        self.returned.push(sighting);
+    }
+
+    /// Gives a member the value that was written, if the emulator ignored that write. The sign is that the first read
+    /// after the write shows another value. Once the emulator's value has changed again, that value stands.
+    fn restore_ignored(&mut self, member: &str, field: Typed<'_>, given: &mut Value) {
+        // A write says which revision its caller has seen, and does not set it.
+        if !self.is_about_one || ends_with_any(member, &NOT_SET_BY_WRITES) {
+            return;
+        }
+        let Some(written) = read_back::written(self.view.object, member) else {
+            return;
+        };
+        let is_first_read = self.emulated.unread.contains(member);
+        if !is_first_read && self.emulated.ignored.get(member) != Some(given) {
+            return;
+        }
+        if read_back::first_difference(field, written, given).is_none() {
+            self.compared.push((member.into(), None));
+            return;
+        }
+        self.compared.push((member.into(), Some(given.clone())));
+        overwrite(field, written, given);
     }
 
     /// The likeliest value that a call has sent for a member, with the name under which the object holds it.
@@ -287,6 +368,22 @@ impl<'a> Completion<'a> {
                 given.insert(name.into(), sent_value.clone());
             }
         }
+    }
+}
+
+/// Puts the written value in the place of each part of `given` that differs from it.
+fn overwrite(typed: Typed<'_>, written: &Value, given: &mut Value) {
+    if read_back::first_difference(typed, written, given).is_none() {
+        return;
+    }
+    if typed.kind() == Kind::Structure && !typed.shape.union && given.is_object() {
+        for (name, field) in typed.fields() {
+            if read_back::first_difference(field, &written[name], &given[name]).is_some() {
+                overwrite(field, &written[name], &mut given[name]);
+            }
+        }
+    } else if let Some(fitted) = fit(typed, written) {
+        *given = fitted;
     }
 }
 

@@ -18,8 +18,9 @@ pub(super) enum Section {
     NotFound,
     Arns,
     Values,
+    MadeUp,
     Names,
-    Answers,
+    ComesWith,
 }
 
 /// The rows of one section, by service. Each has a glob for the names that it applies to.

@@ -98,6 +98,11 @@ impl Write<'_> {
             ..self.store.blank(request)
         };
         for (name, value) in request.sent() {
+            // Some services name the tags after their object, as in `ReportPlanTags`.
+            if name.strip_suffix(tags::TAGS) == Some(request.kind()) && !value.is_string() {
+                object.tags.extend(tags::read(value));
+                object.members.insert(tags::TAGS.into(), value.clone());
+            }
             if self.emulated.is_none() || !is_body(value) {
                 object.members.insert(name, value.clone());
             }
@@ -106,6 +111,7 @@ impl Write<'_> {
             let sent = object.members.keys().map(|name| tags::unify_name(name));
             object.emulated = Some(Emulated {
                 sent: sent.collect(),
+                unread: object.members.keys().cloned().collect(),
                 ..Emulated::default()
             });
             absorb(&mut object, response);
@@ -124,6 +130,13 @@ impl Write<'_> {
         if let Some(id) = given_handle(object, &[Handle::Id]) {
             return id;
         }
+        // A create may respond with an ARN alone, and leave its caller to take the id from the ARN's end.
+        if self.is_found_by_id()
+            && let Some(arn) = given_handle(object, &[Handle::Arn])
+            && let Some((_, id)) = arn.rsplit_once('/')
+        {
+            return id.into();
+        }
         if let Some(shape) = self.shape_to_invent(Handle::Id) {
             return invent::id(shape);
         }
@@ -131,6 +144,13 @@ impl Write<'_> {
             Some(name) => name.clone(),
             None => format!("{:016x}", rand::random::<u64>()),
         }
+    }
+
+    /// Whether the reads and deletes of the call's kind name an object by its id.
+    fn is_found_by_id(&self) -> bool {
+        let kind = self.request.kind();
+        let mut address = self.request.layout.address(kind).into_iter().flatten();
+        address.any(|member| own_handle(member, kind) == Some(Handle::Id))
     }
 
     /// A new object's ARN: the one that it was given, or else one that is made up.

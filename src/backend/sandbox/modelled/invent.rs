@@ -128,7 +128,7 @@ pub(super) fn arn(
     };
     let row = corrections::find(Section::Arns, request.service(), request.kind());
     if let Some(form) = row.and_then(Value::as_str) {
-        return parts.in_form(form);
+        return parts.in_form(form, object);
     }
 
     let usual = parts.in_usual_forms();
@@ -167,13 +167,18 @@ impl ArnParts<'_> {
     }
 
     /// The ARN in a form that `corrections.yaml` gives.
-    fn in_form(&self, form: &str) -> String {
-        let resource = form
+    fn in_form(&self, form: &str, object: &Object) -> String {
+        let mut resource = form
             .replace("{kind}", &kebab(self.noun))
             .replace("{id}", self.id)
             .replace("{name}", self.name)
             .replace("{lower}", &self.name.to_lowercase())
             .replace("{parent}/", &self.parent_path());
+        for (member, value) in &object.members {
+            if let Some(text) = value.as_str() {
+                resource = resource.replace(&format!("{{{member}}}"), text);
+            }
+        }
         format!("{}{resource}", self.head)
     }
 

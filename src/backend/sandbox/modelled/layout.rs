@@ -38,7 +38,7 @@ pub(super) enum Verb {
 /// The verbs that make or break a link between objects, which is an object of its own.
 const LINKING: [&str; 4] = ["Associate", "Attach", "Detach", "Disassociate"];
 /// The ending that the kind of every link is given.
-const LINK: &str = "association";
+pub(super) const LINK: &str = "association";
 /// The words that end the noun in an operation's name, as `To` does in `AddUserToGroup`.
 const PREPOSITIONS: [&str; 8] = ["To", "From", "With", "For", "By", "Of", "In", "On"];
 
@@ -60,6 +60,8 @@ pub(super) struct Layout {
     inputs: HashMap<(Verb, String), HashSet<String>>,
     /// By kind, the stems of the members that its reads and deletes require.
     addresses: HashMap<String, HashSet<String>>,
+    /// The stems of the members that any write takes, each without the endings that `core` strips.
+    written: HashSet<String>,
 }
 
 impl Layout {
@@ -87,6 +89,11 @@ impl Layout {
         self.takes(Verb::Create, kind, member) || self.takes(Verb::Put, kind, member)
     }
 
+    /// Whether some write of the service takes a member of this name, whatever ending packs it.
+    pub fn is_ever_sent(&self, member: &str) -> bool {
+        self.written.contains(&core(member))
+    }
+
     fn takes(&self, verb: Verb, kind: &str, member: &str) -> bool {
         self.inputs
             .get(&(verb, kind.into()))
@@ -104,7 +111,11 @@ impl Layout {
     /// service's other operations, unless `corrections.yaml` gives the meaning.
     fn work_out(any_operation: &AwsOperation) -> Self {
         let operations: Vec<_> = any_operation.siblings().collect();
-        let guesses: Vec<_> = operations.iter().map(meaning_of_name).collect();
+        let whole_nouns = whole_nouns(&operations);
+        let guesses: Vec<_> = operations
+            .iter()
+            .map(|operation| meaning_of_name(operation, &whole_nouns))
+            .collect();
         let written = WrittenKinds {
             created: kinds_with(Verb::Create, &guesses),
             deleted: kinds_with(Verb::Delete, &guesses),
@@ -128,6 +139,10 @@ impl Layout {
             .entry((meaning.verb, meaning.kind.clone()))
             .or_default()
             .extend(members);
+        if !operation.is_read() {
+            let members = input.fields().map(|(name, _)| core(&stem(name)));
+            self.written.extend(members);
+        }
         if matches!(meaning.verb, Verb::Read | Verb::Delete) {
             let required = input.shape.required.iter().map(|name| stem(name));
             self.addresses
@@ -164,15 +179,30 @@ fn store_verb(word: &str) -> Verb {
     }
 }
 
-/// What an operation does, going by its own name alone.
-fn meaning_of_name(operation: &AwsOperation) -> Meaning {
+/// The nouns that the service both creates and deletes. A preposition inside one, as in `HoursOfOperation`, is part of
+/// the noun.
+fn whole_nouns(operations: &[AwsOperation]) -> Vec<&str> {
+    let names: HashSet<_> = operations.iter().map(AwsOperation::name).collect();
+    let mut nouns = Vec::new();
+    for name in &names {
+        if let Some(noun) = name.strip_prefix("Create")
+            && names.contains(format!("Delete{noun}").as_str())
+        {
+            nouns.push(noun);
+        }
+    }
+    nouns
+}
+
+/// What an operation does, going by its name.
+fn meaning_of_name(operation: &AwsOperation, whole_nouns: &[&str]) -> Meaning {
     let name = operation.name();
     let name = name
         .strip_prefix("Batch")
         .or_else(|| name.strip_prefix("Admin"))
         .unwrap_or(name);
     let (word, rest) = verb_and_noun(name);
-    let noun = before_preposition(rest);
+    let noun = before_preposition(rest, whole_nouns);
     Meaning {
         verb: verb_of(operation, word, noun),
         kind: kind_of(word, noun),
@@ -181,8 +211,10 @@ fn meaning_of_name(operation: &AwsOperation) -> Meaning {
 }
 
 /// The part of a CamelCase name before its first preposition, such as `User` for `UserToGroup`.
-fn before_preposition(words: &str) -> &str {
-    for index in 1..words.len() {
+fn before_preposition<'a>(words: &'a str, whole_nouns: &[&str]) -> &'a str {
+    let leading = whole_nouns.iter().filter(|noun| words.starts_with(**noun));
+    let shortest = leading.map(|noun| noun.len()).max().unwrap_or(1);
+    for index in shortest..words.len() {
         let (next_word, _) = verb_and_noun(&words[index..]);
         if PREPOSITIONS.contains(&next_word) {
             return &words[..index];

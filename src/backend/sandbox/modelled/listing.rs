@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use wildmatch::WildMatch;
 
 use super::fit::with_required;
+use super::layout::LINK;
 use super::names::{Handle, contains_any, core, ends_with_any, means, own_handle, stem};
 use super::object::Object;
 use super::request::{PAGE_SIZES, PAGE_TOKENS, Request};
@@ -126,6 +127,11 @@ fn lists_own_kind(
     list: Typed<'_>,
     request: &Request<'_>,
 ) -> bool {
+    // The list of links to domains is called a list of domains.
+    let linked = request.kind().strip_suffix(LINK).map(core);
+    if linked.is_some_and(|linked| linked == core(&stem(name))) {
+        return true;
+    }
     let kind = core(request.kind());
     let list_word = core(&stem(name));
     let item_word = core(&stem(&list.item().member.shape));

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::corrections::{self, Section};
 use super::invent;
+use super::names::stem;
 use super::request::Request;
 use super::shapes::is_scalar;
 use crate::api::aws::{Kind, Typed, coerce};
@@ -17,7 +18,7 @@ pub(super) struct Mender<'a> {
     pub request: &'a Request<'a>,
     /// The name of every member that a write of this account has held, at any depth.
     pub sent: &'a HashSet<String>,
-    /// The response is the emulator's, so a row of `corrections.yaml` only fills a gap in it.
+    /// The response is the emulator's.
     pub is_emulated: bool,
 }
 
@@ -68,37 +69,52 @@ impl Mender<'_> {
         }
     }
 
-    /// Gives a member the value that `corrections.yaml` has for it, unless the emulator or a write has given it one.
+    /// Gives a member the value that `corrections.yaml` has for it, unless a write has given it one. A default only
+    /// fills a gap in the emulator's response, but a value that the emulator is known to make up is replaced.
     fn correct_member(&self, structure: Typed<'_>, name: &str, members: &mut Map<String, Value>) {
         let has_value = members.get(name).is_some_and(|value| !value.is_null());
-        if has_value && (self.is_emulated || self.sent.contains(name)) {
+        if has_value && self.sent.contains(name) {
             return;
         }
-        let row = corrections::find_in(Section::Values, self.request.service(), || {
+        let section = if has_value && self.is_emulated {
+            Section::MadeUp
+        } else {
+            Section::Values
+        };
+        let row = corrections::find_in(section, self.request.service(), || {
             format!("{}.{name}", structure.member.shape)
         });
-        if let Some(value) = row {
+        let Some(value) = row else {
+            return;
+        };
+        if value.is_null() {
+            members.shift_remove(name);
+        } else {
             members.insert(name.into(), value.clone());
         }
     }
 
     /// Whether the emulator has given a member a value that it cannot have.
     ///
-    /// moto writes some values in a type that SDKs refuse, and in JSON an empty structure for one that it lacks.
+    /// moto writes some of JSON's values in a type that SDKs refuse, and an empty structure for one that it lacks. In
+    /// XML, AWS too gives some empty structures, so there only a setting that no write has sent counts.
     fn is_unfit(&self, name: &str, field: Typed<'_>, value: &Value) -> bool {
-        let is_emulated_json = self.is_emulated && self.request.operation.speaks_json();
-        if !is_emulated_json || field.shape.document || value.is_null() {
+        if !self.is_emulated || field.shape.document || value.is_null() {
             return false;
         }
+        let is_json = self.request.operation.speaks_json();
         match field.kind() {
             Kind::Structure => {
                 let is_empty = value
                     .as_object()
                     .is_some_and(|members| members.values().all(Value::is_null));
-                is_empty && !field.shape.members.is_empty() && !self.sent.contains(name)
+                is_empty
+                    && !field.shape.members.is_empty()
+                    && !self.sent.contains(name)
+                    && (is_json || self.request.layout.is_ever_sent(&stem(name)))
             }
             Kind::Boolean | Kind::Integer | Kind::Float | Kind::Timestamp => {
-                coerce(field.kind(), value).is_none()
+                is_json && coerce(field.kind(), value).is_none()
             }
             Kind::List | Kind::Map | Kind::Blob | Kind::String => false,
         }

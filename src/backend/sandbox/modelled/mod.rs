@@ -3,6 +3,7 @@
 //! The store knows shapes and names, and no service's rules. `docs/sandbox.md` describes what it does.
 
 mod audit;
+mod companions;
 mod complete;
 mod corrections;
 mod creates;
@@ -13,6 +14,7 @@ mod listing;
 mod mend;
 mod names;
 mod object;
+mod offerings;
 mod read_back;
 mod reads;
 mod request;
@@ -22,9 +24,10 @@ mod store;
 mod tags;
 #[cfg(test)]
 mod tests;
+mod updates;
 mod view;
 mod writes;
 
-pub(super) use self::audit::flaws;
+pub(super) use self::audit::{flaws, has_terminal_status};
 pub(super) use self::serve::send;
 pub(super) use self::store::Store;

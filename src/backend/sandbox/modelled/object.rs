@@ -4,7 +4,7 @@
 //! the noun for a type of object. A *wrapper* is a structure that describes the object itself, as `Role` does in the
 //! response to `GetRole`. `core` strips endings such as `summary` from a stem.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -64,6 +64,11 @@ pub(super) struct Emulated {
     /// Pairs of a read, as `Request::form` gives it, and a member that the emulator has returned to that read. The
     /// emulator stores those members, so a later absence may mean that it cleared them.
     pub returned: HashSet<(String, String)>,
+    /// The members that the emulator has been sent, and that no read has shown since. A write that the store cannot
+    /// follow empties this set, since that write may have changed them.
+    pub unread: HashSet<String>,
+    /// The members whose latest write the emulator ignored, each with the value that the emulator gives in its place.
+    pub ignored: HashMap<String, Value>,
 }
 
 impl Object {
@@ -153,13 +158,13 @@ impl Object {
     pub fn is_wrapper(&self, member: &str) -> bool {
         let word = core(member);
         let kind = core(&self.kind);
-        let qualifier = GENERAL_ENDINGS
+        let mut qualifiers = GENERAL_ENDINGS
             .iter()
-            .find_map(|ending| member.strip_suffix(ending));
+            .filter_map(|ending| member.strip_suffix(ending));
         means(&word, &kind)
             || word.ends_with(&kind)
             || member == "latestrevision"
-            || qualifier.is_some_and(|qualifier| means(qualifier, &kind))
+            || qualifiers.any(|qualifier| means(qualifier, &kind))
     }
 }
 

@@ -47,7 +47,7 @@ pub(super) fn flaws(request: &Request<'_>, object: &Object, output: &Value) -> V
 
 /// The value that the latest write gave to a member, if the store is sure that nothing has changed it since. `None`
 /// also for tags and for the object's own handles, which are not compared.
-fn written<'a>(object: &'a Object, member: &str) -> Option<&'a Value> {
+pub(super) fn written<'a>(object: &'a Object, member: &str) -> Option<&'a Value> {
     // Tags have calls of their own, which the store cannot always tie to their object.
     if tags::is_tags(member) || own_handle(member, &object.kind).is_some() {
         return None;
@@ -94,7 +94,11 @@ fn description<'a, 'v>(
 
 /// The path, within a member, to the first part that is not returned as it was written. `None` if there is no
 /// difference, or the value is one that is not compared: sensitive, a document, empty, a time or a blob.
-fn first_difference(typed: Typed<'_>, written: &Value, returned: &Value) -> Option<Vec<String>> {
+pub(super) fn first_difference(
+    typed: Typed<'_>,
+    written: &Value,
+    returned: &Value,
+) -> Option<Vec<String>> {
     if typed.shape.sensitive || typed.shape.document || written.is_null() {
         return None;
     }

@@ -9,7 +9,6 @@
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::corrections::{self, Section};
 use super::fit::with_required;
 use super::invent;
 use super::layout::Verb;
@@ -27,17 +26,8 @@ use crate::backend::sandbox::failure::{Failure, Handled};
 use crate::support::uuid;
 
 impl Store {
-    /// Serves a read from the store: with a fixed response from `corrections.yaml`, a list, or a description of the
-    /// newest matching object.
+    /// Serves a read from the store: with a list, or with a description of the newest matching object.
     pub(super) fn read(&self, request: &Request<'_>) -> Handled {
-        let fixed = corrections::find(
-            Section::Answers,
-            request.service(),
-            request.operation.name(),
-        );
-        if let Some(response) = fixed {
-            return Ok(response.clone());
-        }
         let subjects = self.subjects(request);
         if subjects.is_empty() && self.names_deleted(request) {
             return read_under_deleted(request);
@@ -112,7 +102,30 @@ impl Store {
         } else if !request.keys.iter().any(|key| key.is_handle) {
             return self.token_or_status(request).ok_or_else(never_created);
         }
-        Err(request.not_found())
+        match self.provided(request) {
+            Some(object) => Ok(self.describe(request, &object)),
+            None => Err(request.not_found()),
+        }
+    }
+
+    /// The object that a read names, if it exists though no call creates it: the work that a write has reported, or an
+    /// object whose ARN says that it is AWS's own.
+    pub(super) fn provided(&self, request: &Request<'_>) -> Option<Object> {
+        let key = request.keys.iter().rfind(|key| key.is_handle)?;
+        let handle = key.values[0];
+        let is_work = !is_kind_written(request) && self.reported.contains(handle);
+        if !is_work && handle.split(':').nth(4) != Some("aws") {
+            return None;
+        }
+        let keys = request.keys.iter();
+        Some(Object {
+            id: handle.into(),
+            arn: handle.into(),
+            members: keys
+                .map(|key| (key.member.clone(), key.values[0].into()))
+                .collect(),
+            ..self.blank(request)
+        })
     }
 
     /// Responds to a read of nothing but a token, or a token's status.

@@ -13,9 +13,11 @@ use super::mend::{Mender, note_names};
 use super::request::Request;
 use super::store::Store;
 use super::writes::Write;
+use super::{companions, offerings};
 use crate::api::{ApiError, ApiOperation, Call, Reply, is_not_found};
 use crate::backend::sandbox::failure::{Failure, Handled, into_reply};
 use crate::history::{Flaw, Modelled};
+use crate::support::{leaves, squashed};
 
 /// Serves a call from the emulator or from the store. `emulator` is awaited only if the call may be about one of its
 /// objects. The store serves a call that `corrections.yaml` lists as not emulated, that is about an object which only
@@ -27,13 +29,31 @@ pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output =
     if !request.operation.is_read() {
         note_names(&call.params, &mut store.sent);
     }
+    if let Some(offered) = offerings::list(&request) {
+        return Reply::success(call, offered).marked(Modelled::Served);
+    }
+    let known = store.objects.len();
+    let reply = route(store, &request, emulator).await;
+    if reply.output().is_some() && store.objects.len() > known {
+        companions::add(store, &request, known);
+    }
+    reply
+}
+
+/// Gives a call to the store or to the emulator, as `send` describes.
+async fn route(
+    store: &mut Store,
+    request: &Request<'_>,
+    emulator: impl Future<Output = Reply>,
+) -> Reply {
+    let call = request.call;
     let exception = corrections::find(
         Section::NotEmulated,
         request.service(),
         request.operation.name(),
     );
-    if exception.is_some() || store.owns(&request) {
-        return serve(store, &request);
+    if exception.is_some() || store.owns(request) {
+        return serve(store, request);
     }
 
     let reply = emulator.await;
@@ -43,22 +63,37 @@ pub async fn send(store: &mut Store, call: &Call, emulator: impl Future<Output =
             failure = reason.split(':').next(),
             "serving a call from its model"
         );
-        return serve(store, &request);
+        return serve(store, request);
     }
     if let Some(output) = reply.output() {
-        return follow(store, &request, output.clone()).unwrap_or(reply);
+        if is_never_done_deleting(store, request, output) {
+            return serve(store, request);
+        }
+        return follow(store, request, output.clone()).unwrap_or(reply);
     }
     let Some(error) = reply.error() else {
         return reply;
     };
-    if emulator_lacks_tags(store, &request, error) {
-        return serve(store, &request);
+    if emulator_lacks_tags(store, request, error) {
+        return serve(store, request);
     }
-    if is_undeclared_absence(store, &request, error) {
-        let guess = Flaw::guessed(absence_rule(&request, error));
-        return reply.audited([guess]);
+    if !is_undeclared_absence(store, request, error) {
+        return reply;
     }
-    reply
+    // The code that the model declares is likelier than the emulator's, but some services use neither.
+    let declared = request.not_found_error();
+    let guess = Flaw::guessed(absence_rule(request, &declared));
+    Reply::refusal(call, declared).audited([guess])
+}
+
+/// Whether the emulator shows an object that was deleted as still being deleted. moto keeps some in that state for ever.
+fn is_never_done_deleting(store: &Store, request: &Request<'_>, output: &Value) -> bool {
+    let is_deleting =
+        |text: &&str| matches!(squashed(text).as_str(), "deleting" | "deleteinprogress");
+    request.meaning.verb == Verb::Read
+        && request.names_own()
+        && store.has_deleted(request)
+        && leaves(output).iter().any(is_deleting)
 }
 
 /// Whether the emulator refused a call about the tags of an object that does exist.
@@ -167,6 +202,10 @@ fn follow(store: &mut Store, request: &Request<'_>, mut output: Value) -> Option
         };
         // The emulator has accepted the write, so ignore any refusal by the store.
         let _ = write.run();
+        if request.meaning.verb != Verb::Create {
+            let texts = leaves(&output).into_iter().map(str::to_owned);
+            store.reported.extend(texts);
+        }
     }
 
     let is_completed = output != original;

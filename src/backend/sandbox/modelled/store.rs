@@ -17,6 +17,9 @@ use crate::api::Direction;
 use crate::backend::sandbox::failure::now;
 use crate::support::leaves;
 
+/// The word by which a call asks for an object's newest version.
+const LATEST: &str = "$LATEST";
+
 /// The objects of one account. A deleted object stays, so that the store can still say that it is gone.
 #[derive(Default)]
 pub struct Store {
@@ -24,6 +27,8 @@ pub struct Store {
     pub(super) objects: Vec<Object>,
     /// The name of every member that a write has held, at any depth.
     pub(super) sent: HashSet<String>,
+    /// The texts of the emulator's responses to writes that made no object, such as the id of a job.
+    pub(super) reported: HashSet<String>,
 }
 
 impl Store {
@@ -122,6 +127,9 @@ impl Store {
 
     /// Whether one key of a call either fits an object, or says nothing about it.
     fn key_allows(&self, key: &Key<'_>, object: &Object) -> bool {
+        if key.values == [LATEST] {
+            return true;
+        }
         // The first candidate is the stored value whose name is closest to the key's. `true` asks for a scalar.
         let stored = match object.candidates(&key.member, true).first() {
             Some((_, value)) => leaves(value),

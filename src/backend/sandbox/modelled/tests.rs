@@ -228,10 +228,9 @@ fn whatever_is_asked_of_any_service_the_answer_fits_its_model() {
 
 #[test]
 fn every_correction_names_something_that_its_model_has() {
-    for (section, rows) in ROWS
-        .iter()
-        .filter(|(section, _)| ![Section::Values, Section::Names].contains(section))
-    {
+    for (section, rows) in ROWS.iter().filter(|(section, _)| {
+        ![Section::Values, Section::MadeUp, Section::Names].contains(section)
+    }) {
         for (service, (glob, _)) in rows
             .iter()
             .flat_map(|(service, rows)| rows.iter().map(move |row| (service, row)))

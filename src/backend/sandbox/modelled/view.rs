@@ -23,6 +23,7 @@ use super::store::Store;
 use super::tags;
 use crate::api::aws::{Kind, Typed};
 use crate::backend::json::members;
+use crate::support::squashed;
 
 const STATUS_ENDINGS: [&str; 5] = ["status", "state", "statuscode", "lifecycle", "phase"];
 /// A status with one of these words before it is that of the object as a whole.
@@ -60,6 +61,9 @@ const REVISIONS: [&str; 8] = [
     "revision",
     "versionnumber",
 ];
+
+/// The endings of the members that say where an object is reached, each with what comes before the host.
+const ADDRESS_ENDINGS: [(&str, &str); 3] = [("endpoint", ""), ("dnsname", ""), ("url", "https://")];
 
 /// One object, as the response to one call shows it.
 #[derive(Clone, Copy)]
@@ -175,7 +179,9 @@ impl<'a> View<'a> {
     ) -> Option<Value> {
         let mut described = self.structure(field, depth + 1);
         let Some(sent) = self.sent_structure(member, field) else {
-            if !in_envelope && described == json!({}) {
+            // A variant that the caller did not choose, such as `JsonClassifier` beside `CsvClassifier`, is left out.
+            let is_other_variant = depth > 0 && self.is_settable(member);
+            if !in_envelope && (is_other_variant || described == json!({})) {
                 return None;
             }
             return Some(described);
@@ -406,7 +412,7 @@ impl<'a> View<'a> {
         {
             return Some(invent::status(self.request, self.object, name, field));
         }
-        if OWNERS.contains(&member.as_str()) {
+        if OWNERS.contains(&member.as_str()) || self.is_owner_of_parent(&member) {
             return Some(self.store.account.clone());
         }
         if is_settable {
@@ -424,7 +430,38 @@ impl<'a> View<'a> {
             let length = field.shape.min.unwrap_or(1.0).max(1.0) as usize;
             return Some("1".repeat(length));
         }
+        if let Some(address) = self.address_for(&member, field) {
+            return Some(address);
+        }
         self.handle_of_other(&member, field, depth)
+    }
+
+    /// Whether a member names the account that owns this object or one above it, as `MeshOwner` does.
+    fn is_owner_of_parent(self, member: &str) -> bool {
+        let Some(word) = member.strip_suffix("owner") else {
+            return false;
+        };
+        let parent = self.object.parent.map(|index| &self.store.objects[index]);
+        word == self.object.kind || parent.is_some_and(|parent| word == parent.kind)
+    }
+
+    /// Makes up the host or the URL at which the object itself is reached. `None` for any other member. The name is
+    /// under `.invalid`, so nothing can connect to it.
+    fn address_for(self, member: &str, field: Typed<'_>) -> Option<String> {
+        if !field.shape.choices.is_empty() || self.request.layout.is_ever_sent(member) {
+            return None;
+        }
+        let (word, scheme) = ADDRESS_ENDINGS
+            .iter()
+            .find_map(|(ending, scheme)| Some((member.strip_suffix(ending)?, scheme)))?;
+        if !means(word, &self.object.kind) {
+            return None;
+        }
+        let Object {
+            service, region, ..
+        } = self.object;
+        let label = squashed(&self.object.id);
+        Some(format!("{scheme}{label}.{service}.{region}.invalid"))
     }
 
     /// Whether a member holds the object's id, ARN or name, and which. A general name such as `ResourceArn` counts too,

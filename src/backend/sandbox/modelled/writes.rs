@@ -17,9 +17,10 @@ use super::request::Request;
 use super::shapes::{item_or_self, wrap_if_list};
 use super::store::Store;
 use super::tags::{self, TAGS};
+use super::updates::{updated, updated_member};
 use super::view::View;
-use crate::api::ApiOperation;
 use crate::api::aws::Kind;
+use crate::api::{ApiOperation, Direction};
 use crate::backend::sandbox::failure::{Failure, Handled};
 use crate::support::{leaves, squashed, uuid};
 
@@ -46,6 +47,7 @@ impl Write<'_> {
         let is_part = self.is_about_part();
         if self.emulated.is_some() && !matches!(verb, Verb::Tag | Verb::Untag) {
             self.forget_mentioned();
+            self.forget_unread(subject);
         }
         let written = match (verb, subject) {
             (Verb::Other, Some(index))
@@ -156,8 +158,10 @@ impl Write<'_> {
         let request = self.request;
         let is_emulated = self.emulated.is_some();
         let object = &mut self.store.objects[index];
+        let input = request.operation.shape(Direction::Input);
         for (sent_name, value) in request.sent() {
             let name = sent_name.strip_prefix("new").unwrap_or(&sent_name);
+            let name = updated_member(object, name);
             let is_key = request
                 .keys
                 .iter()
@@ -165,10 +169,16 @@ impl Write<'_> {
             if is_key || !takes(name) || (is_emulated && is_body(value)) {
                 continue;
             }
-            // A list of `INSERT` and `DELETE` actions edits the object's lists. Any other value is stored as it is.
-            if !object.apply_changes(value) {
-                set_member(object, name, value, is_emulated);
+            // A list of `INSERT` and `DELETE` actions edits the object's lists.
+            if object.apply_changes(value) {
+                continue;
             }
+            let field = input.fields().find(|(name, _)| stem(name) == sent_name);
+            let value = match (field, object.members.get(name)) {
+                (Some((_, field)), Some(held)) => updated(field, held, value),
+                _ => value.clone(),
+            };
+            set_member(object, name, &value, is_emulated);
         }
     }
 
@@ -225,6 +235,25 @@ impl Write<'_> {
         for index in self.store.named(self.request) {
             if let Some(emulated) = &mut self.store.objects[index].emulated {
                 emulated.sent.retain(|member| !operation.contains(member));
+            }
+        }
+    }
+
+    /// Gives up waiting to see whether the emulator stored the latest values of the objects that this write names, since
+    /// the write may change them in ways that the store does not know. An update of the `subject` is merged, and so is
+    /// known. A create changes nothing in its parent.
+    fn forget_unread(&mut self, subject: Option<usize>) {
+        let verb = self.request.meaning.verb;
+        if verb == Verb::Create {
+            return;
+        }
+        let mut affected = self.store.named(self.request);
+        if !matches!(verb, Verb::Put | Verb::Update) {
+            affected.extend(subject);
+        }
+        for index in affected {
+            if let Some(emulated) = &mut self.store.objects[index].emulated {
+                emulated.unread.clear();
             }
         }
     }
@@ -322,14 +351,13 @@ impl Write<'_> {
         !is_known && layout.has(Verb::Read, kind) && !layout.has(Verb::Delete, kind)
     }
 
-    /// Whether a kind other than the call's own can only be read, as a job or an operation can.
+    /// Whether a kind other than the call's own is read and never made by a call, as a job or an operation is.
     fn is_kind_of_work(&self, kind: &str) -> bool {
         let layout = &self.request.layout;
         kind != self.request.kind()
             && layout.has(Verb::Read, kind)
             && !layout.has(Verb::Create, kind)
             && !layout.has(Verb::Put, kind)
-            && !layout.has(Verb::Delete, kind)
     }
 
     /// Stores a job or an operation that a write started on the object `subject`, so that a caller can poll it. Returns
@@ -364,7 +392,9 @@ fn set_member(object: &mut Object, name: &str, value: &Value, is_emulated: bool)
     }
     if let Some(emulated) = &mut object.emulated {
         emulated.sent.insert(name.into());
+        emulated.ignored.remove(name);
         if is_emulated {
+            emulated.unread.insert(name.into());
             emulated.overridden.remove(name);
         } else {
             emulated.overridden.insert(name.into());

@@ -55,8 +55,8 @@ pub(super) fn unsaved<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 /// Finds a witness that the provider dropped an object from state without deleting it.
 ///
 /// `None` if the violation has no object, if no resource owned the object before the step, or if a resource still holds
-/// it afterwards. Also `None` if the provider sent a successful delete, or if the cloud said with no fault that the
-/// object was gone.
+/// it afterwards. Also `None` if the provider sent a successful delete, if the cloud said with no fault that the
+/// object was gone, or if nothing but a read of the sandbox came before the drop.
 pub(super) fn undeleted<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let step = inquiry.step;
     let object = inquiry.violation.object.as_ref()?;
@@ -83,7 +83,11 @@ pub(super) fn undeleted<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     // A provider is right to believe a cloud that says, with no fault, that the object is gone.
     let was_told_gone =
         fault.is_none() && last.is_some_and(|call| call.was_given(ErrorClass::NotFound));
-    if has_deleted_it || was_told_gone {
+    // The sandbox's success may lack a member by which the provider recognises its object.
+    let may_be_misled = inquiry.trigger.is_none()
+        && last
+            .is_some_and(|call| !call.write && call.succeeded() && call.grade != Some(Grade::Real));
+    if has_deleted_it || was_told_gone || may_be_misled {
         return None;
     }
     let after = match fault.and_then(|call| Some((&call.call, call.told.as_ref()?))) {

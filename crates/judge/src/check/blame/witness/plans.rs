@@ -417,7 +417,8 @@ fn not_read_back<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Opti
 
 /// Finds a witness that no request has a text which the program gives, so that the cloud still returns another value.
 ///
-/// `None` if the text is empty, if the violation has a trigger, if the resource made no write, if any write has the
+/// `None` if the text is empty or differs from the state's only in case, if the violation has a trigger,
+/// if the resource made no write, if any write has the
 /// text or the attribute's name, or if no read of the refresh returned the value in state. Booleans and numbers are
 /// never a witness, since a provider may rightly leave out one that equals the cloud's default.
 fn never_sent<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
@@ -430,7 +431,9 @@ fn never_sent<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Option<
     let text = after
         .as_str()
         .filter(|text| text.parse::<bool>().is_err() && text.parse::<f64>().is_err())?;
-    if text.is_empty() || inquiry.trigger.is_some() {
+    // A provider that plans the cloud's own value in other letters may have had the text from the cloud.
+    let is_respelt = plain_text(before).eq_ignore_ascii_case(text);
+    if text.is_empty() || is_respelt || inquiry.trigger.is_some() {
         return None;
     }
     let writes = own_writes(inquiry);
