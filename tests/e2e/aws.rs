@@ -9,7 +9,6 @@ use crate::stand_in::{StandIn, TRUST};
 use crate::support::{Project, USER, stackquake};
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn the_reported_suites_give_the_findings_that_they_give_locally() {
     let (aws, project) = (StandIn::start(), Project::new());
     aws.plant_bystanders();
@@ -359,7 +358,6 @@ cases:
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn three_partitions_run_each_case_once_and_a_missing_one_is_named() {
     let names: Vec<_> = (0..9).map(|index| format!("c{index}")).collect();
     let cases: String = names

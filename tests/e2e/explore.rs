@@ -96,7 +96,6 @@ fn run_learns_a_type_too_unless_it_is_told_not_to() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_pulumi_project_is_explored() {
     let project = Project::new();
     project.write("program/Pulumi.yaml", "name: app\nruntime: python\n");

@@ -17,7 +17,6 @@ fn same_on_both_paths(suite: &str, flags: &[&str]) -> Ran {
 
 /// A kill, a lost answer, a race, a hang and drift. A plain case costs half a minute of CPU, so not all are run.
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn reported_cases_give_the_same_findings_with_and_without_isolated() {
     let cases = [
         "::lost-create-response",
@@ -38,7 +37,6 @@ fn reported_cases_give_the_same_findings_with_and_without_isolated() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_panic_is_seen_with_its_stack_and_a_killed_provider_is_no_panic() {
     let ran = same_on_both_paths("tests/suites/findings.yaml", &["--filter", "crash"]);
     assert_eq!(ran.verdicts(), ["known", "pass"]);
@@ -51,7 +49,6 @@ fn a_panic_is_seen_with_its_stack_and_a_killed_provider_is_no_panic() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn providers_from_3_to_6_run_warm_under_both_engines() {
     let mut suite = "cases:\n".to_owned();
     for version in ["3.31.0", "4.67.0", "5.45.0", "6.46.0"] {
@@ -105,7 +102,6 @@ cases:
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn aliases_take_the_plain_path_and_say_so() {
     let ran = Project::with(
         r#"

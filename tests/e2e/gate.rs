@@ -151,7 +151,6 @@ fn a_case_of_a_suite_fails_if_it_runs_only_on_the_old_build_and_not_if_it_runs_o
 
 /// Going back a major version stands in for a build that cannot read its predecessor's state.
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn an_import_that_only_the_old_build_takes_is_no_pass() {
     let program = r#"resource "aws_cognito_user_pool" "pool" { name = "pool" }
 resource "aws_cognito_user" "user" {
@@ -220,7 +219,6 @@ fn a_bug_in_what_the_old_build_lacks_is_new_even_when_the_budget_has_run_out() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_batch_with_a_finding_is_cut_down_for_the_old_build_even_when_the_budget_has_run_out() {
     let project = with_program(
         "resource \"aws_iam_user\" \"it\" {\n  name = \"shop\"\n  tags = { team = \"red\" }\n}\n",

@@ -28,7 +28,6 @@ cases:
 "#;
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn what_cannot_be_undone_is_refused_before_the_first_write() {
     let (aws, project) = (StandIn::start(), Project::with(REFUSED));
     let ran = aws.run(&project, &[]);
@@ -55,7 +54,6 @@ fn what_cannot_be_undone_is_refused_before_the_first_write() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn ordinary_programs_pass_and_leave_nothing() {
     let (aws, project) = (StandIn::start(), Project::new());
     aws.plant_bystanders();

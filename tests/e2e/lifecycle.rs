@@ -38,7 +38,6 @@ fn passed(ran: &Ran) -> Vec<&str> {
 
 /// 6.26.0 tags a user under its new name before it has renamed it.
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_batch_is_cut_down_to_the_two_arguments_that_go_wrong_together_and_handed_over_as_a_suite() {
     let flags = ["--trials=change", "--filter=/set/", "--no-confirm"];
     let (project, ran) = explore(USER, &[&flags[..], &["--provider=aws=6.26.0"]].concat());
@@ -164,7 +163,6 @@ fn an_empty_element_that_the_provider_drops_is_found_and_confirmed() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_pulumi_project_gets_the_trials_that_need_no_edit_and_is_told_of_the_others() {
     let project = Project::new();
     project.write("program/Pulumi.yaml", "name: app\nruntime: python\n");
@@ -326,7 +324,6 @@ fn an_old_build_that_dies_in_an_upgrade_has_crashed_and_fails_nothing() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_new_build_that_dies_in_an_upgrade_has_crashed_on_either_path() {
     let project = Project::new();
     let new = dying_provider(&project);

@@ -92,7 +92,6 @@ fn init_aims_at_a_resource_that_exists() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_block_is_tried_once_on_a_small_program_and_its_finding_names_the_resource_that_was_hit() {
     let project = Project::new();
     project.write("repository/README.md", "Not a part of any reproduction.");

@@ -59,7 +59,6 @@ fn many_trials(from: &Project, case: &Value) -> Project {
 
 /// One test, since the browser may first have to be installed.
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn the_page_is_read_by_keyboard_shows_text_as_text_and_holds_10000_trials() {
     let project = Project::with(&format!(
         r#"

@@ -213,7 +213,6 @@ fn a_providers_panic_is_a_crash_with_its_stack() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_changed_password_replaces_the_login_profile_only_before_the_fix() {
     let run = |provider| {
         let project = Project::new();

@@ -6,7 +6,6 @@ use crate::stand_in::{StandIn, TRUST};
 use crate::support::{Project, USER, stackquake};
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_queue_that_is_seen_long_after_its_delete_is_no_leak_and_holds_up_the_next_of_its_name() {
     let aws = StandIn::start();
     aws.behave(&json!({ "slow": { "DeleteQueue": 35 } }));
@@ -29,7 +28,6 @@ cases:
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_sweep_outlasts_slow_deletes_and_says_so_when_it_gives_up() {
     let (aws, project) = (StandIn::start(), Project::new());
     let table = r#"{ TableName: "{{ prefix }}", BillingMode: PAY_PER_REQUEST, KeySchema: [{ AttributeName: id, KeyType: HASH }], AttributeDefinitions: [{ AttributeName: id, AttributeType: S }] }"#;
@@ -59,7 +57,6 @@ fn a_sweep_outlasts_slow_deletes_and_says_so_when_it_gives_up() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn cases_wait_for_room_under_a_quota_and_one_that_cannot_fit_has_no_finding() {
     let aws = StandIn::start();
     aws.behave(&json!({ "vpcs": 1 }));

@@ -87,7 +87,6 @@ fn explore_finds_the_orphan_of_a_lost_answer_on_kubernetes() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn the_guides_target_leads_to_a_finding_with_and_without_a_description() {
     let guide = include_str!("../../docs/guides/provider.md");
     let block = |language: &str| {

@@ -43,7 +43,6 @@ cases:
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn after_a_kill_at_any_of_fifty_points_a_sweep_leaves_only_the_bystanders() {
     let aws = StandIn::start();
     aws.plant_bystanders();
@@ -109,7 +108,6 @@ fn a_sweep_is_a_dry_run_until_yes_and_can_go_by_the_tag_of_a_lost_journal() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_name_that_somebody_else_took_after_the_kill_is_not_swept() {
     let (aws, project) = (
         StandIn::start(),
@@ -128,7 +126,6 @@ fn a_name_that_somebody_else_took_after_the_kill_is_not_swept() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn what_the_user_lets_through_with_no_way_to_undo_it_is_listed_with_its_id() {
     let program = r#"cases: [{ name: a, terraform: 'resource "aws_internet_gateway" "g" {}' }]"#;
     let (aws, [whole, unanswered, made]) =
@@ -232,7 +229,6 @@ fn a_case_that_is_kept_stays_until_a_sweep_by_hand() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn the_first_interrupt_cleans_up_and_the_second_says_what_is_left() {
     let aws = StandIn::start();
     aws.plant_bystanders();
@@ -314,7 +310,6 @@ fn a_sweep_by_tag_finds_the_buckets_of_each_region() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_sweep_knows_the_words_of_aws_for_gone_and_takes_no_other_error_for_them() {
     let aws = StandIn::start();
     let project = Project::with(

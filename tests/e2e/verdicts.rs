@@ -154,7 +154,6 @@ fn a_first_apply_that_fails_is_a_failure_only_if_the_suite_expected_success() {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_drift_that_is_noticed_does_not_hide_one_that_is_not() {
     let ran = Project::with(
         r#"

@@ -28,7 +28,6 @@ fn writes(project: &Project, ran: &Ran) -> Vec<Value> {
 }
 
 #[test]
-#[ignore = "long; .ci/run runs it"]
 fn a_queue_is_made_and_deleted_by_the_same_writes_as_in_real_time() {
     let project = Project::with(&format!("cases: [{{ name: a, terraform: {QUEUE} }}]"));
     let real = project.run(&["--real-time"]);

@@ -1,6 +1,5 @@
 //! Responds to the invocation of a Lambda function, without running the function's code.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
 use super::link::Link;
@@ -26,7 +25,7 @@ pub(super) async fn invoke(link: &Link, call: &Call) -> Reply {
         Some("Event") => json!({ "StatusCode": 202 }),
         Some("DryRun") => json!({ "StatusCode": 204 }),
         _ => {
-            json!({ "StatusCode": 200, "ExecutedVersion": "$LATEST", "Payload": BASE64_STANDARD.encode("null") })
+            json!({ "StatusCode": 200, "ExecutedVersion": "$LATEST", "Payload": "null" })
         }
     };
     let guess = Flaw::guessed("the function that lambda:Invoke runs returns null");

@@ -1,7 +1,7 @@
 //! Works out what an update leaves in a member that is a structure.
 //!
 //! A *stem* is a name in lower case and singular. An update's structure is a *patch* if its shape is named for updating,
-//! as `UpdateFileSystemOntapConfiguration` and `SamplingRuleUpdate` are.
+//! as `UpdateFileSystemOntapConfiguration` and `SamplingRuleUpdate` are. So is each structure of a `Modify…` call.
 
 use serde_json::Value;
 
@@ -17,16 +17,16 @@ pub(super) fn updated_member<'a>(object: &Object, parameter: &'a str) -> &'a str
     }
 }
 
-/// The value of a member after an update has sent `sent` for it, in the shape `field`.
+/// The value of a member after the update `operation` has sent `sent` for it, in the shape `field`.
 ///
 /// A patch keeps whatever it leaves out. Any other structure replaces the one that is held, but cannot take away a
 /// member that its shape lacks.
-pub(super) fn updated(field: Typed<'_>, held: &Value, sent: &Value) -> Value {
+pub(super) fn updated(operation: &str, field: Typed<'_>, held: &Value, sent: &Value) -> Value {
     let is_structure = field.kind() == Kind::Structure && !field.shape.document;
     if !is_structure || field.shape.union || !held.is_object() || !sent.is_object() {
         return sent.clone();
     }
-    let is_patch = is_patch(field);
+    let is_patch = operation.starts_with("Modify") || is_named_as_patch(field);
     let mut result = serde_json::Map::new();
     for (name, value) in members(held) {
         if is_patch || field.field(name).is_none() {
@@ -40,7 +40,7 @@ pub(super) fn updated(field: Typed<'_>, held: &Value, sent: &Value) -> Value {
             sent_name
         };
         let value = match field.field(sent_name) {
-            Some(inner) => updated(inner, &held[name], value),
+            Some(inner) => updated(operation, inner, &held[name], value),
             None => value.clone(),
         };
         result.insert(name.to_owned(), value);
@@ -48,7 +48,7 @@ pub(super) fn updated(field: Typed<'_>, held: &Value, sent: &Value) -> Value {
     result.into()
 }
 
-fn is_patch(field: Typed<'_>) -> bool {
+fn is_named_as_patch(field: Typed<'_>) -> bool {
     let shape = &field.member.shape;
     shape.starts_with("Update") || without_update(shape) != shape
 }
