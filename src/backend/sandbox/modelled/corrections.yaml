@@ -5,6 +5,7 @@
 not_emulated:
   "appmesh:*": gives its objects no sound ARN
   "datapipeline:*": keeps a deleted pipeline
+  "dms:*ReplicationSubnetGroup*": gives every group the same made-up subnet
   "emr-serverless:*": refuses an engine that is written in lower case
   "directconnect:*": gives an ARN for an id
   "fsx:*": has few of the calls, and leaves most members out
@@ -26,6 +27,7 @@ meanings:
   "lex-models:GetIntentVersions": read Intent
   "lex-models:GetSlotTypeVersions": read SlotType
   "redshift:DescribeClusterParameters": read ClusterParameterGroup
+  "servicecatalog:DescribeProductAsAdmin": read Product
 
 # How an operation says that its object does not exist, as `Code: message`.
 not_found:
@@ -68,9 +70,12 @@ values:
   "codestar-connections:*Host*.Status": AVAILABLE
   "ec2:TargetCapacitySpecification.OnDemandTargetCapacity": 0
   "ec2:TargetCapacitySpecification.SpotTargetCapacity": 0
+  "elasticache:CacheCluster.EngineVersion": "7.1.0"
   "imagebuilder:InfrastructureConfiguration.terminateInstanceOnFailure": true
   "lex-models:*.checksum": "00000000-0000-4000-8000-000000000000"
   "lightsail:ContainerService.privateRegistryAccess": { ecrImagePullerRole: { isActive: false } }
+  "lightsail:Instance.hardware": { cpuCount: 2, ramSizeInGb: 0.5 }
+  "lightsail:Instance.networking": { ports: [] }
   "lightsail:*.location": { availabilityZone: all }
   "lightsail:LoadBalancer.healthCheckPath": /
   "lightsail:LoadBalancer.ipAddressType": dualstack

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::corrections::{ROWS, Section};
 use super::layout::{Layout, Verb};
+use super::offerings::OFFERINGS;
 use super::request::Request;
 use super::serve::serve;
 use super::store::Store;
@@ -275,6 +276,43 @@ fn a_list_of_changes_under_a_token_inserts_and_deletes_items() {
         read["IPSet"]["IPSetDescriptors"],
         json!([{ "Type": "IPV4", "Value": "b" }])
     );
+}
+
+#[test]
+fn every_offering_is_of_a_call_that_the_models_have() {
+    for name in OFFERINGS.as_object().unwrap().keys() {
+        assert!(models().operation(name).is_ok(), "{name}");
+    }
+}
+
+#[test]
+fn an_update_in_a_shape_of_its_own_keeps_what_it_leaves_out() {
+    let mut store = store();
+    let settings = json!({ "DeploymentType": "MULTI_AZ_1", "ThroughputCapacity": 128 });
+    let create = json!({ "FileSystemType": "ONTAP", "SubnetIds": ["subnet-1"], "OntapConfiguration": settings });
+    let id = get(&mut store, "fsx:CreateFileSystem", create)["FileSystem"]["FileSystemId"].take();
+    let update = json!({ "FileSystemId": id, "OntapConfiguration": { "ThroughputCapacity": 256 } });
+    let updated = get(&mut store, "fsx:UpdateFileSystem", update);
+    let settings = &updated["FileSystem"]["OntapConfiguration"];
+    assert_eq!(settings["ThroughputCapacity"], 256);
+    assert_eq!(settings["DeploymentType"], "MULTI_AZ_1");
+}
+
+#[test]
+fn an_update_in_the_shape_of_the_create_replaces_the_structure() {
+    let mut store = store();
+    let spec = json!({ "egressFilter": { "type": "ALLOW_ALL" } });
+    get(
+        &mut store,
+        "appmesh:CreateMesh",
+        json!({ "meshName": "m", "spec": spec }),
+    );
+    let updated = get(
+        &mut store,
+        "appmesh:UpdateMesh",
+        json!({ "meshName": "m", "spec": {} }),
+    );
+    assert_eq!(updated["mesh"]["spec"], json!({}));
 }
 
 #[test]

@@ -421,9 +421,8 @@ impl<'a> View<'a> {
         if REGIONS.contains(&member.as_str()) {
             return Some(self.object.region.clone());
         }
-        if contains_any(&member, &["creat", "updat", "modif"])
-            && ends_with_any(&member, &["date", "time", "at"])
-        {
+        let is_time = ends_with_any(&member, &["date", "time", "at"]) || member == "datecreated";
+        if is_time && contains_any(&member, &["creat", "updat", "modif"]) {
             return Some(self.object.created.clone());
         }
         if self.is_revision(&member) {

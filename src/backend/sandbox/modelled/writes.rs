@@ -175,7 +175,9 @@ impl Write<'_> {
             }
             let field = input.fields().find(|(name, _)| stem(name) == sent_name);
             let value = match (field, object.members.get(name)) {
-                (Some((_, field)), Some(held)) => updated(request.operation.name(), field, held, value),
+                (Some((_, field)), Some(held)) => {
+                    updated(request.operation.name(), field, held, value)
+                }
                 _ => value.clone(),
             };
             set_member(object, name, &value, is_emulated);

@@ -5,6 +5,7 @@ mod inventory;
 mod patches;
 mod requests;
 mod stacks;
+mod supplied;
 
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::check::{Signature, type_at};
-use crate::history::{Difference, Flaw, Source};
+use crate::history::{Difference, Flaw, Grade, Source};
 
 fn ruling(case: &Case) -> String {
     let finding = case.judge().findings.remove(0);
@@ -436,4 +436,32 @@ fn a_plan_that_only_makes_a_known_value_unknown_is_the_providers() {
         [json!("a"), Value::Null].map(blame),
         ["provider", "unknown"]
     );
+}
+
+#[test]
+fn a_text_that_was_never_sent_is_no_witness_if_the_cloud_gave_it_in_other_letters() {
+    let planning = |window: &str| {
+        let mut case = applied();
+        case.settle_plan()
+            .exchange("Get", json!({}), json!({"Window": "Mon:03:00"}))
+            .plans(Update, "role.a")
+            .differs("window", json!("Mon:03:00"), json!(window));
+        ruling(&case)
+    };
+    assert!(planning("tue:04:00").starts_with("provider: no request has window"));
+    assert!(planning("mon:03:00").starts_with("unknown"));
+}
+
+#[test]
+fn an_object_that_is_dropped_after_a_successful_read_is_the_providers_only_on_a_real_cloud() {
+    let dropping = |grade: Grade| {
+        let mut case = applied();
+        case.refresh()
+            .call("Get", "role a")
+            .with_call(|call| call.grade = Some(grade))
+            .drops("role.a");
+        ruling(&case)
+    };
+    assert!(dropping(Grade::Real).starts_with("provider: it dropped the object"));
+    assert!(dropping(Grade::Consistent).starts_with("unknown"));
 }
