@@ -69,6 +69,7 @@ impl<'a> CaseContext<'a> {
                 &prefix,
                 &job.case.region,
                 lag,
+                &recorder.clock,
             ),
         };
         let bucket_name = format!("{prefix}-stackquake-state");

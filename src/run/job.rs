@@ -153,9 +153,9 @@ impl Job {
     }
 
     /// The timekeeper that gives the job virtual time. `None` if the run is in real time, or if the job uses a real
-    /// server, whose clock cannot be moved.
+    /// server, whose clock cannot be moved. A cluster is the exception, since it holds the clock while it is at work.
     pub fn timekeeper(&self, run: &Shared) -> Option<&'static Timekeeper> {
-        if self.case.targets().is_empty() {
+        if self.case.targets().iter().all(|target| target.is_cluster) {
             run.timekeeper
         } else {
             None

@@ -44,6 +44,8 @@ pub struct Target {
     pub housekeeping: Vec<Calls>,
     pub streams: Vec<Calls>,
     pub finalize: Vec<Finalizer>,
+    /// Whether the server is a Kubernetes cluster with controllers, whose node stackquake plays.
+    pub is_cluster: bool,
     /// Whether the server, as people deploy it, may respond to a read with old data.
     pub eventual: bool,
     /// The entry as a suite would write it. A built-in target has none.
@@ -56,6 +58,8 @@ pub struct Process {
     pub package: Option<(String, Version)>,
     pub program: String,
     pub arguments: Vec<String>,
+    /// The paths that must be readable before the process starts.
+    pub after: Vec<String>,
     pub environment: Settings,
 }
 

@@ -121,6 +121,7 @@ fn target(name: &Node, node: &Node, folder: &Path) -> Result<Target, Problem> {
         housekeeping: each(own.get("housekeeping"), chosen_calls)?,
         streams: each(own.get("streams"), chosen_calls)?,
         finalize: each(own.get("finalize"), finalizer)?,
+        is_cluster: own.read("cluster", Node::boolean)?.unwrap_or_default(),
         eventual: own.read("eventual", Node::boolean)?.unwrap_or_default(),
         written: Some(node.json()),
     })
@@ -162,6 +163,10 @@ fn processes(node: &Node) -> Result<Vec<Process>, Problem> {
     if processes.is_empty() {
         let problem = node.problem("`start` is empty");
         return Err(problem.hint("give the server's `command`"));
+    }
+    if !processes[0].after.is_empty() {
+        let problem = node.problem("the first process has `after`, but nothing would answer");
+        return Err(problem.hint("list the server before the processes that wait for it"));
     }
     Ok(processes)
 }
@@ -303,6 +308,7 @@ fn process(node: &Node) -> Result<Process, Problem> {
         package,
         program,
         arguments: arguments.iter().map(Node::string).try_collect()?,
+        after: each(own.get("after"), path)?,
         environment,
     })
 }

@@ -77,6 +77,17 @@ kubernetes:
     test_variables: [KUBE_CLUSTER_CA_CERT_DATA]
   files:
     tokens.csv: "{{ token }},admin,admin,system:masters\n"
+    kubeconfig: |
+      current-context: local
+      contexts: [{ name: local, context: { cluster: local, user: admin } }]
+      clusters: [{ name: local, cluster: { server: "https://127.0.0.1:{{ port }}", certificate-authority: certificates/apiserver.crt } }]
+      users: [{ name: admin, user: { token: "{{ token }}" } }]
+    scheduler.yaml: |
+      apiVersion: kubescheduler.config.k8s.io/v1
+      kind: KubeSchedulerConfiguration
+      clientConnection: { kubeconfig: kubeconfig, qps: 1000, burst: 1000 }
+      leaderElection: { leaderElect: false }
+      podMaxBackoffSeconds: 1
   start:
     - package: etcd=3.4.16
       command:
@@ -105,12 +116,38 @@ kubernetes:
         - --enable-priority-and-fairness=false
         # The cache needs a newer etcd, and without one it fails every watch.
         - --watch-cache=false
-        # No controller runs, so nothing may wait for one.
-        - --enable-garbage-collector=false
-        - --disable-admission-plugins=StorageObjectInUseProtection,ServiceAccount
+        # The controllers that would take off these plugins' finalizers and taints do not run.
+        - --disable-admission-plugins=StorageObjectInUseProtection,TaintNodesByCondition
+    - package: kubernetes-server=1.34.3
+      after: /readyz
+      command:
+        - kube-scheduler
+        - --config=scheduler.yaml
+        - --secure-port=0
+    - package: kubernetes-server=1.34.3
+      after: /readyz
+      command:
+        - kube-controller-manager
+        - --kubeconfig=kubeconfig
+        - --secure-port=0
+        - --leader-elect=false
+        - --kube-api-qps=1000
+        - --kube-api-burst=1000
+        # The controllers that act as time passes are left out, so that a case does the same on every run.
+        - "--controllers=deployment,replicaset,replicationcontroller,statefulset,daemonset,job,garbagecollector,\
+          serviceaccount,serviceaccount-token,root-ca-cert-publisher,clusterrole-aggregation,csrsigning,resourcequota,\
+          endpoint,endpointslice,persistentvolume-binder,ephemeral-volume"
+        - --pvclaimbinder-sync-period=1s
+        # The default is a system folder, which the controller would create.
+        - --flex-volume-plugin-dir=plugins
+        - --root-ca-file=certificates/apiserver.crt
+        - --service-account-private-key-file=certificates/apiserver.key
+        - --cluster-signing-cert-file=signer.crt
+        - --cluster-signing-key-file=signer.key
+  cluster: true
   url: https://127.0.0.1:{{ port }}
   headers: { Authorization: "Bearer {{ token }}" }
-  ready: [/readyz, /api/v1/namespaces/default]
+  ready: [/readyz, /api/v1/namespaces/default/serviceaccounts/default]
   # Custom resources come and go, so these shapes serve better than the server's description.
   paths:
     - /api/*/*
@@ -142,6 +179,7 @@ kubernetes:
     - params: { query.watch: "true" }
     - params: { query.watch: "1" }
     - params: { query.follow: "true" }
+  # Kubernetes's own controller waits five seconds before it empties a namespace.
   finalize:
     - after: DELETE /api/v1/namespaces/{name}
       call: PUT /api/v1/namespaces/{name}/finalize

@@ -10,14 +10,18 @@ use anyhow::Result;
 use async_trait::async_trait;
 use bytes::Bytes;
 use http::{Method, Request};
+use serde_json::Value;
 use tokio::sync::RwLock;
+use tokio_util::task::AbortOnDropHandle;
 
+use super::cluster::Cluster;
 use super::footprint::{Footprint, Write};
 use super::pool::ServerLease;
 use crate::api::rest::{RestApi, RestOperation, with_targets};
 use crate::api::{Api, ApiOperation, Call, Reply};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
 use crate::backend::lag::Lag;
+use crate::clock::Clock;
 use crate::model::ObjectId;
 
 /// The id of a case's account when it has none in a cloud.
@@ -31,11 +35,14 @@ pub fn with_servers(
     prefix: &str,
     region: &str,
     lag: Arc<Lag>,
+    clock: &Arc<Clock>,
 ) -> Arc<Account> {
     let mut servers = Vec::new();
     for lease in leases {
         let api = RestApi::new(&lease.target, lease.description.clone(), prefix, region);
+        let cluster = lease.server.cluster.as_ref();
         servers.push(HeldServer {
+            _pacing: cluster.map(|cluster| cluster.pace(clock.clone())),
             lease,
             api,
             footprint: RwLock::default(),
@@ -135,9 +142,15 @@ struct HeldServer {
     lease: ServerLease,
     api: Arc<RestApi>,
     footprint: RwLock<Footprint>,
+    /// The task that keeps the case's clock in step with a cluster's controllers.
+    _pacing: Option<AbortOnDropHandle<()>>,
 }
 
 impl HeldServer {
+    fn cluster(&self) -> Option<&Cluster> {
+        self.lease.server.cluster.as_ref()
+    }
+
     /// Whether a call's name belongs to this server: it starts with the target's name, and has a method and a path.
     fn serves(&self, call: &str) -> bool {
         call.strip_prefix(&self.api.target.name)
@@ -193,7 +206,7 @@ impl HeldServer {
         }
         if let Some(output) = reply.output() {
             self.api.note_write(operation, &call.params, output);
-            if let Err(error) = self.finalize(call, &path).await {
+            if let Err(error) = self.follow_up(call, &path, is_delete, output).await {
                 let name = operation.name();
                 return Reply::Unsupported(format!("cannot finish {name}: {error:#}"));
             }
@@ -224,6 +237,26 @@ impl HeldServer {
         }
     }
 
+    /// Does the work that follows a successful write, before the caller gets the response.
+    async fn follow_up(&self, call: &Call, path: &str, is_delete: bool, output: &Value) -> Result<()> {
+        if let Some(cluster) = self.cluster() {
+            cluster.after_write(output).await?;
+        }
+        self.finalize(call, path).await?;
+        if is_delete {
+            self.await_deletion(path).await?;
+        }
+        Ok(())
+    }
+
+    /// In a cluster, waits for a deletion that the node or a controller has to finish. Other servers delete at once.
+    async fn await_deletion(&self, path: &str) -> Result<()> {
+        match self.cluster() {
+            Some(cluster) => cluster.await_deletion(path).await,
+            None => Ok(()),
+        }
+    }
+
     /// Runs the target's `finalize` rules after a delete, in place of a controller such as Kubernetes would run.
     /// Deletes the case's objects inside the deleted object, and then sends the call that completes the deletion.
     async fn finalize(&self, delete: &Call, path: &str) -> Result<()> {
@@ -236,6 +269,10 @@ impl HeldServer {
             let held = self.footprint.read().await.within(path);
             for path in held {
                 link.ask(Method::DELETE, &path).await?;
+                self.await_deletion(&path).await?;
+            }
+            if let Some(cluster) = self.cluster() {
+                cluster.empty(path).await?;
             }
             let (method, template) = finalizer.call.split_once(' ').unwrap_or_default();
             let mut params = delete.params.clone();
@@ -260,7 +297,14 @@ impl HeldServer {
                 let call = self.api.identify(&request);
                 link.send_own(request).await?;
                 self.finalize(&call, path).await?;
+                self.await_deletion(path).await?;
             }
+        }
+        if let Some(cluster) = self.cluster()
+            && !paths.is_empty()
+            && !cluster.clean().await?
+        {
+            return Ok(false);
         }
         for path in &paths {
             if !link.is_absent(path).await? {

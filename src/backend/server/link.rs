@@ -25,6 +25,7 @@ impl Stream {
     }
 }
 
+#[derive(Clone)]
 pub struct Link {
     url: String,
     own_headers: HeaderMap,
@@ -65,6 +66,15 @@ impl Link {
     pub async fn ask(&self, method: Method, path: &str) -> Result<Response<Bytes>> {
         let request = Request::builder().method(method).uri(path);
         self.send_own(request.body(Bytes::new())?).await
+    }
+
+    /// Starts a read of the harness's own whose response has no end, and returns that response's body.
+    pub async fn watch(&self, path: &str) -> Result<reqwest::Body> {
+        let mut request = Request::get(path).body(Bytes::new())?;
+        request.headers_mut().extend(self.own_headers.clone());
+        let response = self.send(request, true).await?;
+        let body = response.extensions().get().and_then(Stream::take);
+        body.with_context(|| format!("{path} gave {}", response.status()))
     }
 
     /// Whether a read of this path succeeds.

@@ -1,6 +1,7 @@
 //! The real servers of targets. A case has a server to itself, and leaves it as it found it.
 
 mod case;
+mod cluster;
 mod footprint;
 mod link;
 mod pool;

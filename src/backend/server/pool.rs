@@ -126,7 +126,7 @@ impl ServerPool {
         programs: &[PathBuf],
     ) -> Result<Arc<Description>> {
         let server = Server::start(target, programs, &self.reaper).await?;
-        let description = server.description(programs.to_vec()).await?;
+        let description = server.description(programs).await?;
         kind.idle.lock().push(server.into());
         Ok(Arc::new(description))
     }

@@ -1,9 +1,8 @@
 //! Starts a target's server, and knows whether it still runs.
 
-use std::cell::RefCell;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,13 +13,15 @@ use itertools::Itertools;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio::process::Command;
 
+use super::cluster::{Cluster, write_signer};
 use super::link::Link;
 use crate::api::rest::Description;
 use crate::model::Source;
 use crate::support::{Reaper, Role, Session, clean_command, keep_offline, shortened};
 use crate::target::file::MOST_NAMED_PORTS;
-use crate::target::{OpenApi, Target};
+use crate::target::{OpenApi, Process, Target};
 use crate::toolchain::{Tool, ToolError, Toolchain};
 
 const TIME_TO_START: Duration = Duration::from_secs(120);
@@ -34,8 +35,11 @@ const PORTS_OF_A_SERVER: u16 = 2 * (MOST_NAMED_PORTS as u16 + 2);
 
 pub struct Server {
     pub link: Link,
+    /// The stand-ins for nodes and the like, if the target is a Kubernetes cluster.
+    pub cluster: Option<Cluster>,
     target: Arc<Target>,
     processes: Mutex<Vec<Session>>,
+    ports: NamedPorts,
     folder: TempDir,
     _claim: TcpListener,
 }
@@ -65,56 +69,77 @@ impl Server {
         programs: &[PathBuf],
         reaper: &Arc<Reaper>,
     ) -> Result<Self> {
-        let server = Self::spawn(target, programs, reaper)?;
-        let Ok(ready) = tokio::time::timeout(TIME_TO_START, server.wait_until_ready()).await else {
-            let log = server.log_tail(programs.len() - 1);
+        let mut server = Self::prepare(target, reaper)?;
+        let starting = server.start_processes(programs, reaper);
+        let Ok(ready) = tokio::time::timeout(TIME_TO_START, starting).await else {
+            let last_started = server.processes.lock().len().saturating_sub(1);
+            let log = server.log_tail(last_started);
             bail!("it was not ready within {TIME_TO_START:?}{log}");
         };
         ready?;
+        if target.is_cluster {
+            server.cluster = Some(Cluster::start(server.link.clone()).await?);
+        }
         Ok(server)
     }
 
-    /// Reserves ports, writes the target's files to a new folder, and starts its processes. Does not wait for them.
-    fn spawn(target: &Arc<Target>, programs: &[PathBuf], reaper: &Arc<Reaper>) -> Result<Self> {
+    /// Reserves ports, and writes the target's files to a new folder.
+    fn prepare(target: &Arc<Target>, reaper: &Reaper) -> Result<Self> {
         let folder = TempDir::with_prefix_in("s", reaper.scratch())?;
         let (claim, first_port) = claim_ports()?;
         let ports = NamedPorts::new(first_port);
-        let filled =
-            |text: &String| target.fill_text(text, &|name| Some(ports.number_of(name).into()));
         for (name, text) in &target.files {
-            fs::write(folder.path().join(name), filled(text))?;
+            fs::write(folder.path().join(name), ports.fill(target, text))?;
         }
-        let mut processes = Vec::new();
-        for (index, (process, program)) in target.start.iter().zip(programs).enumerate() {
-            let log = File::create(folder.path().join(format!("{index}.log")))?;
-            let mut command = clean_command(program, folder.path());
-            command
-                .args(process.arguments.iter().map(filled))
-                .stdout(log.try_clone()?)
-                .stderr(log);
-            // The user has not read a built-in target, and a program may tell its server to call any host.
-            if target.written.is_none() {
-                keep_offline(&mut command, first_port..first_port + PORTS_OF_A_SERVER - 2)?;
-            }
-            for (name, value) in &process.environment {
-                command.env(name, filled(value));
-            }
-            let session = Session::spawn(command, Role::Emulator, reaper);
-            processes.push(session.with_context(|| format!("cannot run `{}`", process.program))?);
+        if target.is_cluster {
+            write_signer(folder.path())?;
         }
-        let link = Link::new(target, filled(&target.url))?;
         Ok(Self {
-            link,
+            link: Link::new(target, ports.fill(target, &target.url))?,
+            cluster: None,
             target: target.clone(),
-            processes: processes.into(),
+            processes: Mutex::default(),
+            ports,
             folder,
             _claim: claim,
         })
     }
 
-    /// Waits until each of the target's `ready` paths can be read. A server announces nothing, so it has to be asked.
-    async fn wait_until_ready(&self) -> Result<()> {
-        for path in &self.target.ready {
+    /// Starts the processes in order, each once its `after` paths can be read, and waits until the server is ready.
+    async fn start_processes(&self, programs: &[PathBuf], reaper: &Arc<Reaper>) -> Result<()> {
+        for (index, (process, program)) in self.target.start.iter().zip(programs).enumerate() {
+            self.wait_for(&process.after).await?;
+            let command = self.command(index, process, program)?;
+            let session = Session::spawn(command, Role::Emulator, reaper)
+                .with_context(|| format!("cannot run `{}`", process.program))?;
+            self.processes.lock().push(session);
+        }
+        self.wait_for(&self.target.ready).await
+    }
+
+    /// The command of one process, which writes to the log with this index.
+    fn command(&self, index: usize, process: &Process, program: &Path) -> Result<Command> {
+        let filled = |text: &String| self.ports.fill(&self.target, text);
+        let log = File::create(self.folder.path().join(format!("{index}.log")))?;
+        let mut command = clean_command(program, self.folder.path());
+        command
+            .args(process.arguments.iter().map(filled))
+            .stdout(log.try_clone()?)
+            .stderr(log);
+        // The user has not read a built-in target, and a program may tell its server to call any host.
+        if self.target.written.is_none() {
+            let first_port = self.ports.first;
+            keep_offline(&mut command, first_port..first_port + PORTS_OF_A_SERVER - 2)?;
+        }
+        for (name, value) in &process.environment {
+            command.env(name, filled(value));
+        }
+        Ok(command)
+    }
+
+    /// Waits until each of the paths can be read. A server announces nothing, so it has to be asked.
+    async fn wait_for(&self, paths: &[String]) -> Result<()> {
+        for path in paths {
             while !self.link.can_read(path).await {
                 if let Some(reason) = self.death() {
                     bail!(reason);
@@ -126,7 +151,7 @@ impl Server {
     }
 
     /// What is known of the server's API, from the OpenAPI document that the target gives or the server serves.
-    pub async fn description(&self, programs: Vec<PathBuf>) -> Result<Description> {
+    pub async fn description(&self, programs: &[PathBuf]) -> Result<Description> {
         let (document, base) = match &self.target.openapi {
             None => (Value::Null, None),
             Some(OpenApi::Given { document, base }) => (document.clone(), base.as_deref()),
@@ -134,7 +159,14 @@ impl Server {
                 (self.fetch_openapi(path).await?, base.as_deref())
             }
         };
-        Ok(Description::new(&self.target, &document, base, programs))
+        // A process that waits for the server is its client, and describes no message that the server does not.
+        let mut serving = Vec::new();
+        for (process, program) in self.target.start.iter().zip(programs) {
+            if process.after.is_empty() {
+                serving.push(program.clone());
+            }
+        }
+        Ok(Description::new(&self.target, &document, base, serving))
     }
 
     async fn fetch_openapi(&self, path: &str) -> Result<Value> {
@@ -182,17 +214,22 @@ impl Server {
 /// Gives each port that a target names a number, in the order in which they are asked for. `port` has the first.
 struct NamedPorts {
     first: u16,
-    names: RefCell<IndexSet<String>>,
+    names: Mutex<IndexSet<String>>,
 }
 
 impl NamedPorts {
     fn new(first: u16) -> Self {
-        let names = RefCell::new(IndexSet::from(["port".to_owned()]));
+        let names = Mutex::new(IndexSet::from(["port".to_owned()]));
         Self { first, names }
     }
 
+    /// Fills in the placeholders of one of a target's texts.
+    fn fill(&self, target: &Target, text: &str) -> String {
+        target.fill_text(text, &|name| Some(self.number_of(name).into()))
+    }
+
     fn number_of(&self, name: &str) -> usize {
-        let (index, _) = self.names.borrow_mut().insert_full(name.into());
+        let (index, _) = self.names.lock().insert_full(name.into());
         usize::from(self.first) + 2 * index
     }
 }

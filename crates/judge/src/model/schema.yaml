@@ -386,6 +386,7 @@ definitions:
       housekeeping: { description: Calls that concern no object., type: array, items: { $ref: "#/definitions/target_calls" } }
       streams: { description: Calls whose answer has no end., type: array, items: { $ref: "#/definitions/target_calls" } }
       finalize: { type: array, items: { $ref: "#/definitions/target_finalize" } }
+      cluster: { description: Whether the server is a Kubernetes cluster whose node stackquake plays., type: boolean }
       eventual: { description: Whether a read may give old data where people deploy the server., type: boolean }
   target_provider:
     <<: *closed
@@ -403,6 +404,7 @@ definitions:
     properties:
       package: { description: "A conda-forge package, as NAME=VERSION.", type: string }
       command: { type: array, minItems: 1, items: { type: [string, number] } }
+      after: { <<: *strings, description: Paths that must all answer with a success before this process starts. }
       environment: *settings
   target_openapi:
     <<: *closed
