@@ -113,6 +113,7 @@ kubernetes:
         - --service-account-signing-key-file=certificates/apiserver.key
         - --service-account-issuer=https://kubernetes.default.svc
         - --service-cluster-ip-range=10.0.0.0/16
+        - --allow-privileged=true
         - --enable-priority-and-fairness=false
         # The cache needs a newer etcd, and without one it fails every watch.
         - --watch-cache=false

@@ -380,3 +380,162 @@ fn a_program_cannot_make_a_built_in_server_call_another_service() {
     assert_eq!(ran.verdicts(), ["pass"]);
     assert!(other.accept().is_err());
 }
+
+/// The `template` block of a workload whose pods have the label `app = NAME`.
+fn pod_template(name: &str, restart_policy: &str) -> String {
+    format!(
+        r#"template {{
+      metadata {{ labels = {{ app = "{name}" }} }}
+      spec {{
+        restart_policy = "{restart_policy}"
+        container {{
+          name  = "main"
+          image = "busybox"
+        }}
+      }}
+    }}"#
+    )
+}
+
+/// A case that rolls out a deployment and completes a job in a namespace of its own, and then destroys all three.
+fn settling_case() -> Value {
+    let server = pod_template("web", "Always");
+    let task = pod_template("task", "Never");
+    let program = format!(
+        r#"variable "replicas" {{ default = 2 }}
+resource "kubernetes_namespace_v1" "it" {{
+  metadata {{ name = "fixed" }}
+  wait_for_default_service_account = true
+}}
+resource "kubernetes_deployment_v1" "it" {{
+  metadata {{
+    name      = "web"
+    namespace = kubernetes_namespace_v1.it.id
+  }}
+  spec {{
+    replicas          = var.replicas
+    min_ready_seconds = 60
+    selector {{ match_labels = {{ app = "web" }} }}
+    {server}
+  }}
+}}
+resource "kubernetes_job_v1" "it" {{
+  metadata {{
+    name      = "task"
+    namespace = kubernetes_namespace_v1.it.id
+  }}
+  wait_for_completion = true
+  spec {{
+    {task}
+  }}
+}}
+resource "kubernetes_service_v1" "it" {{
+  metadata {{
+    name      = "web"
+    namespace = kubernetes_namespace_v1.it.id
+  }}
+  spec {{
+    type     = "LoadBalancer"
+    selector = {{ app = "web" }}
+    port {{ port = 80 }}
+  }}
+}}"#
+    );
+    let has = |list: &str, path: &str, wanted: Value| {
+        let call = list.replace("/NAMESPACE/", "/namespaces/{namespace}/");
+        json!({ "assert": { "cloud": format!("kubernetes:GET {call}"), "params": { "namespace": "fixed" }, "path": path, "equals": wanted } })
+    };
+    let deployments = "/apis/apps/v1/NAMESPACE/deployments";
+    let steps = json!([
+        { "apply": { "expect": "success" } },
+        has(deployments, "items[0].status.availableReplicas", json!(2)),
+        has("/apis/batch/v1/NAMESPACE/jobs", "items[0].status.succeeded", json!(1)),
+        has("/api/v1/NAMESPACE/services", "length(items[0].status.loadBalancer.ingress)", json!(1)),
+        { "apply": { "vars": { "replicas": 3 }, "expect": "success" } },
+        has(deployments, "items[0].status.availableReplicas", json!(3)),
+        { "plan": { "vars": { "replicas": 3 }, "expect": "empty" } },
+        { "destroy": { "expect": "success" } },
+        has("/api/v1/NAMESPACE/pods", "length(items)", json!(0)),
+        has("/api/v1/NAMESPACE/serviceaccounts", "length(items)", json!(0)),
+    ]);
+    json!({ "name": "settles", "terraform": program, "steps": steps, "exclusive": "one", "settle": false })
+}
+
+/// A case whose stateful set is given a volume. Kubernetes keeps that volume and its claim when the set is deleted.
+fn case_that_leaves_a_volume(name: &str) -> Value {
+    let template = pod_template("store", "Always");
+    let program = format!(
+        r#"resource "kubernetes_stateful_set_v1" "it" {{
+  metadata {{ name = "store" }}
+  spec {{
+    service_name = "store"
+    selector {{ match_labels = {{ app = "store" }} }}
+    {template}
+    volume_claim_template {{
+      metadata {{ name = "data" }}
+      spec {{
+        access_modes = ["ReadWriteOnce"]
+        resources {{ requests = {{ storage = "1Gi" }} }}
+      }}
+    }}
+  }}
+}}"#
+    );
+    let volumes = |count: u32| json!({ "assert": { "cloud": "kubernetes:GET /api/v1/persistentvolumes", "path": "length(items)", "equals": count } });
+    let steps = json!([volumes(0), { "apply": { "expect": "success" } }, { "destroy": { "expect": "success" } }, volumes(1)]);
+    json!({ "name": name, "terraform": program, "steps": steps, "exclusive": "one", "settle": false })
+}
+
+#[test]
+fn workloads_settle_and_leave_the_cluster_fit_for_the_next_case() {
+    let project = suite(json!([
+        settling_case(),
+        case_that_leaves_a_volume("first"),
+        case_that_leaves_a_volume("second")
+    ]));
+    let ran = project.finish(
+        project
+            .command(project.path("suite.yaml"), &["--no-learning"])
+            .env("RUST_LOG", "stackquake::backend=debug"),
+    );
+    assert_eq!(kinds(&ran), vec![("pass", vec![]); 3]);
+    assert_eq!(ran.text.matches("is_clean=true").count(), 3);
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn a_wait_for_a_claim_that_cannot_bind_passes_in_virtual_time() {
+    let program = r#"resource "kubernetes_persistent_volume_claim_v1" "it" {
+  metadata { name = "fixed" }
+  spec {
+    storage_class_name = "missing"
+    access_modes       = ["ReadWriteOnce"]
+    resources { requests = { storage = "1Gi" } }
+  }
+  timeouts { create = "5m" }
+}"#;
+    let apply =
+        json!({ "apply": { "expect": { "error": "deadline exceeded|timeout while waiting" } } });
+    let ran =
+        suite(json!([{ "name": "a", "terraform": program, "steps": [apply], "settle": false }]))
+            .run(&["--no-learning"]);
+    assert_eq!(ran.verdicts(), ["pass"]);
+    let case = &ran.results["cases"][0];
+    let skipped = case["virtual_seconds"].as_f64().unwrap() - case["seconds"].as_f64().unwrap();
+    assert!(skipped > 200.0);
+}
+
+#[test]
+fn the_first_process_of_a_target_cannot_wait_for_the_server() {
+    let target = json!({
+        "provider": { "source": "hashicorp/vault" },
+        "start": { "command": ["true"], "after": "/ready" },
+        "url": LOOPBACK,
+        "ready": "/ready",
+    });
+    let suite =
+        json!({ "targets": { "own": target }, "cases": [{ "name": "a", "terraform": MOUNT }] });
+    let ran = Project::with(&suite.to_string()).run(&[]);
+    assert_eq!(ran.code, 2);
+    assert!(ran.text.contains("the first process has `after`"));
+}

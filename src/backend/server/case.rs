@@ -238,7 +238,13 @@ impl HeldServer {
     }
 
     /// Does the work that follows a successful write, before the caller gets the response.
-    async fn follow_up(&self, call: &Call, path: &str, is_delete: bool, output: &Value) -> Result<()> {
+    async fn follow_up(
+        &self,
+        call: &Call,
+        path: &str,
+        is_delete: bool,
+        output: &Value,
+    ) -> Result<()> {
         if let Some(cluster) = self.cluster() {
             cluster.after_write(output).await?;
         }
