@@ -73,7 +73,6 @@ fn status(pod: &Value, has_ended: bool) -> Value {
     let now = Timestamp::now();
     let ready = if has_ended { "False" } else { "True" };
     let since = now - READY_FOR;
-    let condition = |kind: &str, status: &str| json!({ "type": kind, "status": status, "lastTransitionTime": since.to_string() });
 
     let mut containers = Vec::new();
     for container in items(&pod["spec"]["containers"]) {
@@ -87,10 +86,10 @@ fn status(pod: &Value, has_ended: bool) -> Value {
     json!({
         "phase": if has_ended { "Succeeded" } else { "Running" },
         "conditions": [
-            condition("PodScheduled", "True"),
-            condition("Initialized", "True"),
-            condition("ContainersReady", ready),
-            condition("Ready", ready),
+            condition("PodScheduled", "True", since),
+            condition("Initialized", "True", since),
+            condition("ContainersReady", ready, since),
+            condition("Ready", ready, since),
         ],
         "hostIP": ADDRESS,
         "podIP": made_up_address(),
@@ -99,6 +98,10 @@ fn status(pod: &Value, has_ended: bool) -> Value {
         "containerStatuses": containers,
         "initContainerStatuses": init_containers,
     })
+}
+
+fn condition(kind: &str, status: &str, since: Timestamp) -> Value {
+    json!({ "type": kind, "status": status, "lastTransitionTime": since.to_string() })
 }
 
 fn container_status(container: &Value, has_ended: bool, now: Timestamp) -> Value {
