@@ -30,6 +30,9 @@ pub struct AwaitedStatus {
     pub read: String,
     /// The path to the status in the read's response, without the indexes of lists.
     pub member: Vec<String>,
+    /// The status that the read showed.
+    pub given: String,
+    /// The status that the waiter wanted.
     pub status: String,
 }
 

@@ -608,7 +608,8 @@ DNS record:
     at: >-
       ResourceRecordSets[?join('*', split(Name, `"\\052"`)) == '{{ name }}.'
       && join(' ', [Type, SetIdentifier][?@]) == '{{ set }}'] | [0]
-  values: { ttl: TTL }
+  # An alias has no TTL, which state holds as 0.
+  values: { ttl: "TTL || `0`" }
   resources:
     aws_route53_record:
       key: { zone: "split(zone_id, '/')[-1]", name: fqdn, set: "join(' ', [type, set_identifier][?@])" }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::backend::AwaitedStatus;
-use crate::history::{CallRecord, Diagnostic, Event, History};
+use crate::history::{CallRecord, Diagnostic, Event, History, Modelled};
 use crate::model::Action;
 use crate::support::members;
 
@@ -56,7 +56,7 @@ fn named_in(error: &Diagnostic, calls: &[&CallRecord]) -> Option<AwaitedStatus> 
         let Some(member) = member_holding(read, given) else {
             continue;
         };
-        if read.modelled.is_none() && !wanted.eq_ignore_ascii_case(given) {
+        if read.modelled != Some(Modelled::Served) && !wanted.eq_ignore_ascii_case(given) {
             return None;
         }
         let service = read.call.split(':').next();
@@ -67,6 +67,7 @@ fn named_in(error: &Diagnostic, calls: &[&CallRecord]) -> Option<AwaitedStatus> 
             write: write.call.clone(),
             read: read.call.clone(),
             member,
+            given: given.into(),
             status: wanted.into(),
         });
     }

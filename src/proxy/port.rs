@@ -31,7 +31,7 @@ use super::exchange::Unanswered;
 use super::step_proxy::StepProxy;
 use crate::api::{Api, ClientKey};
 use crate::backend::Stream;
-use crate::support::spool;
+use crate::support::{PROXY_VARIABLES, spool};
 
 /// The pause after a failure to accept. A cause such as too many open files would not be gone at once.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -119,8 +119,7 @@ impl Port {
     /// certificate. They include credentials that are valid nowhere else.
     pub fn environment(&self, region: &str) -> Vec<(&'static str, OsString)> {
         let bundle = self.proxy.authority.bundle();
-        let proxies = ["HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"]
-            .map(|name| (name, self.url().into()));
+        let proxies = PROXY_VARIABLES.map(|name| (name, self.url().into()));
         let trust = [
             ("SSL_CERT_FILE", bundle.into()),
             ("SSL_CERT_DIR", bundle.parent().unwrap_or(bundle).into()),

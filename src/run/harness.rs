@@ -441,8 +441,9 @@ impl Harness {
 
     /// Plays the job, and plays it again each time that a waiter's error teaches the sandbox a status.
     async fn play_until_taught(&self, job: &Job, servers: Vec<ServerLease>) -> Result<CaseResult> {
-        // A server's lease serves one play.
-        let can_replay = servers.is_empty();
+        // A server's lease and a dry run's cloud each serve one play, and a provisioner must not run twice.
+        let can_replay =
+            servers.is_empty() && job.mode.backend.is_none() && !rehearsal::has_provisioner(job);
         let mut played = self.play(job, servers).await?;
         let mut taught = Vec::new();
         while can_replay

@@ -110,6 +110,16 @@ cases:
         set_identifier = "blue"
         weighted_routing_policy { weight = 1 }
       }
+      resource "aws_route53_record" "alias" {
+        zone_id = aws_route53_zone.main.zone_id
+        name    = "example.test"
+        type    = "A"
+        alias {
+          name                   = "site.example.org"
+          zone_id                = "Z2FDTNDATAQYW2"
+          evaluate_target_health = false
+        }
+      }
     steps:
       - apply
       - disappear: aws_route53_record.any

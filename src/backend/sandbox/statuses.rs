@@ -7,7 +7,6 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::modelled::has_terminal_status;
 use crate::api::aws::{AwsOperation, Kind};
 use crate::api::{Api, Call, Direction, Reply};
 use crate::backend::interface::AwaitedStatus;
@@ -52,11 +51,12 @@ impl Statuses {
         let (Some(awaited), Some(output)) = (awaited, reply.output()) else {
             return reply;
         };
-        if has_terminal_status(output) {
+        // Only a status that a waiter has refused is replaced. Any other, such as that of a stopped object, is a change.
+        let refused: Vec<_> = of_read.iter().map(|status| status.given.as_str()).collect();
+        let mut output = output.clone();
+        if !replace(&mut output, &awaited.member, &refused, &awaited.status) {
             return reply;
         }
-        let mut output = output.clone();
-        set(&mut output, &awaited.member, &awaited.status);
         let guess = Flaw::guessed(awaited.to_string()).in_member(awaited.member.clone());
         let mut changed = Reply::success(call, output).audited([guess]);
         if let Some(modelled) = reply.modelled() {
@@ -92,17 +92,23 @@ fn is_allowed(api: &dyn Api, awaited: &AwaitedStatus) -> bool {
     typed.kind() == Kind::String && (choices.is_empty() || is_listed)
 }
 
-/// Gives the member at a path a new text, in each item of any list on the way.
-fn set(value: &mut Value, path: &[String], text: &str) {
+/// Gives the member at a path a new text if it has one of the `old` ones, in each item of any list on the way. Returns
+/// whether anything was replaced.
+fn replace(value: &mut Value, path: &[String], old: &[&str], new: &str) -> bool {
     if let Value::Array(items) = value {
+        let mut has_replaced = false;
         for item in items {
-            set(item, path, text);
+            has_replaced |= replace(item, path, old, new);
         }
-    } else if let [name, rest @ ..] = path {
-        if let Some(inner) = value.get_mut(name) {
-            set(inner, rest, text);
-        }
-    } else {
-        *value = text.into();
+        return has_replaced;
     }
+    if let [name, rest @ ..] = path {
+        let inner = value.get_mut(name);
+        return inner.is_some_and(|inner| replace(inner, rest, old, new));
+    }
+    let is_old = value.as_str().is_some_and(|text| old.contains(&text));
+    if is_old {
+        *value = new.into();
+    }
+    is_old
 }

@@ -11,7 +11,7 @@ mod session;
 mod usage;
 
 pub use self::confine::{Confinement, is_script};
-pub use self::offline::keep_offline;
+pub use self::offline::{PROXY_VARIABLES, keep_offline};
 pub use self::reaper::{Reaper, Role};
 pub use self::session::{Session, SessionId, clean_command};
 pub use self::usage::{Usage, free_bytes, idle_time};

@@ -124,7 +124,7 @@ fn flaw_after_delete(request: &Request<'_>, object: &Object, output: &Value) -> 
 }
 
 /// Whether a response shows its object as deleted or being deleted, by a status or by a deletion time.
-pub fn has_terminal_status(output: &Value) -> bool {
+fn has_terminal_status(output: &Value) -> bool {
     members(output).iter().any(|(path, value)| {
         let name = path.join(".").to_lowercase();
         let word = value.as_str().unwrap_or_default().to_lowercase();

@@ -22,7 +22,7 @@ use super::view::View;
 use super::{invent, read_back};
 use crate::api::ApiOperation;
 use crate::api::aws::{Kind, Typed};
-use crate::backend::json::members;
+use crate::backend::json::{items, members};
 use crate::model::canonical;
 use crate::support::squashed;
 
@@ -197,10 +197,10 @@ impl<'a> Completion<'a> {
         // The emulator's value stands unless it ignored the write, and only what is missing inside it is filled in.
         if is_given && !is_overridden {
             self.settle_status(name, field, &mut description[name]);
-            self.restore_ignored(&member, field, &mut description[name]);
             if let Some(fitted) = &fitted {
                 self.complete_inside(&member, field, fitted, &mut description[name]);
             }
+            self.restore_ignored(&member, field, &mut description[name]);
             self.returned.push(member);
             return;
         }
@@ -382,8 +382,20 @@ fn overwrite(typed: Typed<'_>, written: &Value, given: &mut Value) {
                 overwrite(field, &written[name], &mut given[name]);
             }
         }
-    } else if let Some(fitted) = fit(typed, written) {
+    } else if let Some(mut fitted) = fit(typed, written) {
+        keep_known_items(typed, &mut fitted, given);
         *given = fitted;
+    }
+}
+
+/// Lets each item of a written list keep the members that the emulator added to it, such as its status.
+fn keep_known_items(typed: Typed<'_>, written: &mut Value, given: &Value) {
+    for item in written.as_array_mut().into_iter().flatten() {
+        if let Some(known) = items(given).find(|known| is_same_item(item, known)) {
+            let mut known = known.clone();
+            overwrite(typed.item(), item, &mut known);
+            *item = known;
+        }
     }
 }
 

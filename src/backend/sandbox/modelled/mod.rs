@@ -28,6 +28,6 @@ mod updates;
 mod view;
 mod writes;
 
-pub(super) use self::audit::{flaws, has_terminal_status};
+pub(super) use self::audit::flaws;
 pub(super) use self::serve::send;
 pub(super) use self::store::Store;

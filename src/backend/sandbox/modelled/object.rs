@@ -64,8 +64,8 @@ pub(super) struct Emulated {
     /// Pairs of a read, as `Request::form` gives it, and a member that the emulator has returned to that read. The
     /// emulator stores those members, so a later absence may mean that it cleared them.
     pub returned: HashSet<(String, String)>,
-    /// The members that the emulator has been sent, and that no read has shown since. A write that the store cannot
-    /// follow empties this set, since that write may have changed them.
+    /// The members that the emulator has been sent, and that no read has shown since. A later write to the object
+    /// empties this set, since that write may have changed them.
     pub unread: HashSet<String>,
     /// The members whose latest write the emulator ignored, each with the value that the emulator gives in its place.
     pub ignored: HashMap<String, Value>,

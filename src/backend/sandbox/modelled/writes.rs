@@ -47,7 +47,7 @@ impl Write<'_> {
         let is_part = self.is_about_part();
         if self.emulated.is_some() && !matches!(verb, Verb::Tag | Verb::Untag) {
             self.forget_mentioned();
-            self.forget_unread(subject);
+            self.trust_emulator_again(subject);
         }
         let written = match (verb, subject) {
             (Verb::Other, Some(index))
@@ -241,21 +241,21 @@ impl Write<'_> {
         }
     }
 
-    /// Gives up waiting to see whether the emulator stored the latest values of the objects that this write names, since
-    /// the write may change them in ways that the store does not know. An update of the `subject` is merged, and so is
-    /// known. A create changes nothing in its parent.
-    fn forget_unread(&mut self, subject: Option<usize>) {
+    /// Trusts the emulator's values again for the objects that this write names, since the write may change them in ways
+    /// that the store does not know. A create changes nothing in its parent. An update of the `subject` says which
+    /// members it sets, so a value that the emulator is known to have ignored stays ignored.
+    fn trust_emulator_again(&mut self, subject: Option<usize>) {
         let verb = self.request.meaning.verb;
         if verb == Verb::Create {
             return;
         }
-        let mut affected = self.store.named(self.request);
-        if !matches!(verb, Verb::Put | Verb::Update) {
-            affected.extend(subject);
-        }
-        for index in affected {
+        let is_update = matches!(verb, Verb::Put | Verb::Update);
+        for index in self.store.named(self.request).into_iter().chain(subject) {
             if let Some(emulated) = &mut self.store.objects[index].emulated {
                 emulated.unread.clear();
+                if !is_update {
+                    emulated.ignored.clear();
+                }
             }
         }
     }

@@ -62,6 +62,35 @@ async fn a_value_that_another_call_changed_before_any_read_is_not_put_back() {
 }
 
 #[tokio::test]
+async fn an_item_that_is_completed_keeps_the_status_that_the_emulator_gave_it() {
+    let traffic = traffic();
+    let key = json!([{ "AttributeName": "k", "KeyType": "HASH" }]);
+    let index = json!({
+        "IndexName": "by-key",
+        "KeySchema": key,
+        "Projection": { "ProjectionType": "ALL" },
+        "OnDemandThroughput": { "MaxReadRequestUnits": 5 },
+    });
+    let table = json!({
+        "TableName": "orders",
+        "BillingMode": "PAY_PER_REQUEST",
+        "AttributeDefinitions": [{ "AttributeName": "k", "AttributeType": "S" }],
+        "KeySchema": key,
+        "GlobalSecondaryIndexes": [index],
+    });
+    call(&traffic, "dynamodb:CreateTable", table).await;
+    let read = call(
+        &traffic,
+        "dynamodb:DescribeTable",
+        json!({ "TableName": "orders" }),
+    )
+    .await;
+    let index = &read["Table"]["GlobalSecondaryIndexes"][0];
+    assert_eq!(index["OnDemandThroughput"]["MaxReadRequestUnits"], 5);
+    assert_eq!(index["IndexStatus"], "ACTIVE");
+}
+
+#[tokio::test]
 async fn a_filter_that_the_emulator_lacks_picks_only_the_objects_that_match() {
     let traffic = traffic();
     let matching = async |zone: &str| {
@@ -136,6 +165,7 @@ fn awaited(status: &str) -> AwaitedStatus {
         member: ["workspace", "status", "statusCode"]
             .map(String::from)
             .into(),
+        given: "ACTIVE".into(),
         status: status.into(),
     }
 }
@@ -149,21 +179,25 @@ fn a_status_is_learnt_only_if_the_model_allows_it_and_no_other_was_learnt_first(
 }
 
 #[test]
-fn a_learnt_status_is_given_as_a_guess_and_only_after_its_write() {
+fn a_learnt_status_is_given_as_a_guess_and_only_after_its_write_for_the_status_that_was_refused() {
     let statuses = Statuses::default();
     statuses.learn(&*models(), awaited("active"));
     let operation = models().operation("amp:DescribeWorkspace").unwrap();
     let named = json!({ "workspaceId": "ws-1" });
     let (_, read) = operation.request(REGION, &named).unwrap();
-    let after = |write: &str| {
-        let output = json!({ "workspace": { "status": { "statusCode": "ACTIVE" } } });
+    let after = |write: &str, given: &str| {
+        let output = json!({ "workspace": { "status": { "statusCode": given } } });
         statuses.apply(&[write.into()], &read, Reply::success(&read, output))
     };
     let status =
         |reply: &Reply| reply.output().unwrap()["workspace"]["status"]["statusCode"].clone();
 
-    let taught = after("amp:CreateWorkspace");
+    let taught = after("amp:CreateWorkspace", "ACTIVE");
     assert_eq!(status(&taught), "active");
     assert_eq!(taught.audit().unwrap()[0].grade, Grade::Guessed);
-    assert_eq!(status(&after("amp:TagResource")), "ACTIVE");
+    assert_eq!(status(&after("amp:TagResource", "ACTIVE")), "ACTIVE");
+    assert_eq!(
+        status(&after("amp:CreateWorkspace", "DELETING")),
+        "DELETING"
+    );
 }
