@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
+use crate::api::aws::ResourceSchemas;
 use crate::api::{self, Api, Reply};
 use crate::backend::{Backend, CaseSettings, EmulatorPool, Endpoint, Lag, Moto, Sandbox};
 use crate::catalog::Catalog;
@@ -17,7 +18,7 @@ use crate::support::Reaper;
 use crate::toolchain::{Python, Toolchain};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
-static TOOLCHAIN: LazyLock<Toolchain> = LazyLock::new(|| Toolchain::open().unwrap());
+static TOOLCHAIN: LazyLock<Arc<Toolchain>> = LazyLock::new(|| Toolchain::open().unwrap().into());
 
 /// Runs on a thread of its own, since the caller may be inside a test's runtime.
 fn wait<T: Send>(future: impl Future<Output = T> + Send) -> T {
@@ -32,6 +33,12 @@ pub fn python() -> &'static Python {
 pub fn models() -> Arc<dyn Api> {
     static MODELS: LazyLock<Arc<dyn Api>> = LazyLock::new(|| api::open(models_folder()).unwrap());
     MODELS.clone()
+}
+
+pub fn resource_schemas() -> Arc<ResourceSchemas> {
+    static SCHEMAS: LazyLock<Arc<ResourceSchemas>> =
+        LazyLock::new(|| ResourceSchemas::new(wait(TOOLCHAIN.resource_schemas()).unwrap()).into());
+    SCHEMAS.clone()
 }
 
 pub fn reaper() -> &'static Arc<Reaper> {
@@ -59,6 +66,8 @@ pub fn catalog() -> Catalog {
 pub fn traffic_to(url: &str, lag: Lag) -> Arc<Traffic> {
     let sandbox = Sandbox {
         api: models(),
+        toolchain: TOOLCHAIN.clone(),
+        schemas: resource_schemas().into(),
         emulators: EmulatorPool::Given(Endpoint::new(url).unwrap().into()),
     };
     let account = Arc::new(sandbox)

@@ -93,12 +93,15 @@ pub(super) async fn serve_sandbox() -> Result<()> {
         ref models,
         ..
     } = Installation::open().await?;
-    let emulators = EmulatorPool::local(toolchain.into(), Arc::new(Reaper::start()?), 1);
-    emulators.prepare().await?;
+    let toolchain = Arc::new(toolchain);
+    let emulators = EmulatorPool::local(toolchain.clone(), Arc::new(Reaper::start()?), 1);
     let sandbox = Arc::new(Sandbox {
         api: models.clone(),
+        toolchain,
+        schemas: Default::default(),
         emulators,
     });
+    sandbox.prepare().await?;
     let account = sandbox.clone().isolate(CaseSettings {
         catalog: catalog::built_in()?,
         ..CaseSettings::default()

@@ -26,7 +26,7 @@ enum Command {
     List,
     /// Install tools now, so that later runs need no network
     Fetch {
-        /// terraform, opentofu, moto, botocore or a provider, as in aws=5.45.0 [default: every pinned tool]
+        /// terraform, opentofu, moto, botocore, cfn-lint or a provider, as in aws=5.45.0 [default: every pinned tool]
         #[arg(value_name = "NAME[=VERSION]")]
         tools: Vec<Selector>,
     },

@@ -118,6 +118,8 @@ impl Harness {
         };
         let sandbox = Arc::new(Sandbox {
             api: api.clone(),
+            toolchain: toolchain.clone(),
+            schemas: Default::default(),
             emulators,
         });
         if jobs.iter().any(|job| !job.case.is_only_on_servers()) || options.cloud.is_real() {

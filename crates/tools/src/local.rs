@@ -29,9 +29,12 @@ pub(super) async fn binary(root: &Path, tool: &Tool, given: &Path) -> Result<Bin
             Some(engine_version(&path, &["version", "-json"]).await?)
         }
         Tool::Pulumi => Some(engine_version(&path, &["version"]).await?),
-        Tool::Provider(_) | Tool::Server { .. } | Tool::Moto | Tool::Botocore | Tool::Sdk(_) => {
-            None
-        }
+        Tool::Provider(_)
+        | Tool::Server { .. }
+        | Tool::Moto
+        | Tool::Botocore
+        | Tool::CfnLint
+        | Tool::Sdk(_) => None,
     };
     let sha256 = sha256(root, &path)
         .await

@@ -1,4 +1,4 @@
-//! What `moto.lock` pins: the emulator's environment, and the botocore whose API models the harness reads.
+//! What `moto.lock` pins: the emulator's environment, and the packages whose data the harness reads.
 //!
 //! `docs/tools.md` has the command that writes the file.
 
@@ -17,21 +17,21 @@ pub(super) fn moto_version() -> String {
     format!("{MOTO}-{}", hex::encode(&digest[..4]))
 }
 
-/// The version of botocore that the lock file pins.
-pub(super) fn botocore_version() -> &'static str {
-    let pin = LOCK
-        .lines()
-        .find_map(|line| line.strip_prefix("botocore=="));
+/// The version of a package that the lock file pins.
+pub(super) fn version_of(package: &str) -> &'static str {
+    let start = format!("{package}==");
+    let pin = LOCK.lines().find_map(|line| line.strip_prefix(&start));
     pin.unwrap_or_default().trim_end_matches([' ', '\\'])
 }
 
-/// botocore's line of the lock file, with the lines of hashes that follow it.
-pub(super) fn botocore_requirement() -> String {
+/// A package's line of the lock file, with the lines of hashes that follow it.
+pub(super) fn requirement_of(package: &str) -> String {
+    let start = format!("{package}==");
     let lines = LOCK
         .split_inclusive('\n')
-        .skip_while(|line| !line.starts_with("botocore=="));
+        .skip_while(|line| !line.starts_with(&start));
     lines
-        .take_while(|line| line.starts_with("botocore==") || line.starts_with(' '))
+        .take_while(|line| line.starts_with(&start) || line.starts_with(' '))
         .collect()
 }
 
@@ -54,8 +54,8 @@ mod tests {
 
     #[test]
     fn botocore_comes_alone_and_with_its_hashes() {
-        let requirement = botocore_requirement();
-        assert!(requirement.starts_with(&format!("botocore=={} ", botocore_version())));
+        let requirement = requirement_of("botocore");
+        assert!(requirement.starts_with(&format!("botocore=={} ", version_of("botocore"))));
         assert!(requirement.contains("--hash=sha256:") && requirement.matches("==").count() == 1);
     }
 }

@@ -13,6 +13,7 @@ use super::cache::Install;
 use super::conda::Conda;
 use super::error::{At, Result, ToolError};
 use super::moto_lock::{self, LOCK, PYTHON};
+use super::tool::Tool;
 
 pub(super) const UV: &str = "uv 0.12.*";
 
@@ -60,12 +61,55 @@ impl Python {
     }
 }
 
-/// The file that stands for the API models in a receipt, since they have no executable.
-pub(super) const MODELS_MARKER: &str = "endpoints.json";
+/// A package of the emulator's environment, of which the harness reads one folder of data.
+pub(super) struct DataPackage {
+    name: &'static str,
+    /// The data's folder under `site-packages`.
+    folder: &'static str,
+    /// The file in that folder which stands for the data in a receipt, since there is no executable.
+    marker: &'static str,
+}
 
-/// botocore's `data` folder in the environment at `prefix`.
-pub(super) fn models_in(prefix: &Path) -> PathBuf {
-    prefix.join(format!("lib/python{PYTHON}/site-packages/botocore/data"))
+pub(super) const API_MODELS: DataPackage = DataPackage {
+    name: "botocore",
+    folder: "botocore/data",
+    marker: "endpoints.json",
+};
+
+pub(super) const RESOURCE_SCHEMAS: DataPackage = DataPackage {
+    name: "cfn-lint",
+    folder: "cfnlint/data/schemas",
+    marker: "version.json",
+};
+
+impl DataPackage {
+    pub(super) fn of(tool: &Tool) -> Option<Self> {
+        match tool {
+            Tool::Botocore => Some(API_MODELS),
+            Tool::CfnLint => Some(RESOURCE_SCHEMAS),
+            _ => None,
+        }
+    }
+
+    fn folder_in(&self, prefix: &Path) -> PathBuf {
+        prefix.join(format!("lib/python{PYTHON}/site-packages/{}", self.folder))
+    }
+
+    /// The marker file in the environment at `prefix`.
+    pub(super) fn marker_in(&self, prefix: &Path) -> PathBuf {
+        self.folder_in(prefix).join(self.marker)
+    }
+
+    /// Installs the data's folder, and returns the path of the marker file there. The Python that uv needs for this,
+    /// and the rest of the package, are removed with the scratch folder.
+    pub(super) async fn install(&self, conda: &Conda, install: &Install) -> Result<PathBuf> {
+        let prefix = install.scratch.join("python");
+        let data = install.folder.join("data");
+        let locked = &moto_lock::requirement_of(self.name);
+        create(conda, &prefix, self.name, locked, install).await?;
+        fs::rename(self.folder_in(&prefix), &data).at(&data)?;
+        Ok(data.join(self.marker))
+    }
 }
 
 /// Installs Python and moto in the install's folder, checks that moto can be imported, and returns the interpreter.
@@ -78,17 +122,6 @@ pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<Pat
     import.env_clear().args(["-I", "-c", "import moto.server"]);
     run(&mut import, "moto", install).await?;
     Ok(interpreter)
-}
-
-/// Installs the API models, which are botocore's `data` folder, and returns the path of `MODELS_MARKER` there. The
-/// Python that uv needs for this, and the rest of botocore, are removed with the scratch folder.
-pub(super) async fn install_models(conda: &Conda, install: &Install) -> Result<PathBuf> {
-    let prefix = install.scratch.join("python");
-    let data = install.folder.join("data");
-    let locked = &moto_lock::botocore_requirement();
-    create(conda, &prefix, "botocore", locked, install).await?;
-    fs::rename(models_in(&prefix), &data).at(&data)?;
-    Ok(data.join(MODELS_MARKER))
 }
 
 /// Creates a Python environment at `prefix`, and installs the requirements in `locked`, which are lines of a lock file.

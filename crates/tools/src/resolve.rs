@@ -112,6 +112,12 @@ impl Toolchain {
         Ok(marker.parent().unwrap_or(&marker).to_owned())
     }
 
+    /// The folder of CloudFormation's resource schemas.
+    pub async fn resource_schemas(&self) -> Result<PathBuf> {
+        let marker = self.get(&Tool::CfnLint, &Source::Default).await?.path;
+        Ok(marker.parent().unwrap_or(&marker).to_owned())
+    }
+
     /// The interpreter for Pulumi's programs that `$STACKQUAKE_PULUMI_PYTHON` names, or `None` if that is unset. The
     /// user's interpreter must already have the SDKs installed.
     pub fn users_python() -> Result<Option<PathBuf>> {
@@ -187,13 +193,13 @@ impl Toolchain {
             }
         };
         let slot = Slot::new(&self.root, tool.clone(), version);
-        // The emulator has the same models, so a cache that holds it needs no download.
-        if *tool == Tool::Botocore
+        // The emulator has the same data, so a cache that holds it needs no download.
+        if let Some(package) = python::DataPackage::of(tool)
             && !slot.is_installed()
             && let Some(moto) = self.installed_moto()?
         {
             self.acquire(&moto, None).await?;
-            let path = python::models_in(&moto.folder()).join(python::MODELS_MARKER);
+            let path = package.marker_in(&moto.folder());
             let sha256 = files::sha256(&path).await.at(&path)?;
             return Ok(Binary {
                 path,
@@ -225,7 +231,7 @@ impl Toolchain {
     /// installed one that `source` allows. `None` means that the published versions must be searched.
     ///
     /// Fails if no version is named for a Pulumi plugin or for an SDK with no pin, or if the named version of moto or
-    /// botocore is not the pinned one.
+    /// one of its packages is not the pinned one.
     fn choose_offline(&self, tool: &Tool, source: &Source) -> Result<Option<Version>> {
         if let Source::Version(version) = source {
             return named_version(tool, version).map(Some);
@@ -265,7 +271,12 @@ impl Toolchain {
         let remote = self.remote()?;
         match &slot.tool {
             Tool::Moto => return python::install_moto(&remote.conda, &install).await,
-            Tool::Botocore => return python::install_models(&remote.conda, &install).await,
+            Tool::Botocore => return python::API_MODELS.install(&remote.conda, &install).await,
+            Tool::CfnLint => {
+                return python::RESOURCE_SCHEMAS
+                    .install(&remote.conda, &install)
+                    .await;
+            }
             Tool::Sdk(package) => {
                 let python = self.pulumi_python().await?;
                 return pulumi::install_sdk(
@@ -331,7 +342,7 @@ fn cache_folder() -> Result<PathBuf> {
     }
 }
 
-/// The version to install where the user has named one. moto and botocore come only in their pinned versions.
+/// The version to install where the user has named one. moto and its packages come only in their pinned versions.
 fn named_version(tool: &Tool, named: &Version) -> Result<Version> {
     match (tool, tool.pinned()) {
         (Tool::Moto, Some(pinned)) => {
@@ -342,8 +353,8 @@ fn named_version(tool: &Tool, named: &Version) -> Result<Version> {
             let hint = "start another version yourself, and pass --cloud URL";
             Err(ToolError::bad_input(problem, hint))
         }
-        (Tool::Botocore, Some(pinned)) if *named != pinned => {
-            let problem = format!("this stackquake installs botocore {pinned} only");
+        (Tool::Botocore | Tool::CfnLint, Some(pinned)) if *named != pinned => {
+            let problem = format!("this stackquake installs {tool} {pinned} only");
             Err(ToolError::bad_input(problem, "leave out the version"))
         }
         _ => Ok(named.clone()),

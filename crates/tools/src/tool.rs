@@ -43,6 +43,9 @@ pub enum Tool {
     Moto,
     /// The API models, which are botocore's `data` folder.
     Botocore,
+    /// CloudFormation's resource schemas, which are cfn-lint's `data/schemas` folder.
+    #[strum(to_string = "cfn-lint")]
+    CfnLint,
     #[strum(to_string = "{0}")]
     Provider(ProviderAddress),
     /// A program of a target's server, from a conda-forge package.
@@ -71,7 +74,14 @@ impl Tool {
         let Self::Provider(address) = self else {
             return None;
         };
-        let others = ["terraform", "opentofu", "pulumi", "moto", "botocore"];
+        let others = [
+            "terraform",
+            "opentofu",
+            "pulumi",
+            "moto",
+            "botocore",
+            "cfn-lint",
+        ];
         let names = PROVIDERS.iter().map(|(name, _)| *name).chain(others);
         nearest(&address.name, names).filter(|name| *name != address.name)
     }
@@ -83,7 +93,7 @@ impl Tool {
             Self::Pulumi => Some("pulumi-core".into()),
             Self::Provider(address) if address.is_hashicorp() => Some(address.executable()),
             Self::Server { package, .. } => Some(package.clone()),
-            Self::Provider(_) | Self::Moto | Self::Botocore | Self::Sdk(_) => None,
+            Self::Provider(_) | Self::Moto | Self::Botocore | Self::CfnLint | Self::Sdk(_) => None,
         }
     }
 
@@ -95,7 +105,7 @@ impl Tool {
             Self::Pulumi => file == "pulumi",
             Self::Provider(address) => address.is_executable(file),
             Self::Server { program, .. } => file == program,
-            Self::Moto | Self::Botocore | Self::Sdk(_) => false,
+            Self::Moto | Self::Botocore | Self::CfnLint | Self::Sdk(_) => false,
         }
     }
 }
@@ -115,7 +125,10 @@ fn pins() -> impl Iterator<Item = (Tool, String)> {
         let provider = Tool::Provider(ProviderAddress::hashicorp(name));
         pins.push((provider, version.to_owned()));
     }
-    pins.push((Tool::Botocore, moto_lock::botocore_version().to_owned()));
+    for package in [Tool::Botocore, Tool::CfnLint] {
+        let version = moto_lock::version_of(&package.to_string());
+        pins.push((package, version.to_owned()));
+    }
     // moto's version needs a digest of its whole lock file, so it is worked out only if the caller gets that far.
     let moto = std::iter::once_with(|| (Tool::Moto, moto_lock::moto_version()));
     pins.into_iter().chain(moto)
@@ -146,6 +159,7 @@ impl FromStr for Tool {
             "pulumi" => Self::Pulumi,
             "moto" | "python" => Self::Moto,
             "botocore" => Self::Botocore,
+            "cfn-lint" => Self::CfnLint,
             _ => Self::Provider(text.parse()?),
         })
     }

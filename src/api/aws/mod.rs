@@ -23,6 +23,7 @@ mod params;
 mod quirks;
 mod reads;
 mod redact;
+mod resource_schemas;
 mod route;
 mod sdk_constants;
 mod sign;
@@ -37,6 +38,7 @@ pub use self::constraints::Validity;
 pub use self::model::{Kind, Location, Typed};
 pub use self::models::AwsApi;
 pub use self::operation::AwsOperation;
+pub use self::resource_schemas::{PropertyPath, PropertySchema, ResourceSchema, ResourceSchemas};
 pub use self::sign::{Keys, scope, sign_anew};
 pub use self::wire::scalar::coerce;
 

@@ -1,6 +1,6 @@
 //! The local sandbox as a [`Backend`]. Each case gets an account of its own in an emulator.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -14,27 +14,39 @@ use super::link::Link;
 use super::pool::{EmulatorLease, EmulatorPool};
 use super::services::Services;
 use super::stacks::{Stack, Stacks};
+use crate::api::aws::ResourceSchemas;
 use crate::api::{Api, Call, Reply};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
 use crate::backend::interface::{Backend, CaseSettings};
+use crate::toolchain::Toolchain;
 
 pub struct Sandbox {
     pub api: Arc<dyn Api>,
+    pub toolchain: Arc<Toolchain>,
+    /// The schemas are installed by `prepare`, since a run that uses only real servers never needs them.
+    pub schemas: OnceLock<Arc<ResourceSchemas>>,
     pub emulators: EmulatorPool,
 }
 
 #[async_trait]
 impl Backend for Sandbox {
     async fn prepare(&self) -> Result<()> {
-        self.emulators.prepare().await
+        self.emulators.prepare().await?;
+        if self.schemas.get().is_none() {
+            let folder = self.toolchain.resource_schemas().await?;
+            self.schemas
+                .get_or_init(|| Arc::new(ResourceSchemas::new(folder)));
+        }
+        Ok(())
     }
 
     fn isolate(self: Arc<Self>, case: CaseSettings) -> Result<Arc<Account>> {
         let id = rand::random_range(100_000_000_000u64..1_000_000_000_000).to_string();
         let lease = self.emulators.lease()?;
         let link = Link::new(&id, lease.endpoint.clone(), self.api.clone(), case.clock);
+        let schemas = self.schemas.get().cloned().unwrap_or_default();
         let state = Mutex::new(AccountState {
-            services: Services::new(link, case.catalog, case.lag.clone()),
+            services: Services::new(link, schemas, case.catalog, case.lag.clone()),
             requests: Vec::new(),
             stacks: Vec::new(),
         });

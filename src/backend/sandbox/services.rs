@@ -16,7 +16,7 @@ use super::link::Link;
 use super::modelled::{self, Store};
 use super::repeats::Repeats;
 use super::{patches, references};
-use crate::api::aws::{AwsOperation, Validity};
+use crate::api::aws::{AwsOperation, ResourceSchemas, Validity};
 use crate::api::{Call, Reply};
 use crate::backend::lag::Lag;
 use crate::catalog::Catalog;
@@ -25,6 +25,7 @@ use crate::support::leaves;
 
 pub(super) struct Services {
     pub link: Link,
+    pub schemas: Arc<ResourceSchemas>,
     pub catalog: Catalog,
     lag: Arc<Lag>,
     /// Whether the lag applies to the call that is being served.
@@ -40,10 +41,11 @@ pub(super) struct Services {
 }
 
 impl Services {
-    pub fn new(link: Link, catalog: Catalog, lag: Arc<Lag>) -> Self {
+    pub fn new(link: Link, schemas: Arc<ResourceSchemas>, catalog: Catalog, lag: Arc<Lag>) -> Self {
         Self {
             store: Store::new(link.account()),
             link,
+            schemas,
             catalog,
             lag,
             lag_applies: false,
