@@ -101,7 +101,7 @@ impl SandboxAccount {
         services.lag_applies = caller == Caller::Child;
         let reply = match (call.operation.service(), call.operation.name()) {
             ("cloudcontrol", _) | ("cloudformation", "DescribeType") => {
-                into_reply(call, CloudControl { services, requests }.serve(call).await)
+                CloudControl::new(services, requests).reply_to(call).await
             }
             ("cloudformation", _) if Stacks::is_served_here(stacks, call) => {
                 into_reply(call, Stacks { services, stacks }.serve(call).await)

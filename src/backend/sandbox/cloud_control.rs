@@ -3,44 +3,71 @@
 //! A request stays in progress until somebody asks about it or reads its type, and is carried out then.
 //! So whether two requests overlap depends on the order of calls, and never on a clock.
 //!
-//! A `HandledType` is a CloudFormation type in one region, with its *handlers*: the calls that the catalog gives for
-//! acting on it. A `Handled` result fails with an API error, or with a *gap*, which is a call that AWS could serve and
-//! the sandbox cannot. A *model* here is an object's properties.
+//! A `ResourceType` is a CloudFormation type in one region. A `Handled` result fails with an API error, or with a *gap*,
+//! which is a call that AWS could serve and the sandbox cannot. A *model* here is an object's properties.
 
 use serde_json::{Value, json};
 
-use super::failure::{Failure, Handled, not_emulated, now, refuse, text};
-use super::handlers::{HandledType, Properties, error_code};
+use super::desired_state;
+use super::failure::{Failure, Handled, into_reply, not_emulated, now, refuse, text};
+use super::generated::identifier;
+use super::handlers::error_code;
+use super::resource_type::ResourceType;
 use super::services::Services;
 use super::type_schema::describe_type;
 use crate::api::aws::CloudControlWrites;
-use crate::api::{AsyncWrites, Call};
-use crate::model::canonical;
+use crate::api::{AsyncWrites, Call, Reply};
+use crate::backend::json::items;
+use crate::history::{Flaw, Modelled};
 
 const DEFAULT_PAGE_SIZE: u64 = 20;
 
 /// A create, update or delete that Cloud Control has accepted.
 pub(super) struct AsyncRequest {
-    kind: HandledType,
+    kind: ResourceType,
     /// The `ProgressEvent` by which Cloud Control reports on the request.
     event: Value,
     /// The work that remains, which is `None` once the request has ended.
     task: Option<Task>,
+    /// Why the request may have ended otherwise on AWS.
+    flaw: Option<Flaw>,
 }
 
 enum Task {
-    Create(Properties),
-    Update { old: Properties, new: Properties },
+    Create(Value),
+    Update { old: Value, new: Value },
     Delete,
 }
 
+/// Serves one call.
 pub(super) struct CloudControl<'a> {
-    pub services: &'a mut Services,
-    pub requests: &'a mut Vec<AsyncRequest>,
+    services: &'a mut Services,
+    requests: &'a mut Vec<AsyncRequest>,
+    /// Whether the call is about a type that is served from its schema alone.
+    is_modelled: bool,
+    flaws: Vec<Flaw>,
 }
 
-impl CloudControl<'_> {
-    pub(super) async fn serve(&mut self, call: &Call) -> Handled {
+impl<'a> CloudControl<'a> {
+    pub(super) fn new(services: &'a mut Services, requests: &'a mut Vec<AsyncRequest>) -> Self {
+        Self {
+            services,
+            requests,
+            is_modelled: false,
+            flaws: Vec::new(),
+        }
+    }
+
+    pub(super) async fn reply_to(mut self, call: &Call) -> Reply {
+        let reply = into_reply(call, self.serve(call).await).audited(self.flaws);
+        if self.is_modelled {
+            reply.marked(Modelled::Served)
+        } else {
+            reply
+        }
+    }
+
+    async fn serve(&mut self, call: &Call) -> Handled {
         match call.operation.name() {
             "GetResourceRequestStatus" | "CancelResourceRequest" => {
                 self.status_or_cancel(call).await
@@ -53,61 +80,94 @@ impl CloudControl<'_> {
     /// Serves a call that names a type.
     async fn serve_for_type(&mut self, call: &Call) -> Handled {
         let kind = self.known_kind(call)?;
-        match call.operation.name() {
-            "DescribeType" => Ok(describe_type(&kind.handlers, &call.region)),
-            "CreateResource" => self.create_resource(call, kind),
-            "UpdateResource" => self.update_resource(call, kind).await,
-            "DeleteResource" => {
-                self.accept(call, kind, text(call, "Identifier").into(), Task::Delete)
-            }
-            "GetResource" => self.get_resource(call, &kind).await,
-            "ListResources" => self.list_resources(call, &kind).await,
-            _ => not_emulated(),
+        if call.operation.name() == "DescribeType" {
+            return Ok(describe_type(&kind));
+        }
+        self.is_modelled = kind.handled.is_none();
+        let action = match call.operation.name() {
+            "CreateResource" => "create",
+            "GetResource" => "read",
+            "UpdateResource" => "update",
+            "DeleteResource" => "delete",
+            "ListResources" => "list",
+            _ => return not_emulated(),
+        };
+        if !kind.supports(action) {
+            let action = action.to_uppercase();
+            let message = format!(
+                "Resource type {} does not support {action} action",
+                kind.name()
+            );
+            return refuse(call, "UnsupportedActionException", message);
+        }
+        let id = named_identifier(call, &kind);
+        match action {
+            "create" => self.create_resource(call, kind),
+            "read" => self.get_resource(call, &kind, &id).await,
+            "update" => self.update_resource(call, kind, &id).await,
+            "delete" => self.accept(call, kind, id.into(), Task::Delete),
+            _ => self.list_resources(call, &kind).await,
         }
     }
 
     /// Validates a `CreateResource`, and accepts it as a request in progress. The object is made later.
-    fn create_resource(&mut self, call: &Call, kind: HandledType) -> Handled {
-        let Ok(mut model) = serde_json::from_str::<Properties>(text(call, "DesiredState")) else {
+    fn create_resource(&mut self, call: &Call, kind: ResourceType) -> Handled {
+        let Ok(mut model @ Value::Object(_)) = serde_json::from_str(text(call, "DesiredState"))
+        else {
             let message = "DesiredState is not a JSON object";
             return refuse(call, "ValidationException", message);
         };
-        kind.complete(&mut model)?;
-        let id = model.get(&kind.handlers.identifier).cloned();
-        self.accept(call, kind, id.unwrap_or_default(), Task::Create(model))
+        kind.generate_names(&mut model);
+        if desired_state::has_read_only(&kind, &model) {
+            let assumption =
+                "Cloud Control at once refuses a desired state with a read-only property";
+            self.flaws.push(Flaw::guessed(assumption));
+        }
+        desired_state::check_new(&kind, &model)?;
+        let id = identifier(&kind.schema, &model);
+        self.accept(call, kind, id.into(), Task::Create(model))
     }
 
     /// Applies an `UpdateResource`'s patch to the current properties, and accepts the change as a request in progress.
-    async fn update_resource(&mut self, call: &Call, kind: HandledType) -> Handled {
-        let id = Value::from(text(call, "Identifier"));
-        self.refuse_concurrent(call, &kind, &id)?;
-        let old = self.existing(call, &kind).await?;
-        let new = patched(call, &kind, &old)?;
-        self.accept(call, kind, id, Task::Update { old, new })
+    async fn update_resource(&mut self, call: &Call, kind: ResourceType, id: &str) -> Handled {
+        self.refuse_concurrent(call, &kind, &id.into())?;
+        let old = self.existing(call, &kind, id).await?;
+        let new = desired_state::patched(&kind, &old, text(call, "PatchDocument"))?;
+        self.accept(call, kind, id.into(), Task::Update { old, new })
     }
 
-    async fn get_resource(&mut self, call: &Call, kind: &HandledType) -> Handled {
+    async fn get_resource(&mut self, call: &Call, kind: &ResourceType, id: &str) -> Handled {
         self.finish(|request| request.is_for(kind)).await?;
-        let properties = self.existing(call, kind).await?;
+        let properties = self.existing(call, kind, id).await?;
         Ok(json!({
-            "TypeName": kind.handlers.type_name,
-            "ResourceDescription": description(text(call, "Identifier"), properties.into()),
+            "TypeName": kind.name(),
+            "ResourceDescription": description(id, properties),
         }))
     }
 
     /// Serves one page of `ListResources`, after carrying out the type's pending requests. Each item has only its
     /// identifier.
-    async fn list_resources(&mut self, call: &Call, kind: &HandledType) -> Handled {
-        let type_name = &kind.handlers.type_name;
-        let Some(listing) = &kind.handlers.list else {
-            let message = format!("Resource type {type_name} does not support LIST action");
-            return refuse(call, "UnsupportedActionException", message);
-        };
+    async fn list_resources(&mut self, call: &Call, kind: &ResourceType) -> Handled {
+        let type_name = kind.name();
+        let filter: Value = serde_json::from_str(text(call, "ResourceModel")).unwrap_or_default();
+        let required = &kind.schema.document["handlers"]["list"]["handlerSchema"]["required"];
+        for name in items(required).filter_map(Value::as_str) {
+            if filter.get(name).is_none() {
+                let message = format!(
+                    "The ResourceModel for listing {type_name} lacks the required property {name}"
+                );
+                return refuse(call, "InvalidRequestException", message);
+            }
+        }
+        if kind.handled.is_none() {
+            let assumption = format!("every {type_name} was made through Cloud Control");
+            self.flaws.push(Flaw::guessed(assumption));
+        }
         self.finish(|request| request.is_for(kind)).await?;
         let mut listed = Vec::new();
-        for id in self.services.list(kind, listing).await? {
-            let brief = description(&id, json!({ &kind.handlers.identifier: id }));
-            listed.push((id, brief));
+        for (id, brief) in self.services.list_resources(kind, &filter).await? {
+            let item = description(&id, brief);
+            listed.push((id, item));
         }
         let (items, next_token) = page(call, listed);
         Ok(json!({
@@ -117,20 +177,21 @@ impl CloudControl<'_> {
         }))
     }
 
-    /// The type that the call names, or a refusal if the catalog has no handlers for it.
-    fn known_kind(&self, call: &Call) -> Handled<HandledType> {
+    /// The type that the call names, or a refusal if there is no such type.
+    fn known_kind(&self, call: &Call) -> Handled<ResourceType> {
         let name = text(call, "TypeName");
-        let Some(kind) = self.services.kind(name, &call.region) else {
+        let Some(kind) = self.services.resource_type(name, &call.region) else {
             let message = format!("The type '{name}' cannot be found.");
             return refuse(call, "TypeNotFoundException", message);
         };
         Ok(kind)
     }
 
-    /// The properties of the object that the call names, or a refusal if there is no such object.
-    async fn existing(&mut self, call: &Call, kind: &HandledType) -> Handled<Properties> {
-        let id = text(call, "Identifier");
-        let Some(properties) = self.services.read(kind, id).await? else {
+    /// The properties of an object, or a refusal if there is no such object.
+    async fn existing(&mut self, call: &Call, kind: &ResourceType, id: &str) -> Handled {
+        let found = self.services.read_resource(kind, id).await?;
+        self.flaws.extend(self.services.flaw_of_resource(kind, id));
+        let Some(properties) = found else {
             let message = object_message(kind, id, "was not found");
             return refuse(call, "ResourceNotFoundException", message);
         };
@@ -138,7 +199,7 @@ impl CloudControl<'_> {
     }
 
     /// Refuses the call if another request for the same object is in progress.
-    fn refuse_concurrent(&self, call: &Call, kind: &HandledType, id: &Value) -> Handled<()> {
+    fn refuse_concurrent(&self, call: &Call, kind: &ResourceType, id: &Value) -> Handled<()> {
         let Some(id) = id.as_str() else {
             return Ok(());
         };
@@ -155,7 +216,7 @@ impl CloudControl<'_> {
     }
 
     /// Takes on a request without carrying it out. `id` is null for a create whose identifier the service chooses.
-    fn accept(&mut self, call: &Call, kind: HandledType, id: Value, task: Task) -> Handled {
+    fn accept(&mut self, call: &Call, kind: ResourceType, id: Value, task: Task) -> Handled {
         self.refuse_concurrent(call, &kind, &id)?;
         let mut accepted = CloudControlWrites.accepted(call);
         accepted["ProgressEvent"]["Identifier"] = id;
@@ -163,6 +224,7 @@ impl CloudControl<'_> {
             kind,
             event: accepted["ProgressEvent"].clone(),
             task: Some(task),
+            flaw: None,
         });
         Ok(accepted)
     }
@@ -183,11 +245,16 @@ impl CloudControl<'_> {
             self.finish(|request| request.token() == token).await?;
         } else if self.requests[index].task.take().is_some() {
             self.requests[index].event["OperationStatus"] = "CANCEL_COMPLETE".into();
-        } else {
-            let message = format!("Request with token {token} has already ended");
-            return refuse(call, "ConcurrentModificationException", message);
+        } else if let Some(status @ ("SUCCESS" | "FAILED")) =
+            self.requests[index].event["OperationStatus"].as_str()
+        {
+            let message = format!("Request {token} is already in status {status}");
+            return refuse(call, "ValidationException", message);
         }
-        Ok(json!({ "ProgressEvent": self.requests[index].event }))
+        let request = &self.requests[index];
+        self.is_modelled = request.kind.handled.is_none();
+        self.flaws.extend(request.flaw.clone());
+        Ok(json!({ "ProgressEvent": request.event }))
     }
 
     /// Serves one page of `ListResourceRequests`, after carrying out the region's pending requests.
@@ -227,8 +294,8 @@ impl AsyncRequest {
         self.event["RequestToken"].as_str().unwrap_or_default()
     }
 
-    fn is_for(&self, kind: &HandledType) -> bool {
-        self.kind.handlers.type_name == kind.handlers.type_name && self.kind.region == kind.region
+    fn is_for(&self, kind: &ResourceType) -> bool {
+        self.kind.name() == kind.name() && self.kind.region == kind.region
     }
 
     /// Does the work that remains, and records how it ended. Only a gap in the sandbox is returned as an error.
@@ -239,14 +306,19 @@ impl AsyncRequest {
         let kind = &self.kind;
         let mut id = self.event["Identifier"].as_str().map(str::to_owned);
         let name = id.clone().unwrap_or_default();
+        let is_delete = matches!(task, Task::Delete);
         let was_found = match task {
-            Task::Create(model) => services.create(kind, &model, &mut id).await.map(|()| true),
-            Task::Update { old, new } => services
-                .update(kind, &name, &old, &new)
+            Task::Create(model) => services
+                .create_resource(kind, &model, &mut id)
                 .await
                 .map(|()| true),
-            Task::Delete => services.delete(kind, &name).await,
+            Task::Update { old, new } => services.update_resource(kind, &name, &old, &new).await,
+            Task::Delete => services.delete_resource(kind, &name).await,
         };
+        // A delete that found its object rests on no assumption.
+        if !(is_delete && matches!(was_found, Ok(true))) {
+            self.flaw = services.flaw_of_resource(kind, id.as_deref().unwrap_or_default());
+        }
         self.event["Identifier"] = id.into();
         self.event["EventTime"] = now().into();
         match was_found {
@@ -279,46 +351,15 @@ fn allows(list: &Value, value: &Value) -> bool {
         .is_none_or(|allowed| allowed.contains(value))
 }
 
-/// An object's properties with the call's patch applied, or a refusal if the patch changes one that cannot be updated.
-fn patched(call: &Call, kind: &HandledType, old: &Properties) -> Handled<Properties> {
-    let new = match apply_patch(old, text(call, "PatchDocument")) {
-        Ok(new) => new,
-        Err(reason) => {
-            let message = format!("Invalid patch update: {reason}");
-            return refuse(call, "ValidationException", message);
-        }
-    };
-    kind.check_names(&new)?;
-    for (name, property) in &kind.handlers.properties {
-        let is_changed = old.get(name).map(canonical) != new.get(name).map(canonical);
-        if is_changed && !property.is_updatable() {
-            let group = if property.is_read_only() {
-                "readOnlyProperties"
-            } else {
-                "createOnlyProperties"
-            };
-            let message =
-                format!("Invalid patch update: {group} [/properties/{name}] cannot be updated");
-            return refuse(call, "NotUpdatableException", message);
-        }
-    }
-    Ok(new)
+/// The identifier that a call names, with a bar between its parts. A call may also give the parts as a JSON object.
+fn named_identifier(call: &Call, kind: &ResourceType) -> String {
+    let given = text(call, "Identifier");
+    let parts: Value = serde_json::from_str(given).unwrap_or_default();
+    identifier(&kind.schema, &parts).unwrap_or_else(|| given.to_owned())
 }
 
-/// Applies a JSON Patch. The error gives the reason, which is empty if the result is no object.
-fn apply_patch(properties: &Properties, patch: &str) -> Result<Properties, String> {
-    let patch: json_patch::Patch =
-        serde_json::from_str(patch).map_err(|error| error.to_string())?;
-    let mut patched = Value::from(properties.clone());
-    json_patch::patch(&mut patched, &patch).map_err(|error| error.to_string())?;
-    match patched {
-        Value::Object(properties) => Ok(properties),
-        _ => Err(String::new()),
-    }
-}
-
-fn object_message(kind: &HandledType, id: &str, what: &str) -> String {
-    let type_name = &kind.handlers.type_name;
+fn object_message(kind: &ResourceType, id: &str, what: &str) -> String {
+    let type_name = kind.name();
     format!("Resource of type '{type_name}' with identifier '{id}' {what}.")
 }
 

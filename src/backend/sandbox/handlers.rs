@@ -1,5 +1,5 @@
 //! Creates, reads, updates and deletes an object by its CloudFormation properties, through the calls that
-//! the catalog gives for its type. Cloud Control and stacks both rest on this.
+//! the catalog gives for its type.
 //!
 //! Those calls are the type's *handlers*. A *model* here is an object's properties. A `Fetch` is a read with a query
 //! that picks a value from its response. A `Handled` result fails with an API error, or with a *gap*, which is a call
@@ -27,50 +27,23 @@ pub(super) type Properties = Map<String, Value>;
 pub(super) struct HandledType {
     object: Arc<ObjectType>,
     pub handlers: Arc<Handlers>,
-    pub region: String,
+    region: String,
 }
 
 impl HandledType {
-    /// Checks a new object's properties as the type's schema would, and makes up a value for each missing property that
-    /// the catalog marks as `generated`.
-    pub fn complete(&self, model: &mut Properties) -> Handled<()> {
-        self.check_names(model)?;
+    pub fn is_global(&self) -> bool {
+        self.object.global
+    }
+
+    /// Makes up a value for each missing property that the catalog marks as `generated`.
+    pub fn generate_names(&self, model: &mut Properties) {
         for (name, property) in &self.handlers.properties {
-            let is_given = model.contains_key(name);
-            if is_given && property.is_read_only() {
-                return Err(invalid_model(name, "is read-only"));
-            }
-            if !is_given && property.required {
-                return Err(invalid_model(name, "is required"));
-            }
-            if !is_given && property.generated {
+            if property.generated && !model.contains_key(name) {
                 let made_up = format!("generated-{:012x}", rand::random::<u64>() >> 16);
                 model.insert(name.clone(), made_up.into());
             }
         }
-        Ok(())
     }
-
-    /// Returns `Failure::Gap` if a property is not in the catalog. The catalog may hold only some of a type's
-    /// properties, so an unknown property is not the caller's mistake.
-    pub fn check_names(&self, model: &Properties) -> Handled<()> {
-        for name in model.keys() {
-            if !self.handlers.properties.contains_key(name) {
-                let type_name = &self.handlers.type_name;
-                let reason = format!("the catalog has no property {name} for {type_name}");
-                return Err(Failure::Gap(reason));
-            }
-        }
-        Ok(())
-    }
-}
-
-fn invalid_model(property: &str, complaint: &str) -> Failure {
-    Failure::Refused(ApiError {
-        status: 400,
-        code: "ValidationException".into(),
-        message: format!("Model validation failed (#/{property}: {complaint})"),
-    })
 }
 
 /// The code by which a handler reports a service's error.
@@ -86,7 +59,7 @@ pub(super) fn error_code(error: &ApiError) -> &'static str {
 
 impl Services {
     /// Looks up a CloudFormation type in the catalog. `None` if the type is missing, or has no handlers.
-    pub(super) fn kind(&self, type_name: &str, region: &str) -> Option<HandledType> {
+    pub(super) fn handled_type(&self, type_name: &str, region: &str) -> Option<HandledType> {
         let object = self.catalog.by_cloudformation_type(type_name)?.clone();
         Some(HandledType {
             handlers: object.handlers.clone()?,

@@ -4,16 +4,22 @@
 
 mod backend;
 mod cloud_control;
+mod desired_state;
 mod endpoint;
 mod failure;
+mod generated;
 mod handlers;
+mod kept;
 mod link;
 mod modelled;
 mod moto;
 mod patches;
 mod pool;
+mod property_paths;
 mod references;
 mod repeats;
+mod resource_type;
+mod schema_check;
 mod serve;
 mod services;
 mod stacks;

@@ -12,6 +12,7 @@ use http::Request;
 use serde_json::Value;
 
 use super::failure::{Failure, Handled, from_reply};
+use super::kept::Kept;
 use super::link::Link;
 use super::modelled::{self, Store};
 use super::repeats::Repeats;
@@ -33,6 +34,7 @@ pub(super) struct Services {
     /// The lag's rule, if it has refused a call that one service made to another.
     pub lagged: Option<usize>,
     store: Store,
+    pub kept: Kept,
     pub repeats: Repeats,
     /// The texts that the sandbox has made up in its responses, such as ids and tokens.
     issued: HashSet<String>,
@@ -50,6 +52,7 @@ impl Services {
             lag,
             lag_applies: false,
             lagged: None,
+            kept: Kept::default(),
             repeats: Repeats::default(),
             issued: HashSet::new(),
             received: HashSet::new(),
@@ -86,6 +89,7 @@ impl Services {
         )
         .await;
         flaws.extend(modelled::flaws(&self.store, call, &reply));
+        flaws.extend(self.kept.flaw_in(call, &reply));
         self.note_issued(call, &reply);
         reply.audited(flaws)
     }
@@ -104,6 +108,11 @@ impl Services {
         }
     }
 
+    /// Whether a request to one of the plain services, or a response of one, has had this text.
+    pub fn has_seen(&self, text: &str) -> bool {
+        self.received.contains(text) || self.issued.contains(text)
+    }
+
     /// One line for each object in the account, from the emulator and from the store of modelled objects.
     pub async fn holdings(&self) -> anyhow::Result<Vec<String>> {
         Ok(self
@@ -113,6 +122,7 @@ impl Services {
             .into_iter()
             .filter(|line| !self.store.hides(line))
             .chain(self.store.holdings())
+            .chain(self.kept.holdings())
             .collect())
     }
 

@@ -6,8 +6,11 @@
 
 use serde_json::{Value, json};
 
+use super::desired_state;
 use super::failure::{Failure, Handled, not_emulated, now, refuse, text};
-use super::handlers::{HandledType, error_code};
+use super::handlers::error_code;
+use super::resource_type::ResourceType;
+use super::schema_check::convert_scalars;
 use super::services::Services;
 use super::template::{self, Scope, Unresolved};
 use crate::api::{ApiError, Call};
@@ -35,7 +38,7 @@ pub(super) struct Stack {
     /// The stack's events, newest first.
     events: Vec<Value>,
     /// The type and the id of each object that the stack has made, oldest first.
-    made: Vec<(HandledType, String)>,
+    made: Vec<(ResourceType, String)>,
 }
 
 /// A resource of a template, as an event names it.
@@ -200,7 +203,7 @@ impl Stacks<'_> {
     }
 
     /// Creates the template's resources in dependency order. Returns the name of the first that fails, or `None` if all
-    /// succeed. A resource that has a `Condition`, or whose type has no handlers in the catalog, is a gap.
+    /// succeed. A resource that has a `Condition`, or whose type Cloud Control cannot create, is a gap.
     async fn build(
         &mut self,
         call: &Call,
@@ -214,8 +217,8 @@ impl Stacks<'_> {
             let (name, definition) = waiting.remove(index);
             let type_name = definition["Type"].as_str().unwrap_or_default();
             let resource = Resource { name, type_name };
-            let kind = match self.services.kind(type_name, &call.region) {
-                Some(kind) if definition["Condition"].is_null() => kind,
+            let kind = match self.services.resource_type(type_name, &call.region) {
+                Some(kind) if kind.supports("create") && definition["Condition"].is_null() => kind,
                 _ => {
                     let reason = format!("it cannot make {name}, a {type_name}");
                     return Err(Failure::Gap(reason));
@@ -234,9 +237,13 @@ impl Stacks<'_> {
                 }
                 Err(gap) => return Err(gap),
             };
-            let attributes = self.services.read(&kind, &id).await?.unwrap_or_default();
-            for (attribute, value) in attributes {
-                scope.insert(format!("{name}.{attribute}"), value);
+            let attributes = self
+                .services
+                .read_resource(&kind, &id)
+                .await?
+                .unwrap_or_default();
+            for (attribute, value) in members(&attributes) {
+                scope.insert(format!("{name}.{attribute}"), value.clone());
             }
             scope.insert(name.clone(), id.into());
             stack.add_event(call, resource, "CREATE_COMPLETE", None);
@@ -247,14 +254,16 @@ impl Stacks<'_> {
     /// Makes one object, and returns its id. The stack holds the object even if a later call of its create fails.
     async fn make(
         &mut self,
-        kind: &HandledType,
+        kind: &ResourceType,
         properties: &Value,
         stack: &mut Stack,
     ) -> Handled<String> {
-        let mut model = properties.as_object().cloned().unwrap_or_default();
-        kind.complete(&mut model)?;
+        let mut model = Value::from(properties.as_object().cloned().unwrap_or_default());
+        convert_scalars(kind.schema.root(), &mut model);
+        kind.generate_names(&mut model);
+        desired_state::check_new(kind, &model)?;
         let mut id = None;
-        let created = self.services.create(kind, &model, &mut id).await;
+        let created = self.services.create_resource(kind, &model, &mut id).await;
         if let Some(id) = &id {
             stack.made.push((kind.clone(), id.clone()));
         }
@@ -264,7 +273,7 @@ impl Stacks<'_> {
 
     async fn delete_resources(&mut self, stack: &mut Stack) -> Handled<()> {
         while let Some((kind, id)) = stack.made.pop() {
-            self.services.delete(&kind, &id).await?;
+            self.services.delete_resource(&kind, &id).await?;
         }
         Ok(())
     }

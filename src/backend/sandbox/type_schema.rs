@@ -1,58 +1,77 @@
-//! CloudFormation's `DescribeType`, which gives the schema of a type that Cloud Control serves.
+//! The schema of a type that Cloud Control serves, and CloudFormation's `DescribeType`, which gives it.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::resource_type::ResourceType;
+use crate::api::aws::ResourceSchema;
 use crate::catalog::{Handlers, Property};
 
 /// The response to `DescribeType`.
-pub(super) fn describe_type(handlers: &Handlers, region: &str) -> Value {
-    let name_in_arn = handlers.type_name.replace("::", "-");
+pub(super) fn describe_type(kind: &ResourceType) -> Value {
+    let region = &kind.region;
+    let name_in_arn = kind.name().replace("::", "-");
+    let provisioning = if !kind.supports("create") {
+        "NON_PROVISIONABLE"
+    } else if kind.supports("update") {
+        "FULLY_MUTABLE"
+    } else {
+        "IMMUTABLE"
+    };
     json!({
         "Arn": format!("arn:aws:cloudformation:{region}::type/resource/{name_in_arn}"),
         "Type": "RESOURCE",
-        "TypeName": handlers.type_name,
-        "Schema": schema(handlers).to_string(),
-        "ProvisioningType": "FULLY_MUTABLE",
+        "TypeName": kind.name(),
+        // AWS gives one keyword to a line, and older providers look for patterns line by line.
+        "Schema": format!("{:#}", kind.schema.document),
+        "ProvisioningType": provisioning,
         "DeprecatedStatus": "LIVE",
         "Visibility": "PUBLIC",
     })
 }
 
-/// Builds a type's CloudFormation resource schema from its properties in the catalog.
-fn schema(handlers: &Handlers) -> Value {
-    let mut shapes = Map::new();
-    let mut required = Vec::new();
-    let mut read_only = Vec::new();
-    let mut create_only = Vec::new();
-    let mut write_only = Vec::new();
+/// The schema of a type that has handlers in the catalog. It is the published schema, if there is one, with what the
+/// catalog says added. So a property that the handlers cannot update is create-only, and a provider replaces the object.
+pub(super) fn schema_with_handlers(
+    published: Option<&ResourceSchema>,
+    handlers: &Handlers,
+) -> ResourceSchema {
+    let mut document = match published {
+        Some(published) => published.document.clone(),
+        None => json!({
+            "typeName": handlers.type_name,
+            "description": handlers.type_name,
+            "properties": {},
+            "additionalProperties": false,
+        }),
+    };
+    document["primaryIdentifier"] = json!([pointer_to(&handlers.identifier)]);
     for (name, property) in &handlers.properties {
-        shapes.insert(name.clone(), shape_of(property));
+        if document["properties"][name].is_null() {
+            document["properties"][name] = shape_of(property);
+        }
         if property.required {
-            required.push(name);
+            add_to_list(&mut document["required"], name.clone());
         }
         if property.is_read_only() {
-            read_only.push(pointer_to(name));
+            add_to_list(&mut document["readOnlyProperties"], pointer_to(name));
         } else if !property.is_updatable() {
-            create_only.push(pointer_to(name));
+            add_to_list(&mut document["createOnlyProperties"], pointer_to(name));
         }
         if property.at.is_none() && property.read.is_none() {
-            write_only.push(pointer_to(name));
+            add_to_list(&mut document["writeOnlyProperties"], pointer_to(name));
         }
     }
-    let mut schema = json!({
-        "typeName": handlers.type_name,
-        "description": handlers.type_name,
-        "properties": shapes,
-        "required": required,
-        "primaryIdentifier": [pointer_to(&handlers.identifier)],
-        "readOnlyProperties": read_only,
-        "createOnlyProperties": create_only,
-        "writeOnlyProperties": write_only,
-    });
-    if let Value::Object(members) = &mut schema {
-        members.retain(|_, value| *value != json!([]));
+    ResourceSchema::new(document)
+}
+
+/// Adds a text to a list that lacks it. A null becomes a list.
+fn add_to_list(list: &mut Value, text: String) {
+    let item = Value::from(text);
+    match list {
+        Value::Array(items) if items.contains(&item) => {}
+        Value::Array(items) => items.push(item),
+        _ => *list = json!([item]),
     }
-    schema
 }
 
 fn shape_of(property: &Property) -> Value {

@@ -39,7 +39,12 @@ pub(super) const MAX_DEPTH: usize = 8;
 pub(super) fn id(typed: Typed<'_>) -> String {
     let shortest = typed.shape.min.unwrap_or(1.0) as usize;
     let longest = typed.shape.max.unwrap_or(f64::MAX) as usize;
-    if let Some(pattern) = &typed.shape.pattern
+    text_fitting(typed.shape.pattern.as_deref(), shortest, longest)
+}
+
+/// Makes up a text within these lengths, which fits the pattern if the pattern can be parsed.
+pub fn text_fitting(pattern: Option<&str>, shortest: usize, longest: usize) -> String {
+    if let Some(pattern) = pattern
         && let Ok(pattern) = regex_syntax::parse(pattern)
     {
         // Try several lengths for the pattern's repetitions, until the whole id is within the limits.
@@ -262,6 +267,12 @@ fn likeliest<'a>(words: &str, choices: &[&'a str]) -> Option<&'a str> {
         }
     }
     None
+}
+
+/// The choice that is likeliest to mean "ready", or else the first settled one, or else the first.
+pub fn ready_choice<'a>(choices: &[&'a str]) -> Option<&'a str> {
+    let settled = choices.iter().find(|choice| is_settled(choice));
+    likeliest(READY, choices).or(settled.or(choices.first()).copied())
 }
 
 /// Whether a status is neither on its way to another, nor a sign that something has gone wrong.

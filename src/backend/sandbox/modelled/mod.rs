@@ -7,7 +7,7 @@ mod complete;
 mod corrections;
 mod creates;
 mod fit;
-mod invent;
+pub(super) mod invent;
 mod layout;
 mod listing;
 mod mend;
