@@ -41,6 +41,14 @@ pub fn resource_schemas() -> Arc<ResourceSchemas> {
     SCHEMAS.clone()
 }
 
+/// The executable of the pinned AWS provider.
+pub fn aws_provider() -> std::path::PathBuf {
+    let address = "aws".parse().unwrap();
+    wait(TOOLCHAIN.provider(&address, &crate::model::Source::Default))
+        .unwrap()
+        .path
+}
+
 pub fn reaper() -> &'static Arc<Reaper> {
     static REAPER: LazyLock<Arc<Reaper>> = LazyLock::new(|| Arc::new(Reaper::start().unwrap()));
     &REAPER

@@ -8,13 +8,34 @@ pub(super) const MOTO: &str = "5.2.7";
 pub(super) const PYTHON: &str = "3.12";
 pub(super) const LOCK: &str = include_str!("moto.lock");
 
-/// moto's version with a digest of the lock file, so that a new lock file gets a new environment.
+/// The services that providers still call, and that botocore has dropped.
+pub(super) const RETIRED_SERVICES: [&str; 5] = [
+    "elastictranscoder",
+    "evidently",
+    "finspace",
+    "lookoutmetrics",
+    "qldb",
+];
+/// Pins an older botocore, which has the models of `RETIRED_SERVICES`.
+pub(super) const RETIRED_LOCK: &str = include_str!("retired_models.lock");
+
+/// moto's version with a digest of the lock files, so that a new lock file gets a new environment.
 pub(super) fn moto_version() -> String {
-    let digest = Sha256::new()
-        .chain_update(PYTHON)
-        .chain_update(LOCK)
-        .finalize();
-    format!("{MOTO}-{}", hex::encode(&digest[..4]))
+    with_digest(MOTO, &[PYTHON, LOCK])
+}
+
+/// botocore's version with a digest of the retired models that are added to its own.
+pub(super) fn models_version() -> String {
+    with_digest(version_of("botocore"), &[])
+}
+
+/// A version with a digest of these texts and of what is pinned for the retired services.
+fn with_digest(version: &str, texts: &[&str]) -> String {
+    let mut digest = Sha256::new().chain_update(RETIRED_LOCK);
+    for text in texts.iter().chain(&RETIRED_SERVICES) {
+        digest.update(text);
+    }
+    format!("{version}-{}", hex::encode(&digest.finalize()[..4]))
 }
 
 /// The version of a package that the lock file pins.

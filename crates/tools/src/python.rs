@@ -141,9 +141,28 @@ async fn create(
         .args(["--require-hashes", "--compile-bytecode", "--python"])
         .arg(prefix.join("bin/python"));
     run(&mut command, name, install).await?;
+    if API_MODELS.folder_in(prefix).is_dir() {
+        add_retired_models(prefix, install).await?;
+    }
     // uv is not needed once the packages are installed.
     let uv = prefix.join("bin/uv");
     fs::remove_file(&uv).at(&uv)
+}
+
+/// Adds the models of the retired services to the botocore at `prefix`, from an older botocore.
+async fn add_retired_models(prefix: &Path, install: &Install) -> Result<()> {
+    let older = install.scratch.join("older-botocore");
+    let mut command = pip_install(prefix, moto_lock::RETIRED_LOCK, install)?;
+    command
+        .args(["--require-hashes", "--python"])
+        .arg(prefix.join("bin/python"));
+    command.arg("--target").arg(&older);
+    run(&mut command, "botocore", install).await?;
+    for service in moto_lock::RETIRED_SERVICES {
+        let model = API_MODELS.folder_in(prefix).join(service);
+        fs::rename(older.join(API_MODELS.folder).join(service), &model).at(&model)?;
+    }
+    Ok(())
 }
 
 /// Builds the command by which the uv at `prefix` installs these requirements without their dependencies. uv checks

@@ -353,8 +353,12 @@ fn named_version(tool: &Tool, named: &Version) -> Result<Version> {
             let hint = "start another version yourself, and pass --cloud URL";
             Err(ToolError::bad_input(problem, hint))
         }
-        (Tool::Botocore | Tool::CfnLint, Some(pinned)) if *named != pinned => {
-            let problem = format!("this stackquake installs {tool} {pinned} only");
+        (Tool::Botocore | Tool::CfnLint, Some(pinned)) => {
+            let published = moto_lock::version_of(&tool.to_string());
+            if *named == pinned || named.to_string() == published {
+                return Ok(pinned);
+            }
+            let problem = format!("this stackquake installs {tool} {published} only");
             Err(ToolError::bad_input(problem, "leave out the version"))
         }
         _ => Ok(named.clone()),

@@ -125,10 +125,8 @@ fn pins() -> impl Iterator<Item = (Tool, String)> {
         let provider = Tool::Provider(ProviderAddress::hashicorp(name));
         pins.push((provider, version.to_owned()));
     }
-    for package in [Tool::Botocore, Tool::CfnLint] {
-        let version = moto_lock::version_of(&package.to_string());
-        pins.push((package, version.to_owned()));
-    }
+    pins.push((Tool::Botocore, moto_lock::models_version()));
+    pins.push((Tool::CfnLint, moto_lock::version_of("cfn-lint").to_owned()));
     // moto's version needs a digest of its whole lock file, so it is worked out only if the caller gets that far.
     let moto = std::iter::once_with(|| (Tool::Moto, moto_lock::moto_version()));
     pins.into_iter().chain(moto)

@@ -176,7 +176,8 @@ impl<'a> ParsedRequest<'a> {
         let metadata = entry.metadata()?;
         let preferred = metadata.preferred();
         if matches!(preferred, Protocol::RestJson | Protocol::RestXml) {
-            return self.recognise_by_route(entry, preferred);
+            let by_route = self.recognise_by_route(entry, preferred);
+            return by_route.or_else(|| self.recognise_as_plain_json(entry));
         }
         let headers = self.request.headers();
         if header(headers, "smithy-protocol") == Some(wire::CBOR_PROTOCOL) {
@@ -194,6 +195,18 @@ impl<'a> ParsedRequest<'a> {
         let name = self.form_value("Action")?;
         let is_own_version = self.form_value("Version") == Some(&metadata.api_version);
         Candidate::new(entry, name, protocol, is_own_version)
+    }
+
+    /// The operation that a request in the plain JSON protocol names, for a service whose model lists only REST with
+    /// JSON. A service that has moved to REST still serves its older clients. Such a request always goes to the root.
+    fn recognise_as_plain_json(&self, entry: &Entry) -> Option<Candidate> {
+        let is_to_root = self.request.method() == "POST" && self.request.uri().path() == "/";
+        if !is_to_root || !entry.metadata()?.speaks(Protocol::RestJson) {
+            return None;
+        }
+        let (_, name) = header(self.request.headers(), "x-amz-target")?.rsplit_once('.')?;
+        let is_own_host = self.host_match(entry).is_some();
+        Candidate::new(entry, name, Protocol::Json, is_own_host)
     }
 
     /// The operation of a REST service whose route fits the request best. `None` if no route fits.

@@ -130,11 +130,21 @@ const SQS_CODES: &[(&str, &str)] = &[
     ),
 ];
 
-/// Adds the query protocol's member names and error codes to SQS's model. Other models are left as they are.
+/// Adds what a model has lost of a protocol that its service's older clients still speak.
 pub fn amend(service: &mut Service) {
-    if service.name != "sqs" {
-        return;
+    match service.name.as_str() {
+        "sqs" => add_query_names(service),
+        // These are needed to encode a provider's request anew, as the guard does when it adds tags.
+        "athena" => {
+            service.metadata.target_prefix = Some("AmazonAthena".into());
+            service.metadata.json_version = Some("1.1".into());
+        }
+        _ => {}
     }
+}
+
+/// Adds the query protocol's member names and error codes to SQS's model.
+fn add_query_names(service: &mut Service) {
     for (name, shape) in &mut service.shapes {
         for (plural, singular) in SQS_MEMBERS {
             give_wire_name(shape.members.get_mut(*plural), singular);

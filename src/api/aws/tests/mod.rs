@@ -5,6 +5,7 @@ mod emulator;
 mod junk;
 mod names;
 mod peer;
+mod provider;
 mod traffic;
 
 use std::sync::{Arc, LazyLock};

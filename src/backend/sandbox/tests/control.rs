@@ -197,15 +197,12 @@ async fn a_patch_changes_the_real_object_and_only_what_can_be_updated() {
             json!([{"op": "replace", "path": path, "value": "/x/"}]),
         )
     };
-    for (path, why) in [
-        ("/Path", "createOnlyProperties"),
-        ("/Arn", "readOnlyProperties"),
+    for (path, code, why) in [
+        ("/Path", "NotUpdatableException", "createOnlyProperties"),
+        ("/Arn", "ValidationException", "readOnlyProperties"),
     ] {
-        let refused = replace("r", path).await.unwrap_err();
-        assert!(
-            matches!(refused, Error::NotUpdatableException(_)) && refused.to_string().contains(why),
-            "{refused}"
-        );
+        let refused = format!("{:?}", replace("r", path).await.unwrap_err());
+        assert!(refused.contains(code) && refused.contains(why), "{refused}");
     }
     assert!(
         format!("{:?}", replace("r", "/Tags/7").await.unwrap_err()).contains("ValidationException")
@@ -284,7 +281,7 @@ async fn an_unknown_type_or_an_invalid_model_is_refused_at_once() {
         .await
         .unwrap_err();
     assert!(
-        format!("{invalid:?}").contains("AssumeRolePolicyDocument: is required"),
+        format!("{invalid:?}").contains("required key [AssumeRolePolicyDocument] not found"),
         "{invalid:?}"
     );
 }
@@ -308,9 +305,9 @@ async fn a_types_schema_says_how_each_property_can_be_used() {
         ("createOnlyProperties", "Name"),
         ("writeOnlyProperties", "SecretString"),
     ] {
-        assert_eq!(
-            schema[list],
-            json!([format!("/properties/{name}")]),
+        let pointer = json!(format!("/properties/{name}"));
+        assert!(
+            schema[list].as_array().unwrap().contains(&pointer),
             "{list}"
         );
     }

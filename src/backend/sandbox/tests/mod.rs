@@ -4,6 +4,7 @@ mod control;
 mod inventory;
 mod patches;
 mod requests;
+mod schema_types;
 mod stacks;
 
 use serde_json::{Value, json};
