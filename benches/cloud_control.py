@@ -16,16 +16,32 @@ import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from re import _parser as regex_parser
+from re import _parser as regex_parser  # type: ignore[attr-defined]
 from typing import Any
 
 Schema = dict[str, Any]
 
 ADDRESS = "aws_cloudcontrolapi_resource.it"
 PREFERRED_CHARACTERS = "abcdef123456ABCDEF-_./:" + "".join(map(chr, range(32, 127)))
-CATEGORIES = {"DIGIT": r"\d", "WORD": r"\w", "SPACE": r"\s", "NOT_DIGIT": r"\D", "NOT_WORD": r"\W", "NOT_SPACE": r"\S"}
+CATEGORIES = {
+    "DIGIT": r"\d",
+    "WORD": r"\w",
+    "SPACE": r"\s",
+    "NOT_DIGIT": r"\D",
+    "NOT_WORD": r"\W",
+    "NOT_SPACE": r"\S",
+}
 # Python has no Unicode classes, so each is narrowed to some of its ASCII members.
-UNICODE_CLASSES = {"L": "a-zA-Z", "Ll": "a-z", "Lu": "A-Z", "N": "0-9", "Nd": "0-9", "Z": " ", "P": r"\-_.", "S": "+="}
+UNICODE_CLASSES = {
+    "L": "a-zA-Z",
+    "Ll": "a-z",
+    "Lu": "A-Z",
+    "N": "0-9",
+    "Nd": "0-9",
+    "Z": " ",
+    "P": r"\-_.",
+    "S": "+=",
+}
 UNICODE_CLASSES |= {"Alnum": "a-zA-Z0-9", "Alpha": "a-zA-Z", "Print": " -~", "Graph": "!-~", "ASCII": " -~"}
 FORMATS = {
     "date-time": ["2030-01-01T00:00:00Z", "2031-01-01T00:00:00Z"],
@@ -45,7 +61,7 @@ def in_pythons_syntax(pattern: str) -> str:
     return re.sub(r"\\([pP])\{(\w+)\}", ascii_class, pattern).replace(r"\z", r"\Z")
 
 
-def is_in_class(items: list, character: str) -> bool:
+def is_in_class(items: list[Any], character: str) -> bool:
     found = False
     for kind, value in items:
         if str(kind) == "LITERAL":
@@ -57,7 +73,7 @@ def is_in_class(items: list, character: str) -> bool:
     return found != (str(items[0][0]) == "NEGATE")
 
 
-def draw(nodes: list, variant: int, run: int) -> str:
+def draw(nodes: list[Any], variant: int, run: int) -> str:
     """A text for a parsed pattern, with `run` characters for each repeated class. Look-arounds are ignored."""
     text = ""
     for kind, value in nodes:
@@ -137,7 +153,9 @@ def smallest(schema: Schema, node: Schema, variant: int = 0, depth: int = 0) -> 
         return [smallest(schema, node.get("items", {}), (variant + n) % 2, depth + 1) for n in range(count)]
     members = node.get("properties", {})
     names = node.get("required", []) + node.get("requiredXor", [])[:1] + node.get("requiredOr", [])[:1]
-    names += [name for name in members if name not in names][: max(node.get("minProperties", 0) - len(names), 0)]
+    names += [name for name in members if name not in names][
+        : max(node.get("minProperties", 0) - len(names), 0)
+    ]
     value = {name: smallest(schema, members.get(name, {}), variant, depth + 1) for name in names}
     for pattern, entry in list(node.get("patternProperties", {}).items())[:1]:
         value[text_for({"pattern": pattern}, 0)] = smallest(schema, entry, variant, depth + 1)
@@ -149,23 +167,46 @@ def top_names(schema: Schema, *lists: str) -> set[str]:
     return {pointer.split("/")[2] for name in lists for pointer in schema.get(name, [])}
 
 
+def values_at(value: Any, path: list[str]) -> list[Any]:
+    """The values at a path, in which `*` stands for every item of a list."""
+    if not path:
+        return [value]
+    if isinstance(value, list) and path[0] == "*":
+        return [found for item in value for found in values_at(item, path[1:])]
+    if isinstance(value, dict) and path[0] in value:
+        return values_at(value[path[0]], path[1:])
+    return []
+
+
 def updates(schema: Schema, state: Schema) -> Iterator[tuple[str, Any]]:
-    """Each property that an update can change and a read gives back, with a new value. Scalars come first."""
+    """Each property that an update can change, with a new value. Scalars that a read gives back come first."""
     if "update" not in schema["handlers"]:
         return
-    fixed = top_names(schema, "createOnlyProperties", "readOnlyProperties", "writeOnlyProperties", "primaryIdentifier")
+    lists = ("createOnlyProperties", "readOnlyProperties", "primaryIdentifier")
+    fixed = [pointer.split("/")[2:] for name in lists for pointer in schema.get(name, [])]
+    unreadable = top_names(schema, "writeOnlyProperties")
     # Another choice of a top-level `oneOf` would conflict with the one that is taken.
     rivals = {name for choice in schema.get("oneOf", []) for name in choice.get("required", [])} - set(state)
-    values = {name: smallest(schema, node, 1) for name, node in schema["properties"].items() if name not in fixed | rivals}
-    for name in sorted(values, key=lambda name: (isinstance(values[name], dict | list), name != "Description")):
-        if values[name] != state.get(name):
+    values = {
+        name: smallest(schema, node, 1) for name, node in schema["properties"].items() if name not in rivals
+    }
+
+    def rank(name: str) -> tuple[bool, ...]:
+        return name in unreadable, isinstance(values[name], dict | list), name != "Description"
+
+    for name in sorted(values, key=rank):
+        changed = {**state, name: values[name]}
+        if changed != state and all(values_at(state, path) == values_at(changed, path) for path in fixed):
             yield name, values[name]
 
 
 def steps_for(schema: Schema, state: Schema, checked: list[str], action: str) -> list[Schema]:
     """Applies a desired state with the expected action, and checks that its scalars read back."""
     variables = {"desired": json.dumps(state)}
-    steps = [{"plan": {"vars": variables, "expect": {"actions": {ADDRESS: action}}}}, {"apply": {"vars": variables}}]
+    steps: list[Schema] = [
+        {"plan": {"vars": variables, "expect": {"actions": {ADDRESS: action}}}},
+        {"apply": {"vars": variables}},
+    ]
     unreadable = top_names(schema, "writeOnlyProperties")
     for name in checked:
         comparison = {"exists": True} if isinstance(state[name], dict | list) else {"equals": state[name]}
@@ -191,7 +232,9 @@ def case_for(schema: Schema) -> tuple[Schema, bool]:
         output "read" {{ value = jsondecode({ADDRESS}.properties) }}
     """
     name = schema["typeName"].replace("::", "-")
-    return {"name": name, "terraform": program, "vars": {"desired": json.dumps(state)}, "steps": steps}, bool(update)
+    return {"name": name, "terraform": program, "vars": {"desired": json.dumps(state)}, "steps": steps}, bool(
+        update
+    )
 
 
 def installed_schemas() -> Path | None:
@@ -208,23 +251,27 @@ def provisionable(folder: Path) -> list[Schema]:
 
 
 def print_counts(results: Path, has_update: dict[str, bool]) -> None:
-    counts = Counter()
+    counts: Counter[tuple[bool, bool]] = Counter()
     for case in json.loads(results.read_bytes())["cases"]:
         has_passed = case["verdict"] == "pass" and not case["findings"] and not case["unchecked"]
         counts[has_passed, has_update[case["name"]]] += 1
         if not has_passed:
             print(f"{case['verdict']:12}  {case['name']}")
     print(f"{counts[True, True]} of {len(has_update)} pass create, read, update and delete")
-    print(f"{counts[True, False]} more have nothing that can be updated, and pass create, read and delete")
+    print(f"{counts[True, False]} more pass create, read and delete, and have no update that could be found")
     print(f"{counts[False, True] + counts[False, False]} do not pass")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--out", type=Path, required=True, help="the folder for the suite and the results")
     parser.add_argument("--seed", type=int, default=1, help="chooses the types")
     parser.add_argument("--count", type=int, default=100, help="the size of the sample")
-    parser.add_argument("--schemas", type=Path, default=installed_schemas(), help="cfn-lint's data/schemas folder")
+    parser.add_argument(
+        "--schemas", type=Path, default=installed_schemas(), help="cfn-lint's data/schemas folder"
+    )
     parser.add_argument("--stackquake", default="stackquake", help="the binary, which gets any other flags")
     arguments, flags = parser.parse_known_args()
     if arguments.schemas is None:
@@ -238,7 +285,9 @@ def main() -> None:
     suite, run = arguments.out / "cloud-control.yaml", arguments.out / "run"
     suite.write_text(json.dumps({"cases": [case for case, _ in cases]}, indent=1), encoding="utf-8")
     with (arguments.out / "run.log").open("w") as log:
-        ended = subprocess.run([arguments.stackquake, "run", suite, "--out", run, *flags], stdout=log, check=False)
+        ended = subprocess.run(
+            [arguments.stackquake, "run", suite, "--out", run, *flags], stdout=log, check=False
+        )
     if ended.returncode == 2:
         parser.exit(2)
     print_counts(run / "results.json", {case["name"]: has_update for case, has_update in cases})

@@ -24,6 +24,18 @@ const BAD_REQUESTS: [&str; 6] = [
     "InvalidRequest",
 ];
 
+/// The code that a service gives for a request that its model forbids, whatever its operations declare. These are the
+/// codes that AWS gave to LocalStack's tests.
+const RECORDED_CODES: [(&str, &str); 7] = [
+    ("apigateway", "ValidationException"),
+    ("events", "ValidationException"),
+    ("iam", "ValidationError"),
+    ("kms", "ValidationException"),
+    ("lambda", "ValidationException"),
+    ("logs", "InvalidParameterException"),
+    ("sns", "ValidationError"),
+];
+
 /// What the model says of a request.
 #[derive(Debug, PartialEq)]
 pub enum Validity {
@@ -63,7 +75,28 @@ impl AwsOperation {
             _ => "ValidationException",
         };
         let message = format!("The API's model forbids this request: {misfit}");
-        self.error(declared.unwrap_or(usual), Some(&message), Some(400))
+        let code = self.recorded_code(misfit).or(declared).unwrap_or(usual);
+        self.error(code, Some(&message), Some(400))
+    }
+
+    /// The code that the service is known to give for a misfit, if there is a recording of one.
+    fn recorded_code(&self, misfit: &Misfit) -> Option<&'static str> {
+        if self.service() == "s3" {
+            // S3 checks a body against its XML schema, and a header by itself.
+            let member = self.shape(Direction::Input).field(misfit.member.first()?)?;
+            if member.member.location.is_some() {
+                return None;
+            }
+            let is_acl = self.name().ends_with("Acl");
+            return Some(if is_acl {
+                "MalformedACLError"
+            } else {
+                "MalformedXML"
+            });
+        }
+        let mut recorded = RECORDED_CODES.iter();
+        let (_, code) = recorded.find(|(service, _)| *service == self.service())?;
+        Some(code)
     }
 }
 

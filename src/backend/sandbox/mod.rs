@@ -17,6 +17,7 @@ mod patches;
 mod pool;
 mod property_paths;
 mod references;
+mod refusals;
 mod repeats;
 mod resource_type;
 mod schema_check;

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::link::Link;
+use super::refusals::refusal;
 use crate::api::{ApiError, Call, Reply};
 use crate::backend::json::members;
 use crate::support::{plain_text, uuid};
@@ -14,8 +15,12 @@ use crate::support::{plain_text, uuid};
 /// The password that stands in where moto needs one that the caller did not send. No call reads it back.
 const SOME_PASSWORD: &str = "stackquake-sandbox";
 
-/// Sends a call to the emulator, with the patch for its operation if there is one.
+/// Sends a call to the emulator, with the patch for its operation if there is one. A call that AWS would
+/// refuse by one of the rules in `refusals.rs` is not sent.
 pub(super) async fn send(link: &Link, request: Request<Bytes>, call: &Call) -> Reply {
+    if let Some(error) = refusal(call, link.account()) {
+        return Reply::refusal(call, error);
+    }
     let new_name = &call.params["NewGroupName"];
     let reply = match call.operation.call().as_str() {
         "iam:CreateLoginProfile" => create_login_profile(link, request, call).await,

@@ -30,6 +30,12 @@ fn serializers() -> BTreeMap<(String, String), Vec<String>> {
     found
 }
 
+fn find(package: &str, name: &str) -> Option<AwsOperation> {
+    let operation = models().by_sdk_name(package, name)?;
+    let call = AwsOperation::unchecked_call(operation, "us-east-1", json!({}));
+    AwsOperation::of(&call).cloned()
+}
+
 fn protocol_called(sdk_name: &str) -> Protocol {
     match sdk_name {
         "awsAwsjson10" | "awsAwsjson11" => Protocol::Json,
@@ -68,24 +74,22 @@ fn every_call_of_the_provider_has_a_model_and_a_protocol_that_is_decoded() {
     assert!(serializers.len() > 200, "{}", serializers.len());
     let mut faults = Vec::new();
     for ((package, protocol), names) in serializers {
-        let mut sample = None;
-        for name in names {
-            let is_excused = WITHOUT_A_MODEL
-                .iter()
-                .any(|(of, word)| *of == package && name.contains(word));
-            match models().by_sdk_name(&package, &name) {
-                // An operation with a host prefix may need parameters for its request.
-                Some(found) => {
-                    let call = AwsOperation::unchecked_call(found, "us-east-1", json!({}));
-                    sample = sample.or(AwsOperation::of(&call)
-                        .filter(|own| own.model().endpoint.is_none())
-                        .cloned());
-                }
-                None if is_excused => {}
-                None => faults.push(format!("{package}:{name} has no model")),
+        let Some(any) = names.iter().find_map(|name| find(&package, name)) else {
+            faults.push(format!("{package} has no model"));
+            continue;
+        };
+        for name in &names {
+            let mut excuses = WITHOUT_A_MODEL.iter();
+            let is_excused = excuses.any(|(of, part)| *of == package && name.contains(part));
+            if !is_excused && !any.api.operations.contains_key(name) {
+                faults.push(format!("{package}:{name} is not in its model"));
             }
         }
-        if sample.is_some_and(|sample| !is_understood(&sample, protocol_called(&protocol))) {
+        // An operation with a host prefix may need parameters for its request.
+        let plain = any
+            .siblings()
+            .find(|other| other.model().endpoint.is_none());
+        if !is_understood(&plain.unwrap_or(any), protocol_called(&protocol)) {
             faults.push(format!("{package} is not decoded in {protocol}"));
         }
     }

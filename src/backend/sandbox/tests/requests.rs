@@ -48,6 +48,34 @@ async fn a_write_that_its_model_forbids_is_refused_with_the_member_and_the_rule(
 }
 
 #[tokio::test]
+async fn a_forbidden_write_gets_the_code_that_was_recorded_for_its_service() {
+    let traffic = traffic();
+    let versioning = json!({"Bucket": "b", "VersioningConfiguration": {"Status": "Sometimes"}});
+    let api = json!({"name": "a", "apiKeySource": "NOWHERE"});
+    for (name, params, code) in [
+        ("s3:PutBucketVersioning", versioning, "MalformedXML"),
+        (
+            "s3:CreateBucket",
+            json!({"Bucket": "b", "ACL": "odd"}),
+            "InvalidArgument",
+        ),
+        ("apigateway:CreateRestApi", api, "ValidationException"),
+    ] {
+        let refused = reply(&traffic, name, params).await;
+        assert_eq!(refused.error().unwrap().code, code, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_breaks_a_recorded_rule_does_not_reach_the_emulator() {
+    let traffic = traffic();
+    let refused = reply(&traffic, "s3:CreateBucket", json!({"Bucket": "Upper"})).await;
+    assert_eq!(refused.error().unwrap().code, "InvalidBucketName");
+    let listed = call(&traffic, "s3:ListBuckets", json!({})).await;
+    assert_eq!(listed["Buckets"][0], Value::Null);
+}
+
+#[tokio::test]
 async fn a_value_that_only_some_services_accept_makes_the_response_a_guess() {
     let traffic = traffic();
     for (name, mutability, is_guess) in [("exact", "MUTABLE", false), ("lower", "mutable", true)] {

@@ -126,9 +126,9 @@ async fn a_desired_state_that_breaks_the_schema_is_refused_in_awss_words() {
         ),
         (QUEUE, json!({"Arn": "a"}), "#/Arn: is read-only"),
         (
-            REPOSITORY,
-            json!({"RepositoryName": "UPPER"}),
-            "#/RepositoryName: failed validation constraint for keyword [pattern]",
+            "AWS::Logs::LogGroup",
+            json!({"LogGroupName": "a b"}),
+            "#/LogGroupName: failed validation constraint for keyword [pattern]",
         ),
         (
             REPOSITORY,
