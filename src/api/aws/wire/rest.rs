@@ -286,7 +286,9 @@ pub fn encode(
         let key = field.wire_name(name);
         match field.member.location {
             Some(Location::StatusCode) => {
-                message.status = value.as_u64().and_then(|status| status.try_into().ok());
+                // A required member may hold a filler, such as 0, which is no status.
+                let status = value.as_u64().and_then(|status| status.try_into().ok());
+                message.status = status.filter(|status| *status >= 100);
             }
             Some(Location::Header) if value.as_array().is_some_and(Vec::is_empty) => {}
             Some(Location::Header) => set_header(&mut message, key, header_text(field, value))?,
