@@ -145,7 +145,8 @@ def smallest(schema: Schema, node: Schema, variant: int = 0, depth: int = 0) -> 
         return bool(variant)
     if kind in ("integer", "number"):
         least = node.get("minimum", node.get("exclusiveMinimum", 0) + 1)
-        return min(least + variant * node.get("multipleOf", 1), node.get("maximum", 2**31))
+        number = min(least + variant * node.get("multipleOf", 1), node.get("maximum", 2**31))
+        return int(number) if number == int(number) else number
     if depth > MAX_DEPTH:
         return [] if kind == "array" else {}
     if kind == "array":
