@@ -8,13 +8,13 @@
 
 use serde_json::{Value, json};
 
+use super::describe_type::describe_type;
 use super::desired_state;
 use super::failure::{Failure, Handled, into_reply, not_emulated, now, refuse, text};
 use super::generated::identifier;
 use super::handlers::error_code;
 use super::resource_type::ResourceType;
 use super::services::Services;
-use super::type_schema::describe_type;
 use crate::api::aws::CloudControlWrites;
 use crate::api::{AsyncWrites, Call, Reply};
 use crate::backend::json::items;

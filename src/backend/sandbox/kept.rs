@@ -4,11 +4,12 @@
 //! handlers, they are only the properties that the handlers lack.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::generated::{own_name, service_prefix};
-use super::resource_type::ResourceType;
+use crate::api::aws::ResourceSchema;
 use crate::api::{Call, Reply, is_not_found};
 use crate::history::Flaw;
 use crate::support::leaves;
@@ -18,36 +19,44 @@ pub(super) struct Kept {
     objects: BTreeMap<Key, KeptObject>,
 }
 
+/// The type and the region that an object is kept under.
+#[derive(Clone)]
+pub(super) struct KeptType {
+    pub schema: Arc<ResourceSchema>,
+    /// This is empty for a type whose objects belong to no region.
+    pub region: String,
+    /// Whether the type's service has the objects too.
+    pub is_shared: bool,
+}
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Key {
     type_name: String,
-    /// This is empty for a type whose objects belong to no region.
     region: String,
     id: String,
 }
 
 struct KeptObject {
-    kind: ResourceType,
+    kind: KeptType,
     model: Value,
 }
 
 impl Key {
-    fn new(kind: &ResourceType, id: &str) -> Self {
-        let region = if kind.is_global() { "" } else { &kind.region };
+    fn new(kind: &KeptType, id: &str) -> Self {
         Self {
-            type_name: kind.name().to_owned(),
-            region: region.to_owned(),
+            type_name: kind.schema.type_name().to_owned(),
+            region: kind.region.clone(),
             id: id.to_owned(),
         }
     }
 }
 
 impl Kept {
-    pub fn get(&self, kind: &ResourceType, id: &str) -> Option<&Value> {
+    pub fn get(&self, kind: &KeptType, id: &str) -> Option<&Value> {
         Some(&self.objects.get(&Key::new(kind, id))?.model)
     }
 
-    pub fn put(&mut self, kind: &ResourceType, id: &str, model: Value) {
+    pub fn put(&mut self, kind: &KeptType, id: &str, model: Value) {
         let object = KeptObject {
             kind: kind.clone(),
             model,
@@ -56,12 +65,12 @@ impl Kept {
     }
 
     /// Forgets an object, and returns whether it was there.
-    pub fn remove(&mut self, kind: &ResourceType, id: &str) -> bool {
+    pub fn remove(&mut self, kind: &KeptType, id: &str) -> bool {
         self.objects.remove(&Key::new(kind, id)).is_some()
     }
 
     /// The identifier and the properties of each object of a type, in the order of the identifiers.
-    pub fn of_type(&self, kind: &ResourceType) -> Vec<(&str, &Value)> {
+    pub fn of_type(&self, kind: &KeptType) -> Vec<(&str, &Value)> {
         let first = Key::new(kind, "");
         let is_of_type = |key: &Key| key.type_name == first.type_name && key.region == first.region;
         let objects = self.objects.iter().filter(|(key, _)| is_of_type(key));
@@ -104,6 +113,6 @@ impl Kept {
     fn unshared(&self) -> impl Iterator<Item = (&Key, &KeptObject)> {
         self.objects
             .iter()
-            .filter(|(_, object)| object.kind.handled.is_none())
+            .filter(|(_, object)| !object.kind.is_shared)
     }
 }

@@ -4,6 +4,7 @@
 
 mod backend;
 mod cloud_control;
+mod describe_type;
 mod desired_state;
 mod endpoint;
 mod failure;

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::failure::{Failure, Handled};
 use super::generated::{Generator, fill_defaults, identifier, own_name, without_write_only};
 use super::handlers::{HandledType, Properties};
+use super::kept::KeptType;
 use super::services::Services;
 use super::type_schema::schema_with_handlers;
 use crate::api::ApiError;
@@ -30,8 +31,17 @@ impl ResourceType {
         self.schema.type_name()
     }
 
-    pub fn is_global(&self) -> bool {
-        self.handled.as_ref().is_some_and(HandledType::is_global)
+    fn kept(&self) -> KeptType {
+        let is_global = self.handled.as_ref().is_some_and(HandledType::is_global);
+        KeptType {
+            schema: self.schema.clone(),
+            region: if is_global {
+                String::new()
+            } else {
+                self.region.clone()
+            },
+            is_shared: self.handled.is_some(),
+        }
     }
 
     /// Whether the type supports `create`, `read`, `update`, `delete` or `list`.
@@ -90,15 +100,18 @@ impl Services {
                 kind.name()
             )));
         };
-        if self.kept.get(kind, &new_id).is_some() {
+        if self.kept.get(&kind.kept(), &new_id).is_some() {
             return Err(Failure::Refused(ApiError {
                 status: 400,
                 code: "AlreadyExistsException".into(),
                 message: format!("{new_id} already exists"),
             }));
         }
-        self.kept
-            .put(kind, &new_id, without_write_only(&kind.schema, model));
+        self.kept.put(
+            &kind.kept(),
+            &new_id,
+            without_write_only(&kind.schema, model),
+        );
         *id = Some(new_id);
         Ok(())
     }
@@ -110,16 +123,16 @@ impl Services {
         id: &str,
     ) -> Handled<Option<Value>> {
         let Some(handled) = &kind.handled else {
-            return Ok(self.kept.get(kind, id).cloned());
+            return Ok(self.kept.get(&kind.kept(), id).cloned());
         };
         let Some(mut model) = self.read(handled, id).await? else {
             // The object may have been deleted through its service.
-            self.kept.remove(kind, id);
+            self.kept.remove(&kind.kept(), id);
             return Ok(None);
         };
         model.extend(
             self.kept
-                .get(kind, id)
+                .get(&kind.kept(), id)
                 .map(properties_of)
                 .unwrap_or_default(),
         );
@@ -140,22 +153,22 @@ impl Services {
             self.keep_unhandled(kind, handled, id, new);
             return Ok(true);
         }
-        if self.kept.get(kind, id).is_none() {
+        if self.kept.get(&kind.kept(), id).is_none() {
             return Ok(false);
         }
         let model = self.completed(kind, new);
         self.kept
-            .put(kind, id, without_write_only(&kind.schema, model));
+            .put(&kind.kept(), id, without_write_only(&kind.schema, model));
         Ok(true)
     }
 
     /// Deletes an object. Returns whether the object existed.
     pub(super) async fn delete_resource(&mut self, kind: &ResourceType, id: &str) -> Handled<bool> {
         let Some(handled) = &kind.handled else {
-            return Ok(self.kept.remove(kind, id));
+            return Ok(self.kept.remove(&kind.kept(), id));
         };
         let existed = self.delete(handled, id).await?;
-        self.kept.remove(kind, id);
+        self.kept.remove(&kind.kept(), id);
         Ok(existed)
     }
 
@@ -176,7 +189,7 @@ impl Services {
             }
             return Ok(listed);
         }
-        for (id, model) in self.kept.of_type(kind) {
+        for (id, model) in self.kept.of_type(&kind.kept()) {
             if members(filter).all(|(name, wanted)| model[name] == *wanted) {
                 let mut brief = properties_of(model);
                 brief.retain(|name, _| {
@@ -194,7 +207,7 @@ impl Services {
     /// Why a response about this object may not be the one that AWS gives.
     pub(super) fn flaw_of_resource(&self, kind: &ResourceType, id: &str) -> Option<Flaw> {
         let type_name = kind.name();
-        let kept = self.kept.get(kind, id);
+        let kept = self.kept.get(&kind.kept(), id);
         if kind.handled.is_some() {
             let (name, _) = members(kept?).next()?;
             return Some(Flaw::broken(format!(
@@ -210,7 +223,7 @@ impl Services {
         };
         // The schema does not say whether a name must be unique where it is no part of the identifier.
         let name = own_name(&kind.schema, model)?;
-        let mut others = self.kept.of_type(kind);
+        let mut others = self.kept.of_type(&kind.kept());
         others.retain(|(other_id, _)| *other_id != id);
         let is_shared = others
             .iter()
@@ -243,7 +256,7 @@ impl Services {
     ) {
         let mut unhandled = properties_of(&without_write_only(&kind.schema, model.clone()));
         unhandled.retain(|name, _| !handled.handlers.properties.contains_key(name));
-        self.kept.put(kind, id, unhandled.into());
+        self.kept.put(&kind.kept(), id, unhandled.into());
     }
 }
 

@@ -1,56 +1,9 @@
-//! The schema of a type that Cloud Control serves, and CloudFormation's `DescribeType`, which gives it.
+//! The schema of a type that has handlers in the catalog.
 
 use serde_json::{Value, json};
 
-use super::resource_type::ResourceType;
 use crate::api::aws::ResourceSchema;
 use crate::catalog::{Handlers, Property};
-
-/// The response to `DescribeType`.
-pub(super) fn describe_type(kind: &ResourceType) -> Value {
-    let region = &kind.region;
-    let name_in_arn = kind.name().replace("::", "-");
-    let provisioning = if !kind.supports("create") {
-        "NON_PROVISIONABLE"
-    } else if kind.supports("update") {
-        "FULLY_MUTABLE"
-    } else {
-        "IMMUTABLE"
-    };
-    let mut document = kind.schema.document.clone();
-    simplify_type_lists(&mut document);
-    json!({
-        "Arn": format!("arn:aws:cloudformation:{region}::type/resource/{name_in_arn}"),
-        "Type": "RESOURCE",
-        "TypeName": kind.name(),
-        // AWS gives one keyword to a line, and older providers look for patterns line by line.
-        "Schema": format!("{document:#}"),
-        "ProvisioningType": provisioning,
-        "DeprecatedStatus": "LIVE",
-        "Visibility": "PUBLIC",
-    })
-}
-
-/// Leaves only the lists of types that the AWS provider can parse, which are those of two. cfn-lint has widened a few
-/// properties to nearly every type, and those lose their `type`.
-fn simplify_type_lists(node: &mut Value) {
-    match node {
-        Value::Object(members) => {
-            match members
-                .get("type")
-                .and_then(Value::as_array)
-                .map(Vec::as_slice)
-            {
-                None | Some([_, _]) => {}
-                Some([only]) => members["type"] = only.clone(),
-                Some(_) => drop(members.shift_remove("type")),
-            }
-            members.values_mut().for_each(simplify_type_lists);
-        }
-        Value::Array(items) => items.iter_mut().for_each(simplify_type_lists),
-        _ => {}
-    }
-}
 
 /// The schema of a type that has handlers in the catalog. It is the published schema, if there is one, with what the
 /// catalog says added. So a property that the handlers cannot update is create-only, and a provider replaces the object.
@@ -107,18 +60,4 @@ fn shape_of(property: &Property) -> Value {
 
 fn pointer_to(property: &str) -> String {
     format!("/properties/{property}")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_list_of_two_types_stays_a_list() {
-        let pair = json!({"type": ["object", "string"]});
-        let mut schema =
-            json!([{"type": ["object"]}, pair, {"type": ["array", "number", "string"]}]);
-        simplify_type_lists(&mut schema);
-        assert_eq!(schema, json!([{"type": "object"}, pair, {}]));
-    }
 }
