@@ -93,9 +93,10 @@ pub(super) async fn serve_sandbox() -> Result<()> {
         ref models,
         ..
     } = Installation::open().await?;
-    let emulators = EmulatorPool::local(toolchain.into(), Arc::new(Reaper::start()?), 1);
-    emulators.prepare().await?;
-    let sandbox = Arc::new(Sandbox::new(models.clone(), emulators));
+    let toolchain = Arc::new(toolchain);
+    let emulators = EmulatorPool::local(toolchain.clone(), Arc::new(Reaper::start()?), 1);
+    let sandbox = Arc::new(Sandbox::new(models.clone(), toolchain, emulators));
+    sandbox.prepare().await?;
     let account = sandbox.clone().isolate(CaseSettings {
         catalog: catalog::built_in()?,
         ..CaseSettings::default()

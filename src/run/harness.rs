@@ -128,7 +128,7 @@ impl Harness {
             Some(endpoint) => EmulatorPool::Given(endpoint.into()),
             None => EmulatorPool::local(toolchain.clone(), reaper.clone(), cores().div_ceil(2)),
         };
-        let sandbox = Arc::new(Sandbox::new(api.clone(), emulators));
+        let sandbox = Arc::new(Sandbox::new(api.clone(), toolchain.clone(), emulators));
         if jobs.iter().any(|job| !job.case.is_only_on_servers()) || options.cloud.is_real() {
             sandbox.prepare().await?;
         }

@@ -1,4 +1,4 @@
-//! What `moto.lock` pins: the emulator's environment, and the botocore whose API models the harness reads.
+//! What `moto.lock` pins: the emulator's environment, and the packages whose data the harness reads.
 //!
 //! `docs/tools.md` has the command that writes the file.
 
@@ -8,30 +8,51 @@ pub(super) const MOTO: &str = "5.2.7";
 pub(super) const PYTHON: &str = "3.12";
 pub(super) const LOCK: &str = include_str!("moto.lock");
 
-/// moto's version with a digest of the lock file, so that a new lock file gets a new environment.
+/// The services that providers still call, and that botocore has dropped.
+pub(super) const RETIRED_SERVICES: [&str; 5] = [
+    "elastictranscoder",
+    "evidently",
+    "finspace",
+    "lookoutmetrics",
+    "qldb",
+];
+/// Pins an older botocore, which has the models of `RETIRED_SERVICES`.
+pub(super) const RETIRED_LOCK: &str = include_str!("retired_models.lock");
+
+/// moto's version with a digest of the lock files, so that a new lock file gets a new environment.
 pub(super) fn moto_version() -> String {
-    let digest = Sha256::new()
-        .chain_update(PYTHON)
-        .chain_update(LOCK)
-        .finalize();
-    format!("{MOTO}-{}", hex::encode(&digest[..4]))
+    with_digest(MOTO, &[PYTHON, LOCK])
 }
 
-/// The version of botocore that the lock file pins.
-pub(super) fn botocore_version() -> &'static str {
-    let pin = LOCK
-        .lines()
-        .find_map(|line| line.strip_prefix("botocore=="));
+/// botocore's version with a digest of the retired models that are added to its own.
+pub(super) fn models_version() -> String {
+    with_digest(version_of("botocore"), &[])
+}
+
+/// A version with a digest of these texts and of what is pinned for the retired services.
+fn with_digest(version: &str, texts: &[&str]) -> String {
+    let mut digest = Sha256::new().chain_update(RETIRED_LOCK);
+    for text in texts.iter().chain(&RETIRED_SERVICES) {
+        digest.update(text);
+    }
+    format!("{version}-{}", hex::encode(&digest.finalize()[..4]))
+}
+
+/// The version of a package that the lock file pins.
+pub(super) fn version_of(package: &str) -> &'static str {
+    let start = format!("{package}==");
+    let pin = LOCK.lines().find_map(|line| line.strip_prefix(&start));
     pin.unwrap_or_default().trim_end_matches([' ', '\\'])
 }
 
-/// botocore's line of the lock file, with the lines of hashes that follow it.
-pub(super) fn botocore_requirement() -> String {
+/// A package's line of the lock file, with the lines of hashes that follow it.
+pub(super) fn requirement_of(package: &str) -> String {
+    let start = format!("{package}==");
     let lines = LOCK
         .split_inclusive('\n')
-        .skip_while(|line| !line.starts_with("botocore=="));
+        .skip_while(|line| !line.starts_with(&start));
     lines
-        .take_while(|line| line.starts_with("botocore==") || line.starts_with(' '))
+        .take_while(|line| line.starts_with(&start) || line.starts_with(' '))
         .collect()
 }
 
@@ -54,8 +75,8 @@ mod tests {
 
     #[test]
     fn botocore_comes_alone_and_with_its_hashes() {
-        let requirement = botocore_requirement();
-        assert!(requirement.starts_with(&format!("botocore=={} ", botocore_version())));
+        let requirement = requirement_of("botocore");
+        assert!(requirement.starts_with(&format!("botocore=={} ", version_of("botocore"))));
         assert!(requirement.contains("--hash=sha256:") && requirement.matches("==").count() == 1);
     }
 }

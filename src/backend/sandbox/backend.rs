@@ -1,6 +1,6 @@
 //! The local sandbox as a [`Backend`]. Each case gets an account of its own in an emulator.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -15,20 +15,27 @@ use super::pool::{EmulatorLease, EmulatorPool};
 use super::services::Services;
 use super::stacks::{Stack, Stacks};
 use super::statuses::Statuses;
+use crate::api::aws::ResourceSchemas;
 use crate::api::{Api, Call, Reply};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
 use crate::backend::interface::{AwaitedStatus, Backend, CaseSettings};
+use crate::toolchain::Toolchain;
 
 pub struct Sandbox {
     api: Arc<dyn Api>,
+    toolchain: Arc<Toolchain>,
+    /// The schemas are installed by `prepare`, since a run that uses only real servers never needs them.
+    pub schemas: OnceLock<Arc<ResourceSchemas>>,
     emulators: EmulatorPool,
     statuses: Statuses,
 }
 
 impl Sandbox {
-    pub fn new(api: Arc<dyn Api>, emulators: EmulatorPool) -> Self {
+    pub fn new(api: Arc<dyn Api>, toolchain: Arc<Toolchain>, emulators: EmulatorPool) -> Self {
         Self {
             api,
+            toolchain,
+            schemas: OnceLock::new(),
             emulators,
             statuses: Statuses::default(),
         }
@@ -38,15 +45,28 @@ impl Sandbox {
 #[async_trait]
 impl Backend for Sandbox {
     async fn prepare(&self) -> Result<()> {
-        self.emulators.prepare().await
+        self.emulators.prepare().await?;
+        if self.schemas.get().is_none() {
+            let folder = self.toolchain.resource_schemas().await?;
+            self.schemas
+                .get_or_init(|| Arc::new(ResourceSchemas::new(folder)));
+        }
+        Ok(())
     }
 
     fn isolate(self: Arc<Self>, case: CaseSettings) -> Result<Arc<Account>> {
         let id = rand::random_range(100_000_000_000u64..1_000_000_000_000).to_string();
         let lease = self.emulators.lease()?;
         let link = Link::new(&id, lease.endpoint.clone(), self.api.clone(), case.clock);
+        let schemas = self.schemas.get().cloned().unwrap_or_default();
         let state = Mutex::new(AccountState {
-            services: Services::new(link, case.catalog, case.lag.clone(), self.statuses.clone()),
+            services: Services::new(
+                link,
+                schemas,
+                case.catalog,
+                case.lag.clone(),
+                self.statuses.clone(),
+            ),
             requests: Vec::new(),
             stacks: Vec::new(),
         });
@@ -109,7 +129,7 @@ impl SandboxAccount {
         services.lag_applies = caller == Caller::Child;
         let reply = match (call.operation.service(), call.operation.name()) {
             ("cloudcontrol", _) | ("cloudformation", "DescribeType") => {
-                into_reply(call, CloudControl { services, requests }.serve(call).await)
+                CloudControl::new(services, requests).reply_to(call).await
             }
             ("cloudformation", _) if Stacks::is_served_here(stacks, call) => {
                 into_reply(call, Stacks { services, stacks }.serve(call).await)

@@ -4,18 +4,26 @@
 
 mod backend;
 mod cloud_control;
+mod describe_type;
+mod desired_state;
 mod endpoint;
 mod failure;
 mod filters;
 mod functions;
+mod generated;
 mod handlers;
+mod kept;
 mod link;
 mod modelled;
 mod moto;
 mod patches;
 mod pool;
+mod property_paths;
 mod references;
+mod refusals;
 mod repeats;
+mod resource_type;
+mod schema_check;
 mod serve;
 mod services;
 mod stacks;

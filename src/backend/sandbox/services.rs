@@ -12,12 +12,13 @@ use http::Request;
 use serde_json::Value;
 
 use super::failure::{Failure, Handled, from_reply};
+use super::kept::Kept;
 use super::link::Link;
 use super::modelled::{self, Store};
 use super::repeats::Repeats;
 use super::statuses::Statuses;
 use super::{filters, functions, patches, references};
-use crate::api::aws::{AwsOperation, Validity};
+use crate::api::aws::{AwsOperation, ResourceSchemas, Validity};
 use crate::api::{Call, Reply};
 use crate::backend::lag::Lag;
 use crate::catalog::Catalog;
@@ -26,6 +27,7 @@ use crate::support::leaves;
 
 pub(super) struct Services {
     pub link: Link,
+    pub schemas: Arc<ResourceSchemas>,
     pub catalog: Catalog,
     lag: Arc<Lag>,
     /// Whether the lag applies to the call that is being served.
@@ -33,6 +35,7 @@ pub(super) struct Services {
     /// The lag's rule, if it has refused a call that one service made to another.
     pub lagged: Option<usize>,
     store: Store,
+    pub kept: Kept,
     pub repeats: Repeats,
     /// The texts that the sandbox has made up in its responses, such as ids and tokens.
     issued: HashSet<String>,
@@ -44,14 +47,22 @@ pub(super) struct Services {
 }
 
 impl Services {
-    pub fn new(link: Link, catalog: Catalog, lag: Arc<Lag>, statuses: Statuses) -> Self {
+    pub fn new(
+        link: Link,
+        schemas: Arc<ResourceSchemas>,
+        catalog: Catalog,
+        lag: Arc<Lag>,
+        statuses: Statuses,
+    ) -> Self {
         Self {
             store: Store::new(link.account()),
             link,
+            schemas,
             catalog,
             lag,
             lag_applies: false,
             lagged: None,
+            kept: Kept::default(),
             repeats: Repeats::default(),
             issued: HashSet::new(),
             received: HashSet::new(),
@@ -93,6 +104,7 @@ impl Services {
         };
         let reply = modelled::send(&mut self.store, call, emulator).await;
         flaws.extend(modelled::flaws(&self.store, call, &reply));
+        flaws.extend(self.kept.flaw_in(call, &reply));
         self.note_issued(call, &reply);
         if !call.operation.is_read() && reply.output().is_some() {
             self.writes.retain(|earlier| *earlier != name);
@@ -116,6 +128,11 @@ impl Services {
         }
     }
 
+    /// Whether a request to one of the plain services, or a response of one, has had this text.
+    pub fn has_seen(&self, text: &str) -> bool {
+        self.received.contains(text) || self.issued.contains(text)
+    }
+
     /// One line for each object in the account, from the emulator and from the store of modelled objects.
     pub async fn holdings(&self) -> anyhow::Result<Vec<String>> {
         Ok(self
@@ -125,6 +142,7 @@ impl Services {
             .into_iter()
             .filter(|line| !self.store.hides(line))
             .chain(self.store.holdings())
+            .chain(self.kept.holdings())
             .collect())
     }
 
