@@ -60,6 +60,12 @@ cases:
       - apply
       - apply: { edit: { resource: aws_ecs_service.web, set: { desired_count: "3" } }, compare: true }
 
+  - name: a-call-in-another-protocol-than-its-models
+    terraform: |
+      resource "aws_athena_workgroup" "queries" { name = var.prefix }
+    steps:
+      - apply: { faults: [{ call: "athena:CreateWorkGroup", do: deny }], expect: failure }
+
   - name: an-invocation
     terraform: |
       resource "aws_iam_role" "run" {

@@ -102,6 +102,7 @@ values:
 
 # The right value of `Shape.Member` where no call has set it, and moto makes a wrong one up. A null is no value.
 made_up:
+  "athena:WorkGroupConfiguration.PublishCloudWatchMetricsEnabled": true
   "cloudfront:ViewerCertificate.SSLSupportMethod": null
   "ec2:FleetData.TerminateInstancesWithExpiration": false
   "ec2:FleetData.ValidFrom": null

@@ -63,6 +63,11 @@ async fn route(
             failure = reason.split(':').next(),
             "serving a call from its model"
         );
+        if has_crashed_on_unknown_object(store, request, reason) {
+            let error = request.not_found_error();
+            let guess = Flaw::guessed(absence_rule(request, &error));
+            return Reply::refusal(call, error).audited([guess]);
+        }
         return serve(store, request);
     }
     if let Some(output) = reply.output() {
@@ -84,6 +89,16 @@ async fn route(
     let declared = request.not_found_error();
     let guess = Flaw::guessed(absence_rule(request, &declared));
     Reply::refusal(call, declared).audited([guess])
+}
+
+/// Whether the emulator failed to look up an object that the call names, and that no call has made.
+fn has_crashed_on_unknown_object(store: &Store, request: &Request<'_>, failure: &str) -> bool {
+    let mut names = request.keys.iter().filter(|key| store.names_an_object(key));
+    failure.starts_with("KeyError")
+        && names.any(|key| failure.contains(key.values[0]))
+        && store.subjects(request).is_empty()
+        && store.parent(request).is_none()
+        && request.meaning.verb != Verb::Create
 }
 
 /// Whether the emulator shows an object that was deleted as still being deleted. moto keeps some in that state for ever.

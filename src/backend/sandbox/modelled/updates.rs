@@ -5,14 +5,14 @@
 
 use serde_json::Value;
 
-use super::object::Object;
+use super::layout::Layout;
 use crate::api::aws::{Kind, Typed};
 use crate::backend::json::members;
 
-/// The stem of the object's member that a parameter changes. `SamplingRuleUpdate` changes `SamplingRule`.
-pub(super) fn updated_member<'a>(object: &Object, parameter: &'a str) -> &'a str {
+/// The stem of the member that a parameter changes. `SamplingRuleUpdate` changes `SamplingRule`.
+pub(super) fn updated_member<'a>(layout: &Layout, kind: &str, parameter: &'a str) -> &'a str {
     match parameter.strip_suffix("update") {
-        Some(member) if object.members.contains_key(member) => member,
+        Some(member) if layout.is_settable(kind, member) => member,
         _ => parameter,
     }
 }

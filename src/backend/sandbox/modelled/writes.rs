@@ -161,7 +161,7 @@ impl Write<'_> {
         let input = request.operation.shape(Direction::Input);
         for (sent_name, value) in request.sent() {
             let name = sent_name.strip_prefix("new").unwrap_or(&sent_name);
-            let name = updated_member(object, name);
+            let name = updated_member(&request.layout, &object.kind, name);
             let is_key = request
                 .keys
                 .iter()
