@@ -153,15 +153,20 @@ fn open_drift(timeline: &Timeline<'_>, address: &str) -> Option<String> {
         if changed_seen_object || is_about_seen_object(timeline, step, call) {
             continue;
         }
-        if !is_vouched_for(timeline, change, resource.stack) {
+        if !is_vouched_for(timeline, change, resource.stack, address) {
             return Some(call.call.clone());
         }
     }
     None
 }
 
-/// Whether the later commands of a stack show what became of a drift, with no read of the cloud.
-fn is_vouched_for(timeline: &Timeline<'_>, change: CallInStep<'_, '_>, stack: &str) -> bool {
+/// Whether the later commands of a stack show what became of a drift of the resource at `address`, with no read of the cloud.
+fn is_vouched_for(
+    timeline: &Timeline<'_>,
+    change: CallInStep<'_, '_>,
+    stack: &str,
+    address: &str,
+) -> bool {
     match drift::deadline(timeline, change.step, Some(stack)) {
         // An empty plan is judged as a missed drift.
         Some(plan) if plan.has_empty_plan() => true,
@@ -174,6 +179,14 @@ fn is_vouched_for(timeline: &Timeline<'_>, change: CallInStep<'_, '_>, stack: &s
             let next = timeline.steps[change.step.id..]
                 .iter()
                 .find(|later| later.runs_on(stack));
+            // A plan to create the resource anew shows that the object is gone, and that the provider has noticed.
+            let planned = next.and_then(Step::plain_plan).unwrap_or_default();
+            if planned
+                .iter()
+                .any(|own| own.address == address && own.kind == ChangeKind::Create)
+            {
+                return true;
+            }
             change.call.role == Role::Delete && next.is_some_and(|next| next.is(Action::Destroy))
         }
     }

@@ -119,3 +119,15 @@ fn a_drift_needs_a_read_unless_a_later_plan_vouches_for_its_repair() {
     case.assert_inconclusive(UNSEEN);
     case.settle_plan().assert_passes();
 }
+
+#[test]
+fn a_deletion_needs_no_read_if_the_next_plan_creates_that_resource_anew() {
+    let planning = |address: &str| {
+        let mut case = created();
+        case.cloud().call("Delete", "odd a");
+        case.plan().plans(Create, address);
+        case
+    };
+    planning("odd.a").assert_passes();
+    planning("odd.b").assert_inconclusive(UNSEEN);
+}
