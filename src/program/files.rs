@@ -313,5 +313,6 @@ pub(super) fn read_source(path: &Path) -> Result<String, Problem> {
 /// Every word of a source that could be a type's name.
 pub(super) fn words_in(text: &str) -> impl Iterator<Item = String> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+        .filter(|word| !word.is_empty())
         .map(str::to_owned)
 }

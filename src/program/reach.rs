@@ -110,6 +110,9 @@ impl Program {
     /// Keeps private files from a program that is not trusted. A private file needs trust if a link or a module leads
     /// to it. A private file that merely lies in a copied folder is left out of the copy.
     pub(super) fn withhold_private_files(&mut self) {
+        if self.files.values().all(Option::is_some) {
+            return;
+        }
         let bounds = Bounds::of(self);
         let mut private = Vec::new();
         for (path, text) in &self.files {

@@ -225,13 +225,16 @@ impl Program {
     ) -> Result<(), Problem> {
         self.modules.insert(folder.to_owned());
         let mut declarations = Vec::new();
+        let mut safe_texts = Vec::new();
         for Source { name, text, .. } in &sources {
-            // This first reading only collects declarations, so no provider setting counts as unsafe.
-            let in_file = hcl::read(name, text, &|_, _| false)?.declarations;
-            self.note_commands(name, text, &in_file);
-            declarations.extend(in_file);
+            // In this first reading no provider setting counts as unsafe, so it is final only for a file with none.
+            let file = hcl::read(name, text, &|_, _| false)?;
+            self.note_commands(name, text, &file.declarations);
+            let has_provider = file.declarations.iter().any(|own| own.kind == "provider");
+            safe_texts.push((!has_provider).then_some(file.safe));
+            declarations.extend(file.declarations);
         }
-        // Which blocks configure AWS is known only now, so the sources are read again to make them safe.
+        // Which blocks configure AWS is known only now, so their sources are read again to make them safe.
         let local_names = self.require_providers(&declarations)?;
         self.local_names.extend(local_names.clone());
         let is_aws_access = |provider: &str, setting: &str| {
@@ -239,9 +242,12 @@ impl Program {
                 && provider_address(provider, &local_names)
                     .is_some_and(|address| address.name.starts_with("aws"))
         };
-        for Source { path, name, text } in sources {
+        for (Source { path, name, text }, safe) in sources.into_iter().zip(safe_texts) {
             self.note_words(folder, &text);
-            let safe = hcl::read(&name, &text, &is_aws_access)?.safe;
+            let safe = match safe {
+                Some(safe) => safe,
+                None => hcl::read(&name, &text, &is_aws_access)?.safe,
+            };
             self.files.insert(path, Some(safe));
         }
 
