@@ -13,6 +13,7 @@ use anyhow::Result;
 use futures::future::{join_all, try_join_all};
 use serde_json::Map;
 
+use super::fault_free::Extent;
 use super::plan::PlannedTrial;
 use super::planned::Planned;
 use super::scenario::Scenario;
@@ -128,7 +129,7 @@ impl Comparer<'_> {
         let Unusable { program, why, .. } = *unusable;
         let (scope, plan) = &planned.programs[program];
         // The whole program is run, with no learnt types. One of its two fault-free jobs is enough.
-        let job = scope.fault_free_jobs(None, &Map::new())?.remove(0);
+        let job = scope.fault_free_jobs(Extent::WHOLE, &Map::new())?.remove(0);
         let (old, trace) = self.harness.clone().trace(self.on_old_build(job)).await;
         let has_same_gap = match why {
             Why::NoCalls => old.is_conclusive() && trace.calls.is_empty(),
@@ -307,7 +308,7 @@ fn jobs_and_results<'a>(
         .collect();
     for (scope, _) in &planned.programs {
         // The fault-free jobs are not kept, so those of the whole program are built again and matched by name.
-        for job in scope.fault_free_jobs(None, &Map::new())? {
+        for job in scope.fault_free_jobs(Extent::WHOLE, &Map::new())? {
             if let Some(case) = fault_free.get(&job.case.name) {
                 ran.push((job, *case));
             }

@@ -7,35 +7,74 @@ use serde_json::{Map, Value};
 
 use super::plan::Part;
 use super::scope::Scope;
-use super::steps::fault_free_keys;
+use super::steps::{fault_free_keys, limited_to};
+use super::values::FaultFreeRuns;
 use crate::results::{CaseResult, Why};
 use crate::run::{Job, Trace};
 use crate::support::Problems;
 
 const SUITE: &str = "learn.yaml";
+const REST_SUITE: &str = "rest.yaml";
+
+/// How much of a program is run.
+#[derive(Clone, Copy)]
+pub(super) enum Extent<'a> {
+    /// Only the resources at these addresses are run. With no address, the whole program is.
+    Only(&'a [String]),
+    Part(&'a Part),
+}
+
+impl Extent<'_> {
+    pub const WHOLE: Self = Self::Only(&[]);
+}
+
+/// The two fault-free runs of the program in its own folder.
+pub(super) struct Rehearsal {
+    /// The job of the first run.
+    pub job: Job,
+    pub cases: Vec<CaseResult>,
+    pub traces: Vec<Trace>,
+    /// The resources that the runs were limited to. There are none if the whole program was run.
+    pub only: Vec<String>,
+}
+
+impl Rehearsal {
+    pub fn runs(&self) -> FaultFreeRuns<'_> {
+        FaultFreeRuns(&self.traces[0], &self.traces[1])
+    }
+}
 
 impl Scope<'_> {
-    /// The jobs of two fault-free runs of the program or of a part. Comparing the two shows which values vary. `learnt`
-    /// has the catalog entries of learnt types. Only the runs of the whole program with no learnt types are written
-    /// under `--out`. Fails if either case is not valid in a suite.
+    /// The jobs of two fault-free runs. Comparing the two shows which values vary. `learnt` has the catalog entries of
+    /// learnt types. The runs of a part, and those with learnt types, are not written under `--out`. Fails if either case
+    /// is not valid in a suite.
     pub fn fault_free_jobs(
         &self,
-        part: Option<&Part>,
+        extent: Extent<'_>,
         learnt: &Map<String, Value>,
     ) -> Result<Vec<Job>> {
+        let (part, only) = match extent {
+            Extent::Only(addresses) => (None, addresses),
+            Extent::Part(part) => (Some(part), &[][..]),
+        };
+        let (file, names) = if only.is_empty() {
+            (SUITE, ["no-fault", "no-fault-again"])
+        } else {
+            (REST_SUITE, ["rest-no-fault", "rest-no-fault-again"])
+        };
         let cases = |update: Option<Value>| {
-            let keys = fault_free_keys(update);
-            ["no-fault", "no-fault-again"].map(|name| self.case_of(&self.named(name), part, &keys))
+            let keys = limited_to(only, fault_free_keys(update));
+            names.map(|name| self.case_of(&self.named(name), part, &keys))
         };
         // A part gets no update step, since the user's update is of the whole program.
         let built = if part.is_some() {
-            self.build(SUITE, learnt, &cases(None))?
+            self.build(file, learnt, &cases(None))?
         } else if !learnt.is_empty() {
-            self.build(SUITE, learnt, &cases(self.update_step()))?
+            self.build(file, learnt, &cases(self.update_step()))?
         } else {
             // The written suite has made-up values in place of the update's sensitive variables.
             let masked = cases(self.masked_update_step(None));
-            self.build_and_write(SUITE, learnt, &cases(self.update_step()), &masked)?
+            self.build_and_write(file, learnt, &cases(self.update_step()), &masked)?
         };
         let problems = built.accepted.into_iter().filter_map(Result::err);
         let problems = problems.dedup().collect_vec();
@@ -50,6 +89,21 @@ impl Scope<'_> {
             }
         }
         Ok(jobs)
+    }
+
+    /// Runs the two fault-free jobs of the program, which are limited to `only`, and learns types from them.
+    pub(super) async fn rehearse(&self, mut jobs: Vec<Job>, only: Vec<String>) -> Rehearsal {
+        let job = jobs[0].clone();
+        for job in &mut jobs {
+            job.mode.learns = true;
+        }
+        let (cases, traces) = self.run_fault_free(jobs).await;
+        Rehearsal {
+            job,
+            cases,
+            traces,
+            only,
+        }
     }
 
     /// Runs the jobs at once, and gives the result and the calls of each.

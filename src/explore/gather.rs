@@ -10,12 +10,12 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 use serde_json::Value;
-use stackquake_checkout::{Checkout, NamedProgram, Request};
+use stackquake_checkout::{Checkout, NamedProgram, Request, Update};
 use walkdir::{DirEntry, WalkDir};
 use wildmatch::WildMatch;
 
 use crate::api::Api;
-use crate::model::{EngineKind, Partition};
+use crate::model::{EngineKind, Language, Partition};
 use crate::program::{Fetcher, Offline, Program, Subject};
 use crate::suite::checkout::{self, Supplied};
 use crate::support::{OwnedFolder, Problem};
@@ -56,6 +56,23 @@ pub(super) struct Found {
     pub name: String,
     pub subject: Subject,
     pub region: Option<&'static str>,
+    /// For a program of a provider's tests, the folder of their package.
+    pub package: Option<PathBuf>,
+    /// The updates that the tests which start with this program go on to make.
+    pub updates: Vec<Update>,
+}
+
+impl Found {
+    /// A program that is in a folder of the user's.
+    fn in_folder(name: String, subject: Subject) -> Self {
+        Self {
+            name,
+            subject,
+            region: None,
+            package: None,
+            updates: Vec::new(),
+        }
+    }
 }
 
 impl Gathered {
@@ -92,11 +109,7 @@ impl Search<'_> {
         if is_one_program(self.folders) {
             let subject = Subject::open(&self.folders[0], self.engine, self.fetcher, self.targets)?;
             return Ok(Gathered {
-                found: vec![Found {
-                    name: String::new(),
-                    subject,
-                    region: None,
-                }],
+                found: vec![Found::in_folder(String::new(), subject)],
                 is_single: true,
                 ..all
             });
@@ -166,11 +179,7 @@ impl Search<'_> {
                 continue;
             }
             match subject {
-                Ok(subject) => all.found.push(Found {
-                    name,
-                    subject,
-                    region: None,
-                }),
+                Ok(subject) => all.found.push(Found::in_folder(name, subject)),
                 Err(error) => all.unreadable.push((name, error)),
             }
         }
@@ -219,13 +228,12 @@ impl Search<'_> {
     /// Adds the programs of a provider's own acceptance tests. Only those that match the globs and are in this shard
     /// are added. One that cannot be read goes to `all.unreadable`.
     fn add_tests(&self, checkout: &Checkout, all: &mut Gathered) -> Result<()> {
+        let supplied = Supplied::new(checkout::provider_of(checkout)?, self.api, self.targets);
         let request = Request {
-            surroundings: &Supplied {
-                api: self.api,
-                target: checkout::target_of(checkout::provider_of(checkout)?, self.targets),
-            },
+            surroundings: &supplied,
+            fallback: None,
             seed: 0,
-            name_starts: &[],
+            name_parts: &[],
         };
         let packages = checkout.read(request, |package| {
             (package.folder, package.programs, package.problems)
@@ -233,7 +241,12 @@ impl Search<'_> {
         let problems = packages.iter().flat_map(|(_, _, problems)| problems);
         checkout::warn_of(&problems.cloned().collect_vec());
         for (folder, programs, _) in packages {
-            for NamedProgram { name, text } in programs {
+            for NamedProgram {
+                name,
+                text,
+                updates,
+            } in programs
+            {
                 if !self.takes(&name) {
                     continue;
                 }
@@ -244,6 +257,8 @@ impl Search<'_> {
                         name,
                         subject,
                         region: Some(checkout::REGION),
+                        package: Some(folder.clone()),
+                        updates,
                     }),
                     Err(error) => all.unreadable.push((name, error)),
                 }
@@ -254,7 +269,10 @@ impl Search<'_> {
 
     /// Writes a test's program to a folder under `--out`, with the files of its `package` that it names, and opens it.
     fn write_out(&self, name: &str, text: &str, package: &Path) -> Result<Subject> {
-        let mut program = Program::inline_hcl(text, package, &Offline)?;
+        // The fixtures are found in the text alone, so the program is parsed only once it has been written out.
+        let mut program = Program::new(Language::Terraform, package)?;
+        let source = program.root.join(Program::INLINE);
+        program.files.insert(source, Some(text.to_owned()));
         program.adopt_as_test();
         let folder = Path::new(PROGRAMS).join(name).join("program");
         self.out

@@ -22,6 +22,7 @@ mod planner;
 mod planning;
 mod repro;
 mod repro_suite;
+mod rest;
 mod run;
 mod saved_plan;
 mod scenario;
@@ -30,6 +31,7 @@ mod secrecy;
 mod split;
 mod steps;
 mod tried;
+mod updates;
 mod values;
 
 pub use self::explorer::{Explorer, Progress};

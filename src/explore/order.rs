@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use humantime::format_duration;
 use itertools::Itertools;
 
-use super::batch::Batch;
 use super::plan::PlannedTrial;
+use super::scenario::Scenario;
 use crate::support::counted;
 
 /// What two trials have in common if one only repeats the other, in another block or program.
@@ -19,19 +19,25 @@ struct RepeatKey {
     phase: String,
     call: String,
     fault: String,
-    batch_label: Option<String>,
+    /// What tells a batch or a test's update from the others.
+    label: Option<String>,
     rank: u32,
 }
 
 impl RepeatKey {
     fn of(planned: &PlannedTrial) -> Self {
         let record = planned.scenario.record();
+        let label = match &planned.scenario {
+            Scenario::Batch(batch) => Some(batch.label()),
+            Scenario::Update { .. } => Some(planned.name.clone()),
+            _ => None,
+        };
         Self {
             resource_type: planned.resource_type(),
             phase: record.phase,
             call: record.call,
             fault: record.fault,
-            batch_label: planned.scenario.batch().map(Batch::label),
+            label,
             rank: planned.rank,
         }
     }

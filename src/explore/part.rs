@@ -134,15 +134,12 @@ impl Part {
 
 /// Whether `focus` depends on every other managed resource, and none of those was planned and not made.
 fn needs_whole_program(trace: &Trace, focus: &Resource) -> bool {
-    let is_needed = |address: &String| {
-        let resource = trace
-            .resources
-            .iter()
-            .find(|other| other.address == *address);
-        resource.is_some_and(|other| {
-            !other.managed || other.address == focus.address || focus.depends_on(other)
-        })
+    let is_needed = |other: &&Resource| {
+        !other.managed || other.address == focus.address || focus.depends_on(other)
     };
+    let needed = trace.resources.iter().filter(is_needed);
+    let needed: HashSet<_> = needed.map(|resource| &resource.address).collect();
     let made = trace.resources.iter().map(|resource| &resource.address);
-    made.chain(&trace.planned).all(is_needed)
+    made.chain(&trace.planned)
+        .all(|address| needed.contains(address))
 }

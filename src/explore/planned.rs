@@ -4,6 +4,7 @@
 //! program's trials, and what its fault-free runs showed.
 
 use std::collections::HashSet;
+use std::iter::repeat;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -198,8 +199,9 @@ impl<'a> Planned<'a> {
                     self.leave_out(scope, why, &first_reason(&cases, why));
                 }
                 self.add_learnt_types(scope, &plan, &mut cases);
-                // Both fault-free runs have the same resources, so the first stands for both.
-                self.add_resources(scope, &plan, &cases[0].judgement.unchecked);
+                // The trials were planned from the last fault-free runs.
+                let unchecked = &cases[cases.len() - 1].judgement.unchecked;
+                self.add_resources(scope, &plan, unchecked);
                 for line in &plan.left_out {
                     let (name, detail) = line.split_once(": ").unwrap_or((line, ""));
                     let gap = Gap::new(Unit::Omission, name, Why::Unplannable);
@@ -289,7 +291,8 @@ impl<'a> Planned<'a> {
     /// secret.
     fn announce_findings(&mut self, scope: Scope<'_>, cases: &[CaseResult], plan: &Plan) {
         let sound = cases.iter().filter(|case| case.has_sound_findings());
-        for finding in sound.flat_map(|case| &case.judgement.findings) {
+        let findings = sound.flat_map(|case| repeat(case).zip(&case.judgement.findings));
+        for (case, finding) in findings {
             let mut known = self.report.findings.iter();
             if known.any(|known| known.finding.signature == finding.signature) {
                 continue;
@@ -302,11 +305,11 @@ impl<'a> Planned<'a> {
             let reproduction = if plan.secrecy.sources_may_hold_secret {
                 Reproduction::default()
             } else {
-                cases[0].reproduction.clone()
+                case.reproduction.clone()
             };
             self.report.findings.push(Discovery {
                 finding: finding.clone(),
-                trials: vec![cases[0].name.clone()],
+                trials: vec![case.name.clone()],
                 confirmed: None,
                 repro: None,
                 reproduction,

@@ -1,9 +1,9 @@
 //! Plans one program's trials from what its fault-free runs, and those of its parts, show.
 //!
-//! A *focus* is a resource that gets trials: the first instance of each block that makes a call. `Whole` has the two
-//! fault-free runs of the whole program, and `runs.0` is the *trace* of the first, which is its calls, resources and
-//! arguments. `learnt` has the catalog entries that those runs worked out. A *watchdog* is a limit in real time on a
-//! command that runs in virtual time.
+//! A *focus* is a resource that gets trials: the first instance of each block that makes a call. `whole` has the two
+//! fault-free runs of the whole program, or of the rest of it if some resources cannot run. `runs.0` is the *trace* of
+//! the first, which is its calls, resources and arguments. `learnt` has the catalog entries that those runs worked out.
+//! A *watchdog* is a limit in real time on a command that runs in virtual time.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::digest::digest_of;
-use super::fault_free::why_unusable;
+use super::fault_free::{Extent, Rehearsal, why_unusable};
 use super::lifecycle::{self, Focus};
 use super::part::{drifts_under, focuses};
 use super::plan::{Control, Part, PlannedTrial};
@@ -22,11 +22,12 @@ use super::planner::Planner;
 use super::saved_plan::{self, Plan};
 use super::scope::Scope;
 use super::secrecy::Secrecy;
+use super::steps::limited_to;
 use super::values::FaultFreeRuns;
 use crate::check::{Finding, Verdict};
-use crate::model::{Resource, provider_of};
+use crate::model::{Resource, block_of, provider_of};
 use crate::results::{CaseResult, Why};
-use crate::run::{Job, Trace, refuse_missing};
+use crate::run::{Trace, refuse_missing};
 use crate::suite::DEFAULT_TIMEOUT;
 
 /// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
@@ -38,7 +39,7 @@ const LEAST_TIME_ON_SERVER: Duration = Duration::from_secs(45);
 const TRIAL_TIME_FACTOR: f64 = 2.0;
 
 pub(super) struct PlannedProgram {
-    /// The fault-free runs of the whole program.
+    /// The fault-free runs of the whole program, and then those of its rest if some resources cannot run.
     pub cases: Vec<CaseResult>,
     pub plan: Plan,
     pub status: PlanStatus,
@@ -51,15 +52,6 @@ pub(super) enum PlanStatus {
     Unusable(Why),
     /// The budget ran out first, so the plan has no trials.
     OverBudget,
-}
-
-/// The two fault-free runs of the whole program.
-#[derive(Clone, Copy)]
-struct Whole<'a> {
-    /// The job of the first run.
-    job: &'a Job,
-    cases: &'a [CaseResult],
-    runs: FaultFreeRuns<'a>,
 }
 
 #[derive(Default)]
@@ -85,10 +77,9 @@ impl Scope<'_> {
     /// lacks a variable, a tool or the user's trust.
     pub async fn plan_program(&self) -> Result<PlannedProgram> {
         // These jobs run the whole program, with no learnt types yet.
-        let mut jobs = self.fault_free_jobs(None, &Map::new())?;
-        let first_job = jobs[0].clone();
-        refuse_missing(&self.harness.shared.options, &first_job)?;
-        self.harness.admit(&first_job).await?;
+        let jobs = self.fault_free_jobs(Extent::WHOLE, &Map::new())?;
+        refuse_missing(&self.harness.shared.options, &jobs[0])?;
+        self.harness.admit(&jobs[0]).await?;
         if let Some(plan) = Plan::load(&self.file(saved_plan::FILE), &self.plan_digest())
             && let Some(cases) = self.recall_all(&jobs).await
         {
@@ -101,29 +92,30 @@ impl Scope<'_> {
 
         let plan_file = self.file_in_out(saved_plan::FILE);
         self.explorer.out.remove(&plan_file)?;
-        for job in &mut jobs {
-            job.mode.learns = true;
+        let whole = self.rehearse(jobs, Vec::new()).await;
+        if whole.cases.iter().any(is_skipped) {
+            return Ok(self.without_trials(whole, PlanStatus::OverBudget));
         }
-        let (cases, traces) = self.run_fault_free(jobs).await;
-        if cases.iter().any(is_skipped) {
-            return Ok(self.without_trials(cases, &traces, PlanStatus::OverBudget));
+        let obstacle = why_unusable(&whole.cases, &whole.traces);
+        let rest = match obstacle {
+            None => None,
+            Some(why) if may_spare_some(why) => self.rehearse_rest(&whole).await?,
+            Some(why) => return Ok(self.without_trials(whole, PlanStatus::Unusable(why))),
+        };
+        let Some(mut plan) = self.plan(rest.as_ref().unwrap_or(&whole)).await? else {
+            return Ok(self.without_trials(whole, PlanStatus::OverBudget));
+        };
+        if let Some(why) = obstacle {
+            if plan.trials.is_empty() {
+                return Ok(self.without_trials(whole, PlanStatus::Unusable(why)));
+            }
+            plan.obstacle = Some(why);
+            self.add_left_out(&mut plan, &whole, why);
+            // A resource that is left out may have had a secret, and its source is still in the program.
+            plan.secrecy.include(self.secrecy(&whole.traces[0]));
         }
-        let whole = Whole {
-            job: &first_job,
-            cases: &cases,
-            runs: FaultFreeRuns(&traces[0], &traces[1]),
-        };
-        let planned = match why_unusable(&cases, &traces) {
-            None => self.plan(whole).await?.ok_or(PlanStatus::OverBudget),
-            Some(why) => self
-                .plan_around(whole, why)
-                .await?
-                .ok_or(PlanStatus::Unusable(why)),
-        };
-        let plan = match planned {
-            Ok(plan) => plan,
-            Err(status) => return Ok(self.without_trials(cases, &traces, status)),
-        };
+        let mut cases = whole.cases;
+        cases.extend(rest.into_iter().flat_map(|rest| rest.cases));
 
         // The plan contains the update's variables, so it is not saved if one of them is sensitive.
         let mut update_vars = self.explorer.update_vars.keys();
@@ -144,12 +136,10 @@ impl Scope<'_> {
     }
 
     /// A program that gets no trials, with those of its fault-free runs that were not skipped.
-    fn without_trials(
-        &self,
-        mut cases: Vec<CaseResult>,
-        traces: &[Trace],
-        status: PlanStatus,
-    ) -> PlannedProgram {
+    fn without_trials(&self, whole: Rehearsal, status: PlanStatus) -> PlannedProgram {
+        let Rehearsal {
+            mut cases, traces, ..
+        } = whole;
         // Only a run that was not skipped can have seen the program's secrets.
         let first_ended = cases.iter().position(|case| !is_skipped(case));
         let plan = Plan {
@@ -165,10 +155,13 @@ impl Scope<'_> {
         }
     }
 
-    /// Plans each resource's trials on its own part of the program if it has one, and else on the whole. Returns `None`
-    /// if the budget ran out first.
-    async fn plan(&self, whole: Whole<'_>) -> Result<Option<Plan>> {
-        let runs = whole.runs;
+    /// Plans each resource's trials on its own part of the program if it has one. The other resources get their trials on
+    /// the whole, or are left out if the whole does not run cleanly. Returns `None` if the budget ran out first.
+    async fn plan(&self, whole: &Rehearsal) -> Result<Option<Plan>> {
+        if whole.cases.iter().any(is_skipped) {
+            return Ok(None);
+        }
+        let runs = whole.runs();
         let mut learnt = learnt_by_both(runs);
         let focuses = focuses(runs.0);
         let on_parts = focuses.iter().enumerate().map(|(index, focus)| {
@@ -187,96 +180,72 @@ impl Scope<'_> {
             }
         }
 
-        let mut on_whole = self.trials_on_whole(whole, &focuses, &without_part).await;
-        let mut controls = whole.cases.to_vec();
+        let mut resources = resources(runs.0, &focuses);
+        if let Some(obstacle) = why_unusable(&whole.cases, &whole.traces) {
+            // The other instances of a block are left out with the first, which was to stand for them.
+            let blocks: HashSet<_> = without_part.iter().map(|focus| block_of(focus)).collect();
+            for (address, why) in &mut resources {
+                if blocks.contains(&block_of(address)) {
+                    *why = Some(obstacle);
+                }
+            }
+        } else {
+            let mut on_whole = self.trials_on_whole(whole, &focuses, &without_part).await;
+            let controls = self.controls(whole, &on_whole, &mut learnt).await?;
+            set_control(&mut on_whole.planned, &controls, runs);
+            trials.planned.extend(on_whole.planned);
+            trials.left_out.extend(on_whole.left_out);
+
+            let (mut updates, left_out) = self.update_trials();
+            set_control(&mut updates, &controls, runs);
+            trials.planned.extend(updates);
+            trials.left_out.extend(left_out);
+        }
+
+        let deadline = self.explorer.deadline;
+        if deadline.is_some_and(|end| end < Instant::now()) {
+            return Ok(None);
+        }
+        Ok(Some(Plan {
+            resources,
+            ..self.finish_plan(whole, trials, learnt)
+        }))
+    }
+
+    /// The fault-free runs that the trials `on_whole` are compared with.
+    ///
+    /// The trials will check the learnt types, so their control must check them too. If that makes the control
+    /// inconclusive, the types are dropped from `learnt` and stay unchecked.
+    async fn controls(
+        &self,
+        whole: &Rehearsal,
+        on_whole: &Trials,
+        learnt: &mut Map<String, Value>,
+    ) -> Result<Vec<CaseResult>> {
+        let mut controls = whole.cases.clone();
         if !on_whole.planned.is_empty() && !learnt.is_empty() {
-            // The trials will check the learnt types, so their control must check them too. If that makes the control
-            // inconclusive, the learnt types are dropped and stay unchecked.
-            let job = self.fault_free_jobs(None, &learnt)?.remove(0);
-            let control = self.harness.clone().run(job).await;
+            let mut jobs = self.fault_free_jobs(Extent::Only(&whole.only), learnt)?;
+            let control = self.harness.clone().run(jobs.remove(0)).await;
             if control.is_conclusive() {
                 controls.push(control);
             } else {
                 learnt.clear();
             }
         }
-        set_control(&mut on_whole.planned, &controls, runs);
-        trials.planned.extend(on_whole.planned);
-        trials.left_out.extend(on_whole.left_out);
-
-        let deadline = self.explorer.deadline;
-        if deadline.is_some_and(|end| end < Instant::now()) {
-            return Ok(None);
-        }
-        Ok(Some(self.finish_plan(whole, &focuses, trials, learnt)))
-    }
-
-    /// Plans the trials of a program that does not run as a whole, for the reason `obstacle`. Each resource that was made
-    /// all the same gets trials on its own part, if that part runs. Returns `None` if no resource does.
-    async fn plan_around(&self, whole: Whole<'_>, obstacle: Why) -> Result<Option<Plan>> {
-        if !matches!(
-            obstacle,
-            Why::SandboxGap | Why::ProgramFails | Why::ProviderFails
-        ) {
-            return Ok(None);
-        }
-        let learnt = learnt_by_both(whole.runs);
-        let candidates = focuses(whole.runs.0);
-        let on_parts = candidates
-            .iter()
-            .enumerate()
-            .map(|(index, focus)| self.trials_on_part(whole, focus, index == 0, &learnt));
-        let on_parts = try_join_all(on_parts).await?;
-        let mut trials = Trials::default();
-        let mut left_out = Vec::new();
-        for (focus, on_part) in candidates.iter().zip(on_parts) {
-            match on_part {
-                Some(own) => trials.add(focus, own.planned, own.left_out),
-                None => left_out.push(&focus.address),
-            }
-        }
-        if trials.planned.is_empty() {
-            return Ok(None);
-        }
-        let mut plan = self.finish_plan(whole, &candidates, trials, learnt);
-        let made: HashSet<_> = whole
-            .runs
-            .0
-            .resources
-            .iter()
-            .map(|resource| &resource.address)
-            .collect();
-        left_out.extend(
-            whole
-                .runs
-                .0
-                .planned
-                .iter()
-                .filter(|address| !made.contains(address)),
-        );
-        plan.resources
-            .retain(|(address, _)| !left_out.contains(&address));
-        plan.resources.extend(
-            left_out
-                .into_iter()
-                .map(|address| (address.clone(), Some(obstacle))),
-        );
-        plan.obstacle = Some(obstacle);
-        Ok(Some(plan))
+        Ok(controls)
     }
 
     /// Gives each trial its full name and its digest, and adds what all the trials share. That includes the limits on a
     /// command's time, which grow with the time that the fault-free run took.
     fn finish_plan(
         &self,
-        whole: Whole<'_>,
-        focuses: &[&Resource],
+        whole: &Rehearsal,
         mut trials: Trials,
         learnt: Map<String, Value>,
     ) -> Plan {
         let inputs = self.inputs_digest();
         for planned in &mut trials.planned {
-            let keys = planned.keys();
+            let keys = limited_to(&whole.only, planned.keys());
             let part = planned.part.as_ref().map(|part| &part.text);
             planned.digest = digest_of(&format!("{inputs} {keys} {learnt:?} {part:?}"));
             planned.name = self.named(&planned.name);
@@ -285,7 +254,7 @@ impl Scope<'_> {
             *line = self.named(line);
         }
 
-        let trace = whole.runs.0;
+        let trace = whole.runs().0;
         let mut watchdog = None;
         let least_timeout = if !self.is_real_time() {
             watchdog = Some(time_limit(LEAST_REAL_TIME, whole.cases[0].seconds));
@@ -300,8 +269,9 @@ impl Scope<'_> {
             learnt,
             trials: trials.planned,
             left_out: trials.left_out,
-            resources: resources(trace, focuses),
+            resources: Vec::new(),
             obstacle: None,
+            only: whole.only.clone(),
             calls: trace.calls.len(),
             timeout: time_limit(least_timeout, trace.longest),
             watchdog,
@@ -313,11 +283,11 @@ impl Scope<'_> {
     /// update. `focuses` are the resources that get trials.
     async fn trials_on_whole(
         &self,
-        whole: Whole<'_>,
+        whole: &Rehearsal,
         focuses: &[&Resource],
         without_part: &HashSet<&String>,
     ) -> Trials {
-        let planner = Planner::plan(whole.runs, self.update_step(), self.is_real_time());
+        let planner = Planner::plan(whole.runs(), self.update_step(), self.is_real_time());
         let focus_at = |address: &String| focuses.iter().find(|focus| focus.address == *address);
         let mut trials = Trials::default();
 
@@ -356,8 +326,8 @@ impl Scope<'_> {
 
             let focus = Focus {
                 scope: *self,
-                job: whole.job,
-                runs: whole.runs,
+                job: &whole.job,
+                runs: whole.runs(),
                 resource,
                 planner: &planner,
             };
@@ -379,26 +349,27 @@ impl Scope<'_> {
     /// finding that the whole program lacks.
     async fn trials_on_part(
         &self,
-        whole: Whole<'_>,
+        whole: &Rehearsal,
         focus: &Resource,
         has_race: bool,
         learnt: &Map<String, Value>,
     ) -> Result<Option<Trials>> {
         // A part has fixed values in place of another provider's, such as a random name. In one real account, the cases
         // would then collide on that name.
-        if self.harness.shared.options.cloud.is_real() && needs_other_provider(whole.runs.0, focus)
+        if self.harness.shared.options.cloud.is_real()
+            && needs_other_provider(whole.runs().0, focus)
         {
             return Ok(None);
         }
-        let Some(part) = Part::of(&self.subject().program, whole.runs, focus) else {
+        let Some(part) = Part::of(&self.subject().program, whole.runs(), focus) else {
             return Ok(None);
         };
-        let Ok(jobs) = self.fault_free_jobs(Some(&part), learnt) else {
+        let Ok(jobs) = self.fault_free_jobs(Extent::Part(&part), learnt) else {
             return Ok(None);
         };
         let (cases, traces) = self.run_fault_free(jobs.clone()).await;
         let is_in_whole = |finding: &Finding| {
-            findings(whole.cases).any(|known| known.signature == finding.signature)
+            findings(&whole.cases).any(|known| known.signature == finding.signature)
         };
         if why_unusable(&cases, &traces).is_some() || !findings(&cases).all(is_in_whole) {
             tracing::debug!(
@@ -435,6 +406,14 @@ impl Scope<'_> {
         let vars = &self.harness.shared.options.vars;
         Secrecy::of(trace, &self.programs(), vars, self.swap())
     }
+}
+
+/// Whether a reason for which a program cannot run may lie with only some of its resources.
+fn may_spare_some(why: Why) -> bool {
+    matches!(
+        why,
+        Why::SandboxGap | Why::ProgramFails | Why::ProviderFails | Why::TooSlow
+    )
 }
 
 /// The catalog entries on which both fault-free runs agree.

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
 use super::scope::Scope;
-use super::steps::{StepOptions, case_keys, merged};
+use super::steps::{StepOptions, merged};
 use crate::check::Finding;
 use crate::history::FindingKind;
 use crate::program::{Subject, Swap};
@@ -75,7 +75,7 @@ impl ReproSuite<'_> {
             skips_settling: !settles,
             update: self.update_step()?,
         };
-        let keys = case_keys(&self.planned.scenario, &options);
+        let keys = self.plan.case_keys(self.planned, &options);
         let program = match &self.planned.part {
             Some(part) => part.text.as_str().into(),
             None => self.program(self.scope.subject(), keep, "program")?,

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::plan::PlannedTrial;
+use super::scenario::Scenario;
 use super::secrecy::Secrecy;
+use super::steps::{StepOptions, case_keys, limited_to};
 use crate::results::Why;
 use crate::support::OwnedFolder;
 
@@ -25,8 +27,10 @@ pub(super) struct Plan {
     pub left_out: Vec<String>,
     /// The address of each resource, with the reason if no trial is aimed at it.
     pub resources: Vec<(String, Option<Why>)>,
-    /// Why the program as a whole does not run, if only parts of it have trials.
+    /// Why the program as a whole does not run, if only some of its resources have trials.
     pub obstacle: Option<Why>,
+    /// The resources that the program is limited to in a trial that has no part. With none, it is not limited.
+    pub only: Vec<String>,
     /// How many calls a fault-free run makes.
     pub calls: usize,
     /// The limit on a trial's command by the case's clock.
@@ -37,6 +41,16 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    /// The keys of a trial's case.
+    pub fn case_keys(&self, planned: &PlannedTrial, options: &StepOptions) -> Value {
+        let keys = case_keys(&planned.scenario, options);
+        // A trial that only has to apply is there to show how the whole program fails.
+        if planned.part.is_some() || matches!(planned.scenario, Scenario::MustApply) {
+            return keys;
+        }
+        limited_to(&self.only, keys)
+    }
+
     /// Reads a saved plan. Returns `None` if the file is missing or damaged, or if the plan's digest is not `digest`.
     /// The digest covers stackquake's own build, so a plan in another build's layout is never used.
     pub fn load(file: &Path, digest: &str) -> Option<Self> {

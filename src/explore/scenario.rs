@@ -22,6 +22,8 @@ pub(super) enum Scenario {
     Race { call: String },
     /// Several arguments, or several members of a response, are varied at once.
     Batch(Batch),
+    /// The program is updated to the next one of a provider's own test, which has this text.
+    Update { to: String },
     /// A listing starts with an empty page.
     EmptyPage(Read),
     /// The resource at `address` is imported into a fresh state.
@@ -116,6 +118,7 @@ impl Scenario {
             Self::Drift(_) | Self::ValueDrift(_) => TrialKind::Drift,
             Self::Race { .. } => TrialKind::Race,
             Self::Batch(batch) => batch.kind,
+            Self::Update { .. } => TrialKind::Change,
             Self::EmptyPage(_) => TrialKind::Answer,
             Self::Import { .. } => TrialKind::Import,
             Self::Upgrade { .. } => TrialKind::Upgrade,
@@ -180,6 +183,7 @@ impl Scenario {
                     ..description
                 }
             }
+            Self::Update { .. } => described("", "update from a test"),
             Self::EmptyPage(read) => described(&read.call, "empty page"),
             Self::Import { by, .. } => match by {
                 ImportBy::Attribute(_) => described("", "by id"),

@@ -16,7 +16,7 @@ use super::explorer::Explorer;
 use super::gather::{Found, PROGRAMS};
 use super::plan::{Part, PlannedTrial};
 use super::saved_plan::Plan;
-use super::steps::{StepOptions, case_keys, merged};
+use super::steps::{StepOptions, merged};
 use crate::program::{Program, Subject, Swap};
 use crate::run::{Harness, Job, Mode};
 use crate::suite::{self, Built, Suite};
@@ -260,7 +260,7 @@ impl<'a> Scope<'a> {
     ) -> Vec<Value> {
         let mut cases = Vec::new();
         for planned in trials {
-            let keys = case_keys(&planned.scenario, options);
+            let keys = plan.case_keys(planned, options);
             let mut case = self.case_of(&planned.name, planned.part.as_ref(), &keys);
             case["timeout"] = format_duration(plan.timeout).to_string().into();
             cases.push(case);

@@ -65,4 +65,11 @@ impl Secrecy {
             is_swapped,
         }
     }
+
+    /// Adds what another run of the same program has shown to be secret.
+    pub fn include(&mut self, other: Self) {
+        self.sources_may_hold_secret |= other.sources_may_hold_secret;
+        self.files_hold_secret |= other.files_hold_secret;
+        self.vars.extend(other.vars);
+    }
 }

@@ -44,7 +44,7 @@ pub(super) fn case_keys(scenario: &Scenario, options: &StepOptions) -> Value {
     let mut keys = json!({});
     if matches!(
         scenario,
-        Scenario::Fault(_) | Scenario::Batch(_) | Scenario::MustApply
+        Scenario::Fault(_) | Scenario::Batch(_) | Scenario::Update { .. } | Scenario::MustApply
     ) {
         // With one resource at a time, the calls come in the order of the fault-free run.
         keys["parallelism"] = 1.into();
@@ -70,6 +70,14 @@ pub(super) fn fault_free_keys(update: Option<Value>) -> Value {
     json!({ "parallelism": 1, "steps": steps })
 }
 
+/// The keys of a case, limited to the resources in `only` if there are any.
+pub(super) fn limited_to(only: &[String], mut keys: Value) -> Value {
+    if !only.is_empty() {
+        keys["only"] = only.into();
+    }
+    keys
+}
+
 /// The members of all the objects, but for those whose value is null. Of members with one name, the first gives the
 /// position and the last gives the value.
 pub(super) fn merged(objects: &[&Value]) -> Map<String, Value> {
@@ -92,7 +100,7 @@ fn settles(scenario: &Scenario) -> bool {
         Scenario::Batch(batch) => batch.failing.is_some(),
         // The loser of a race can never converge.
         Scenario::Race { .. } => false,
-        Scenario::EmptyPage(_) | Scenario::Upgrade { .. } => false,
+        Scenario::EmptyPage(_) | Scenario::Update { .. } | Scenario::Upgrade { .. } => false,
         Scenario::Drift(_)
         | Scenario::ValueDrift(_)
         | Scenario::Import { .. }
@@ -108,6 +116,7 @@ fn steps(scenario: &Scenario, options: &StepOptions) -> Vec<Value> {
         Scenario::ValueDrift(drift) => vec![json!("apply"), cloud_step(&drift.update)],
         Scenario::Race { call } => race_steps(call, options),
         Scenario::Batch(batch) => batch_steps(batch, options),
+        Scenario::Update { to } => update_steps(to),
         Scenario::EmptyPage(read) => response_steps(read, "page", &json!({}), "stable", options),
         Scenario::Import { address, by } => import_steps(address, by),
         Scenario::Upgrade {
@@ -209,6 +218,16 @@ fn response_steps(
     vec![
         json!("apply"),
         step("plan", &[&keys, &options.expectation_under_faults()]),
+    ]
+}
+
+/// An apply, a plan that shows whether the result is stable, and an update to another program, which is compared with a
+/// fresh apply of that program.
+fn update_steps(program: &str) -> Vec<Value> {
+    vec![
+        json!({ "apply": { "expect": "clean" } }),
+        json!("plan"),
+        json!({ "apply": { "terraform": program, "compare": true, "expect": "clean" } }),
     ]
 }
 

@@ -15,5 +15,5 @@ mod undo;
 
 pub use self::cache::Cache;
 pub use self::checks::entries;
-pub use self::trace::{Trace, TracedCall};
+pub use self::trace::{Failure, Trace, TracedCall};
 pub use self::undo::UndoLearner;

@@ -20,6 +20,8 @@ pub struct Trace {
     pub probes: Vec<CapturedCall>,
     /// The addresses that the first step planned to create, whether or not it got to them.
     pub planned: Vec<String>,
+    /// How the first step failed, if it did.
+    pub failure: Option<Failure>,
     /// Every state of every resource, the earliest first.
     pub resources: Vec<Resource>,
     /// What the first apply gave each resource that it made, by its address, and each provider, by its name.
@@ -32,6 +34,13 @@ pub struct Trace {
     /// Catalog entries for the types that the catalog lacks.
     pub learned: Map<String, Value>,
     pub secrets: Option<Arc<Secrets>>,
+}
+
+pub struct Failure {
+    /// The resources and data sources that had an error, or that the engine did not finish.
+    pub addresses: Vec<String>,
+    /// The step failed before it changed any resource, so its plan may lack some.
+    pub is_in_plan: bool,
 }
 
 pub struct TracedCall {

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod cut;
+mod dependents;
 mod download;
 mod edit;
 mod fetcher;

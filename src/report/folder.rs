@@ -47,8 +47,9 @@ const RUN: [Place; 4] = [
 ];
 /// The user is told to run this whole folder, so it may hold nothing else.
 const REPRODUCTIONS: Place = Place::Folder(REPROS, ANY_FILE);
-const ONE_PROGRAM: [Place; 4] = [
+const ONE_PROGRAM: [Place; 5] = [
     Place::File("learn.yaml"),
+    Place::File("rest.yaml"),
     Place::File("trials.yaml"),
     Place::File("plan.json"),
     Place::Folder("narrowed", r"^[0-9a-f]+/trials\.yaml$"),

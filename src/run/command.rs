@@ -51,6 +51,20 @@ impl Commands<'_> {
         self.run(info, &command, Faults::default()).await
     }
 
+    /// The command with the case's `only` as its targets, if it takes targets and has none of its own. To the checks
+    /// those resources are the whole program, so the step is not recorded as targeted.
+    fn limited(&self, command: &Command, stack: &str) -> Command {
+        let mut command = command.clone();
+        let takes_targets = matches!(
+            command.verb,
+            Verb::Apply { plan: None } | Verb::Plan { .. } | Verb::Refresh | Verb::Destroy
+        );
+        if takes_targets && stack != SETUP_STACK && command.reach.targets.is_empty() {
+            command.reach.targets.clone_from(&self.case.job.case.only);
+        }
+        command
+    }
+
     /// Runs a command as one step, with `faults` on its calls. Then records what state and cloud hold.
     pub async fn run(
         &self,
@@ -84,7 +98,9 @@ impl Commands<'_> {
             self.case.traffic.start_probing();
         }
         let step_proxy = StepProxy::new(self.case.traffic.clone(), id, faults);
-        let executed = engine.execute(command, &step_proxy).await;
+        let executed = engine
+            .execute(&self.limited(command, &name), &step_proxy)
+            .await;
         step_proxy.close().await;
         let Executed {
             mut outcome,

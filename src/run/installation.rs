@@ -76,7 +76,7 @@ impl Installation {
         let mut suites = Vec::new();
         let mut located = Vec::new();
         let wanted = Wanted {
-            name_starts: &selection.test_name_starts(),
+            name_parts: &selection.test_name_parts(),
             takes: &|suite, case| selection.may_take(suite, case),
             // In a real account, a test's random names must differ from those of every other run.
             seed: if options.cloud.is_real() {

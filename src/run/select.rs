@@ -165,8 +165,8 @@ impl Selection {
             || pairs.any(|(filter, engine)| self.matches(filter, suite, case, engine))
     }
 
-    /// How the name of each Go test that passes the filters must start. The list is empty if that cannot be told.
-    pub fn test_name_starts(&self) -> Vec<String> {
+    /// The id of each Go test that passes the filters has one of these in it. The list is empty if that cannot be told.
+    pub fn test_name_parts(&self) -> Vec<String> {
         let start_of = |filter: &String| {
             let is_in_name = |character: &char| character.is_alphanumeric() || *character == '_';
             let name = filter.split("::").find(|part| part.starts_with("Test"))?;

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use crate::history::{Event, History, Outcome, Phase, Seconds, StepId, StepInfo, skipped};
+use crate::learn::Failure;
 pub use crate::learn::{Trace, TracedCall};
 use crate::model::{Action, Address, Arguments};
 use crate::proxy::CapturedCall;
@@ -31,6 +32,7 @@ pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<Captur
         } else {
             let changes = step.outcome.plan.iter().flatten();
             trace.planned = changes.map(|change| change.address.clone()).collect();
+            trace.failure = failure_in(step.outcome);
         }
         let is_last_destroy =
             step.info.phase == Phase::Settle && step.info.action == Action::Destroy;
@@ -38,6 +40,26 @@ pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<Captur
             trace.calls.extend(calls_of(&step, seen));
         }
     }
+}
+
+/// Says what a command failed on. Returns `None` if the command succeeded.
+fn failure_in(outcome: &Outcome) -> Option<Failure> {
+    if outcome.succeeded() {
+        return None;
+    }
+    let unfinished = outcome.work.iter().filter(|work| !work.completed);
+    let mut addresses: Vec<_> = unfinished.map(|work| work.address.clone()).collect();
+    if outcome.provider_died && !addresses.is_empty() {
+        // Once a provider has died, its other resources fail through no fault of their own.
+        addresses.truncate(1);
+    } else {
+        let errors = outcome.errors.iter();
+        addresses.extend(errors.filter_map(|error| error.address.clone()));
+    }
+    Some(Failure {
+        addresses,
+        is_in_plan: outcome.work.is_empty(),
+    })
 }
 
 /// The steps of a history that ended, each with its outcome, duration and events.

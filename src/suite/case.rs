@@ -68,6 +68,7 @@ pub(super) fn read(
             .unwrap_or(DEFAULT_TIMEOUT),
         parallelism: fields.read("parallelism", |node| node.whole(1))?,
         retries: fields.read("retries", |node| node.whole(1))?,
+        only: fields.read("only", Node::strings)?.unwrap_or_default(),
         backend: fields
             .read("backend", |node| node.variant("backend"))?
             .unwrap_or_default(),
@@ -196,6 +197,10 @@ fn check_engines(fields: &Fields<'_>, case: &Case) -> Result<(), Problem> {
             .need("backend")?
             .problem("Pulumi keeps its state in a folder here");
         return Err(problem.hint("name the other engines in `engines`"));
+    }
+    if !case.only.is_empty() && may_run(case, Language::Pulumi) {
+        let problem = fields.need("only")?.problem("Pulumi has no `only` here");
+        return Err(problem.hint("give the case only a `terraform` program"));
     }
     for step in case.all_steps() {
         let StepKind::Engine(command) = &step.kind else {

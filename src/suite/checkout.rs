@@ -26,10 +26,55 @@ pub const REGION: &str = "us-west-2";
 /// A test may wait as long as its provider does, which in virtual time costs little.
 const TIMEOUT: Duration = Duration::from_hours(3);
 
+/// A test that skips itself in `REGION` is read again for this region, which alone has some of AWS's services.
+const OTHER_REGION: &str = "us-east-1";
+/// The first words of the variables that steer the system, an engine, or a provider that is kept behind the proxy.
+const RESERVED_WORDS: [&str; 8] = [
+    "AWS", "AWSCC", "DYLD", "HTTP", "LD", "PLUGIN", "PULUMI", "TF",
+];
+/// The name of a variable that says where to connect, or where to find credentials, has one of these in it.
+const PLACE_WORDS: [&str; 12] = [
+    "ADDR", "CONFIG", "DIR", "DOMAIN", "ENDPOINT", "FILE", "HOST", "PATH", "PROFILE", "PROXY",
+    "SERVER", "URL",
+];
+
 /// What the sandbox and a provider's target let that provider's tests find.
+#[derive(Clone, Copy)]
 pub struct Supplied<'a> {
-    pub api: &'a dyn Api,
-    pub target: Option<&'a Target>,
+    provider: &'a str,
+    api: &'a dyn Api,
+    target: Option<&'a Target>,
+    region: &'a str,
+}
+
+impl<'a> Supplied<'a> {
+    pub fn new(provider: &'a str, api: &'a dyn Api, targets: &'a [Arc<Target>]) -> Self {
+        Self {
+            provider,
+            api,
+            target: target_of(provider, targets),
+            region: REGION,
+        }
+    }
+}
+
+/// Whether a test may give this variable to a provider that has no target. The variable must be named after the provider,
+/// must not be named as a place, and must have one plain word as its value, as a token does.
+fn is_harmless_setting(provider: &str, name: &str, value: &str) -> bool {
+    let is_plain = |text: &str| {
+        text.chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
+    };
+    let Some((first_word, rest)) = name.split_once('_') else {
+        return false;
+    };
+    first_word == provider.to_uppercase()
+        && !RESERVED_WORDS.contains(&first_word)
+        && !PLACE_WORDS
+            .iter()
+            .any(|word| rest.to_uppercase().contains(word))
+        && is_plain(name)
+        && is_plain(value)
 }
 
 impl Surroundings for Supplied<'_> {
@@ -37,10 +82,15 @@ impl Surroundings for Supplied<'_> {
         match (self.target, name) {
             (_, "TF_ACC") => Variable::Known("1".into()),
             (Some(target), _) if target.supplies(name) => Variable::Hidden,
-            (None, "AWS_DEFAULT_REGION" | "AWS_REGION") => Variable::Known(REGION.into()),
+            (None, "AWS_DEFAULT_REGION" | "AWS_REGION") => Variable::Known(self.region.into()),
             (None, "AWS_ACCESS_KEY_ID" | "AWS_SECRET_ACCESS_KEY") => Variable::Hidden,
             _ => Variable::Unset,
         }
+    }
+
+    fn passes_on(&self, name: &str, value: &str) -> bool {
+        // A provider that stackquake keeps to a server of its own gets nothing from a test.
+        self.target.is_none() && is_harmless_setting(self.provider, name, value)
     }
 
     fn constant(&self, import_path: &str, name: &str) -> Option<String> {
@@ -51,8 +101,8 @@ impl Surroundings for Supplied<'_> {
 /// Which of a checkout's tests to load.
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
-    /// If there are any, only the test functions whose names start with one of these are read.
-    pub name_starts: &'a [String],
+    /// If there are any, only the tests that may have one of these in their names are read.
+    pub name_parts: &'a [String],
     /// Says whether a test is wanted, given its suite's name and its own.
     pub takes: &'a (dyn Fn(&str, &str) -> bool + Sync),
     /// The tests' random names depend on this.
@@ -84,13 +134,15 @@ pub fn load(
 ) -> Result<(Vec<Suite>, Vec<Problem>), Problem> {
     let provider = provider_of(checkout)?;
     let targets = &target::file::BUILT_IN;
+    let supplied = Supplied::new(provider, &**api, targets);
     let request = Request {
-        surroundings: &Supplied {
-            api: &**api,
-            target: target_of(provider, targets),
-        },
+        surroundings: &supplied,
+        fallback: Some(&Supplied {
+            region: OTHER_REGION,
+            ..supplied
+        }),
         seed: wanted.seed,
-        name_starts: wanted.name_starts,
+        name_parts: wanted.name_parts,
     };
     let api = api::naming(api.clone(), targets);
     let catalog = catalog::built_in()?;
@@ -141,6 +193,7 @@ fn case_of(test: Test, provider: &str, reader: &Reader<'_>) -> Case {
             Ok(case) => {
                 acceptance.kept_checks = read.kept_checks;
                 acceptance.dropped_checks = read.dropped_checks;
+                acceptance.environment = read.environment.into_iter().collect();
                 return Case {
                     acceptance: Some(acceptance),
                     ..case
@@ -180,7 +233,7 @@ fn read_case(
         "name": name,
         "terraform": test.program,
         "providers": test.providers,
-        "region": REGION,
+        "region": if test.needs_fallback { OTHER_REGION } else { REGION },
         // The test makes the plans that it wants, and may leave changes on purpose.
         "settle": false,
     });
@@ -220,5 +273,31 @@ fn point_at(step: &mut Step, place: &Place) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_harmless_setting;
+
+    #[test]
+    fn a_test_may_give_its_provider_a_token() {
+        assert!(is_harmless_setting("demo", "DEMO_HTTP_TOKEN", "1234-abcd"));
+    }
+
+    #[test]
+    fn a_test_may_not_name_a_place_or_set_what_is_not_its_providers() {
+        for (provider, name, value) in [
+            ("demo", "DEMO_HTTP_ADDR", "localhost"),
+            ("demo", "DEMO_PEER", "other.invalid"),
+            ("demo", "DEMO_PEER", "localhost:1"),
+            ("demo", "DEMO_TOKEN=A", "word"),
+            ("demo", "OTHER_TOKEN", "word"),
+            ("demo", "HOME", "word"),
+            ("aws", "AWS_ACCESS_KEY_ID", "word"),
+            ("tf", "TF_CLI_ARGS", "word"),
+        ] {
+            assert!(!is_harmless_setting(provider, name, value), "{name}");
+        }
     }
 }

@@ -77,6 +77,8 @@ pub struct Case {
     pub timeout: Duration,
     pub parallelism: Option<u32>,
     pub retries: Option<u32>,
+    /// If there are any, a command with no `target` works only on these resources and what they depend on.
+    pub only: Vec<String>,
     pub backend: StateBackend,
     pub lag: Vec<LagRule>,
     pub steps: Vec<Step>,
@@ -95,6 +97,8 @@ pub struct Acceptance {
     pub kept_checks: usize,
     /// How many of the test's checks are left out, since they are written in Go or have a value that is not known.
     pub dropped_checks: usize,
+    /// The environment variables that the test sets for its provider.
+    pub environment: Settings,
     /// Why the case has no steps, if it has none.
     pub obstacle: Option<Obstacle>,
 }
@@ -182,10 +186,15 @@ impl Case {
 
     /// The variables that point the providers of the case's targets at the proxy.
     pub fn environment(&self) -> Settings {
-        self.targets()
-            .iter()
-            .flat_map(|target| target.provider_environment())
-            .collect()
+        // A later value replaces an earlier one, so a test cannot override a target's.
+        let mut environment = Settings::new();
+        if let Some(test) = &self.acceptance {
+            environment.clone_from(&test.environment);
+        }
+        for target in self.targets().iter() {
+            environment.extend(target.provider_environment());
+        }
+        environment
     }
 
     /// Whether the case has targets, and makes no use of AWS.

@@ -238,3 +238,35 @@ fn a_tests_program_is_explored_under_its_functions_name_and_a_second_run_does_no
         "1 program: the source cannot be read\n    iam/User_host: the test could not be read"
     ));
 }
+
+#[test]
+fn a_tests_later_program_is_a_change_trial() {
+    let project = with_checkout();
+    let source = TESTS.replace(
+        r#"  tags          = { motto = file("test-fixtures/motto.txt") }"#,
+        "",
+    );
+    let source = source.replace(r#"name, "no-slashes""#, r#"name, "/""#);
+    project.write("checkout/internal/service/iam/user_test.go", &source);
+    let flags = [
+        PROVIDER,
+        "--programs=*_basic",
+        "--trials=change",
+        "--filter=/step-",
+    ];
+    let ran = project.finish(&mut project.explore(project.path("checkout"), &flags));
+    let trial = &ran.results["cases"][2];
+    assert_eq!(
+        (&trial["name"], &trial["verdict"]),
+        (
+            &json!("iam/User_basic/change/TestAccUser_wrong/step-2"),
+            &json!("pass")
+        )
+    );
+    let history = project.path("out").join(trial["history"].as_str().unwrap());
+    assert!(
+        std::fs::read_to_string(history)
+            .unwrap()
+            .contains("iam:UpdateUser")
+    );
+}

@@ -257,3 +257,46 @@ resource "aws_iam_group" "behind" {
         );
     }
 }
+
+#[test]
+fn a_data_source_that_cannot_be_read_costs_only_what_depends_on_it() {
+    let project = Project::new();
+    project.write(
+        "program/group/main.tf",
+        "variable \"name\" {}\nresource \"aws_iam_group\" \"it\" { name = var.name }\n",
+    );
+    project.write(
+        "program/main.tf",
+        r#"
+data "aws_iam_role" "missing" { name = "no-such-role" }
+module "behind" {
+  source = "./group"
+  name   = data.aws_iam_role.missing.id
+}
+module "sound" {
+  source = "./group"
+  name   = var.prefix
+}
+resource "aws_iam_user" "each" {
+  for_each = data.aws_iam_role.missing.tags
+  name     = each.key
+}
+resource "aws_iam_group_policy_attachment" "fails_later" {
+  group      = "no-such-group"
+  policy_arn = "arn:aws:iam::123456789012:policy/none"
+}"#,
+    );
+    let flags = ["--no-confirm", "--filter=CreateGroup/answer-lost"];
+    let ran = project.finish(&mut project.explore(project.path("program"), &flags));
+    assert_eq!(
+        ran.results["explore"]["findings"][0]["trials"],
+        serde_json::json!(["create/module.sound.aws_iam_group.it/CreateGroup/answer-lost"])
+    );
+    for line in [
+        "3 resources: 1 fail, 2 not tried",
+        "module.behind.aws_iam_group.it",
+        "aws_iam_user.each: it depends on what cannot be planned",
+    ] {
+        assert!(ran.text.contains(line), "{line}");
+    }
+}

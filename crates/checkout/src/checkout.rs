@@ -29,10 +29,12 @@ pub struct Checkout {
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub surroundings: &'a dyn Surroundings,
+    /// A test that skips itself is read again in these surroundings.
+    pub fallback: Option<&'a dyn Surroundings>,
     /// The random names of a test depend only on this and on the test's name.
     pub seed: u64,
-    /// If there are any, only the test functions whose names start with one of these are read.
-    pub name_starts: &'a [String],
+    /// If there are any, only the tests that may have one of these in their own or their package's name are read.
+    pub name_parts: &'a [String],
 }
 
 impl Checkout {
@@ -54,8 +56,7 @@ impl Checkout {
     /// The provider's name, which follows `terraform-provider-` in the module's path. `None` if the path has no such
     /// part.
     pub fn provider(&self) -> Option<&str> {
-        let mut parts = self.module.split('/');
-        parts.find_map(|part| part.strip_prefix("terraform-provider-"))
+        provider_in(&self.module)
     }
 
     /// Reads every package that has tests, and returns what `finish` makes of each, in the order of their folders.
@@ -131,6 +132,12 @@ impl Checkout {
             Path::new(".").join(within).to_string_lossy().into_owned()
         }
     }
+}
+
+/// The name that follows `terraform-provider-` in a module's path.
+pub(crate) fn provider_in(module: &str) -> Option<&str> {
+    let mut parts = module.split('/');
+    parts.find_map(|part| part.strip_prefix("terraform-provider-"))
 }
 
 fn entry_count(folder: &Path) -> usize {

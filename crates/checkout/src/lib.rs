@@ -13,4 +13,6 @@ mod test;
 
 pub use self::checkout::{Checkout, Request};
 pub use self::package::Package;
-pub use self::test::{Case, NamedProgram, Reading, Step, Surroundings, Test, Unread, Variable};
+pub use self::test::{
+    Case, NamedProgram, Reading, Step, Surroundings, Test, Unread, Update, Variable,
+};

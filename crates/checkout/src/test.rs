@@ -13,6 +13,9 @@ pub trait Surroundings: Sync {
     /// The value of an environment variable. The user's own environment is never consulted.
     fn variable(&self, name: &str) -> Variable;
 
+    /// Whether the provider may be given this value of a variable that the test sets, and that is otherwise unset.
+    fn passes_on(&self, name: &str, value: &str) -> bool;
+
     /// The value of a text constant in a package outside the repository, such as a cloud's SDK.
     fn constant(&self, import_path: &str, name: &str) -> Option<String>;
 }
@@ -53,6 +56,10 @@ pub struct Case {
     /// The versions that the test names for providers, for as long as no step names others.
     pub providers: BTreeMap<String, String>,
     pub steps: Vec<Step>,
+    /// The environment variables that the test sets for its provider.
+    pub environment: BTreeMap<String, String>,
+    /// The test skips itself in the usual surroundings, and was read in the request's `fallback`.
+    pub needs_fallback: bool,
     /// How many of the test's checks are among the steps.
     pub kept_checks: usize,
     /// The checks that are left out, such as those that are written in Go.
@@ -70,6 +77,17 @@ pub struct Step {
 pub struct NamedProgram {
     pub name: String,
     pub text: Result<String, Unread>,
+    /// The updates of the tests whose first program has this name.
+    pub updates: Vec<Update>,
+}
+
+/// A step in which a test goes from one program to another, where both must apply and leave an empty plan.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Update {
+    /// The test's name and the step's number, as in `TestAccRole_tags/step-3`.
+    pub name: String,
+    pub from: String,
+    pub to: String,
 }
 
 impl From<&Gap> for Unread {

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use stackquake_checkout::{Checkout, Package, Reading, Request, Surroundings, Variable};
+use stackquake_checkout::{
+    Case, Checkout, Package, Reading, Request, Surroundings, Update, Variable,
+};
 
 const MANIFEST: &str = "module example.test/terraform-provider-demo\n\nrequire github.com/hashicorp/terraform-plugin-testing v1.7.0\n";
 const IMPORTS: &str = r#"package thing_test
@@ -61,15 +63,21 @@ func Need(t *testing.T, name string) {
 }
 "#;
 
-struct Lab;
+struct Lab {
+    zone: &'static str,
+}
 
 impl Surroundings for Lab {
     fn variable(&self, name: &str) -> Variable {
         match name {
-            "ZONE" => Variable::Known("north".into()),
+            "ZONE" => Variable::Known(self.zone.into()),
             "TOKEN" => Variable::Hidden,
             _ => Variable::Unset,
         }
+    }
+
+    fn passes_on(&self, name: &str, _value: &str) -> bool {
+        name.starts_with("DEMO_")
     }
 
     fn constant(&self, import_path: &str, name: &str) -> Option<String> {
@@ -83,18 +91,24 @@ fn write(root: &Path, name: &str, bytes: impl AsRef<[u8]>) {
     std::fs::write(path, bytes).unwrap();
 }
 
+const REQUEST: Request<'_> = Request {
+    surroundings: &Lab { zone: "north" },
+    fallback: Some(&Lab { zone: "south" }),
+    seed: 0,
+    name_parts: &[],
+};
+
 fn read_files(files: &[(&str, &[u8])], seed: u64) -> Package {
+    read_with(files, Request { seed, ..REQUEST })
+}
+
+fn read_with(files: &[(&str, &[u8])], request: Request<'_>) -> Package {
     let root = tempfile::tempdir().unwrap();
     write(root.path(), "go.mod", MANIFEST);
     write(root.path(), "internal/helpers/helpers.go", HELPERS);
     for (name, bytes) in files {
         write(root.path(), &format!("internal/thing/{name}"), bytes);
     }
-    let request = Request {
-        surroundings: &Lab,
-        seed,
-        name_starts: &[],
-    };
     let checkout = Checkout::at(root.path()).unwrap();
     assert_eq!(checkout.provider(), Some("demo"));
     checkout.read(request, |package| package).remove(0)
@@ -265,11 +279,6 @@ fn a_value_that_cannot_be_known_is_named_and_never_guessed() {
         ),
         ("s, _ := either()", "s", "a call of `sdk.Ready`"),
         ("go sdk.Serve()", r#""a""#, "the go statement"),
-        (
-            "t.Setenv(\"ZONE\", \"south\")",
-            r#""a""#,
-            "a change to an environment variable",
-        ),
     ] {
         let functions = "func maybe(m map[string]string) { if sdk.Ready() { m[\"k\"] = \"b\" } }\n\
                          func set(s []string) { s[0] = \"b\" }\n\
@@ -551,5 +560,123 @@ fn a_file_that_is_not_go_is_named_and_one_saved_on_windows_reads_the_same() {
             && problems[0].contains("latin_test.go")
             && problems[1].contains("broken_test.go:3"),
         "{problems:?}"
+    );
+}
+
+/// The case of a test of one step, whose body starts with `before`.
+fn case_after(before: &str) -> Case {
+    let source = test_with(before, r#"Steps: []resource.TestStep{{Config: "a"}}"#);
+    match read(&source).tests.remove(0).reading {
+        Reading::Read(case) => case,
+        _ => panic!("the test is not read"),
+    }
+}
+
+#[test]
+fn a_test_sees_its_own_changes_to_the_environment() {
+    let before = r#"os.Setenv("DEMO_A", "a"); t.Setenv("DEMO_B", "b"); os.Unsetenv("DEMO_B")"#;
+    let expression = r#"os.Getenv("DEMO_A") + os.Getenv("DEMO_B")"#;
+    assert_eq!(program(before, expression, ""), Ok("a".into()));
+}
+
+#[test]
+fn the_provider_gets_what_it_may_and_keeps_the_runs_server_in_place_of_the_tests() {
+    let case = case_after(
+        r#"os.Setenv("DEMO_A", "a"); os.Setenv("TOKEN", sdk.Start()); os.Setenv("ZONE", "north")"#,
+    );
+    assert_eq!(json!(case.environment), json!({ "DEMO_A": "a" }));
+}
+
+#[test]
+fn a_change_that_the_provider_cannot_be_given_leaves_the_test_unread() {
+    for (before, name) in [
+        (r#"t.Setenv("ZONE", "east")"#, "ZONE"),
+        (r#"t.Setenv("TOKEN", "mine")"#, "TOKEN"),
+        (r#"os.Unsetenv("TOKEN")"#, "TOKEN"),
+        (r#"t.Setenv("OTHER", "a")"#, "OTHER"),
+        (r#"t.Setenv("DEMO_A", sdk.Start())"#, "DEMO_A"),
+    ] {
+        let construct = format!("a change to `{name}` that its provider cannot be given");
+        assert_eq!(program(before, r#""a""#, ""), Err(construct));
+    }
+}
+
+#[test]
+fn a_change_to_the_environment_between_steps_leaves_the_test_unread() {
+    let both = r#"{Config: "a"}, {Config: "b", PreConfig: func() { t.Setenv("DEMO_A", "a") }}"#;
+    assert_eq!(
+        steps(both, ""),
+        json!({ "unread": "a change to the environment between steps" })
+    );
+}
+
+#[test]
+fn a_subtests_changes_to_the_environment_end_with_it() {
+    let before = r#"t.Run("first", func(t *testing.T) { t.Setenv("OTHER", "a") })"#;
+    let source = test_with(before, r#"Steps: []resource.TestStep{{Config: "a"}}"#);
+    assert!(matches!(read(&source).tests[1].reading, Reading::Read(_)));
+}
+
+#[test]
+fn only_a_test_that_skips_itself_is_read_in_the_fallback() {
+    assert!(case_after(r#"if os.Getenv("ZONE") != "south" { t.Skip("south") }"#).needs_fallback);
+    assert!(!case_after("").needs_fallback);
+}
+
+#[test]
+fn a_part_of_a_name_finds_a_test_wherever_it_stands_in_the_name() {
+    let body = r#"resource.Test(t, resource.TestCase{Steps: []resource.TestStep{{Config: "a"}}})"#;
+    let source = format!(
+        "{IMPORTS}func TestAccLoadTestPlan(t *testing.T) {{ {body} }}\n\
+         func TestAccAll(t *testing.T) {{ t.Run(\"TestRun one\", func(t *testing.T) {{ {body} }}) }}\n"
+    );
+    let names = |part: &str| {
+        let request = Request {
+            name_parts: &[part.into()],
+            ..REQUEST
+        };
+        let tests = read_with(&[("a_test.go", source.as_bytes())], request).tests;
+        tests.into_iter().map(|test| test.name).collect::<Vec<_>>()
+    };
+    assert_eq!(names("TestPlan"), ["TestAccLoadTestPlan"]);
+    assert!(names("TestRun_one").contains(&"TestAccAll/TestRun_one".into()));
+}
+
+#[test]
+fn a_further_name_of_the_provider_becomes_an_alias() {
+    let written = "provider \"demotwo\" {\n  zone = 1\n}\nresource \"demo_a\" \"a\" {\n  provider = \"demotwo\"\n}";
+    assert_eq!(
+        program("", &format!("`{written}`"), "").unwrap(),
+        "provider \"demo\" {\n  alias = \"demotwo\"\n  zone = 1\n}\nresource \"demo_a\" \"a\" {\n  provider = demo.demotwo\n}"
+    );
+}
+
+#[test]
+fn another_provider_whose_name_starts_alike_is_no_alias() {
+    let written = "provider \"democc\" {}\nresource \"democc_a\" \"a\" {}";
+    assert_eq!(program("", &format!("`{written}`"), "").unwrap(), written);
+}
+
+#[test]
+fn a_tests_later_programs_that_must_work_are_updates_of_its_first() {
+    let fields = r#"Steps: []resource.TestStep{
+        {Config: testAccThingConfig_basic(name, 1)},
+        {Config: testAccThingConfig_basic(name, 0), ExpectError: regexp.MustCompile("no")},
+        {Config: testAccThingConfig_basic(name, 2)},
+        {Config: testAccThingConfig_basic(name, 2)},
+        {Config: testAccThingConfig_basic(name, 3), ExpectNonEmptyPlan: true},
+    }"#;
+    let builder = r#"func testAccThingConfig_basic(name string, size int) string {
+        return fmt.Sprintf("resource a a { name = %q, size = %d }\n", name, size)
+    }"#;
+    let test = test_with(r#"name := acctest.RandomWithPrefix("tf")"#, fields);
+    let text = |size| format!("resource a a {{ name = \"tf-${{var.prefix}}\", size = {size} }}\n");
+    assert_eq!(
+        read(&(test + builder)).programs[0].updates,
+        [Update {
+            name: "TestAccThing/step-3".into(),
+            from: text(1),
+            to: text(2),
+        }]
     );
 }

@@ -8,6 +8,7 @@ mod fields;
 mod import;
 mod known_values;
 mod program;
+mod updates;
 
 use std::sync::LazyLock;
 
@@ -16,9 +17,10 @@ use serde_json::{Map, Value as Json, json};
 use stackquake_judge::support::{pattern, template};
 
 use self::fields::{Record, pattern_of, term_of, text_of};
+use self::updates::Updates;
 use crate::go::{Halt, Machine, Origin, Value};
 use crate::library::StandIns;
-use crate::test::{Case, Step};
+use crate::test::{Case, Step, Update};
 
 /// The fields of a step that ask for something that a suite cannot do.
 const UNSUPPORTED: [&str; 4] = ["Query", "StateStore", "GenerateConfig", "PostApplyFunc"];
@@ -28,13 +30,13 @@ const LOWER_BOUNDS: [&str; 2] = ["tfversion.SkipBelow", "tfversion.RequireAbove"
 /// Matches the line breaks in a pattern, where they do not stand in a class of characters.
 static LINE_BREAKS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?<before>^|[^\[\\^])(\\n|\n)+"));
 
-/// Reads a `resource.TestCase`. Fails with `Halt::Skip` if the test declines to run.
+/// Reads a `resource.TestCase`, and gives its case and its updates. Fails with `Halt::Skip` if the test declines to run.
 pub fn read(
     machine: &Machine<'_>,
     stand_ins: &StandIns<'_>,
     given: &Value,
     origin: &Origin,
-) -> Result<Case, Halt> {
+) -> Result<(Case, Vec<Update>), Halt> {
     let test = Record::of(given, origin)?;
     if let Some(pre_check) = test.get("PreCheck") {
         // What a precondition asks of a cloud or a server is taken to hold.
@@ -52,6 +54,7 @@ pub fn read(
         stand_ins,
         case: Case::default(),
         number: 0,
+        updates: Updates::default(),
         providers: program::external_providers(&test)?,
     };
     for step in test.list("Steps")? {
@@ -61,7 +64,7 @@ pub fn read(
     if writer.case.program.is_null() {
         return Err(origin.gap("a test with no program").into());
     }
-    Ok(writer.case)
+    Ok((writer.case, writer.updates.found))
 }
 
 /// Adds a test's steps to its case, one after another.
@@ -73,6 +76,7 @@ struct Writer<'a> {
     number: usize,
     /// The versions that the latest step has named for providers.
     providers: program::Versions,
+    updates: Updates,
 }
 
 impl Writer<'_> {
@@ -91,9 +95,11 @@ impl Writer<'_> {
         if self.is_skipped(step)? {
             return Ok(());
         }
+        self.take_environment(step)?;
         // Each plan check counts as dropped until it is added.
         self.case.dropped_checks += checks::count_plan_checks(step)?;
         let mut keys = self.program_keys(step, test)?;
+        self.note_update(step, &keys)?;
         if let Some(error) = step.get("ExpectError") {
             let pattern = template::literal(&on_one_line(&pattern_of(error, &step.origin)?).into());
             keys.insert("expect".into(), json!({ "error": pattern }));
@@ -125,6 +131,17 @@ impl Writer<'_> {
         if milliseconds > 0 {
             self.add("wait", format!("{milliseconds}ms"), &step.origin);
         }
+        Ok(())
+    }
+
+    /// Gives the case the variables that the test has set by its first step. A case has one environment for all its steps.
+    fn take_environment(&mut self, step: &Record) -> Result<(), Halt> {
+        let environment = self.stand_ins.provider_environment()?;
+        if !self.case.program.is_null() && environment != self.case.environment {
+            let construct = "a change to the environment between steps";
+            return Err(step.origin.gap(construct).into());
+        }
+        self.case.environment = environment;
         Ok(())
     }
 

@@ -20,5 +20,5 @@ pub mod syntax;
 mod value;
 
 pub use self::machine::{Call, Halt, Library, Machine};
-pub use self::repository::{Declared, Home, Repository, is_test_file};
+pub use self::repository::{Declared, Home, Repository, is_test_file, line_before};
 pub use self::value::{Closure, Fields, Gap, Origin, Term, Value};

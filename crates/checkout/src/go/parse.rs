@@ -17,6 +17,12 @@ use super::syntax::{
 const DEEPEST: usize = 400;
 
 static GO: LazyLock<Language> = LazyLock::new(|| tree_sitter_go::LANGUAGE.into());
+/// The name of each kind of node, by its id. The grammar itself measures and validates a name each time it is asked.
+static KINDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let ids = 0..GO.node_kind_count() as u16;
+    ids.map(|id| GO.node_kind_for_id(id).unwrap_or("ERROR"))
+        .collect()
+});
 
 pub fn file(source: &str) -> File {
     let mut parser = Parser::new();
@@ -58,7 +64,7 @@ fn line_of(node: Node<'_>) -> u32 {
 
 /// The grammar's name for a node, such as `call_expression`.
 fn kind_of(node: Node<'_>) -> &'static str {
-    GO.node_kind_for_id(node.kind_id()).unwrap_or("ERROR")
+    KINDS.get(usize::from(node.kind_id())).unwrap_or(&"ERROR")
 }
 
 /// A node's named children, without its comments.

@@ -102,6 +102,10 @@ impl Repository {
         }
     }
 
+    pub fn module(&self) -> &str {
+        &self.module
+    }
+
     /// The folder of the package with this import path. `None` if the package belongs to another module.
     pub fn folder_of(&self, import_path: &str) -> Option<PathBuf> {
         let within = Path::new(import_path).strip_prefix(&self.module).ok()?;
@@ -127,7 +131,7 @@ impl Repository {
         found.filter(|declared| declared.home.is_test())
     }
 
-    /// Parses the files that hold a name, until one of them declares it.
+    /// Parses the files that may declare a name, until one of them does.
     fn search(&self, folder: &Folder, key: &(Name, bool), only_in_tests: bool) -> Option<Declared> {
         // Of a method's name, only the part after the dot is in the source.
         let word = key.0.rsplit('.').next()?;
@@ -137,7 +141,7 @@ impl Repository {
             }
             let is_candidate = source.declarations.get().is_none()
                 && (!only_in_tests || is_test_file(&source.path))
-                && source.text.contains(word);
+                && may_declare(&source.text, word);
             if is_candidate {
                 self.parse(folder, source);
             }
@@ -155,6 +159,13 @@ impl Repository {
             }
         }
         found
+    }
+
+    /// Whether the text of one of a folder's test files passes a test.
+    pub fn any_test_file(&self, folder: &Path, test: impl Fn(&str) -> bool) -> bool {
+        let folder = self.folder(folder);
+        let mut sources = folder.sources.iter();
+        sources.any(|source| is_test_file(&source.path) && test(&source.text))
     }
 
     /// Frees what has been read from a folder.
@@ -219,6 +230,27 @@ impl Repository {
             all
         })
     }
+}
+
+/// The part of a line that comes before this offset in a source.
+pub fn line_before(source: &str, offset: usize) -> &str {
+    source[..offset].rsplit('\n').next().unwrap_or_default()
+}
+
+/// Whether a source has a name where it could be declared: after a keyword or a method's receiver, at the start of a
+/// line in a group of declarations, or after other names.
+fn may_declare(source: &str, name: &str) -> bool {
+    let is_in_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+    source.match_indices(name).any(|(start, _)| {
+        let before = &source[..start];
+        if before.ends_with(is_in_name) || source[start + name.len()..].starts_with(is_in_name) {
+            return false;
+        }
+        let before = before.trim_end_matches([' ', '\t']);
+        let mut keywords = ["func", "var", "const", "type", "var (", "const (", "type ("].iter();
+        before.ends_with(['\n', ',', ')', ';', '/'])
+            || keywords.any(|keyword| before.ends_with(keyword))
+    })
 }
 
 fn read_source(path: PathBuf) -> Result<Source, Problem> {

@@ -3,6 +3,8 @@
 //! The testing library's checks are not run here. A call such as `resource.TestCheckResourceAttr(...)` gives a `Term`
 //! of that name, which `case` later turns into an assertion.
 
+mod aliases;
+mod environment;
 mod programs;
 mod random;
 mod standard;
@@ -16,6 +18,7 @@ use std::rc::Rc;
 
 use rand::rngs::StdRng;
 
+use self::environment::Changes;
 use self::programs::Programs;
 pub use self::programs::conventional_name;
 pub use self::standard::PATTERN;
@@ -61,11 +64,14 @@ fn testing_package(path: &str) -> Option<&str> {
 pub struct StandIns<'a> {
     request: Request<'a>,
     finder: &'a Finder<'a>,
+    /// The name of the checkout's provider, if its module's path has one.
+    provider: Option<&'a str>,
     random: RefCell<StdRng>,
     /// The name of the test or subtest that is being read.
     name: RefCell<String>,
     tests: RefCell<Vec<Test>>,
     programs: RefCell<Programs>,
+    environment: RefCell<Changes>,
     /// The checks that delete a resource's object, each with the resource's address.
     disappearances: RefCell<Vec<(Rc<Closure>, String)>>,
     /// How many nanoseconds the test has slept since this was last taken.
@@ -75,6 +81,14 @@ pub struct StandIns<'a> {
 impl StandIns<'_> {
     pub fn test_name(&self) -> String {
         self.name.borrow().clone()
+    }
+
+    /// A program in which the further names that the test gives to its provider are aliases.
+    pub fn with_aliases(&self, program: &str) -> String {
+        match self.provider {
+            Some(provider) => aliases::with_aliases(program, provider),
+            None => program.into(),
+        }
     }
 
     pub fn take_sleep(&self) -> i64 {
@@ -176,6 +190,7 @@ impl Library for StandIns<'_> {
     fn needs_field(&self, package: &str, field: &str) -> bool {
         // The provider is a build of its own, and stackquake has its own checks of a destroy.
         let is_unused = field.ends_with("Factories")
+            || package.ends_with("/helper/schema")
             || ["Providers", "CheckDestroy", "ErrorCheck"].contains(&field);
         !(is_unused && is_testing_module(package))
     }
@@ -199,7 +214,10 @@ impl Library for StandIns<'_> {
                 }
             }
             _ if let Some(text) = result.text() => {
-                self.programs.borrow_mut().note_result(&function.name, text);
+                if programs::has_resource(text) {
+                    let text = self.with_aliases(text);
+                    self.programs.borrow_mut().note_result(&function.name, text);
+                }
             }
             _ => {}
         }

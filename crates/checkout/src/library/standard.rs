@@ -6,7 +6,6 @@ use itertools::Itertools;
 
 use super::StandIns;
 use crate::go::{Call, Halt, Machine, Origin, Term, Value, format};
-use crate::test::Variable;
 
 /// The name of the term for a compiled regular expression. Its argument is the pattern.
 pub const PATTERN: &str = "regexp.Regexp";
@@ -94,31 +93,6 @@ impl StandIns<'_> {
             }
             _ => None,
         })
-    }
-
-    /// An environment variable's value, and whether the variable is set. `None` if its name is unknown.
-    fn variable(&self, name: &Value, origin: &Origin) -> Option<(Value, bool)> {
-        let name = name.text()?;
-        Some(match self.request.surroundings.variable(name) {
-            Variable::Unset => ("".into(), false),
-            Variable::Known(value) => (value.into(), true),
-            Variable::Hidden => (origin.unknown(format!("the value of `{name}`")), true),
-        })
-    }
-
-    /// Handles a call that sets or unsets an environment variable. A case cannot change its provider's environment, so
-    /// the test can be read only if the variable is already as the call would leave it.
-    pub(super) fn set_variable(&self, call: &Call<'_>) -> Result<Value, Halt> {
-        let wanted = call.arguments.get(1).map_or(Some(""), Value::text);
-        let present = call
-            .arguments
-            .first()
-            .and_then(|name| self.variable(name, call.origin));
-        if wanted.is_some() && present.is_some_and(|(value, _)| value.text() == wanted) {
-            return Ok(Value::Nil);
-        }
-        let gap = call.origin.gap("a change to an environment variable");
-        Err(Halt::Unreadable(gap))
     }
 }
 

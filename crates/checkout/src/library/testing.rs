@@ -6,11 +6,11 @@ use stackquake_judge::support::one_line;
 
 use super::{StandIns, random};
 use crate::case;
-use crate::checkout::Request;
+use crate::checkout::{Request, provider_in};
 use crate::finder::Finder;
 use crate::go::syntax::Declaration;
 use crate::go::{Call, Declared, Halt, Machine, Origin, Repository, Value, format};
-use crate::test::{Reading, Test};
+use crate::test::{Reading, Test, Update};
 
 /// The name of the term for a `*testing.T`.
 pub(super) const HANDLE: &str = "testing.T";
@@ -21,6 +21,8 @@ pub struct Found {
     pub tests: Vec<Test>,
     /// The programs, each with its name.
     pub programs: Vec<(String, String)>,
+    /// The updates, each with the name of its test's first program.
+    pub updates: Vec<(String, Update)>,
 }
 
 pub fn read_test(
@@ -32,10 +34,12 @@ pub fn read_test(
     let stand_ins = StandIns {
         request,
         finder,
+        provider: provider_in(repository.module()),
         random: random::generator(request.seed, &function.name).into(),
         name: RefCell::default(),
         tests: RefCell::default(),
         programs: RefCell::default(),
+        environment: RefCell::default(),
         disappearances: RefCell::default(),
         slept: RefCell::default(),
     };
@@ -52,9 +56,11 @@ pub fn read_test(
             &origin,
         );
     }
+    let programs = stand_ins.programs.into_inner();
     Found {
         tests: stand_ins.tests.into_inner(),
-        programs: stand_ins.programs.into_inner().named(),
+        programs: programs.named(),
+        updates: programs.updates(),
     }
 }
 
@@ -63,6 +69,7 @@ impl StandIns<'_> {
     /// one more if it ends early.
     fn run(&self, machine: &Machine<'_>, name: String, function: &Value, origin: &Origin) {
         let outer_name = self.name.replace(name);
+        let outer_environment = self.environment.borrow().clone();
         let count_before = self.tests.borrow().len();
         let handle = origin.term(HANDLE, Vec::new());
         match machine.call(function, &[handle], origin) {
@@ -75,6 +82,8 @@ impl StandIns<'_> {
             }
             Ok(_) => {}
         }
+        // A subtest puts the environment back, if only in a deferred call, which is not evaluated.
+        self.environment.replace(outer_environment);
         self.name.replace(outer_name);
     }
 
@@ -104,11 +113,11 @@ impl StandIns<'_> {
         machine.spend(self.tests.borrow().len(), || call.origin.clone())?;
         let given = call.arguments.get(1).unwrap_or(&Value::Nil);
         let reading = match case::read(machine, self, given, call.origin) {
-            Ok(case) => {
+            Ok((case, updates)) => {
                 if let Some(text) = case.program.as_str() {
                     self.programs
                         .borrow_mut()
-                        .note_first(&self.test_name(), text);
+                        .note_first(&self.test_name(), text, updates);
                 }
                 Reading::Read(case)
             }

@@ -77,6 +77,7 @@ definitions:
       timeout: { <<: *duration, description: "The default for every step, settling included.", default: 10m }
       parallelism: { <<: *count, description: How many resources the engine works on at once. }
       retries: { <<: *count, description: How often the AWS provider's SDK tries a call. }
+      only: { <<: *strings, description: The addresses of the resources that the whole case is limited to. }
       backend: { description: Where the state is kept., enum: [local, s3], default: local }
       lag:
         description: Service name to how long its writes take to be seen.
