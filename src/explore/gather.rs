@@ -232,6 +232,7 @@ impl Search<'_> {
         let request = Request {
             surroundings: &supplied,
             fallback: None,
+            wants_programs: true,
             seed: 0,
             name_parts: &[],
         };

@@ -44,7 +44,8 @@ impl Program {
     /// whole repository, of which the module needs only its sources.
     pub(super) fn drop_unused_files(&mut self) {
         let mut sources = self.files.values().flatten();
-        if sources.any(|text| OPENS_FILES.is_match(text)) {
+        let has_only_sources = self.files.values().all(Option::is_some);
+        if has_only_sources || sources.any(|text| OPENS_FILES.is_match(text)) {
             return;
         }
         let mut files = std::mem::take(&mut self.files);

@@ -141,6 +141,7 @@ pub fn load(
             region: OTHER_REGION,
             ..supplied
         }),
+        wants_programs: false,
         seed: wanted.seed,
         name_parts: wanted.name_parts,
     };

@@ -31,6 +31,8 @@ pub struct Request<'a> {
     pub surroundings: &'a dyn Surroundings,
     /// A test that skips itself is read again in these surroundings.
     pub fallback: Option<&'a dyn Surroundings>,
+    /// Whether the tests' programs and updates are collected too, which takes time.
+    pub wants_programs: bool,
     /// The random names of a test depend only on this and on the test's name.
     pub seed: u64,
     /// If there are any, only the tests that may have one of these in their own or their package's name are read.

@@ -18,7 +18,8 @@ pub struct Package {
     pub name: String,
     pub folder: PathBuf,
     pub tests: Vec<Test>,
-    /// Each test's first program, and every program whose function is named like `testAccRoleConfig_basic`.
+    /// Each test's first program, and every program whose function is named like `testAccRoleConfig_basic`. There
+    /// are none unless the request wants them.
     pub programs: Vec<NamedProgram>,
     /// The files that could not be read, or are not valid Go.
     pub problems: Vec<Problem>,
@@ -61,7 +62,8 @@ pub(crate) fn read(
         }
     }
     for declared in &declarations {
-        if let Declaration::Function(function) = &declared.declaration
+        if request.wants_programs
+            && let Declaration::Function(function) = &declared.declaration
             && let Some(name) = library::conventional_name(&declared.name)
         {
             programs.entry(name).or_insert_with(|| {

@@ -94,6 +94,7 @@ fn write(root: &Path, name: &str, bytes: impl AsRef<[u8]>) {
 const REQUEST: Request<'_> = Request {
     surroundings: &Lab { zone: "north" },
     fallback: Some(&Lab { zone: "south" }),
+    wants_programs: true,
     seed: 0,
     name_parts: &[],
 };

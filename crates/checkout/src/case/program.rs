@@ -49,7 +49,7 @@ impl Writer<'_> {
     fn program_of(&self, step: &Record) -> Result<Option<Json>, Halt> {
         let origin = &step.origin;
         if let Some(text) = step.text("Config")? {
-            let text = self.stand_ins.with_aliases(&text);
+            let text = self.stand_ins.with_aliases(text);
             // A suite would take a text of one line with no block in it for a path.
             let ending = if text.contains('\n') { "" } else { "\n" };
             return Ok(Some(format!("{text}{ending}").into()));

@@ -213,11 +213,12 @@ impl Library for StandIns<'_> {
                         .push((check.clone(), address));
                 }
             }
-            _ if let Some(text) = result.text() => {
-                if programs::has_resource(text) {
-                    let text = self.with_aliases(text);
-                    self.programs.borrow_mut().note_result(&function.name, text);
-                }
+            _ if self.request.wants_programs
+                && let Some(text) = result.text()
+                && programs::has_resource(text) =>
+            {
+                let text = self.with_aliases(text);
+                self.programs.borrow_mut().note_result(&function.name, text);
             }
             _ => {}
         }

@@ -114,7 +114,9 @@ impl StandIns<'_> {
         let given = call.arguments.get(1).unwrap_or(&Value::Nil);
         let reading = match case::read(machine, self, given, call.origin) {
             Ok((case, updates)) => {
-                if let Some(text) = case.program.as_str() {
+                if self.request.wants_programs
+                    && let Some(text) = case.program.as_str()
+                {
                     self.programs
                         .borrow_mut()
                         .note_first(&self.test_name(), text, updates);
