@@ -306,9 +306,13 @@ fn jobs_and_results<'a>(
         .iter()
         .map(|case| (&case.name, case))
         .collect();
-    for (scope, _) in &planned.programs {
-        // The fault-free jobs are not kept, so those of the whole program are built again and matched by name.
-        for job in scope.fault_free_jobs(Extent::WHOLE, &Map::new())? {
+    for (scope, plan) in &planned.programs {
+        // The fault-free jobs are not kept, so those of the program and its rest are built again and matched by name.
+        let mut jobs = scope.fault_free_jobs(Extent::WHOLE, &Map::new())?;
+        if !plan.only.is_empty() {
+            jobs.extend(scope.fault_free_jobs(Extent::Only(&plan.only), &Map::new())?);
+        }
+        for job in jobs {
             if let Some(case) = fault_free.get(&job.case.name) {
                 ran.push((job, *case));
             }

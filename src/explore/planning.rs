@@ -94,20 +94,20 @@ impl Scope<'_> {
         self.explorer.out.remove(&plan_file)?;
         let whole = self.rehearse(jobs, Vec::new()).await;
         if whole.cases.iter().any(is_skipped) {
-            return Ok(self.without_trials(whole, PlanStatus::OverBudget));
+            return Ok(self.without_trials(whole, None, PlanStatus::OverBudget));
         }
         let obstacle = why_unusable(&whole.cases, &whole.traces);
         let rest = match obstacle {
             None => None,
             Some(why) if may_spare_some(why) => self.rehearse_rest(&whole).await?,
-            Some(why) => return Ok(self.without_trials(whole, PlanStatus::Unusable(why))),
+            Some(why) => return Ok(self.without_trials(whole, None, PlanStatus::Unusable(why))),
         };
         let Some(mut plan) = self.plan(rest.as_ref().unwrap_or(&whole)).await? else {
-            return Ok(self.without_trials(whole, PlanStatus::OverBudget));
+            return Ok(self.without_trials(whole, rest, PlanStatus::OverBudget));
         };
         if let Some(why) = obstacle {
             if plan.trials.is_empty() {
-                return Ok(self.without_trials(whole, PlanStatus::Unusable(why)));
+                return Ok(self.without_trials(whole, rest, PlanStatus::Unusable(why)));
             }
             plan.obstacle = Some(why);
             self.add_left_out(&mut plan, &whole, why);
@@ -135,18 +135,30 @@ impl Scope<'_> {
         self.file(saved_plan::FILE).is_file()
     }
 
-    /// A program that gets no trials, with those of its fault-free runs that were not skipped.
-    fn without_trials(&self, whole: Rehearsal, status: PlanStatus) -> PlannedProgram {
+    /// A program that gets no trials, with those of its own and its rest's fault-free runs that were not skipped.
+    fn without_trials(
+        &self,
+        whole: Rehearsal,
+        rest: Option<Rehearsal>,
+        status: PlanStatus,
+    ) -> PlannedProgram {
         let Rehearsal {
             mut cases, traces, ..
         } = whole;
         // Only a run that was not skipped can have seen the program's secrets.
         let first_ended = cases.iter().position(|case| !is_skipped(case));
-        let plan = Plan {
+        let mut plan = Plan {
             timeout: DEFAULT_TIMEOUT,
             secrecy: self.secrecy(&traces[first_ended.unwrap_or_default()]),
             ..Plan::default()
         };
+        if let Some(rest) = rest {
+            if let Some(ended) = rest.cases.iter().position(|case| !is_skipped(case)) {
+                plan.secrecy.include(self.secrecy(&rest.traces[ended]));
+            }
+            plan.only = rest.only;
+            cases.extend(rest.cases);
+        }
         cases.retain(|case| !is_skipped(case));
         PlannedProgram {
             cases,

@@ -55,7 +55,15 @@ impl Scope<'_> {
                 && !failed.contains(&address)
                 && !dependents.contains(&block_of(address))
         });
+        // The rest is written under `--out`, so an instance whose key holds a secret is named by its block.
+        let secrets = traces[0].secrets.as_ref();
+        let is_secret = |address: &str| secrets.is_some_and(|known| known.is_real_one_in(address));
+        rest.retain(|address| !is_secret(address) || !failed_blocks.contains(&block_of(address)));
+        for address in rest.iter_mut().filter(|address| is_secret(address)) {
+            *address = block_of(address);
+        }
         rest.sort();
+        rest.dedup();
         rest
     }
 

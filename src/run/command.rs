@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 
 use super::context::CaseContext;
@@ -53,16 +53,47 @@ impl Commands<'_> {
 
     /// The command with the case's `only` as its targets, if it takes targets and has none of its own. To the checks
     /// those resources are the whole program, so the step is not recorded as targeted.
-    fn limited(&self, command: &Command, stack: &str) -> Command {
+    fn limited(&self, command: &Command, stack: &str) -> Result<Command> {
         let mut command = command.clone();
+        let only = &self.case.job.case.only;
         let takes_targets = matches!(
             command.verb,
             Verb::Apply { plan: None } | Verb::Plan { .. } | Verb::Refresh | Verb::Destroy
         );
-        if takes_targets && stack != SETUP_STACK && command.reach.targets.is_empty() {
-            command.reach.targets.clone_from(&self.case.job.case.only);
+        let has_own = !command.reach.targets.is_empty();
+        if only.is_empty() || !takes_targets || has_own || stack == SETUP_STACK {
+            return Ok(command);
         }
-        command
+        command.reach.targets.clone_from(only);
+        // An apply makes what its targets depend on, but a destroy removes only what it is told to.
+        if matches!(command.verb, Verb::Destroy) {
+            let made = self.addresses_in_state(stack)?.into_iter();
+            let others = made.filter(|address| !only.contains(address));
+            command.reach.targets.extend(others);
+        }
+        Ok(command)
+    }
+
+    fn addresses_in_state(&self, stack: &str) -> Result<Vec<String>> {
+        self.case.stack(stack, |stack| {
+            let resources = stack.state.managed();
+            resources.map(|resource| resource.address.clone()).collect()
+        })
+    }
+
+    /// Fails if the stack's first apply has made nothing for an entry of the case's `only`. The engine accepts such a
+    /// target in silence, so the case would pass without having tested that entry.
+    fn refuse_unmatched_only(&self, stack: &str) -> Result<()> {
+        let made = self.addresses_in_state(stack)?;
+        for entry in &self.case.job.case.only {
+            let mut endings = made
+                .iter()
+                .filter_map(|address| address.strip_prefix(entry));
+            if !endings.any(|ending| ending.is_empty() || ending.starts_with(['.', '['])) {
+                bail!("`only` names {entry}, and the apply made no such resource");
+            }
+        }
+        Ok(())
     }
 
     /// Runs a command as one step, with `faults` on its calls. Then records what state and cloud hold.
@@ -75,6 +106,9 @@ impl Commands<'_> {
         let name = info.stack.clone();
         info.targeted = !command.reach.targets.is_empty() || !command.refresh;
         info.replaced.clone_from(&command.reach.replaced);
+        if let Verb::Disappear { address } = &command.verb {
+            info.disappeared = Some(address.clone());
+        }
         // The history numbers the case's lag rules after the step's own rules.
         info.faults = [faults.infos(), self.case.traffic.account.lag.infos()].concat();
         info.soft_timeout = self.case.job.soft_timeout(command.timeout);
@@ -84,6 +118,10 @@ impl Commands<'_> {
                 .case
                 .stack(&name, |stack| stack.plans.get(plan).copied())?;
         }
+        let limited = self.limited(command, &name)?;
+        let is_first_limited_apply = matches!(command.verb, Verb::Apply { .. })
+            && limited.reach.targets != command.reach.targets
+            && self.addresses_in_state(&name)?.is_empty();
         let engine = self.case.stack(&name, |stack| stack.engine.clone())?;
         let id = self.case.begin(info.clone());
         *self.case.last_commands.lock() = id..id + 1;
@@ -98,9 +136,7 @@ impl Commands<'_> {
             self.case.traffic.start_probing();
         }
         let step_proxy = StepProxy::new(self.case.traffic.clone(), id, faults);
-        let executed = engine
-            .execute(&self.limited(command, &name), &step_proxy)
-            .await;
+        let executed = engine.execute(&limited, &step_proxy).await;
         step_proxy.close().await;
         let Executed {
             mut outcome,
@@ -158,6 +194,9 @@ impl Commands<'_> {
                 self.case.record(id, Event::LockLeft);
             }
             self.observer.read_cloud(id).await;
+        }
+        if is_first_limited_apply && outcome.succeeded() && info.branch.is_none() {
+            self.refuse_unmatched_only(&name)?;
         }
         self.case.complete_step(id);
         self.case.stack(&name, |stack| {

@@ -214,3 +214,11 @@ cases:
     .run(&["--engine=terraform", "--engine=pulumi"]);
     assert_eq!(ran.verdicts(), ["pass", "pass"]);
 }
+
+#[test]
+fn an_only_that_names_no_resource_is_no_pass() {
+    let suite = format!("cases: [{{ name: a, only: [aws_iam_user.typo], terraform: {USER} }}]");
+    let ran = Project::with(&suite).run(&[]);
+    assert_eq!(ran.verdicts(), ["inconclusive"]);
+    assert!(ran.text.contains("`only` names aws_iam_user.typo"));
+}

@@ -147,3 +147,17 @@ cases:
     steps:
       - apply
       - assert: { cloud: s3:GetObject, params: { Bucket: "{{ prefix }}", Key: a page }, path: ContentLength, equals: 5 }
+
+  - name: only-a-resource-and-what-it-depends-on
+    engines: [terraform]
+    only: [aws_iam_user_policy.reader]
+    terraform: |
+      resource "aws_iam_user" "reader" { name = var.prefix }
+      resource "aws_iam_user_policy" "reader" {
+        user   = aws_iam_user.reader.name
+        policy = jsonencode({ Version = "2012-10-17", Statement = [{ Effect = "Allow", Action = "s3:GetObject", Resource = "*" }] })
+      }
+      resource "aws_iam_group" "left_out" { name = var.prefix }
+    steps:
+      - apply
+      - assert: { state: aws_iam_group.left_out, exists: false }

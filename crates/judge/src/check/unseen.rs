@@ -179,12 +179,15 @@ fn is_vouched_for(
             let next = timeline.steps[change.step.id..]
                 .iter()
                 .find(|later| later.runs_on(stack));
-            // A plan to create the resource anew shows that the object is gone, and that the provider has noticed.
+            // After a deletion, a plan to create the resource anew shows that the provider has noticed. A `disappear` step
+            // is a deletion whatever its calls are named.
+            let is_deletion = change.call.role == Role::Delete
+                || change.step.info.disappeared.as_deref() == Some(address);
             let planned = next.and_then(Step::plain_plan).unwrap_or_default();
-            if planned
+            let is_made_anew = planned
                 .iter()
-                .any(|own| own.address == address && own.kind == ChangeKind::Create)
-            {
+                .any(|own| own.address == address && own.kind == ChangeKind::Create);
+            if is_deletion && is_made_anew {
                 return true;
             }
             change.call.role == Role::Delete && next.is_some_and(|next| next.is(Action::Destroy))

@@ -63,6 +63,9 @@ pub struct StepInfo {
     /// The resources that the step is told to replace.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replaced: Vec<String>,
+    /// The resource whose object a `disappear` step deletes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disappeared: Option<String>,
 }
 
 /// The position of a step inside a `parallel`.

@@ -131,3 +131,11 @@ fn a_deletion_needs_no_read_if_the_next_plan_creates_that_resource_anew() {
     planning("odd.a").assert_passes();
     planning("odd.b").assert_inconclusive(UNSEEN);
 }
+
+#[test]
+fn an_update_is_not_vouched_for_by_a_plan_that_creates_the_resource_anew() {
+    let mut case = created();
+    case.cloud().call("Update", "odd a");
+    case.plan().plans(Create, "odd.a");
+    case.assert_inconclusive(UNSEEN);
+}
