@@ -43,6 +43,7 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         trial: job.mode.trial.clone(),
         repeat: job.mode.repeat,
         failed_rehearsal: job.mode.failed_rehearsal,
+        is_acceptance_test: job.case.acceptance.is_some(),
         rerun: format!("stackquake run {command_line}"),
         flags: flags_among(&arguments.iter().map(String::as_str).collect_vec()),
         ..CaseInfo::default()

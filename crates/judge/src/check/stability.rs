@@ -52,7 +52,8 @@ pub(super) fn check(timeline: &Timeline<'_>) -> Vec<Violation> {
             continue;
         }
         let stack = step.info.stack.as_str();
-        if step.info.reconfigured {
+        // A provider's own test says of each plan whether it may have changes, and its author may have accepted some.
+        if step.info.reconfigured || timeline.history.case.is_acceptance_test {
             settled.remove(stack);
         }
         for violation in unexpected_changes(timeline, step, settled.get(stack)) {

@@ -57,6 +57,9 @@ pub struct CaseInfo {
     /// The program's rehearsal, which has no fault, did not pass.
     #[serde(default)]
     pub failed_rehearsal: bool,
+    /// The case is one of a provider's own tests, each of whose plans says whether it is to be empty.
+    #[serde(default)]
+    pub is_acceptance_test: bool,
 }
 
 /// The sources that a report quotes, so that a reader can reproduce the case. They are left out if they may hold a

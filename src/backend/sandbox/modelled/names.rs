@@ -29,6 +29,8 @@ const PACKAGING: [&str; 18] = [
     "set",
 ];
 
+const SHORTEST_END: usize = 7;
+
 /// The ways in which a call can name an object. A "handle" is an object's id, ARN or name.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Handle {
@@ -84,7 +86,7 @@ pub(super) fn means(word: &str, kind: &str) -> bool {
 /// How a member names an object of this kind, if it does.
 pub(super) fn own_handle(member: &str, kind: &str) -> Option<Handle> {
     if let Some((word, handle)) = handle(member)
-        && means(word, kind)
+        && (means(word, kind) || drops_middle_of(word, kind))
     {
         return Some(handle);
     }
@@ -92,6 +94,17 @@ pub(super) fn own_handle(member: &str, kind: &str) -> Option<Handle> {
         return Some(Handle::Identifier);
     }
     None
+}
+
+/// Whether a word is a kind without a word in its middle, as `transitgatewayattachment` is of
+/// `transitgatewayvpcattachment`. Both ends must be long enough not to match by chance.
+fn drops_middle_of(word: &str, kind: &str) -> bool {
+    let mut splits = SHORTEST_END..=word.len().saturating_sub(SHORTEST_END);
+    word.len() < kind.len()
+        && splits.any(|index| {
+            let parts = word.split_at_checked(index);
+            parts.is_some_and(|(start, end)| kind.starts_with(start) && kind.ends_with(end))
+        })
 }
 
 /// Strips the endings in `PACKAGING` from a name, so that `vpcconfig` and `vpcconfigresponse` both give `vpc`.

@@ -465,3 +465,71 @@ fn an_object_that_is_dropped_after_a_successful_read_is_the_providers_only_on_a_
     assert!(dropping(Grade::Real).starts_with("provider: it dropped the object"));
     assert!(dropping(Grade::Consistent).starts_with("unknown"));
 }
+
+#[test]
+fn an_object_that_outlives_a_write_of_another_verb_is_the_providers_only_on_a_real_cloud() {
+    let disabling = |grade: Grade| {
+        let mut case = applied();
+        case.destroy()
+            .call("Disable", "role a")
+            .with_call(|call| call.grade = Some(grade))
+            .drops("role.a");
+        ruling(&case)
+    };
+    assert!(disabling(Grade::Real).starts_with("provider: it dropped the object"));
+    assert!(disabling(Grade::Consistent).starts_with("unknown"));
+}
+
+#[test]
+fn a_value_that_a_read_of_another_resources_object_returns_was_not_read_back() {
+    let tags = json!([{"Key": "team", "Value": "a"}]);
+    let reading = |id: &str| {
+        let mut case = applied();
+        case.with_call(|call| call.params = json!({"Name": "a", "Tags": tags}))
+            .begins(Create, "group.g")
+            .exchange(
+                "CreateGroup",
+                json!({"Tags": tags}),
+                json!({"Id": "group-1"}),
+            )
+            .with_call(|call| call.owners = vec!["group.g".into()])
+            .finishes("group.g");
+        case.settle_plan()
+            .exchange("Get", json!({"Id": id}), json!({"Tags": tags}));
+        plans_tag(&mut case, json!("a"), Source::Fixed);
+        ruling(&case)
+    };
+    assert!(reading("role-1").starts_with("provider"));
+    assert!(reading("group-1").starts_with("unknown"));
+}
+
+#[test]
+fn a_panic_before_any_call_of_an_update_may_be_due_to_what_the_sandbox_put_in_state() {
+    let panicking = |kind| {
+        let mut case = applied();
+        case.apply()
+            .begins(kind, "role.a")
+            .fails("role.a", "Plugin did not respond")
+            .panics(
+                "panic: runtime error: index out of range\n\ngoroutine 1 [running]:\nmain.update()",
+            );
+        ruling(&case)
+    };
+    assert!(panicking(Create).starts_with("provider"));
+    assert!(panicking(Update).starts_with("unknown"));
+}
+
+#[test]
+fn a_disappearance_that_only_resets_a_setting_is_no_witness() {
+    let asserting = |disappeared: Option<&str>| {
+        let mut case = applied();
+        case.cloud()
+            .keep()
+            .alters("role a", "new")
+            .with(|step| step.info.disappeared = disappeared.map(Into::into));
+        case.settle_plan().plans(Update, "role.a");
+        ruling(&case)
+    };
+    assert!(asserting(None).starts_with("provider"));
+    assert!(asserting(Some("role.a")).starts_with("unknown"));
+}

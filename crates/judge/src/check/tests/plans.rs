@@ -218,3 +218,18 @@ fn a_refused_write_that_carries_nothing_of_the_edit_loses_no_update() {
         ["lost-update role.a provider <- deny Put"]
     );
 }
+
+#[test]
+fn a_providers_own_test_may_accept_a_change_unless_its_plan_must_be_stable() {
+    let planning = |expect: Expect| {
+        let mut case = applied();
+        case.info.is_acceptance_test = true;
+        case.plan().expect(expect).plans(Update, "role.a");
+        case
+    };
+    planning(Expect::Success).assert_passes();
+    assert_eq!(
+        planning(Expect::Stable).findings(),
+        ["unstable-plan role.a unknown"]
+    );
+}

@@ -10,7 +10,7 @@
 use super::claim::Witness;
 use crate::check::blame::inquiry::Inquiry;
 use crate::check::crash::is_in_upgrade;
-use crate::history::{Breach, Expect, FindingKind, Grade, wire};
+use crate::history::{Breach, ChangeKind, Expect, FindingKind, Grade, wire};
 use crate::model::Action;
 use crate::vocabulary::{ErrorClass, Role};
 
@@ -31,7 +31,12 @@ pub(super) fn crash<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         .last_call()
         .filter(|call| !inquiry.step.is_in_refresh(call) || inquiry.step.work().is_empty());
     // An SDK that panics before it has sent anything may lack something that a user's machine would have.
-    if site.is_in_planning || last.is_none() && !site.is_in_sdk {
+    let is_before_any_call = last.is_none() && !site.is_in_sdk;
+    // An update starts from what earlier responses put in state, and the sandbox's may lack a value that AWS fills in.
+    let work = inquiry.step.work_on(inquiry.address());
+    let is_update = work.is_some_and(|work| work.kind == ChangeKind::Update);
+    let is_state_sound = !is_update || inquiry.has_only_real_responses();
+    if site.is_in_planning || is_before_any_call && is_state_sound {
         return Some(Witness::standing_alone(
             "it panicked on the program alone, before any answer of the cloud",
         ));

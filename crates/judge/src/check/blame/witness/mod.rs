@@ -18,8 +18,9 @@ pub(super) use self::claim::Witness;
 pub use self::updates::of_update;
 use super::inquiry::Inquiry;
 use crate::check::circumstances::fault_in_words;
-use crate::history::FindingKind;
+use crate::history::{FindingKind, Grade};
 use crate::model::Action;
+use crate::vocabulary::Role;
 
 /// Finds a witness for a violation, by the rules for its kind. `None` if no calls show a mistake of the provider.
 pub(super) fn find<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
@@ -68,6 +69,11 @@ pub(super) fn find<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 fn after_fault<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let trigger = inquiry.trigger?;
     if !inquiry.has_clean_control() {
+        return None;
+    }
+    // A `disappear` that deletes nothing resets a setting, and the sandbox cannot vouch for what that leaves.
+    let is_reset = trigger.step.info.disappeared.is_some() && trigger.call.role != Role::Delete;
+    if is_reset && trigger.call.grade != Some(Grade::Real) {
         return None;
     }
     let name = &trigger.call.call;

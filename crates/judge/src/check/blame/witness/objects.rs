@@ -77,7 +77,8 @@ pub(super) fn undeleted<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         Some(fault) => deletes
             .iter()
             .any(|delete| delete.id >= fault.id && delete.names_object(object)),
-        None => !deletes.is_empty(),
+        // A write with another verb, such as `Disable`, may remove the object on AWS and not in the sandbox.
+        None => !deletes.is_empty() || calls.iter().any(|call| may_delete_on_aws(call)),
     };
     let last = inquiry.last_call();
     // A provider is right to believe a cloud that says, with no fault, that the object is gone.
@@ -96,6 +97,10 @@ pub(super) fn undeleted<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     };
     let claim = format!("it dropped the object from state{after}, and no call deleted it");
     Some(Witness::new(claim, fault.or(last)))
+}
+
+fn may_delete_on_aws(call: &CallRecord) -> bool {
+    call.changed_cloud() && call.role != Role::Create && call.grade != Some(Grade::Real)
 }
 
 /// Finds a witness that the provider kept an object in state though it knew that the object was gone. The witness is

@@ -21,6 +21,7 @@ use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, Change, ChangeKind, Difference, Expect, Grade, Source};
 use crate::model::{Action, canonical};
 use crate::support::{leaves, members, plain_text};
+use crate::vocabulary::Role;
 
 /// Finds a witness for an unstable plan. The rules depend on what the plan follows: a changed response, an upgrade, an
 /// import, an update or a plain apply. `None` if no calls show that the provider caused the plan's change.
@@ -376,6 +377,7 @@ fn not_read_back<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Opti
     let reads = refresh_reads(inquiry);
     let (read, body) = *reads
         .iter()
+        .filter(|(read, _)| !reads_other_holder(inquiry, read, difference))
         .find(|(_, body)| wire::sighting(path, after, body) == Sighting::Named)?;
     if read.grade != Some(Grade::Real) {
         let has_exactly = |value: &Value| {
@@ -413,6 +415,24 @@ fn not_read_back<'a>(inquiry: &Inquiry<'_, 'a>, difference: &Difference) -> Opti
         read.call
     );
     Some(Witness::new(claim, [write, read]))
+}
+
+/// Whether a read asks for an object that another resource made with the same value, as when two share a tag.
+fn reads_other_holder(
+    inquiry: &Inquiry<'_, '_>,
+    read: &CallRecord,
+    difference: &Difference,
+) -> bool {
+    let keys = leaves(&read.params);
+    let mut calls = inquiry.timeline.steps.iter().flat_map(|step| &step.calls);
+    calls.any(|call| {
+        let is_others_create = call.role == Role::Create && !inquiry.is_own(call);
+        is_others_create
+            && wire::sighting(&difference.path, &difference.after, &call.params) == Sighting::Named
+            && call.answer().is_some_and(|made| {
+                !keys.is_empty() && keys.iter().all(|key| wire::holds(key, made))
+            })
+    })
 }
 
 /// Finds a witness that no request has a text which the program gives, so that the cloud still returns another value.
