@@ -64,11 +64,17 @@ pub(super) fn refuse_untrusted(job: &Job, options: &Options) -> Result<(), Probl
     let Some(reason) = reasons.first() else {
         return Ok(());
     };
-    Err(Problem::new(format!(
-        "{} needs --trust-program, since {reason}",
+    // A job that only applies a program belongs to no suite, and so has no name.
+    let subject = if job.case.name.is_empty() {
+        "the program".to_owned()
+    } else {
         job.id()
-    ))
-    .hint("read it first: with that flag it runs as you, and can read and write all your files"))
+    };
+    Err(
+        Problem::new(format!("{subject} needs --trust-program, since {reason}")).hint(
+            "read it first: with that flag it runs as you, and can read and write all your files",
+        ),
+    )
 }
 
 /// Whether a target is built in, or named by `--targets`. The suite has not chosen the commands of such a target.

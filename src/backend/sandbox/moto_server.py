@@ -139,7 +139,9 @@ def put_type_in_balancer_arns(models: Any) -> None:
     real_create, real_arn = models.ELBv2Backend.create_load_balancer, models.make_arn_for_load_balancer
 
     def create_load_balancer(backend: Any, *names: Any, **settings: Any) -> Any:
-        caller.balancer = {"network": "net", "gateway": "gwy"}.get(settings.get("loadbalancer_type", ""), "app")
+        caller.balancer = {"network": "net", "gateway": "gwy"}.get(
+            settings.get("loadbalancer_type", ""), "app"
+        )
         return real_create(backend, *names, **settings)
 
     def make_arn(**parts: str) -> str:
