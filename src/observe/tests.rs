@@ -239,6 +239,17 @@ async fn every_type_of_the_catalog_is_seen_once_made_and_gone_once_swept() {
     )
     .await;
 
+    let zone = json!({"Name": "a.test", "CallerReference": "r"});
+    let zone = make("route53:CreateHostedZone", zone).await["HostedZone"]["Id"].take();
+    let change_record = async |action: &str| {
+        let record = json!({"Name": "www.a.test", "Type": "A", "TTL": 60, "ResourceRecords": [{"Value": "192.0.2.1"}]});
+        let batch = json!({"Changes": [{"Action": action, "ResourceRecordSet": record}]});
+        let id = zone.as_str().unwrap().rsplit('/').next();
+        let params = json!({"HostedZoneId": id, "ChangeBatch": batch});
+        make("route53:ChangeResourceRecordSets", params).await
+    };
+    change_record("CREATE").await;
+
     let mut inventory = inventory(&traffic);
     let made = inventory.read().await;
     let unless = |wanted: fn(&Presence) -> bool, all: &[ObjectReading]| -> Vec<_> {
@@ -263,9 +274,11 @@ async fn every_type_of_the_catalog_is_seen_once_made_and_gone_once_swept() {
             .count()
     );
 
-    let swept = inventory
-        .sweep(made.iter().map(|seen| seen.object.clone()).collect())
-        .await;
+    // A DNS record has no delete of its own in the catalog, since a sweep removes it with its zone.
+    change_record("DELETE").await;
+    let objects = made.iter().map(|seen| seen.object.clone());
+    let deletable = objects.filter(|object| object.type_name != "DNS record");
+    let swept = inventory.sweep(deletable.collect()).await;
     assert_eq!(
         swept
             .iter()

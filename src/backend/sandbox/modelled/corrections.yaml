@@ -89,7 +89,6 @@ values:
   "redshift:Cluster.AvailabilityZoneRelocationStatus": disabled
   "redshift:Cluster.ClusterAvailabilityStatus": Available
   "redshift:Cluster.MultiAZ": Disabled
-  "s3:GetObjectOutput.ServerSideEncryption": AES256
   "s3:HeadObjectOutput.ServerSideEncryption": AES256
   "servicecatalog:TagOptionDetail.Active": true
   "ssm-incidents:RegionInfo.sseKmsKeyId": DefaultKey

@@ -223,12 +223,14 @@ fn follow(store: &mut Store, request: &Request<'_>, mut output: Value) -> Option
         }
     }
 
+    // A raw body may have been too large to decode, and would then be lost in a new response.
+    let payload = request.output().payload();
+    if payload.is_some_and(|(_, payload)| payload.is_raw()) {
+        return None;
+    }
     let is_completed = output != original;
     // moto writes some of JSON's numbers and times as text, which SDKs refuse. Decoding has put that right.
-    let payload = request.output().payload();
-    let needs_encoding =
-        request.operation.speaks_json() && payload.is_none_or(|(_, payload)| !payload.is_raw());
-    if !is_completed && !needs_encoding {
+    if !is_completed && !request.operation.speaks_json() {
         return None;
     }
     let reply = Reply::success(request.call, output);
