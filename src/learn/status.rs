@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::backend::AwaitedStatus;
 use crate::history::{CallRecord, Diagnostic, Event, History, Modelled};
 use crate::model::Action;
-use crate::support::members;
+use crate::support::{members, pattern};
 
 /// The errors of the plugin SDK's waiter, when it meets a status that it does not expect and when it runs out of time.
 static WAITER_ERRORS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
@@ -15,7 +15,7 @@ static WAITER_ERRORS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         r"unexpected state '(?<given>[^']+)', wanted target '(?<wanted>[^']+)'",
         r"state to become '(?<wanted>[^']+)' \(last state: '(?<given>[^']+)'",
     ]
-    .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+    .map(pattern)
 });
 
 /// The status that the case's first failed waiter wanted. `None` if no waiter failed before the first fault or
@@ -46,7 +46,7 @@ pub fn awaited_status(history: &History) -> Option<AwaitedStatus> {
 fn named_in(error: &Diagnostic, calls: &[&CallRecord]) -> Option<AwaitedStatus> {
     let found = WAITER_ERRORS
         .iter()
-        .find_map(|pattern| pattern.captures(&error.message))?;
+        .find_map(|wording| wording.captures(&error.message))?;
     let given = &found["given"];
     // A waiter may list a failure among its targets, so as to report it itself.
     let mut targets = found["wanted"].split(", ");

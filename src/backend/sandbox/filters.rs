@@ -9,12 +9,11 @@ use wildmatch::WildMatch;
 use super::link::Link;
 use crate::api::{Call, Reply};
 use crate::backend::json::items;
-use crate::support::{leaves, members, plain_text};
+use crate::support::{leaves, members, pattern, plain_text};
 use crate::vocabulary::stem;
 
 /// The words in which moto says that it lacks a filter.
-static UNKNOWN_FILTER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("The filter '([^']+)'").expect("a valid pattern"));
+static UNKNOWN_FILTER: LazyLock<Regex> = LazyLock::new(|| pattern("The filter '([^']+)'"));
 
 /// Returns `reply`, unless it says that moto lacks one of the call's filters. The call is then made again without that
 /// filter, which is applied here.

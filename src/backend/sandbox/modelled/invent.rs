@@ -253,12 +253,8 @@ pub(super) fn status(
     if let Some(first) = awaited.first() {
         return likeliest(READY, &awaited).unwrap_or(first).into();
     }
-    if let Some(ready) = likeliest(READY, &choices) {
-        return ready.into();
-    }
-    let settled = choices.iter().find(|choice| is_settled(choice));
-    match settled.or(choices.first()) {
-        Some(&choice) => choice.into(),
+    match ready_choice(&choices) {
+        Some(choice) => choice.into(),
         None if request.operation.speaks_json() => "ACTIVE".into(),
         None => "available".into(),
     }

@@ -110,7 +110,7 @@ impl Store {
 
     /// The object that a read names, if it exists though no call creates it: the work that a write has reported, or an
     /// object whose ARN says that it is AWS's own.
-    pub(super) fn provided(&self, request: &Request<'_>) -> Option<Object> {
+    fn provided(&self, request: &Request<'_>) -> Option<Object> {
         let key = request.keys.iter().rfind(|key| key.is_handle)?;
         let handle = key.values[0];
         let is_work = !is_kind_written(request) && self.reported.contains(handle);

@@ -170,11 +170,6 @@ pub fn collection_of(group: &str, plural: &str, object: &Value) -> String {
     }
 }
 
-/// The items of a list that may be missing.
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 pub fn is_being_deleted(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::client::{Client, collection_of, is_being_deleted, items};
+use super::client::{Client, collection_of, is_being_deleted};
+use crate::backend::json::items;
 
 /// How long the node and the controllers get to finish a deletion. A finalizer that nothing removes holds it for ever.
 const TIME_TO_GO: Duration = Duration::from_secs(3);
@@ -78,7 +79,6 @@ async fn remove(client: &Client, scope: &str, kinds: &[Kind]) -> Result<bool> {
 async fn delete_once(client: &Client, scope: &str, (group, plural): Kind) -> Result<bool> {
     let list = client.get(&format!("{group}{scope}/{plural}")).await?;
     let collections = items(&list["items"])
-        .iter()
         .map(|object| collection_of(group, plural, object))
         .unique()
         .collect_vec();

@@ -6,7 +6,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::client::{Client, is_being_deleted, items, path_of};
+use super::client::{Client, is_being_deleted, path_of};
+use crate::backend::json::items;
 
 const NAME: &str = "stackquake";
 /// The API server dials a node's address for logs and `exec`, so the address must not lead off the machine.
@@ -58,7 +59,7 @@ pub async fn tend(client: Client, pod: Value) -> Result<()> {
     if pod["status"]["phase"] != "Pending" {
         return Ok(());
     }
-    let owners = items(&pod["metadata"]["ownerReferences"]);
+    let owners: Vec<_> = items(&pod["metadata"]["ownerReferences"]).collect();
     if owners.is_empty() {
         tokio::time::sleep(TIME_PENDING).await;
     }
