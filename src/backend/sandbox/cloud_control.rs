@@ -1,7 +1,8 @@
 //! Cloud Control, and the `DescribeType` of CloudFormation that goes with it.
 //!
 //! A request stays in progress until somebody asks about it or reads its type, and is carried out then.
-//! So whether two requests overlap depends on the order of calls, and never on a clock.
+//! So whether two requests overlap depends on the order of calls, and never on a clock. Two creates of one object
+//! overlap unless somebody has asked about the first, since a read between them would not end that create on AWS.
 //!
 //! A `ResourceType` is a CloudFormation type in one region. A `Handled` result fails with an API error, or with a *gap*,
 //! which is a call that AWS could serve and the sandbox cannot. A *model* here is an object's properties.
@@ -31,6 +32,8 @@ pub(super) struct AsyncRequest {
     task: Option<Task>,
     /// Why the request may have ended otherwise on AWS.
     flaw: Option<Flaw>,
+    /// The request is a create, and no caller has been told how it ended.
+    is_unreported_create: bool,
 }
 
 enum Task {
@@ -203,14 +206,16 @@ impl<'a> CloudControl<'a> {
         let Some(id) = id.as_str() else {
             return Ok(());
         };
-        for other in self.requests.iter() {
-            if other.task.is_some() && other.is_for(kind) && other.event["Identifier"] == id {
-                let token = other.token();
-                let message = format!(
-                    "Concurrent operation found for resource {id} with RequestToken {token}"
-                );
-                return refuse(call, "ConcurrentOperationException", message);
-            }
+        let mut requests = self.requests.iter();
+        let latest = requests.rfind(|other| other.is_for(kind) && other.event["Identifier"] == id);
+        let is_create = call.operation.name() == "CreateResource";
+        if let Some(other) = latest
+            && (other.task.is_some() || is_create && other.is_unreported_create)
+        {
+            let token = other.token();
+            let message =
+                format!("Concurrent operation found for resource {id} with RequestToken {token}");
+            return refuse(call, "ConcurrentOperationException", message);
         }
         Ok(())
     }
@@ -223,6 +228,7 @@ impl<'a> CloudControl<'a> {
         self.requests.push(AsyncRequest {
             kind,
             event: accepted["ProgressEvent"].clone(),
+            is_unreported_create: matches!(task, Task::Create(_)),
             task: Some(task),
             flaw: None,
         });
@@ -251,7 +257,8 @@ impl<'a> CloudControl<'a> {
             let message = format!("Request {token} is already in status {status}");
             return refuse(call, "ValidationException", message);
         }
-        let request = &self.requests[index];
+        let request = &mut self.requests[index];
+        request.is_unreported_create = false;
         self.is_modelled = request.kind.handled.is_none();
         self.flaws.extend(request.flaw.clone());
         Ok(json!({ "ProgressEvent": request.event }))
@@ -263,7 +270,7 @@ impl<'a> CloudControl<'a> {
             .await?;
         let filter = &call.params["ResourceRequestStatusFilter"];
         let mut listed = Vec::new();
-        for (index, request) in self.requests.iter().enumerate() {
+        for (index, request) in self.requests.iter_mut().enumerate() {
             if request.kind.region == call.region
                 && allows(&filter["Operations"], &request.event["Operation"])
                 && allows(
@@ -271,6 +278,7 @@ impl<'a> CloudControl<'a> {
                     &request.event["OperationStatus"],
                 )
             {
+                request.is_unreported_create = false;
                 listed.push((format!("{index:09}"), request.event.clone()));
             }
         }

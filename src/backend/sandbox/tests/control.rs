@@ -149,6 +149,23 @@ async fn a_name_is_busy_while_its_request_runs_and_taken_afterwards() {
 }
 
 #[tokio::test]
+async fn a_read_between_two_creates_of_one_name_does_not_keep_them_from_overlapping() {
+    let cloud = Cloud::new();
+    cloud.start(ROLE, role("r"), None).await.unwrap();
+    cloud.read(ROLE, "r").await;
+    let busy = cloud.start(ROLE, role("r"), None).await;
+    assert!(
+        matches!(busy, Err(Error::ConcurrentOperationException(_))),
+        "{busy:?}"
+    );
+
+    // A sweep can still delete the object, and the name is then free.
+    control::delete(&cloud.client, ROLE, "r").await.unwrap();
+    let again = cloud.create(ROLE, role("r")).await;
+    assert_eq!(control::made_by(&again), Some("r"));
+}
+
+#[tokio::test]
 async fn a_cancelled_request_makes_nothing() {
     let cloud = Cloud::new();
     let accepted = cloud.start(ROLE, role("r"), None).await.unwrap();
