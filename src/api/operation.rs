@@ -114,6 +114,12 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     /// The limits of the parameter, at any depth, that has this name in some spelling.
     fn limits(&self, name: &str) -> Option<Limits>;
 
+    /// The limits of the member of the output at a path of names. `None` if the member is no text and no number, as a
+    /// time is not. An API that does not describe its members puts no limits on them.
+    fn output_limits(&self, _path: &[&str]) -> Option<Limits> {
+        Some(Limits::default())
+    }
+
     fn paging(&self) -> Option<Paging>;
     /// The dotted path in the response at which the first object has its status, which is what a waiter watches.
     fn status_path(&self) -> Option<String> {

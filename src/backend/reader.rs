@@ -18,7 +18,7 @@ use super::json::items;
 use super::{control, sdk};
 use crate::api::aws::AwsOperation;
 use crate::api::{ApiError, Operation};
-use crate::catalog::{Fetch, ObjectType, Read, Request, Search};
+use crate::catalog::{BoundRead, Fetch, ObjectType, Read, Request, Search};
 use crate::history::Flaw;
 use crate::model::ObjectId;
 
@@ -133,6 +133,21 @@ impl Reader {
         self.visit_pages(fetch, self.region_of(parent), params, visit)
             .await?;
         Ok(listed)
+    }
+
+    /// Makes a tied read of an object, and returns what each page of the response has of the object. There are no pages
+    /// if the cloud says that there is no such thing, as it does for a setting that is not set.
+    pub async fn tied(&self, read: &BoundRead, object: &ObjectId) -> Result<Vec<Value>> {
+        let fetch = read.fetch();
+        let mut pages = Vec::new();
+        let visit = |output: &Value| {
+            pages.push(read.object_in(output));
+            ControlFlow::Continue(())
+        };
+        let params = fetch.request.params.clone();
+        self.visit_pages(&fetch, self.region_of(object), params, visit)
+            .await?;
+        Ok(pages)
     }
 
     /// Runs a search over all its pages, and returns the keys that it finds, except those in `search.before`.

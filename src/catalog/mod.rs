@@ -5,6 +5,7 @@ mod object_type;
 mod parse;
 mod revision;
 mod search;
+mod ties;
 mod types;
 
 pub use self::object_type::{
@@ -13,4 +14,5 @@ pub use self::object_type::{
 pub use self::parse::{built_in, extend, for_undoing, restore};
 pub use self::revision::is_revision;
 pub use self::search::Search;
+pub use self::ties::{BoundRead, Tie, TiedRead, Ties};
 pub use self::types::Catalog;

@@ -6,9 +6,13 @@ use indexmap::IndexMap;
 
 use super::cloud_control;
 use super::object_type::ObjectType;
+use super::ties::Ties;
 
 #[derive(Clone, Default)]
-pub struct Catalog(IndexMap<String, Arc<ObjectType>>);
+pub struct Catalog {
+    types: IndexMap<String, Arc<ObjectType>>,
+    pub ties: Arc<Ties>,
+}
 
 impl Catalog {
     pub const BUILT_IN: &str = include_str!("catalog.yaml");
@@ -17,8 +21,16 @@ impl Catalog {
     /// Adds an entry, replacing any entry of the same name, and returns the new entry.
     pub fn insert(&mut self, object_type: impl Into<Arc<ObjectType>>) -> Arc<ObjectType> {
         let shared = object_type.into();
-        self.0.insert(shared.name.clone(), shared.clone());
+        self.types.insert(shared.name.clone(), shared.clone());
         shared
+    }
+
+    /// The catalog with these ties in place of its own.
+    pub fn with_ties(self, ties: &Ties) -> Self {
+        Self {
+            ties: Arc::new(ties.clone()),
+            ..self
+        }
     }
 
     /// Whether the checks can see what a resource of this type holds.
@@ -34,7 +46,7 @@ impl Catalog {
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<ObjectType>> {
-        self.0.get(name)
+        self.types.get(name)
     }
 
     pub fn by_cloudformation_type(&self, name: &str) -> Option<&Arc<ObjectType>> {
@@ -49,6 +61,6 @@ impl Catalog {
     }
 
     pub fn types(&self) -> impl Iterator<Item = &Arc<ObjectType>> {
-        self.0.values()
+        self.types.values()
     }
 }

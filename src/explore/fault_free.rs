@@ -9,6 +9,7 @@ use super::plan::Part;
 use super::scope::Scope;
 use super::steps::{fault_free_keys, limited_to};
 use super::values::FaultFreeRuns;
+use crate::catalog::Ties;
 use crate::results::{CaseResult, Why};
 use crate::run::{Job, Trace};
 use crate::support::Problems;
@@ -81,7 +82,7 @@ impl Scope<'_> {
         if !problems.is_empty() {
             return Err(Problems(problems).into());
         }
-        let mut jobs = self.jobs(&built.suite.into());
+        let mut jobs = self.jobs(&built.suite.into(), &Ties::new());
         for job in &mut jobs {
             job.mode.is_private = part.is_some() || !learnt.is_empty();
             if let Some(part) = part {

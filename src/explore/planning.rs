@@ -24,6 +24,7 @@ use super::scope::Scope;
 use super::secrecy::Secrecy;
 use super::steps::limited_to;
 use super::values::FaultFreeRuns;
+use crate::catalog::Ties;
 use crate::check::{Finding, Verdict};
 use crate::model::{Resource, block_of, provider_of};
 use crate::results::{CaseResult, Why};
@@ -279,6 +280,7 @@ impl Scope<'_> {
         Plan {
             digest: self.plan_digest(),
             learnt,
+            ties: tied_by_both(whole.runs()),
             trials: trials.planned,
             left_out: trials.left_out,
             resources: Vec::new(),
@@ -433,6 +435,20 @@ fn learnt_by_both(runs: FaultFreeRuns<'_>) -> Map<String, Value> {
     let mut learnt = runs.0.learned.clone();
     learnt.retain(|name, entry| runs.1.learned.get(name) == Some(entry));
     learnt
+}
+
+/// The ties on which both fault-free runs agree.
+fn tied_by_both(runs: FaultFreeRuns<'_>) -> Ties {
+    let mut ties = runs.0.ties.clone();
+    for (type_name, reads) in &mut ties {
+        let others = runs.1.ties.get(type_name).map_or(&[][..], Vec::as_slice);
+        for read in reads.iter_mut() {
+            let alike = others.iter().filter(|other| other.call == read.call && other.params == read.params);
+            let confirmed = alike.flat_map(|other| &other.ties).collect_vec();
+            read.ties.retain(|tie| confirmed.contains(&tie));
+        }
+    }
+    ties
 }
 
 /// A limit that leaves room for work which took `usual_seconds` with no fault.

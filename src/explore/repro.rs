@@ -198,7 +198,7 @@ async fn shows_finding(
         return Ok(None);
     };
     // The file is one suite of one case.
-    let mut job = scope.jobs(&suites[0]).remove(0);
+    let mut job = scope.jobs(&suites[0], &repro.plan.ties).remove(0);
     job.mode.isolated = isolated;
     job.mode.is_private = true;
     if isolated && scope.explorer.against.is_some() {

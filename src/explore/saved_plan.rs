@@ -10,6 +10,7 @@ use super::plan::PlannedTrial;
 use super::scenario::Scenario;
 use super::secrecy::Secrecy;
 use super::steps::{StepOptions, case_keys, limited_to};
+use crate::catalog::Ties;
 use crate::results::Why;
 use crate::support::OwnedFolder;
 
@@ -22,6 +23,8 @@ pub(super) struct Plan {
     pub digest: String,
     /// The catalog entries of the types that the fault-free runs learnt.
     pub learnt: Map<String, Value>,
+    /// The ties on which the fault-free runs agree.
+    pub ties: Ties,
     pub trials: Vec<PlannedTrial>,
     /// The trials that cannot be made, each with the reason.
     pub left_out: Vec<String>,

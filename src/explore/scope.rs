@@ -17,6 +17,7 @@ use super::gather::{Found, PROGRAMS};
 use super::plan::{Part, PlannedTrial};
 use super::saved_plan::Plan;
 use super::steps::{StepOptions, merged};
+use crate::catalog::Ties;
 use crate::program::{Program, Subject, Swap};
 use crate::run::{Harness, Job, Mode};
 use crate::suite::{self, Built, Suite};
@@ -226,7 +227,7 @@ impl<'a> Scope<'a> {
         let built = self.build_and_write(file, &plan.learnt, &cases, &masked)?;
 
         // The suite has only the accepted cases, so a rejected trial takes no job from this list.
-        let mut accepted_jobs = self.jobs(&built.suite.into()).into_iter();
+        let mut accepted_jobs = self.jobs(&built.suite.into(), &plan.ties).into_iter();
         let mut jobs = Vec::new();
         for (planned, accepted) in trials.iter().zip(built.accepted) {
             if let Err(problem) = accepted {
@@ -268,11 +269,11 @@ impl<'a> Scope<'a> {
         cases
     }
 
-    /// A job for each case of a suite, bounded by the budget.
-    pub fn jobs(&self, suite: &Arc<Suite>) -> Vec<Job> {
+    /// A job for each case of a suite, bounded by the budget. The jobs compare the arguments that are in `ties`.
+    pub fn jobs(&self, suite: &Arc<Suite>, ties: &Ties) -> Vec<Job> {
         let deadline = self.explorer.deadline;
         let mode = Mode {
-            catalog: Some(suite.catalog.clone()),
+            catalog: Some(suite.catalog.clone().with_ties(ties)),
             deadline,
             cutoff: deadline,
             whole: Some(self.subject().program.clone()),

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::support::write_whole;
@@ -23,19 +25,19 @@ impl Cache {
         Self(root.join("learnt").join(hex::encode(digest)))
     }
 
-    /// Reads the entries. Returns `None` for a file that is missing, damaged or of another format.
-    pub fn load(&self) -> Option<Map<String, Value>> {
+    /// Reads what was learnt. Returns `None` for a file that is missing, damaged or of another format.
+    pub fn load<T: DeserializeOwned>(&self) -> Option<T> {
         let bytes = std::fs::read(&self.0).ok()?;
-        let stored: Value = serde_json::from_slice(&bytes).ok()?;
+        let mut stored: Value = serde_json::from_slice(&bytes).ok()?;
         if stored["format"] != FORMAT {
             return None;
         }
-        stored["catalog"].as_object().cloned()
+        serde_json::from_value(stored["learnt"].take()).ok()
     }
 
-    /// Writes the entries. A failure is only a warning, since it does no more than make the next run slower.
-    pub fn save(&self, entries: &Map<String, Value>) {
-        let text = json!({ "format": FORMAT, "catalog": entries }).to_string();
+    /// Writes what was learnt. A failure is only a warning, since it does no more than make the next run slower.
+    pub fn save(&self, learnt: &impl Serialize) {
+        let text = json!({ "format": FORMAT, "learnt": learnt }).to_string();
         if let Err(error) = write_whole(&self.0, text.as_bytes()) {
             tracing::warn!("cannot cache what was learnt: {error:#}");
         }

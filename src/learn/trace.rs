@@ -5,7 +5,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
+use super::experiment::Experiment;
 use super::key::exchange;
+use crate::catalog::Ties;
 use crate::history::{Seconds, Secrets, StepId};
 use crate::model::{Action, Arguments, Resource};
 use crate::proxy::CapturedCall;
@@ -33,6 +35,10 @@ pub struct Trace {
     pub longest: Seconds,
     /// Catalog entries for the types that the catalog lacks.
     pub learned: Map<String, Value>,
+    /// The experiments that were made on the resources before the destroy.
+    pub experiments: Vec<Experiment>,
+    /// The ties that the experiments show.
+    pub ties: Ties,
     pub secrets: Option<Arc<Secrets>>,
 }
 

@@ -16,9 +16,9 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::consistency;
+use super::{consistency, tied};
 use crate::backend::Reader;
-use crate::catalog::{Catalog, ObjectType, Read, cloud_control, keys};
+use crate::catalog::{BoundRead, Catalog, ObjectType, Read, cloud_control, keys};
 use crate::history::{
     AttributeValue, Attributes, Claim, Event, Flaw, ObjectReading, Origin, Presence, StateEntry,
     WHOLE_OBJECT,
@@ -41,6 +41,8 @@ struct Tracked {
     presence: Option<Presence>,
     /// The flaws in the responses that `presence` rests on.
     flaws: Vec<Flaw>,
+    /// The reads that give the values of the tied arguments of the resource that owns the object.
+    tied_reads: Vec<BoundRead>,
 }
 
 pub struct Inventory {
@@ -121,13 +123,31 @@ impl Inventory {
                     Attributes::default()
                 };
                 claims.push(Claim {
+                    key_attributes: tied::key_attributes(attributes, &Vec::from_iter(&object.key)),
                     object,
                     owns: holder.owns,
                     values,
+                    ..Claim::default()
                 });
             }
         }
+        if let Some(own) = claims.iter_mut().find(|claim| claim.owns) {
+            self.add_ties(own, resource);
+        }
         claims
+    }
+
+    /// Adds a resource's tied arguments to the claim on its own object, whose readings have them from now on.
+    fn add_ties(&mut self, claim: &mut Claim, resource: &Resource) {
+        let Some(reads) = self.catalog.ties.get(&resource.type_name) else {
+            return;
+        };
+        let bound = tied::add_to_claim(claim, reads, &resource.attributes, &self.traffic.secrets);
+        let tracked = &mut self.tracked[&claim.object];
+        if tracked.tied_reads != bound {
+            tracked.tied_reads = bound;
+            tracked.presence = None;
+        }
     }
 
     /// The attributes of a resource that the catalog can compare with its object.
@@ -267,7 +287,7 @@ impl Inventory {
         for (object, tracked) in &self.tracked {
             let (presence, flaws) = match &tracked.presence {
                 Some(presence) => (presence.clone(), tracked.flaws.clone()),
-                None => self.ask_cloud(&tracked.object_type, object).await,
+                None => self.ask_cloud(tracked, object).await,
             };
             readings.push(ObjectReading {
                 object: object.clone(),
@@ -287,18 +307,21 @@ impl Inventory {
 
     /// Reads one object from the cloud, and returns its presence with the flaws of the responses. Flaws are returned
     /// only if the object was found, since only then does the reading rely on a response's body.
-    async fn ask_cloud(
-        &self,
-        object_type: &ObjectType,
-        object: &ObjectId,
-    ) -> (Presence, Vec<Flaw>) {
+    async fn ask_cloud(&self, tracked: &Tracked, object: &ObjectId) -> (Presence, Vec<Flaw>) {
+        let object_type = &tracked.object_type;
         // Discard the flaws of earlier reads.
         self.reader.take_flaws();
         match self.reader.fetch(object_type, object).await {
-            Ok(Some(found)) => (
-                Presence::Present(self.values_in_cloud(object_type, &found)),
-                self.reader.take_flaws(),
-            ),
+            Ok(Some(found)) => {
+                let mut flaws = self.reader.take_flaws();
+                let secrets = &self.traffic.secrets;
+                let mut values = tied::in_cloud(&tracked.tied_reads, object, &self.reader, secrets).await;
+                values.extend(self.values_in_cloud(object_type, &found));
+                // Whether the object exists does not rest on a tied read, so only the flaws in its members count.
+                let of_ties = self.reader.take_flaws().into_iter();
+                flaws.extend(of_ties.filter(|flaw| !flaw.member.is_empty()));
+                (Presence::Present(values), flaws)
+            }
             Ok(None) => (Presence::Absent, Vec::new()),
             Err(error) => (Presence::Unknown(format!("{error:#}")), Vec::new()),
         }
@@ -427,6 +450,7 @@ impl Inventory {
             object,
             owns: true,
             values,
+            ..Claim::default()
         })
     }
 
@@ -491,6 +515,7 @@ impl Inventory {
             origin: None,
             presence: None,
             flaws: Vec::new(),
+            tied_reads: Vec::new(),
         };
         self.tracked.entry(object.clone()).or_insert_with(new)
     }

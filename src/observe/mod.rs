@@ -2,6 +2,7 @@
 
 mod consistency;
 mod inventory;
+mod tied;
 #[cfg(test)]
 mod tests;
 

@@ -24,6 +24,12 @@ pub(super) fn read(
     Some((name.into(), arguments(&schemas.block(type_name)?, &value)))
 }
 
+/// The paths of the arguments that are set in a resource's configuration.
+pub(super) fn paths(schemas: &Schemas, type_name: &str, config: Option<DynamicValue>) -> Option<Vec<String>> {
+    let value = from_dynamic(config).ok().filter(Value::is_object)?;
+    Some(schemas.block(Some(type_name))?.paths_set_in(&value))
+}
+
 /// A provider's name, which is the first word of its resource types.
 fn provider_name(schemas: &Schemas) -> Option<&str> {
     schemas.resource_types().next()?.split('_').next()

@@ -8,7 +8,9 @@ mod attribute;
 mod client;
 pub mod grpc;
 mod nested;
+mod paths;
 mod pool;
+mod refresher;
 mod relay;
 mod schema;
 mod sensitive;
@@ -20,6 +22,7 @@ mod warm;
 
 pub use self::client::Client;
 pub use self::pool::{Pool, schema_file};
+pub use self::refresher::Refresher;
 pub use self::schema::Schemas;
 pub use self::shim::Shim;
 pub use self::validator::Validator;

@@ -28,13 +28,14 @@ use super::warm::{Attachment, Configured, Validated, WarmProvider};
 use crate::clock::Guard;
 use crate::history::{Event, Seconds};
 use crate::model::Arguments;
-use crate::proxy::{Routed, StepProxy};
+use crate::proxy::{PluginRead, Routed, StepProxy};
 
 /// Each pair is a method's name in protocol 5 and in 6.
 const CONFIGURE: [&str; 2] = ["Configure", "ConfigureProvider"];
 const VALIDATE: [&str; 2] = ["PrepareProviderConfig", "ValidateProviderConfig"];
 const STOP: [&str; 2] = ["Stop", "StopProvider"];
 const APPLY: &str = "ApplyResourceChange";
+const READ: &str = "ReadResource";
 
 pub(super) struct Relay {
     pool: Arc<Pool>,
@@ -50,6 +51,8 @@ pub(super) struct Relay {
     must_discard: AtomicBool,
     /// Why a process could not be had.
     failure: Mutex<Option<String>>,
+    /// The engine's request to configure the provider, once it has come.
+    configure_request: Mutex<Option<Request<Bytes>>>,
 }
 
 /// A process that is serving this command.
@@ -86,6 +89,7 @@ impl Relay {
             in_flight: AtomicUsize::new(0),
             must_discard: AtomicBool::new(false),
             failure: Mutex::default(),
+            configure_request: Mutex::default(),
         })
     }
 
@@ -101,6 +105,7 @@ impl Relay {
             in_flight: AtomicUsize::new(0),
             must_discard: AtomicBool::new(false),
             failure: Mutex::default(),
+            configure_request: Mutex::default(),
         }
     }
 
@@ -136,9 +141,12 @@ impl Relay {
             type_name: self.type_name_in(&body),
             started: traffic.recorder.now(),
             answered: false,
+            arguments: Vec::new(),
         };
+        call.arguments = self.paths_set_in(&call, &body).unwrap_or_default();
         traffic.note_arguments(|| self.arguments_in(&call, &body));
         let request = Request::from_parts(head, body);
+        self.keep_for_experiments(&call, &request);
         // A provider that has been told to stop cannot serve another command.
         if STOP.contains(&call.method) {
             self.must_discard.store(true, Ordering::SeqCst);
@@ -182,11 +190,44 @@ impl Relay {
         arguments::read(&self.schemas, Some(call.type_name.as_ref()?), config)
     }
 
+    /// The paths of the arguments that are set, in a request that creates or updates a resource.
+    fn paths_set_in(&self, call: &Call<'_>, body: &Bytes) -> Option<Vec<String>> {
+        if call.method != APPLY {
+            return None;
+        }
+        let config = grpc::decode::<ChangeRequest>(body)?.config;
+        arguments::paths(&self.schemas, call.type_name.as_ref()?, config)
+    }
+
+    /// Hands the case each request to refresh a resource, together with the request that configured the provider.
+    fn keep_for_experiments(&self, call: &Call<'_>, request: &Request<Bytes>) {
+        let mut configure = self.configure_request.lock();
+        if CONFIGURE.contains(&call.method) {
+            *configure = Some(request.clone());
+        } else if call.method == READ
+            && let Some(type_name) = &call.type_name
+            && let Some(configure) = &*configure
+        {
+            self.step_proxy.traffic.note_plugin_read(PluginRead {
+                step: self.step_proxy.step,
+                type_name: type_name.clone(),
+                configure: configure.clone(),
+                read: request.clone(),
+            });
+        }
+    }
+
+    /// Sends a request to the current process, and returns the whole body of its response.
+    pub async fn exchange(&self, request: Request<Bytes>) -> Option<Bytes> {
+        let process = self.current().await?;
+        Some(self.send_buffered(&process, request).await?.body)
+    }
+
     /// Forwards a request to configure the provider, to a process that has the same configuration or has none yet.
     ///
     /// An engine configures each process once, and not every provider copes with a second time. So if a reused process
     /// makes no cloud call, and either fails or did call the cloud the first time, a fresh process replaces it.
-    async fn configure(&self, request: Request<Bytes>) -> Option<Response<Body>> {
+    pub async fn configure(&self, request: Request<Bytes>) -> Option<Response<Body>> {
         let config = provider_block(request.body());
         let mut process = self.process(Need::Exactly(&config)).await?;
         let first_time = process.configuration.lock().configured.clone();
@@ -362,6 +403,7 @@ struct Call<'a> {
     type_name: Option<String>,
     started: Seconds,
     answered: bool,
+    arguments: Vec<String>,
 }
 
 impl Drop for Call<'_> {
@@ -371,6 +413,7 @@ impl Drop for Call<'_> {
             type_name: self.type_name.take(),
             started: self.started,
             answered: self.answered,
+            arguments: std::mem::take(&mut self.arguments),
         });
     }
 }

@@ -28,7 +28,7 @@ impl Diagnostic {
     }
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct DynamicValue {
     #[prost(bytes = "bytes", tag = "1")]
     pub msgpack: Bytes,

@@ -53,6 +53,11 @@ pub(super) async fn start(
             uri.path()
         );
     }
+    let playback = step_proxy.playback.lock().clone();
+    if let Some(playback) = playback {
+        let account = &step_proxy.traffic.account;
+        return playback.respond(account, request, call).await;
+    }
     record.invocation = api.invocation_id(&request).map(str::to_owned);
     let (caller, response) = oneshot::channel();
     let exchange = Exchange {

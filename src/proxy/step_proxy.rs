@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::faults::Faults;
+use super::playback::Playback;
 use super::traffic::Traffic;
 use crate::history::{Event, StepId};
 use crate::model::{Fault, Kill, Signal, Victim};
@@ -46,6 +47,8 @@ pub struct StepProxy {
     pub step: StepId,
     pub(super) faults: Faults,
     pub(super) accepted: Mutex<Vec<Accepted>>,
+    /// While this is set, it responds to every call, and the history records none.
+    pub playback: Mutex<Option<Arc<Playback>>>,
     /// Whether the case's lag has changed a response.
     pub(super) lagged: AtomicBool,
     refused_hosts: Mutex<BTreeSet<String>>,
@@ -61,6 +64,7 @@ impl StepProxy {
             step,
             faults,
             accepted: Mutex::default(),
+            playback: Mutex::default(),
             lagged: AtomicBool::new(false),
             refused_hosts: Mutex::default(),
             processes: Mutex::default(),

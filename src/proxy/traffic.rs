@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
+use bytes::Bytes;
+use http::Request;
 use itertools::Itertools;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -65,6 +67,16 @@ impl CapturedCall {
     }
 }
 
+/// An engine's request that a provider refresh one resource, kept so that an experiment can make it again.
+#[derive(Clone)]
+pub struct PluginRead {
+    pub step: StepId,
+    pub type_name: String,
+    /// The request that configured the provider beforehand.
+    pub configure: Request<Bytes>,
+    pub read: Request<Bytes>,
+}
+
 pub struct Traffic {
     pub account: Arc<Account>,
     pub recorder: Arc<Recorder>,
@@ -78,6 +90,8 @@ pub struct Traffic {
     probes: Mutex<Option<Vec<CapturedCall>>>,
     /// `Some` while the arguments that the engine gives to providers are kept, each with its time and its block's type.
     pub arguments: Mutex<Option<Vec<(Seconds, String, Arguments)>>>,
+    /// `Some` while the engine's requests to refresh are kept. Only those of the latest step that made any are.
+    pub plugin_reads: Mutex<Option<Vec<PluginRead>>>,
 }
 
 impl Traffic {
@@ -93,6 +107,7 @@ impl Traffic {
             next_id: AtomicU64::new(1),
             probes: Mutex::default(),
             arguments: Mutex::default(),
+            plugin_reads: Mutex::default(),
         }
     }
 
@@ -164,6 +179,14 @@ impl Traffic {
     pub fn note_arguments(&self, read: impl FnOnce() -> Option<(String, Arguments)>) {
         if let Some(kept) = &mut *self.arguments.lock() {
             kept.extend(read().map(|(name, arguments)| (self.recorder.now(), name, arguments)));
+        }
+    }
+
+    /// Keeps an engine's request to refresh a resource, if such requests are being kept.
+    pub fn note_plugin_read(&self, read: PluginRead) {
+        if let Some(kept) = &mut *self.plugin_reads.lock() {
+            kept.retain(|earlier| earlier.step == read.step);
+            kept.push(read);
         }
     }
 

@@ -15,7 +15,7 @@ use super::settle::Settler;
 use super::shared::Shared;
 use super::step::StepRunner;
 use super::tools::{JobTools, StackTools};
-use super::{keep, secrecy, trace};
+use super::{experiments, keep, secrecy, trace};
 use crate::backend::ServerLease;
 use crate::check::{self, Verdict};
 use crate::history::{Event, Phase};
@@ -52,6 +52,9 @@ async fn run_and_tear_down(case: &CaseContext<'_>, tools: &JobTools, recorder: &
     if case.job.mode.trace.is_some() {
         *case.traffic.arguments.lock() = Some(Vec::new());
     }
+    if case.job.mode.learns {
+        *case.traffic.plugin_reads.lock() = Some(Vec::new());
+    }
     let commands = &Commands {
         case,
         observer: Observer::new(case, tools),
@@ -59,6 +62,7 @@ async fn run_and_tear_down(case: &CaseContext<'_>, tools: &JobTools, recorder: &
     };
     record_failure(recorder, run_steps(case, commands).await);
     recorder.read(|history| secrecy::note_refusals(case.job, history));
+    experiments::run(case).await;
 
     if case.run.options.keep_on_failure && recorder.read(check::judge).verdict == Verdict::Fail {
         record_failure(recorder, keep::keep(case));
@@ -152,6 +156,7 @@ async fn finish_trace(case: &CaseContext<'_>) {
     if case.job.mode.learns {
         trace.probes = traffic.take_probes();
         trace.learned = learn::entries(&trace, &case.job.catalog(), &traffic.account).await;
+        trace.ties = learn::ties(&trace, &case.job.catalog());
     }
     *shared.lock() = trace;
 }

@@ -286,7 +286,9 @@ impl Commands<'_> {
         } else {
             self.case.state_bucket.clone()
         };
-        let is_isolated = run.options.isolated || job.mode.isolated;
+        // Ties are learnt on the fast path. A rehearsal is not judged, so it takes that path in an isolated run too.
+        let is_rehearsal = job.mode.learns && job.mode.is_private;
+        let is_isolated = (run.options.isolated || job.mode.isolated) && !is_rehearsal;
         let pool = if is_isolated {
             None
         } else {

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::Map;
+use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
 use super::job::{Job, Mode};
@@ -130,7 +130,7 @@ impl DryRunner {
         cache: &Cache,
         play: Play<'_>,
     ) -> DryRunResult {
-        if let Some(entries) = cache.load() {
+        if let Some(entries) = cache.load::<Map<String, Value>>() {
             for (name, entry) in &entries {
                 // An entry that cannot be read leaves its call refused.
                 let _ = catalog::restore(&mut undo, name, entry);

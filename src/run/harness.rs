@@ -12,7 +12,6 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use futures::FutureExt;
 use parking_lot::Mutex;
-use serde_json::Map;
 use tokio::sync::OwnedMutexGuard;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -321,23 +320,24 @@ impl Harness {
         *self.announcer.lock() = Some(Box::new(say));
     }
 
-    /// Runs the job, and returns its result with a trace of its calls. If the job is to learn types and is for a real
-    /// account, an extra run on the sandbox does the learning.
+    /// Runs the job, and returns its result with a trace of its calls. If the job is to learn types, and is for a real
+    /// account or is isolated, an extra run on the sandbox's fast path does the learning.
     pub async fn trace(self: Arc<Self>, mut job: Job) -> (CaseResult, Trace) {
-        let mut learnt = Map::new();
-        if self.local_run.is_some() && job.mode.learns {
+        let mut taught = Trace::default();
+        let is_isolated = self.shared.options.isolated && !rehearsal::has_provisioner(&job);
+        if job.mode.learns && (self.local_run.is_some() || is_isolated) {
             job.mode.learns = false;
             if !rehearsal::has_provisioner(&job) {
                 let mut on_sandbox = job.clone();
                 on_sandbox.mode.is_private = true;
                 on_sandbox.mode.learns = true;
-                let (_, trace) = self.local().run_traced(on_sandbox).await;
-                learnt = trace.learned;
+                (_, taught) = self.local().run_traced(on_sandbox).await;
             }
         }
         let job = self.after_dry_run(job).await;
         let (result, mut trace) = self.run_traced(job).await;
-        trace.learned.append(&mut learnt);
+        trace.learned.append(&mut taught.learned);
+        trace.ties.append(&mut taught.ties);
         (result, trace)
     }
 

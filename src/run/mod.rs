@@ -9,6 +9,7 @@ mod context;
 mod describe;
 mod download;
 mod dry_run;
+mod experiments;
 mod harness;
 mod import_check;
 mod installation;

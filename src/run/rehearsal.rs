@@ -10,6 +10,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use itertools::Itertools;
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
@@ -18,7 +19,7 @@ use super::options::Options;
 use super::shared::Shared;
 use super::tools::JobTools;
 use super::trace::Trace;
-use crate::catalog;
+use crate::catalog::{self, Ties};
 use crate::check::Verdict;
 use crate::history::Expect;
 use crate::learn::Cache;
@@ -47,17 +48,18 @@ pub(super) struct Venue<'a> {
     pub announce: &'a (dyn Fn(&str) + Sync),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Learnt {
     /// A catalog entry for each type that the rehearsal made a resource of. It is null if none could be worked out.
     entries: Map<String, Value>,
+    ties: Ties,
     has_passed: bool,
 }
 
 impl Rehearsals {
-    /// Rehearses the job's programs to learn the resource types that its catalog lacks, and gives the job a catalog
-    /// that includes them. Does nothing if learning is off, or if the job is skipped, has a provisioner or has been
-    /// given a catalog already.
+    /// Rehearses the job's programs to learn their ties and the resource types that its catalog lacks, and gives the
+    /// job a catalog that includes them. Does nothing if learning is off, or if the job is skipped, has a provisioner
+    /// or has been given a catalog already.
     pub async fn teach(&self, job: &mut Job, options: &Options, venue: &Venue<'_>) {
         if options.no_learning
             || job.mode.catalog.is_some()
@@ -67,6 +69,7 @@ impl Rehearsals {
             return;
         }
         let mut entries = Map::new();
+        let mut ties = Ties::new();
         let unknown = unknown_types(job, job.program(), &entries);
         if !unknown.is_empty() {
             // Cases that share a program seldom differ in its types, so the first of them rehearses for all.
@@ -81,6 +84,7 @@ impl Rehearsals {
                 .get_or_init(|| self.learn(of(job), &unknown, venue))
                 .await;
             entries.clone_from(&learnt.entries);
+            ties.clone_from(&learnt.ties);
             job.mode.failed_rehearsal = !learnt.has_passed;
         }
         // A type can also come with other variables, or with a later step's program.
@@ -93,9 +97,12 @@ impl Rehearsals {
                         entries.insert(name, entry);
                     }
                 }
+                for (name, reads) in learnt.ties {
+                    ties.entry(name).or_insert(reads);
+                }
             }
         }
-        let mut catalog = job.catalog();
+        let mut catalog = job.catalog().with_ties(&ties);
         for (name, entry) in entries.iter().filter(|(_, entry)| !entry.is_null()) {
             // An entry that cannot be read leaves its type unchecked.
             let _ = catalog::restore(&mut catalog, name, entry);
@@ -128,16 +135,13 @@ impl Venue<'_> {
         unknown: &[String],
         cache: &Cache,
     ) -> Learnt {
-        if let Some(entries) = cache.load() {
-            return Learnt {
-                entries,
-                has_passed: true,
-            };
+        if let Some(learnt) = cache.load() {
+            return learnt;
         }
         let learnt = self.rehearse(rehearsal, unknown).await;
         // The next run's sandbox will not know this run's statuses, and must be able to learn them from the rehearsal.
         if learnt.has_passed && !self.local.backend.has_learnt_statuses() {
-            cache.save(&learnt.entries);
+            cache.save(&learnt);
         }
         learnt
     }
@@ -145,9 +149,13 @@ impl Venue<'_> {
     /// Announces and runs a rehearsal, and returns the catalog entries learnt from it. A type for which nothing could
     /// be learnt gets a null entry, so that the job does not rehearse it again.
     async fn rehearse(&self, rehearsal: Job, unknown: &[String]) -> Learnt {
-        // Nearly every test of a checkout is rehearsed, so announcing them would bury the results.
-        if !rehearsal.suite.is_of_checkout() {
-            (self.announce)(&announcement(&rehearsal, unknown));
+        // Nearly every case is rehearsed for its ties, and nearly every test of a checkout for its types. Announcing
+        // those would bury the results.
+        let catalog = rehearsal.catalog();
+        let mut lacking = unknown.to_vec();
+        lacking.retain(|name| !catalog.covers(name));
+        if !lacking.is_empty() && !rehearsal.suite.is_of_checkout() {
+            (self.announce)(&announcement(&rehearsal, &lacking));
         }
         let (result, trace) = (self.play)(rehearsal).await;
         let mut entries = Map::new();
@@ -159,14 +167,16 @@ impl Venue<'_> {
         entries.extend(trace.learned);
         Learnt {
             entries,
+            ties: trace.ties,
             has_passed: result.judgement.verdict == Verdict::Pass,
         }
     }
 }
 
-/// Lists the program's resource types that are worth a rehearsal: those of AWS or of a target's provider that are in
-/// neither the catalog nor `met`, the entries of earlier rehearsals. Cloud Control's generic resource is left out,
-/// since its one type stands for objects of every kind.
+/// Lists the program's resource types that are worth a rehearsal: those of AWS or of a target's provider that are not
+/// in `met`, the entries of earlier rehearsals. Cloud Control's generic resource is left out, since its one type stands
+/// for objects of every kind. A program that needs trust may act outside its case, so it is not run a second time for
+/// the ties of a type that the catalog has.
 fn unknown_types(job: &Job, program: &Program, met: &Map<String, Value>) -> Vec<String> {
     let catalog = job.catalog();
     let mut unknown = Vec::new();
@@ -177,7 +187,8 @@ fn unknown_types(job: &Job, program: &Program, met: &Map<String, Value>) -> Vec<
             .any(|target| target.provider.name == provider_of(name));
         let can_be_learnt =
             (name.starts_with("aws_") || has_target) && !name.contains("cloudcontrolapi");
-        if can_be_learnt && !catalog.covers(name) && !met.contains_key(name) {
+        let is_worth_it = !catalog.covers(name) || program.needs_trust.is_none();
+        if can_be_learnt && is_worth_it && !met.contains_key(name) {
             unknown.push(name.clone());
         }
     }

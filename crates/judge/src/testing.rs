@@ -432,6 +432,7 @@ impl Case {
             object: object(what),
             owns: true,
             values: values("old"),
+..Claim::default()
         });
         let (type_name, claims) = (type_of(address), claim.into_iter().collect());
         self.state().push(StateEntry {

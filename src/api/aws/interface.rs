@@ -149,6 +149,10 @@ impl ApiOperation for AwsOperation {
         limits::find(self.shape(Direction::Input), name)
     }
 
+    fn output_limits(&self, path: &[&str]) -> Option<Limits> {
+        limits::at(self.shape(Direction::Output), path)
+    }
+
     fn status_path(&self) -> Option<String> {
         self.nearest_status()
     }

@@ -20,14 +20,7 @@ pub fn find(input: Typed<'_>, name: &str) -> Option<Limits> {
             field
         };
         if typed.kind() != Kind::Structure && stem(name) == wanted {
-            let shape = typed.shape;
-            let pattern = shape.whole_pattern().cloned();
-            return Some(Limits {
-                choices: shape.choices.clone(),
-                least: shape.min,
-                most: shape.max,
-                pattern,
-            });
+            return Some(of(typed));
         }
         // Shapes can be recursive, so each is searched only once.
         if seen.insert(&typed.member.shape) {
@@ -35,4 +28,41 @@ pub fn find(input: Typed<'_>, name: &str) -> Option<Limits> {
         }
     }
     None
+}
+
+/// The limits of the member at a path of names, which goes through lists and has the keys of maps. `None` if there is
+/// no such member, or if it is a time or a blob.
+pub fn at(message: Typed<'_>, path: &[&str]) -> Option<Limits> {
+    let typed = member_at(message, path)?;
+    if matches!(typed.kind(), Kind::Timestamp | Kind::Blob) {
+        return None;
+    }
+    Some(of(typed))
+}
+
+/// The shape of the member at a path of names. For a list, this is the shape of its items.
+pub(super) fn member_at<'a>(message: Typed<'a>, path: &[&str]) -> Option<Typed<'a>> {
+    let mut typed = message;
+    for name in path {
+        typed = match typed.kind() {
+            Kind::Map => typed.item(),
+            // A document may hold anything.
+            Kind::Structure if typed.shape.document => return Some(typed),
+            _ => typed.field(name)?,
+        };
+        while typed.kind() == Kind::List {
+            typed = typed.item();
+        }
+    }
+    Some(typed)
+}
+
+fn of(typed: Typed<'_>) -> Limits {
+    let shape = typed.shape;
+    Limits {
+        choices: shape.choices.clone(),
+        least: shape.min,
+        most: shape.max,
+        pattern: shape.whole_pattern().cloned(),
+    }
 }

@@ -14,7 +14,7 @@ use crate::learn::entry;
 use crate::learn::key::{KeyPart, in_exchange};
 use crate::learn::trace::TracedCall;
 
-/// The catalog entry for a guess, without its `values` and `missing`. `life` is the resource that the guess was made
+/// The catalog entry for a guess, without its `missing`. `life` is the resource that the guess was made
 /// from. `None` if the read's parameters cannot be written as a template.
 pub(super) fn draft(guess: &Guess<'_>, life: &Life<'_>, catalog: &Catalog) -> Option<Value> {
     let parts = &guess.finder.parts;
@@ -34,10 +34,10 @@ pub(super) fn draft(guess: &Guess<'_>, life: &Life<'_>, catalog: &Catalog) -> Op
     draft["read"] = json!({
         "at": guess.finder.expression(),
         "call": guess.read.name(),
-        "params": life.template(guess.read, parts)?,
+        "params": life.template(&guess.read.seen.call, parts)?,
     });
     if let Some(delete) = delete
-        && let Some(params) = life.template(delete, parts)
+        && let Some(params) = life.template(&delete.seen.call, parts)
     {
         draft["delete"] = entry::request(&delete.seen.call, params);
     }

@@ -7,10 +7,10 @@
 use serde_json::Value;
 
 use super::life::Life;
+use crate::api::Call;
 use crate::catalog::is_revision;
 use crate::learn::key::{KeyPart, in_exchange};
 use crate::learn::path::{exact, is_in_list, last_name, nodes};
-use crate::learn::trace::TracedCall;
 use crate::model::Resource;
 use crate::support::{leaves, squashed};
 
@@ -18,7 +18,7 @@ use crate::support::{leaves, squashed};
 const SEPARATORS: [char; 5] = ['|', ',', ':', '/', '_'];
 
 /// A text of this length is not in both a call and the state by chance.
-pub(super) const DISTINCTIVE: usize = 8;
+const DISTINCTIVE: usize = 8;
 
 impl Life<'_> {
     /// Adds a key part for each string in `params` that may differ between resources and that this resource's state
@@ -135,12 +135,12 @@ impl Life<'_> {
 
     /// A call's parameters with a placeholder for each part of the key. Returns `None` if some other parameter may
     /// differ from one resource to the next. A number inside a list of a write counts as such a parameter.
-    pub fn template(&self, call: &TracedCall, parts: &[KeyPart]) -> Option<Value> {
-        let params = call.seen.call.params_without_token();
+    pub fn template(&self, call: &Call, parts: &[KeyPart]) -> Option<Value> {
+        let params = call.params_without_token();
         let has_number_in_list = nodes(&params)
             .iter()
             .any(|(path, value)| value.is_number() && is_in_list(path));
-        if has_number_in_list && !call.seen.call.operation.is_read() {
+        if has_number_in_list && !call.operation.is_read() {
             return None;
         }
         for text in leaves(&params) {

@@ -3,25 +3,24 @@
 //! A `Life` is one resource with its calls in the run: `writes` are those of its apply, and `undoing` those of its
 //! destroy. A `Guess` is a read that may find the resource's object, with a *finder* that picks the object from the
 //! response. A *draft* is the untested entry for a guess. A *probe* is a read that was repeated just after the
-//! resource's own destroy. A *retained* object is only reset or left by a destroy. A *tie* pairs an attribute in state
-//! with the member of the object that holds the same value.
+//! resource's own destroy. A *retained* object is only reset or left by a destroy. A *tie* links an argument in state
+//! to the member of a response that it follows.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::draft::draft;
 use super::guess::{Guess, guesses};
 use super::life::Life;
-use super::values::{agree, tied};
+use super::tied_reads::tied_reads;
 use crate::api::{ApiError, Reply};
 use crate::backend::Account;
-use crate::catalog::{self, Catalog, Fetch, ObjectType, Read, keys};
+use crate::catalog::{self, Catalog, Fetch, ObjectType, Read, Ties, keys};
 use crate::learn::entry::add_missing;
 use crate::learn::trace::{Trace, TracedCall};
-use crate::support::Query;
 
 /// Learns catalog entries from a fault-free run, by resource type, for the types that the catalog lacks. `account` is
 /// the run's account after its destroy. An entry that would hold a secret is dropped.
@@ -46,6 +45,26 @@ pub async fn entries(trace: &Trace, catalog: &Catalog, account: &Account) -> Map
         }
     }
     learnt
+}
+
+/// The ties of each type that the run experimented on, and whose objects the checks can read by `catalog` or by the
+/// run's own learnt entries. A read that would hold a secret is dropped.
+pub fn ties(trace: &Trace, catalog: &Catalog) -> Ties {
+    let mut ties = Ties::new();
+    let experiments = trace.experiments.iter();
+    for type_name in experiments.map(|experiment| &experiment.type_name).unique() {
+        let is_its_own = |entry: &&Arc<ObjectType>| {
+            entry.holders.get(type_name).is_some_and(|holder| holder.owns)
+        };
+        let known = catalog.types().find(is_its_own).cloned();
+        let Some(entry) = known.or_else(|| parsed(trace.learned.get(type_name)?)) else {
+            continue;
+        };
+        let mut reads = tied_reads(&Life::all(trace, type_name), Some(&entry));
+        reads.retain(|read| !trace.is_secret(&json!(read).to_string()));
+        ties.insert(type_name.clone(), reads);
+    }
+    ties
 }
 
 /// Learns the entry for one resource type.
@@ -155,14 +174,12 @@ impl<'a> Learner<'a> {
     async fn fitted(&mut self, guess: &Guess<'a>) -> Option<Value> {
         let mut entry = draft(guess, &self.lives[0], self.catalog)?;
         let object_type = parsed(&entry)?;
-        let mut values = self.tied_values(guess).await?;
         let mut objects_seen = HashSet::new();
         let mut errors = Vec::new();
         for life in self.lives {
             let reading = Reading::of(&object_type, life)?;
             let read = reading.call_in(life)?;
-            let object = reading.object_in(read.seen.output()?)?;
-            values.retain(|name, path| is_tie_true(&life.resource.attributes[name], path, &object));
+            reading.object_in(read.seen.output()?)?;
 
             let final_response = self.final_response(read).await?;
             let disappearance = reading.disappearance(life.probed(read), &final_response)?;
@@ -180,25 +197,13 @@ impl<'a> Learner<'a> {
             }
         }
         add_missing(&mut entry["read"], &errors);
-        if !values.is_empty() {
-            entry["values"] = values.into();
-        } else if guess.is_retained {
+        if guess.is_retained && tied_reads(self.lives, Some(&object_type)).is_empty() {
             // A retained object can be checked only by its values.
             return None;
         }
         Some(entry)
     }
 
-    /// The entry's `values`, going by the first resource alone.
-    async fn tied_values(&mut self, guess: &Guess<'a>) -> Option<Map<String, Value>> {
-        let final_response = self.final_response(guess.read).await?;
-        let reset = final_response
-            .output()
-            .and_then(|response| guess.object_in(response));
-        let object = guess.object_in(guess.read.seen.output()?)?;
-        let parts = &guess.finder.parts;
-        Some(tied(&self.lives[0], &object, reset.as_ref(), parts))
-    }
 }
 
 impl<'a> Reading<'a> {
@@ -291,10 +296,4 @@ fn parsed(entry: &Value) -> Option<Arc<ObjectType>> {
     let mut catalog = Catalog::default();
     catalog::restore(&mut catalog, "guess", entry).ok()?;
     catalog.get("guess").cloned()
-}
-
-/// Whether an attribute agrees with the member of `object` at `path`.
-fn is_tie_true(attribute: &Value, path: &Value, object: &Value) -> bool {
-    let query = path.as_str().and_then(|path| Query::compile(path).ok());
-    query.is_some_and(|query| agree(attribute, &query.pick(object)))
 }

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::api::Reply;
+use crate::learn::experiment::Experiment;
 use crate::learn::trace::{Trace, TracedCall};
 use crate::model::{Action, Resource};
 
@@ -92,6 +93,19 @@ impl<'a> Life<'a> {
                 && probe.call.params == *read.params()
         })?;
         probe.reply.as_ref()
+    }
+
+    /// The experiment that was made on this resource, if there was one.
+    pub fn experiment(&self) -> Option<&'a Experiment> {
+        let attributes = &self.resource.attributes;
+        self.trace.experiments.iter().find(|experiment| {
+            // Not every type has an `id`, and Pulumi gives those that lack one an id of its own.
+            let is_same = |name: &&str| {
+                let value = &experiment.control.state[name];
+                value.is_null() || *value == attributes[name]
+            };
+            experiment.type_name == self.resource.type_name && ["id", "arn", "name"].iter().all(is_same)
+        })
     }
 
     pub fn id(&self) -> &'a Value {

@@ -10,6 +10,6 @@ mod learner;
 mod life;
 #[cfg(test)]
 mod tests;
-mod values;
+mod tied_reads;
 
-pub use self::learner::entries;
+pub use self::learner::{entries, ties};

@@ -11,7 +11,7 @@ use super::signature::Detail;
 use super::timeline::{CallInStep, Observed, StackEntry, Step, Timeline};
 use super::unmapped_drift::{Fate, UnmappedDrift};
 use super::violation::Violation;
-use crate::history::{CallRecord, FindingKind, ObjectReading, Presence, WHOLE_OBJECT, wire};
+use crate::history::{CallRecord, FindingKind, ObjectReading, Presence, TieKind, WHOLE_OBJECT, wire};
 use crate::model::{Action, ObjectId};
 use crate::support::plain_text;
 use crate::vocabulary::Role;
@@ -182,6 +182,12 @@ pub(super) fn deadline<'t, 'a>(
     None
 }
 
+/// Whether the program leaves a tied argument of this object unset, so that a plan may accept any value for it.
+fn is_default(drift: &Step<'_>, object: &ObjectId, name: &str) -> bool {
+    let mut claims = drift.before.claims(object);
+    claims.any(|(_, claim)| claim.ties.get(name) == Some(&TieKind::Default))
+}
+
 /// What an out-of-band call did to one object that a state refers to.
 struct Effect<'a> {
     object: &'a ObjectId,
@@ -224,7 +230,9 @@ impl<'a> Effect<'a> {
             (Some(Presence::Present(before)), Presence::Present(after)) => {
                 let mut names: Vec<&str> = after.keys().map(String::as_str).collect();
                 // `WHOLE_OBJECT` is the digest of all that was read, and not an attribute.
-                names.retain(|name| *name != WHOLE_OBJECT && before.get(*name) != after.get(*name));
+                names.retain(|name| *name != WHOLE_OBJECT && !is_default(drift, object, name));
+                // A tied argument whose read failed is missing from a reading.
+                names.retain(|name| before.get(*name).is_some_and(|old| *old != after[*name]));
                 if names.is_empty() {
                     return None;
                 }

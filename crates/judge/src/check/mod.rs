@@ -23,6 +23,7 @@ mod refresh;
 mod residue;
 mod signature;
 mod stability;
+mod ties;
 mod timeline;
 mod trial;
 mod unmapped_drift;

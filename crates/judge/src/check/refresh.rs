@@ -5,6 +5,7 @@
 
 use itertools::Itertools;
 
+use super::ties;
 use super::timeline::{StackEntry, Step, Timeline};
 use super::violation::Violation;
 use crate::history::FindingKind::{Ghost, Mismatch};
@@ -149,7 +150,7 @@ fn disagreement(timeline: &Timeline<'_>, step: &Step<'_>, claim: &Claim) -> Opti
 }
 
 /// Reports the attributes whose values differ between a claim and the cloud. An attribute that a kept change altered is
-/// left out.
+/// left out, and so is a tied one that the provider may only spell in its own way.
 fn mismatch(
     timeline: &Timeline<'_>,
     step: &Step<'_>,
@@ -166,6 +167,9 @@ fn mismatch(
         let Some(in_cloud) = cloud.get(name).filter(|in_cloud| *in_cloud != in_state) else {
             continue;
         };
+        if claim.ties.contains_key(name) && !ties::is_broken(timeline, step, claim, name) {
+            continue;
+        }
         if !kept_changes
             .iter()
             .any(|kept| changes(kept, &claim.object, name))

@@ -27,6 +27,8 @@ pub(super) enum Detail {
     Call,
     /// A parameter to which an out-of-band call gave a new value.
     Changed,
+    /// The place of a value that differs, if that is within a block or the value is an odd one.
+    At,
 }
 
 impl Detail {

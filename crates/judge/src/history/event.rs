@@ -49,6 +49,9 @@ pub enum Event {
         type_name: Option<String>,
         started: Seconds,
         answered: bool,
+        /// The paths of the arguments that are set in the resource which the call creates or updates.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        arguments: Vec<String>,
     },
     /// The clock has jumped by this much since the event before, while the case only waited for timers.
     TimeSkipped {

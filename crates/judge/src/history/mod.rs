@@ -39,7 +39,7 @@ pub use self::grade::{Flaw, Grade};
 pub use self::naming::is_named_in;
 pub use self::observation::{
     AttributeValue, Attributes, Claim, ObjectReading, Origin, Presence, Snapshot, StateEntry,
-    WHOLE_OBJECT,
+    TieKind, WHOLE_OBJECT,
 };
 pub use self::owners::keep_fitting;
 pub use self::scrub::scrub;

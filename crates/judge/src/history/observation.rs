@@ -55,6 +55,22 @@ pub struct Claim {
     /// False where the entry only lists an object that another may own, as a role lists its policies.
     pub owns: bool,
     pub values: Attributes,
+    /// The names in `values` that an experiment has tied to a response, as opposed to those of a catalog entry.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub ties: BTreeMap<String, TieKind>,
+    /// The attributes whose values are parts of the key by which the object is read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key_attributes: Vec<String>,
+}
+
+/// Where the value of a tied argument comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TieKind {
+    /// The program sets the argument.
+    Given,
+    /// The program leaves the argument to the provider or the cloud, so no plan need undo a change to it.
+    Default,
 }
 
 /// The result of the harness's own read of one cloud object.

@@ -9,6 +9,7 @@ mod fault_kind;
 pub mod filter;
 pub mod flat;
 mod partition;
+mod pooled;
 mod provider;
 pub mod schema;
 mod state;
@@ -25,6 +26,7 @@ pub use self::fault::{
 };
 pub use self::fault_kind::FaultKind;
 pub use self::partition::Partition;
+pub use self::pooled::{argument_values, pooled, pooled_argument};
 pub use self::provider::{ProviderAddress, Source, is_package_word};
 pub use self::state::{Arguments, ObjectId, PendingOperation, Resource, State, provider_of};
 pub use self::version::{Constraint, Version};

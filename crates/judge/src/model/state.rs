@@ -57,6 +57,14 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// Whether the argument at a dotted path without indexes is set in any block.
+    pub fn sets(&self, path: &str) -> bool {
+        let (name, rest) = path.split_once('.').unwrap_or((path, ""));
+        let mut blocks = self.blocks.iter();
+        self.attributes.iter().any(|(own, _)| own == name)
+            || blocks.any(|(own, block)| own == name && block.sets(rest))
+    }
+
     /// Every text in the block, at any depth.
     pub fn texts(&self) -> Vec<&str> {
         let mut texts = Vec::new();

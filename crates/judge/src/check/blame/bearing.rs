@@ -279,7 +279,9 @@ fn attribute_names(inquiry: &Inquiry<'_, '_>) -> Vec<String> {
             .particulars
             .iter()
             .filter(|word| !word.starts_with('('));
-        names.extend(attributes.map(|word| stem(word.trim_start_matches(&changed))));
+        for word in attributes.filter(|word| !word.starts_with(&Detail::At.word(""))) {
+            names.extend(word.trim_start_matches(&changed).split('.').map(stem));
+        }
     }
     names
 }

@@ -144,12 +144,12 @@ pub(super) fn misread<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         .values()?;
     // `shown` is the value as JSON text. A long value is cut short, and may then not parse.
     let value = serde_json::from_str(&in_cloud.get(name)?.shown).ok()?;
-    let path = std::slice::from_ref(name);
+    let path: Vec<String> = name.split('.').map(str::to_owned).collect();
     let read = unfaulted_calls_about_object(inquiry)?
         .into_iter()
         .find(|call| {
             call.given_body()
-                .is_some_and(|body| wire::look_for(path, &value, body) != Sighting::None)
+                .is_some_and(|body| wire::look_for(&path, &value, body) != Sighting::None)
         })?;
     let claim = format!(
         "{} gave it that value of {name}, and it saved another",
