@@ -15,7 +15,9 @@ use self::aws::AwsApi;
 pub use self::error::ApiError;
 use self::error::CodecError;
 pub use self::interface::{Api, AsyncWrites, ClientKey};
-pub use self::operation::{ApiOperation, Call, Direction, Limits, Operation, StandardError};
+pub use self::operation::{
+    ApiOperation, Call, Direction, Limits, Operation, PAGE_TOKENS, StandardError,
+};
 pub use self::reply::{Reply, is_denied, is_not_found, is_throttled};
 use self::rest::RestApi;
 use crate::target::Target;

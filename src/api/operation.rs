@@ -81,6 +81,18 @@ impl fmt::Display for Misfit {
     }
 }
 
+/// The names that services give to a page token, where the model has no paginator: first in the output, then in
+/// the next request.
+pub const PAGE_TOKENS: [(&str, &str); 7] = [
+    ("NextMarker", "Marker"),
+    ("Marker", "Marker"),
+    ("NextToken", "NextToken"),
+    ("nextToken", "nextToken"),
+    ("position", "position"),
+    ("NextKeyMarker", "KeyMarker"),
+    ("ContinuationToken", "ContinuationToken"),
+];
+
 /// The members by which an operation gives its results a page at a time.
 pub struct Paging {
     pub request_token: String,
@@ -118,6 +130,12 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     /// time is not. An API that does not describe its members puts no limits on them.
     fn output_limits(&self, _path: &[&str]) -> Option<Limits> {
         Some(Limits::default())
+    }
+
+    /// The texts, numbers, booleans and maps that a response could have and lacks, in the objects that it has. Each comes
+    /// with its path of names, and with a value that fits it. An API that does not describe its members gives none.
+    fn absent_members(&self, _response: &Value) -> Vec<(Vec<String>, Value)> {
+        Vec::new()
     }
 
     fn paging(&self) -> Option<Paging>;

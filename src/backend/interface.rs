@@ -8,6 +8,9 @@ use async_trait::async_trait;
 
 use super::account::Account;
 use super::lag::Lag;
+use serde_json::Value;
+
+use crate::api::Operation;
 use crate::catalog::Catalog;
 use crate::clock::Clock;
 
@@ -80,6 +83,12 @@ pub trait Backend: Send + Sync {
     /// Whether the cloud now responds otherwise than it would at the start of another run.
     fn has_learnt_statuses(&self) -> bool {
         false
+    }
+
+    /// The value that the cloud is documented to give a setting of the object that `create` makes, if the call leaves the
+    /// setting out. `member` is the setting's path in a response.
+    fn documented_default(&self, _create: &Operation, _member: &[String]) -> Option<Value> {
+        None
     }
 
     /// The sweep that must end the run, for a cloud whose objects outlive it.

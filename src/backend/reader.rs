@@ -16,23 +16,12 @@ use super::account::Account;
 use super::iam::Iam;
 use super::json::items;
 use super::{control, sdk};
+use crate::api::PAGE_TOKENS;
 use crate::api::aws::AwsOperation;
 use crate::api::{ApiError, Operation};
 use crate::catalog::{BoundRead, Fetch, ObjectType, Read, Request, Search};
 use crate::history::Flaw;
 use crate::model::ObjectId;
-
-/// The names that services give to a page token, where the model has no paginator: first in the output, then in
-/// the next request.
-const PAGE_TOKENS: [(&str, &str); 7] = [
-    ("NextMarker", "Marker"),
-    ("Marker", "Marker"),
-    ("NextToken", "NextToken"),
-    ("nextToken", "nextToken"),
-    ("position", "position"),
-    ("NextKeyMarker", "KeyMarker"),
-    ("ContinuationToken", "ContinuationToken"),
-];
 
 /// Sets a listing's parameters for its next page, and says whether there is one.
 pub fn next_page(operation: &Operation, params: &mut Value, output: &Value) -> bool {

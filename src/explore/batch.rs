@@ -8,7 +8,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::scenario::ImportBy;
 use crate::history::{Invention, TrialKind};
+use crate::program::Unknown;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Batch {
@@ -30,8 +32,13 @@ pub(super) enum Script {
     Update,
     /// The resource is created and updated as for `Update`, but these old providers create it.
     Upgrade(Value),
+    /// The resource is created and updated as for `Update`, but is imported into a fresh state before the update.
+    Imported(ImportBy),
     /// The resource is created with each variation's `after`.
     Create,
+    /// The resource is planned with each variation's `before`, and again with its `after`, which makes the same value
+    /// unknown until apply.
+    Unknown { is_applied: bool },
     /// During a plan, the response to a read is changed at each variation's label.
     Response {
         read: Read,
@@ -59,6 +66,10 @@ pub(super) enum ResponseChange {
     Respelt,
     /// An optional member is absent.
     LeftOut,
+    /// A setting that the provider never sent has a value.
+    FilledIn,
+    /// A choice that the model spells in small letters comes in capitals.
+    Recased,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -74,6 +85,8 @@ pub(super) struct Variation {
     /// The values in these edits that nothing shows the real API to accept.
     #[serde(default)]
     pub invented: Vec<Invention>,
+    /// The value that a member of a response is given.
+    pub member_value: Value,
 }
 
 /// The keys of a step's `edit`.
@@ -81,6 +94,7 @@ pub(super) struct Variation {
 pub(super) struct Edit {
     pub remove: Vec<String>,
     pub set: IndexMap<String, String>,
+    pub unknown: IndexMap<String, Unknown>,
     pub add: Vec<String>,
 }
 
@@ -105,6 +119,11 @@ impl Batch {
             .iter()
             .flat_map(|variation| variation.invented.clone())
             .collect()
+    }
+
+    /// Whether the batch is run again with each write of its update denied.
+    pub fn can_be_denied(&self) -> bool {
+        matches!(self.script, Script::Update | Script::Upgrade(_))
     }
 
     pub fn is_speculative(&self) -> bool {

@@ -8,6 +8,7 @@
 
 use std::cmp::Reverse;
 
+use ipnet::Ipv4Net;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
@@ -69,12 +70,7 @@ pub(super) fn expression(
     focus: &Resource,
     value: &Value,
 ) -> Option<String> {
-    let mut writer = Writer::new(runs, focus);
-    // Every resource counts as written already, under its own address.
-    for resource in &writer.resources {
-        let address = &resource.address;
-        writer.addresses.push((address.clone(), address.clone()));
-    }
+    let mut writer = Writer::in_unchanged_program(runs, focus);
     let sources = writer.sources_for(focus);
     let text = match variant::document(value) {
         Some(document) => format!("jsonencode({})", writer.value(&document, &sources)?),
@@ -84,6 +80,72 @@ pub(super) fn expression(
         return None;
     }
     Some(text)
+}
+
+/// A second resource like one of the program's.
+pub(super) struct Twin {
+    pub address: String,
+    /// The resource's block, with any block that it needs and that the program may lack.
+    pub block: String,
+}
+
+/// Writes a twin of a top-level resource, to be added to the unchanged program. The arguments that name the resource's
+/// object, and those that give it a range of addresses, get other values. Returns `None` if arguments are missing or
+/// secret.
+pub(super) fn twin(runs: FaultFreeRuns<'_>, resource: &Resource) -> Option<Twin> {
+    let mut writer = Writer::in_unchanged_program(runs, resource);
+    let sources = writer.sources_for(resource);
+    let mut arguments = writer.arguments_of(&resource.address)?.clone();
+    for (name, value) in &mut arguments.attributes {
+        let Some(text) = value.as_str() else {
+            continue;
+        };
+        let is_in_handle = |handle: &str| {
+            resource.attributes[handle]
+                .as_str()
+                .is_some_and(|own| own.ends_with(text))
+        };
+        let is_reference = sources.iter().any(|source| source.value == text);
+        if let Some(next) = next_range(text) {
+            *value = next.into();
+        } else if !is_reference && (name == "name" || is_in_handle("id") || is_in_handle("arn")) {
+            *value = format!("b{text}").into();
+        }
+    }
+    let body = writer.body(&arguments, &sources, 1)?;
+    let name = format!("{}_twin", Address::parse(&resource.address)?.resource.name);
+    let mut text = block(
+        "",
+        &format!("resource \"{}\" \"{name}\"", resource.type_name),
+        &body,
+    );
+    if text.contains(ACCOUNT) {
+        text += ACCOUNT_BLOCK;
+    }
+    if runs.0.is_secret(&text)
+        || arguments
+            .texts()
+            .into_iter()
+            .any(|text| runs.0.is_secret(text))
+    {
+        return None;
+    }
+    Some(Twin {
+        address: format!("{}.{name}", resource.type_name),
+        block: text,
+    })
+}
+
+/// For the range of a subnet, a range of the same size that is unlikely to be taken and likely to be in the same network.
+/// A network's own range may be used again, and the ranges within it must stay valid, so it gets none.
+fn next_range(text: &str) -> Option<String> {
+    let range: Ipv4Net = text.parse().ok()?;
+    let wider = Ipv4Net::new(range.addr(), range.prefix_len().checked_sub(3)?).ok()?;
+    if wider.prefix_len() < 16 {
+        return None;
+    }
+    let others = wider.trunc().subnets(range.prefix_len()).ok()?;
+    Some(others.filter(|other| *other != range).last()?.to_string())
 }
 
 struct Writer<'a> {
@@ -112,6 +174,16 @@ impl<'a> Writer<'a> {
             addresses: Vec::new(),
             blocks: Vec::new(),
         }
+    }
+
+    /// Makes a writer for which every resource counts as written already, under its own address.
+    fn in_unchanged_program(runs: FaultFreeRuns<'a>, focus: &Resource) -> Self {
+        let mut writer = Self::new(runs, focus);
+        for resource in &writer.resources {
+            let address = &resource.address;
+            writer.addresses.push((address.clone(), address.clone()));
+        }
+        writer
     }
 
     /// The arguments of a resource or a provider, unless they are missing or secret.

@@ -3,20 +3,20 @@
 //! A *tree* is a folder that is searched for programs. A program's *constants* are the literal values of its arguments,
 //! which the trials of other programs may borrow.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
-use serde_json::Value;
 use stackquake_checkout::{Checkout, NamedProgram, Request, Update};
 use walkdir::{DirEntry, WalkDir};
 use wildmatch::WildMatch;
 
+use super::examples;
 use crate::api::Api;
 use crate::model::{EngineKind, Language, Partition};
-use crate::program::{Fetcher, Offline, Program, Subject};
+use crate::program::{Fetcher, Literals, Offline, Program, Subject};
 use crate::suite::checkout::{self, Supplied};
 use crate::support::{OwnedFolder, Problem};
 use crate::target::Target;
@@ -45,8 +45,10 @@ pub struct Gathered {
     /// The programs of a tree that belong to other shards. They are kept because every shard gets the same flags, and a
     /// flag may apply only to one of these programs.
     others: Vec<Subject>,
-    /// The constants of all the programs, which each one's trials may borrow.
-    pub(super) literals: Vec<(String, Value)>,
+    /// The constants of all the programs, and of a checkout's other tests and its docs. Any trial may borrow them.
+    pub(super) literals: Literals,
+    /// For each type in a checkout's selected programs, the paths of the arguments that any of its tests sets.
+    pub(super) tested_arguments: BTreeMap<String, BTreeSet<String>>,
     /// The user named one program's own folder. That program has no name, and `--partition` divides its trials among
     /// the shards.
     pub is_single: bool,
@@ -76,6 +78,26 @@ impl Found {
 }
 
 impl Gathered {
+    /// Adds the constants that a checkout gives to the selected types: first those in the `texts` of its tests' programs,
+    /// and then those in its docs.
+    fn borrow_from(&mut self, checkout: &Checkout, texts: &[String]) {
+        let programs = self.found.iter().map(|found| &found.subject.program);
+        let types: BTreeSet<String> = programs
+            .flat_map(|program| program.resource_types.clone())
+            .collect();
+        examples::add_programs(&mut self.literals, texts.iter().map(String::as_str), &types);
+        for type_name in &types {
+            self.tested_arguments
+                .insert(type_name.clone(), self.literals.paths_of(type_name));
+        }
+        let in_docs = examples::in_docs(&checkout.root);
+        examples::add_programs(
+            &mut self.literals,
+            in_docs.iter().map(String::as_str),
+            &types,
+        );
+    }
+
     pub fn subjects(&self) -> impl Iterator<Item = &Subject> {
         self.found
             .iter()
@@ -96,7 +118,7 @@ impl Search<'_> {
         for found in &gathered.found {
             let program = &found.subject.program;
             if !program.may_make_secrets() {
-                gathered.literals.extend(program.literals());
+                gathered.literals.add_program(program);
             }
         }
         Ok(gathered)
@@ -241,6 +263,7 @@ impl Search<'_> {
         });
         let problems = packages.iter().flat_map(|(_, _, problems)| problems);
         checkout::warn_of(&problems.cloned().collect_vec());
+        let mut texts = Vec::new();
         for (folder, programs, _) in packages {
             for NamedProgram {
                 name,
@@ -248,6 +271,8 @@ impl Search<'_> {
                 updates,
             } in programs
             {
+                texts.extend(text.as_ref().ok().cloned());
+                texts.extend(updates.iter().map(|update| update.to.clone()));
                 if !self.takes(&name) {
                     continue;
                 }
@@ -265,6 +290,7 @@ impl Search<'_> {
                 }
             }
         }
+        all.borrow_from(checkout, &texts);
         Ok(())
     }
 

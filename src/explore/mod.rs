@@ -3,9 +3,12 @@
 
 mod against;
 mod batch;
+mod batch_steps;
 pub mod bisect;
 mod budget;
+mod convention;
 mod digest;
+mod examples;
 mod explorer;
 mod fault;
 mod fault_free;

@@ -14,7 +14,7 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use itertools::Itertools;
 
-use super::batch::Variation;
+use super::batch::{Batch, Variation};
 use super::digest::digest_of;
 use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
@@ -105,7 +105,9 @@ impl Runner<'_> {
     async fn deny_each_write(&self, family: &[Tried]) -> Result<Vec<Tried>> {
         let clean_batches = family
             .iter()
-            .filter(|(planned, result)| planned.scenario.batch().is_some() && is_clean(result))
+            .filter(|(planned, result)| {
+                planned.scenario.batch().is_some_and(Batch::can_be_denied) && is_clean(result)
+            })
             .sorted_by_key(|(planned, _)| variations(planned).len());
         let mut denied_writes = HashSet::new();
         let mut runs = Vec::new();

@@ -21,7 +21,6 @@ use super::saved_plan::Plan;
 use super::scope::{Scope, TRIALS_SUITE};
 use crate::check::{Finding, type_at};
 use crate::history::{Reproduction, TrialKind};
-use crate::model::EngineKind;
 use crate::results::{CaseResult, Discovery, Exploration, ExploredProgram, Gap, Unit, Why};
 use crate::run::{Harness, Job};
 use crate::support::{Problem, Problems};
@@ -67,32 +66,29 @@ impl Explorer<'_> {
         for (name, error) in &self.programs.unreadable {
             planned.add_unreadable(name, error);
         }
+        planned.report.tested_arguments = self.programs.tested_arguments.clone();
         if !self.programs.is_single {
             planned.note_provider_types(harness);
         }
         Ok(planned)
     }
 
-    /// Returns a gap that says why the `change` or `value` trials that were asked for cannot be made: the run is in a
-    /// real account, or a program is for Pulumi. Returns `None` if neither kind was asked for, or if they can be made.
+    /// Returns a gap that says why the trials that make values up cannot be made, if any was asked for and the run is in
+    /// a real account.
     pub(super) fn inapplicable(&self, harness: &Harness) -> Option<Gap> {
-        let kinds = self
-            .kinds
-            .iter()
-            .filter(|kind| matches!(kind, TrialKind::Change | TrialKind::Value))
-            .join(" and ");
-        if kinds.is_empty() {
+        let mut kinds = self.kinds.to_vec();
+        kinds.retain(|kind| {
+            matches!(
+                kind,
+                TrialKind::Change | TrialKind::Value | TrialKind::Convention
+            )
+        });
+        if kinds.is_empty() || !harness.shared.options.cloud.is_real() {
             return None;
         }
-        let mut subjects = self.programs.subjects();
-        let why = if harness.shared.options.cloud.is_real() {
-            "they make values up, which is safe only in the sandbox"
-        } else if subjects.any(|subject| subject.engine == EngineKind::Pulumi) {
-            "they need a Terraform program"
-        } else {
-            return None;
-        };
-        Some(Gap::new(Unit::Omission, format!("{kinds} trials"), Why::Unplannable).because(why))
+        let name = format!("{} trials", kinds.iter().join(" and "));
+        let why = "they make values up, which is safe only in the sandbox";
+        Some(Gap::new(Unit::Omission, name, Why::Unplannable).because(why))
     }
 
     /// Plans several programs at a time, and returns them sorted by name.
@@ -199,6 +195,7 @@ impl<'a> Planned<'a> {
                     self.leave_out(scope, why, &first_reason(&cases, why));
                 }
                 self.add_learnt_types(scope, &plan, &mut cases);
+                self.report.arguments.extend(plan.arguments.clone());
                 // The trials were planned from the last fault-free runs.
                 let unchecked = &cases[cases.len() - 1].judgement.unchecked;
                 self.add_resources(scope, &plan, unchecked);

@@ -5,7 +5,7 @@
 //! the first, which is its calls, resources and arguments. `learnt` has the catalog entries that those runs worked out.
 //! A *watchdog* is a limit in real time on a command that runs in virtual time.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -221,8 +221,31 @@ impl Scope<'_> {
         }
         Ok(Some(Plan {
             resources,
+            arguments: self.arguments_of_types(whole, &focuses).await,
             ..self.finish_plan(whole, trials, learnt)
         }))
+    }
+
+    /// The paths of the arguments of each resource's type. A type whose provider cannot be asked is left out.
+    async fn arguments_of_types(
+        &self,
+        whole: &Rehearsal,
+        resources: &[&Resource],
+    ) -> BTreeMap<String, BTreeSet<String>> {
+        let mut arguments = BTreeMap::new();
+        for type_name in resources
+            .iter()
+            .map(|resource| &resource.type_name)
+            .unique()
+        {
+            if let Ok(validator) = self.harness.validator(&whole.job, type_name).await {
+                arguments.insert(
+                    type_name.clone(),
+                    validator.schema.argument_paths().into_iter().collect(),
+                );
+            }
+        }
+        arguments
     }
 
     /// The fault-free runs that the trials `on_whole` are compared with.
@@ -281,6 +304,7 @@ impl Scope<'_> {
             digest: self.plan_digest(),
             learnt,
             ties: tied_by_both(whole.runs()),
+            arguments: BTreeMap::new(),
             trials: trials.planned,
             left_out: trials.left_out,
             resources: Vec::new(),
@@ -344,6 +368,7 @@ impl Scope<'_> {
                 runs: whole.runs(),
                 resource,
                 planner: &planner,
+                ties: &whole.runs().0.ties,
             };
             let (planned, left_out) = lifecycle::trials(&focus).await;
             trials.add(resource, planned, left_out);
@@ -408,6 +433,7 @@ impl Scope<'_> {
             runs,
             resource,
             planner: &planner,
+            ties: &whole.runs().0.ties,
         };
         let (of_lifecycle, left_out) = lifecycle::trials(&focus_in_part).await;
         let candidates = [planner.planned, of_lifecycle].concat();
@@ -443,7 +469,9 @@ fn tied_by_both(runs: FaultFreeRuns<'_>) -> Ties {
     for (type_name, reads) in &mut ties {
         let others = runs.1.ties.get(type_name).map_or(&[][..], Vec::as_slice);
         for read in reads.iter_mut() {
-            let alike = others.iter().filter(|other| other.call == read.call && other.params == read.params);
+            let alike = others
+                .iter()
+                .filter(|other| other.call == read.call && other.params == read.params);
             let confirmed = alike.flat_map(|other| &other.ties).collect_vec();
             read.ties.retain(|tie| confirmed.contains(&tie));
         }

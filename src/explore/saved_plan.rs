@@ -1,5 +1,6 @@
 //! All that a program's fault-free runs lead to. The plan is saved, so that a resumed run need not make them again.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -25,6 +26,8 @@ pub(super) struct Plan {
     pub learnt: Map<String, Value>,
     /// The ties on which the fault-free runs agree.
     pub ties: Ties,
+    /// The paths of all the arguments of each type that gets trials.
+    pub arguments: BTreeMap<String, BTreeSet<String>>,
     pub trials: Vec<PlannedTrial>,
     /// The trials that cannot be made, each with the reason.
     pub left_out: Vec<String>,

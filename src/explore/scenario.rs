@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::batch::{Batch, Read, Script};
+use super::convention::Convention;
 use super::fault::{Phase, TrialFault};
 use crate::history::{Invention, Trial, TrialKind};
 
@@ -24,10 +25,24 @@ pub(super) enum Scenario {
     Batch(Batch),
     /// The program is updated to the next one of a provider's own test, which has this text.
     Update { to: String },
-    /// A listing starts with an empty page.
-    EmptyPage(Read),
+    /// A read that has pages starts with an empty one.
+    EmptyPage {
+        read: Read,
+        /// The read names the very object that it wants, so nothing shows that the API would page its response.
+        is_speculative: bool,
+    },
     /// The resource at `address` is imported into a fresh state.
-    Import { address: String, by: ImportBy },
+    Import {
+        address: String,
+        by: ImportBy,
+        /// The imported resource is destroyed at once, and not planned.
+        then_destroy: bool,
+    },
+    /// The resource at `address` uses a feature that the types of a provider share.
+    Convention {
+        address: String,
+        convention: Convention,
+    },
     /// Old builds of the providers create the objects, and the builds under test take over their state.
     Upgrade {
         old_providers: Value,
@@ -82,6 +97,10 @@ pub(super) struct Drift {
 pub(super) struct ValueDrift {
     pub update: OutOfBandCall,
     pub change: ValueChange,
+    /// The path of the argument that has the value.
+    pub argument: String,
+    /// For a reference, the block of another resource for it to be changed to, and the address beside which it is added.
+    pub twin: Option<(String, String)>,
     /// The new value, if nothing shows that the real API accepts it.
     pub invented: Option<Invention>,
     /// The attributes that the call may take from state, as `address.name`.
@@ -119,7 +138,8 @@ impl Scenario {
             Self::Race { .. } => TrialKind::Race,
             Self::Batch(batch) => batch.kind,
             Self::Update { .. } => TrialKind::Change,
-            Self::EmptyPage(_) => TrialKind::Answer,
+            Self::EmptyPage { .. } => TrialKind::Answer,
+            Self::Convention { .. } => TrialKind::Convention,
             Self::Import { .. } => TrialKind::Import,
             Self::Upgrade { .. } => TrialKind::Upgrade,
         }
@@ -167,6 +187,7 @@ impl Scenario {
             },
             Self::ValueDrift(drift) => Trial {
                 is_made_up: true,
+                drifted_argument: Some(drift.argument.clone()),
                 invented: Vec::from_iter(drift.invented.clone()),
                 ..described(&drift.update.call, &drift.change.to_string())
             },
@@ -184,7 +205,17 @@ impl Scenario {
                 }
             }
             Self::Update { .. } => described("", "update from a test"),
-            Self::EmptyPage(read) => described(&read.call, "empty page"),
+            Self::EmptyPage {
+                read,
+                is_speculative,
+            } => Trial {
+                speculative: *is_speculative,
+                ..described(&read.call, "empty page")
+            },
+            Self::Convention { convention, .. } => described("", &convention.to_string()),
+            Self::Import {
+                then_destroy: true, ..
+            } => described("", "then destroy"),
             Self::Import { by, .. } => match by {
                 ImportBy::Attribute(_) => described("", "by id"),
                 ImportBy::Identity(_) => described("", "by identity"),

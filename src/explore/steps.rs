@@ -2,16 +2,14 @@
 //!
 //! A *scenario* says what a trial does. *Keys* are the YAML keys of a case or a step, held as JSON. In a step's
 //! `expect`, `clean` means that the command succeeds or is refused with an ordinary error, and `stable` means that a
-//! plan succeeds and has no change. In a batch, each variation has up to three edits: `context` adds the blocks around
-//! its argument, `before` gives the first value, and `after` gives the value under test.
+//! plan succeeds and has no change.
 
-use indexmap::IndexMap;
-use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::batch::{Batch, Edit, Read, ResponseChange, Script, Variation};
+use super::batch::Read;
+use super::batch_steps::batch_steps;
 use super::fault::Phase;
-use super::scenario::{Drift, ImportBy, Injection, OutOfBandCall, Scenario};
+use super::scenario::{Drift, ImportBy, Injection, OutOfBandCall, Scenario, ValueDrift};
 use crate::model::address::state_placeholder;
 
 /// The timeout of a command whose fault lasts until the provider gives up. It is long, so that the provider's own
@@ -30,7 +28,7 @@ pub(super) struct StepOptions {
 
 impl StepOptions {
     /// The keys to merge last into a step that has faults.
-    fn expectation_under_faults(&self) -> Value {
+    pub fn expectation_under_faults(&self) -> Value {
         if self.expects_success {
             json!({ "expect": "success" })
         } else {
@@ -44,7 +42,11 @@ pub(super) fn case_keys(scenario: &Scenario, options: &StepOptions) -> Value {
     let mut keys = json!({});
     if matches!(
         scenario,
-        Scenario::Fault(_) | Scenario::Batch(_) | Scenario::Update { .. } | Scenario::MustApply
+        Scenario::Fault(_)
+            | Scenario::Batch(_)
+            | Scenario::Update { .. }
+            | Scenario::Convention { .. }
+            | Scenario::MustApply
     ) {
         // With one resource at a time, the calls come in the order of the fault-free run.
         keys["parallelism"] = 1.into();
@@ -100,11 +102,12 @@ fn settles(scenario: &Scenario) -> bool {
         Scenario::Batch(batch) => batch.failing.is_some(),
         // The loser of a race can never converge.
         Scenario::Race { .. } => false,
-        Scenario::EmptyPage(_) | Scenario::Update { .. } | Scenario::Upgrade { .. } => false,
-        Scenario::Drift(_)
-        | Scenario::ValueDrift(_)
-        | Scenario::Import { .. }
-        | Scenario::MustApply => true,
+        Scenario::EmptyPage { .. }
+        | Scenario::Update { .. }
+        | Scenario::Upgrade { .. }
+        | Scenario::Convention { .. } => false,
+        Scenario::Import { then_destroy, .. } => !then_destroy,
+        Scenario::Drift(_) | Scenario::ValueDrift(_) | Scenario::MustApply => true,
     }
 }
 
@@ -113,12 +116,26 @@ fn steps(scenario: &Scenario, options: &StepOptions) -> Vec<Value> {
     match scenario {
         Scenario::Fault(injection) => fault_steps(injection, options),
         Scenario::Drift(drift) => drift_steps(drift),
-        Scenario::ValueDrift(drift) => vec![json!("apply"), cloud_step(&drift.update)],
+        Scenario::ValueDrift(drift) => value_drift_steps(drift),
         Scenario::Race { call } => race_steps(call, options),
         Scenario::Batch(batch) => batch_steps(batch, options),
         Scenario::Update { to } => update_steps(to),
-        Scenario::EmptyPage(read) => response_steps(read, "page", &json!({}), "stable", options),
-        Scenario::Import { address, by } => import_steps(address, by),
+        Scenario::EmptyPage {
+            read,
+            is_speculative,
+        } => {
+            let expect = if *is_speculative { "clean" } else { "stable" };
+            response_steps(read, "page", &json!({}), expect, options)
+        }
+        Scenario::Import {
+            address,
+            by,
+            then_destroy,
+        } => import_steps(address, by, *then_destroy),
+        Scenario::Convention {
+            address,
+            convention,
+        } => convention.steps(address),
         Scenario::Upgrade {
             old_providers,
             refreshes,
@@ -128,7 +145,7 @@ fn steps(scenario: &Scenario, options: &StepOptions) -> Vec<Value> {
 }
 
 /// A step whose keys are those of all the objects, merged.
-fn step(verb: &str, keys: &[&Value]) -> Value {
+pub(super) fn step(verb: &str, keys: &[&Value]) -> Value {
     json!({ verb: merged(keys) })
 }
 
@@ -188,6 +205,17 @@ fn drift_steps(drift: &Drift) -> Vec<Value> {
     steps
 }
 
+/// An apply, which also makes the twin if there is one, and the out-of-band call that changes the value.
+fn value_drift_steps(drift: &ValueDrift) -> Vec<Value> {
+    let apply = match &drift.twin {
+        Some((block, beside)) => {
+            json!({ "apply": { "edit": { "resource": beside, "add": block }, "expect": "clean" } })
+        }
+        None => json!("apply"),
+    };
+    vec![apply, cloud_step(&drift.update)]
+}
+
 fn cloud_step(call: &OutOfBandCall) -> Value {
     let keys = json!({ "call": call.call, "region": call.region, "params": call.params });
     step("cloud", &[&keys])
@@ -206,7 +234,7 @@ fn race_steps(call: &str, options: &StepOptions) -> Vec<Value> {
 
 /// An apply, and then a plan in which every response to `read` meets the fault named `action`. `action_keys` are that
 /// fault's own keys, and `expect` is what the plan must do.
-fn response_steps(
+pub(super) fn response_steps(
     read: &Read,
     action: &str,
     action_keys: &Value,
@@ -231,20 +259,27 @@ fn update_steps(program: &str) -> Vec<Value> {
     ]
 }
 
-/// The steps of an import trial: an apply, an import of the resource into a fresh state, and a plan that must be
-/// stable.
-fn import_steps(address: &str, by: &ImportBy) -> Vec<Value> {
+/// The steps of an import trial: an apply, an import of the resource into a fresh state, and then a destroy, or else a
+/// plan that must be stable.
+fn import_steps(address: &str, by: &ImportBy, then_destroy: bool) -> Vec<Value> {
+    let last = if then_destroy {
+        json!({ "destroy": { "expect": "clean" } })
+    } else {
+        json!({ "plan": { "expect": "stable" } })
+    };
+    vec![json!("apply"), import_step(address, by), last]
+}
+
+pub(super) fn import_step(address: &str, by: &ImportBy) -> Value {
     let handle = match by {
         ImportBy::Attribute(name) => json!({ "id": state_placeholder(address, name) }),
         ImportBy::Identity(parts) => json!({ "identity": parts }),
     };
-    let address = json!({ "address": address });
     let afresh = json!({ "afresh": true, "expect": "clean" });
-    vec![
-        json!("apply"),
-        step("import", &[&address, &handle, &afresh]),
-        json!({ "plan": { "expect": "stable" } }),
-    ]
+    step(
+        "import",
+        &[&json!({ "address": address }), &handle, &afresh],
+    )
 }
 
 /// The steps of an upgrade trial: the old providers apply and plan, and then the builds under test must give a stable
@@ -269,116 +304,7 @@ fn upgrade_steps(old_providers: &Value, refreshes: bool) -> Vec<Value> {
 }
 
 /// The `providers` of a step that goes from these old builds to those under test.
-fn candidates(old_providers: &Value) -> Value {
+pub(super) fn candidates(old_providers: &Value) -> Value {
     let builds = old_providers.as_object().into_iter().flatten();
     builds.map(|(name, _)| (name, "candidate")).collect()
-}
-
-/// The steps that try all of a batch's variations at once, in the way that its script says: in a create, an update, an
-/// update after an upgrade, or a changed response.
-fn batch_steps(batch: &Batch, options: &StepOptions) -> Vec<Value> {
-    let clean = json!({ "expect": "clean" });
-    let edits = |pick: fn(&Variation) -> &Edit| batch.variations.iter().map(pick).collect_vec();
-    let contexts = edits(|variation| &variation.context);
-    let befores = edits(|variation| &variation.before);
-    let afters = edits(|variation| &variation.after);
-    let first_edit = edit_key(&batch.resource, &[&contexts[..], &befores[..]].concat());
-    let second_edit = edit_key(&batch.resource, &afters);
-
-    match &batch.script {
-        Script::Create => {
-            let edit = edit_key(&batch.resource, &[contexts, afters].concat());
-            vec![step("apply", &[&edit, &clean]), json!("plan")]
-        }
-        Script::Update => {
-            let mut steps = vec![step("apply", &[&first_edit, &clean])];
-            if let Some(write) = &batch.failing {
-                steps.push(step("apply", &[&second_edit, &denial(write, options)]));
-                return steps;
-            }
-            // Only a plan shows whether the resource is stable as it is first made.
-            if !first_edit.is_null() {
-                steps.push(json!("plan"));
-            }
-            let compare = json!({ "compare": true });
-            steps.push(step("apply", &[&second_edit, &compare, &clean]));
-            steps
-        }
-        Script::Upgrade(old_providers) => {
-            let old = json!({ "providers": old_providers });
-            let upgraded = json!({ "providers": candidates(old_providers) });
-            let no_refresh = json!({ "refresh": false });
-            // With no refresh, the build under test updates from the very state that the old build wrote.
-            let update_keys = match &batch.failing {
-                Some(write) => denial(write, options),
-                None => clean.clone(),
-            };
-            vec![
-                step("apply", &[&old, &first_edit, &clean]),
-                step("plan", &[&upgraded, &second_edit, &no_refresh, &clean]),
-                step("apply", &[&no_refresh, &update_keys]),
-                json!("plan"),
-            ]
-        }
-        Script::Response { read, change, .. } => {
-            changed_response_steps(read, *change, &batch.variations, options)
-        }
-    }
-}
-
-/// An apply, and then a plan in which the response to `read` is changed at each variation's path. A reordered or
-/// reformatted response means the same as before, so the plan must then be stable.
-fn changed_response_steps(
-    read: &Read,
-    change: ResponseChange,
-    variations: &[Variation],
-    options: &StepOptions,
-) -> Vec<Value> {
-    let paths = variations
-        .iter()
-        .map(|variation| &variation.label)
-        .collect_vec();
-    match change {
-        ResponseChange::Reordered => {
-            response_steps(read, "reorder", &json!({ "at": paths }), "stable", options)
-        }
-        ResponseChange::Respelt => {
-            response_steps(read, "respell", &json!({ "at": paths }), "stable", options)
-        }
-        ResponseChange::LeftOut => {
-            response_steps(read, "edit", &json!({ "remove": paths }), "clean", options)
-        }
-    }
-}
-
-/// The keys of an update in which one write is denied.
-fn denial(write: &str, options: &StepOptions) -> Value {
-    let rule = json!({ "call": write, "do": "deny", "times": "all" });
-    let keys = json!({ "faults": [rule], "expect": "clean" });
-    merged(&[&keys, &options.expectation_under_faults()]).into()
-}
-
-/// All the edits of a resource as the `edit` key of one step, or null if they change nothing.
-fn edit_key(resource: &str, edits: &[&Edit]) -> Value {
-    let remove = edits
-        .iter()
-        .flat_map(|edit| &edit.remove)
-        .unique()
-        .collect_vec();
-    let set: IndexMap<_, _> = edits.iter().flat_map(|edit| &edit.set).collect();
-    let add = edits.iter().flat_map(|edit| &edit.add).unique().join("");
-    if remove.is_empty() && set.is_empty() && add.is_empty() {
-        return Value::Null;
-    }
-    let mut keys = json!({ "resource": resource });
-    if !remove.is_empty() {
-        keys["remove"] = json!(remove);
-    }
-    if !set.is_empty() {
-        keys["set"] = json!(set);
-    }
-    if !add.is_empty() {
-        keys["add"] = add.into();
-    }
-    json!({ "edit": keys })
 }

@@ -64,8 +64,9 @@ impl Experiment {
     async fn add_rounds(&mut self, refresher: &mut Refresher, request: &PluginRead) {
         let most_losses = refresher.losses + MOST_LOSSES;
         let candidates = marks::candidates(&self.control.reads, &self.control.state);
-        let (mut alone, together): (Vec<_>, Vec<_>) =
-            candidates.into_iter().partition(|member| member.is_marked_alone);
+        let (mut alone, together): (Vec<_>, Vec<_>) = candidates
+            .into_iter()
+            .partition(|member| member.is_marked_alone);
         if !together.is_empty() {
             let round = self.round(refresher, request, &together).await;
             if self.loses_value(&round) {
@@ -85,7 +86,12 @@ impl Experiment {
         self.rounds.retain(|round| !round.state.is_null());
     }
 
-    async fn round(&self, refresher: &mut Refresher, request: &PluginRead, members: &[Member]) -> Round {
+    async fn round(
+        &self,
+        refresher: &mut Refresher,
+        request: &PluginRead,
+        members: &[Member],
+    ) -> Round {
         let reads = marks::marked(&self.control.reads, members);
         let state = refresher.refresh(request, reads.clone()).await.state;
         Round { reads, state }

@@ -29,7 +29,10 @@ pub(super) struct Member {
 
 /// The members that an attribute of `state` may follow, which are those whose value the state has somewhere.
 pub(super) fn candidates(reads: &[PlayedRead], state: &Value) -> Vec<Member> {
-    let keys: HashSet<&str> = reads.iter().flat_map(|read| leaves(&read.call.params)).collect();
+    let keys: HashSet<&str> = reads
+        .iter()
+        .flat_map(|read| leaves(&read.call.params))
+        .collect();
     let mut in_state = HashSet::new();
     add_scalars(state, &mut in_state);
 
@@ -50,13 +53,17 @@ pub(super) fn candidates(reads: &[PlayedRead], state: &Value) -> Vec<Member> {
             found.push(Member {
                 read: index,
                 path: path.into_iter().map(str::to_owned).collect(),
-                is_marked_alone: as_flag(scalar).is_some() || !limits.choices.is_empty() || is_handle,
+                is_marked_alone: as_flag(scalar).is_some()
+                    || !limits.choices.is_empty()
+                    || is_handle,
                 is_unset: pooled(scalar).is_null(),
                 limits,
             });
         }
     }
-    let distinct = found.into_iter().unique_by(|member| (member.read, member.path.clone()));
+    let distinct = found
+        .into_iter()
+        .unique_by(|member| (member.read, member.path.clone()));
     distinct.collect()
 }
 
@@ -64,7 +71,9 @@ pub(super) fn candidates(reads: &[PlayedRead], state: &Value) -> Vec<Member> {
 fn add_scalars(value: &Value, found: &mut HashSet<String>) {
     match value {
         Value::Array(items) => items.iter().for_each(|item| add_scalars(item, found)),
-        Value::Object(members) => members.values().for_each(|member| add_scalars(member, found)),
+        Value::Object(members) => members
+            .values()
+            .for_each(|member| add_scalars(member, found)),
         scalar => {
             found.insert(pooled(scalar).to_string());
             if let Some(document) = document(scalar) {
@@ -149,7 +158,10 @@ fn marks_for(scalar: &Value, number: usize, limits: &Limits) -> Vec<Value> {
         Value::String(_) if !limits.choices.is_empty() => {
             limits.choices.iter().cloned().map(Value::from).collect()
         }
-        Value::String(text) => marked_texts(text, number).into_iter().map(Value::from).collect(),
+        Value::String(text) => marked_texts(text, number)
+            .into_iter()
+            .map(Value::from)
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -194,7 +206,9 @@ mod tests {
 
     fn get_role() -> Vec<PlayedRead> {
         let operation = models().operation("iam:GetRole").unwrap();
-        let (_, call) = operation.request("us-east-1", &json!({"RoleName": "app"})).unwrap();
+        let (_, call) = operation
+            .request("us-east-1", &json!({"RoleName": "app"}))
+            .unwrap();
         let role = json!({
             "RoleName": "app", "Path": "/a/", "Description": "same", "MaxSessionDuration": 43200,
             "RoleId": "AROA0000000000000000",

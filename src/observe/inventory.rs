@@ -315,7 +315,8 @@ impl Inventory {
             Ok(Some(found)) => {
                 let mut flaws = self.reader.take_flaws();
                 let secrets = &self.traffic.secrets;
-                let mut values = tied::in_cloud(&tracked.tied_reads, object, &self.reader, secrets).await;
+                let mut values =
+                    tied::in_cloud(&tracked.tied_reads, object, &self.reader, secrets).await;
                 values.extend(self.values_in_cloud(object_type, &found));
                 // Whether the object exists does not rest on a tied read, so only the flaws in its members count.
                 let of_ties = self.reader.take_flaws().into_iter();

@@ -2,8 +2,8 @@
 
 mod consistency;
 mod inventory;
-mod tied;
 #[cfg(test)]
 mod tests;
+mod tied;
 
 pub use self::inventory::Inventory;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::backend::Reader;
 use crate::catalog::{BoundRead, TiedRead};
 use crate::history::{AttributeValue, Attributes, Claim, Secrets};
-use crate::model::{ObjectId, pooled, pooled_argument};
+use crate::model::{ObjectId, argument_values, pooled};
 
 /// Adds a resource's tied arguments to its claim, and returns the reads that give their values in the cloud. An
 /// argument that the claim already has from the catalog keeps that value.
@@ -23,8 +23,13 @@ pub(super) fn add_to_claim(
         let ties = &mut bound.read.ties;
         ties.retain(|tie| !claim.values.contains_key(&tie.argument));
         for tie in ties.iter() {
-            let value = pooled_argument(attributes, &tie.argument);
-            claim.values.insert(tie.argument.clone(), stored(&value, secrets));
+            let value = argument_values(attributes, &tie.argument)
+                .into_iter()
+                .cloned()
+                .collect();
+            claim
+                .values
+                .insert(tie.argument.clone(), stored(&value, secrets));
             claim.ties.insert(tie.argument.clone(), tie.kind);
         }
         if !ties.is_empty() {
@@ -47,15 +52,20 @@ pub(super) async fn in_cloud(
             continue;
         };
         for tie in &bound.read.ties {
-            let value = pooled(&tie.values_in(&pages));
+            let value = tie.values_in(&pages);
             values.insert(tie.argument.clone(), stored(&value, secrets));
         }
     }
     values
 }
 
-fn stored(value: &Value, secrets: &Secrets) -> AttributeValue {
-    secrets.attribute_value(value, value)
+/// The form in which a list of values is compared and shown. A list of one is shown as its item.
+fn stored(values: &Value, secrets: &Secrets) -> AttributeValue {
+    let mut written = values;
+    while let Some([only]) = written.as_array().map(Vec::as_slice) {
+        written = only;
+    }
+    secrets.attribute_value(&pooled(values), written)
 }
 
 /// The paths of the attributes whose values are among the parts of a key. Only lists of blocks are entered, since the
@@ -63,7 +73,9 @@ fn stored(value: &Value, secrets: &Secrets) -> AttributeValue {
 pub(super) fn key_attributes(attributes: &Value, parts: &[&String]) -> Vec<String> {
     let mut paths = Vec::new();
     for (name, value) in attributes.as_object().into_iter().flatten() {
-        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        let items = value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice);
         for item in items {
             if parts.iter().any(|part| item == *part) {
                 paths.push(name.clone());

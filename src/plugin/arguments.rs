@@ -25,7 +25,11 @@ pub(super) fn read(
 }
 
 /// The paths of the arguments that are set in a resource's configuration.
-pub(super) fn paths(schemas: &Schemas, type_name: &str, config: Option<DynamicValue>) -> Option<Vec<String>> {
+pub(super) fn paths(
+    schemas: &Schemas,
+    type_name: &str,
+    config: Option<DynamicValue>,
+) -> Option<Vec<String>> {
     let value = from_dynamic(config).ok().filter(Value::is_object)?;
     Some(schemas.block(Some(type_name))?.paths_set_in(&value))
 }

@@ -187,6 +187,9 @@ mod tests {
             "ingress": [{"port": 22, "note": null}],
             "rule": [{"days": null}, {"days": 1}],
         });
-        assert_eq!(schema().paths_set_in(&config), ["ingress.port", "rule.days"]);
+        assert_eq!(
+            schema().paths_set_in(&config),
+            ["ingress.port", "rule.days"]
+        );
     }
 }

@@ -83,7 +83,11 @@ impl Refresher {
     }
 
     /// Configures the provider if need be, and sends it the request to refresh. Returns `None` if no response comes.
-    async fn read(&mut self, request: &PluginRead, playback: &Arc<Playback>) -> Option<ValueResponse> {
+    async fn read(
+        &mut self,
+        request: &PluginRead,
+        playback: &Arc<Playback>,
+    ) -> Option<ValueResponse> {
         if self.configuration.as_ref() != Some(request.configure.body()) {
             *self.step_proxy.playback.lock() = Some(Arc::default());
             self.relay.configure(request.configure.clone()).await?;
@@ -91,7 +95,9 @@ impl Refresher {
         }
         *self.step_proxy.playback.lock() = Some(playback.clone());
         let reading = self.relay.exchange(request.read.clone());
-        let body = tokio::time::timeout(LONGEST_REFRESH, reading).await.ok()??;
+        let body = tokio::time::timeout(LONGEST_REFRESH, reading)
+            .await
+            .ok()??;
         grpc::decode(&body)
     }
 

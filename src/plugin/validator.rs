@@ -10,16 +10,19 @@ use prost::Message;
 use serde_json::{Map, Value};
 
 use super::pool::{Lease, Need, Pool};
+use super::schema::Schemas;
 use super::tfplugin::{
     Block, ClientCapabilities, Diagnostic, DiagnosticsResponse, NestedBlock, ValidateRequest,
 };
 use super::value::to_dynamic;
 use super::warm::Launch;
+use crate::model::Resource;
 
 pub struct Validator {
     pool: Arc<Pool>,
     launch: Launch,
     type_name: String,
+    schemas: Arc<Schemas>,
     pub schema: Arc<Block>,
     lease: Option<Lease>,
 }
@@ -35,9 +38,24 @@ impl Validator {
             pool,
             launch,
             type_name: type_name.into(),
+            schemas,
             schema: schema.into(),
             lease: None,
         })
+    }
+
+    /// The schema of the data source that has the type's name, if the provider has one.
+    pub fn data_source_schema(&self) -> Option<Block> {
+        self.schemas.block_of(&Resource {
+            type_name: self.type_name.clone(),
+            managed: false,
+            ..Resource::default()
+        })
+    }
+
+    /// The names of all the provider's resource types.
+    pub fn resource_types(&self) -> impl Iterator<Item = &str> {
+        self.schemas.resource_types()
     }
 
     /// Asks the provider to validate a resource's arguments, and returns the errors. `given` has only the arguments

@@ -1,75 +1,154 @@
 //! Changes a resource's arguments in the syntax tree of a program's copy.
 //!
 //! An *edit* is a `ResourceEdit`: what to remove from one resource, what to set in it, and which blocks to add beside
-//! it. A *path* such as `rule.0.status` names an argument or a nested block. Each name in a path, with the index after
-//! it, is a *segment*.
+//! it. A *path* such as `rule.0.status` names an argument or a nested block.
 
 use std::path::{Path, PathBuf};
 
-use hcl_edit::Ident;
-use hcl_edit::expr::Expression;
-use hcl_edit::structure::{Attribute, Block, Body};
-use indexmap::IndexMap;
+use hcl_edit::structure::{Block, BlockLabel, Body};
 use itertools::Itertools;
 
+use super::edit_paths::{expression_at, remove, segments, set};
 use super::files::Program;
-use super::hcl::{name_of, parse_hcl};
+use super::hcl::{is_access_setting, parse_hcl};
+use super::resource_edit::{AWS_PROVIDER, LATER_BLOCK, ResourceEdit};
+use crate::model::Language;
 use crate::model::address::{Address, Instance};
 use crate::support::Problem;
-
-/// The changes to one resource.
-///
-/// A path names an argument and the blocks around it, with an index after each block's name:
-/// `rule.0.expiration.0.days`.
-#[derive(Default)]
-pub struct ResourceEdit {
-    pub resource: String,
-    /// Arguments, single blocks, or all the blocks of one name. These are removed before anything is set.
-    pub remove: Vec<String>,
-    /// Each path with an HCL expression. A missing block in the path is added if its index is the next unused one.
-    pub set: IndexMap<String, String>,
-    /// Top-level blocks for the resource's module. A block that the module already has is left as it is.
-    pub add: String,
-}
 
 impl Program {
     /// Returns a copy of the program in which one resource has been edited. Fails if no `.tf` file declares the
     /// resource, or if a path or an expression of the edit is not valid for it.
     pub fn edited(&self, edit: &ResourceEdit) -> Result<Self, Problem> {
-        let Some(address) = Address::parse(&edit.resource) else {
-            let problem = Problem::new(format!("`{}` is not a resource's address", edit.resource));
-            return Err(problem.hint("name a resource, as in `module.app.aws_iam_role.it`"));
-        };
+        if self.language == Language::Pulumi {
+            return self.with_input_edit(edit);
+        }
+        if edit.resource == AWS_PROVIDER {
+            return self.with_provider_edit(edit);
+        }
         // All instances of a resource share one block, so the instance keys are dropped.
-        let address = address.block();
+        let address = resource_address(&edit.resource)?.block();
         let folder = self.module_folder(&address)?;
+        let mut added = edit.add.clone();
+        if !edit.unknown.is_empty() {
+            added = format!("{added}\n{LATER_BLOCK}");
+        }
+        let new_address = edit.move_to.as_deref().map(resource_address).transpose()?;
+        if let Some(to) = &new_address {
+            let from = address.clone().without_modules();
+            added = format!("{added}\nmoved {{\n  from = {from}\n  to = {to}\n}}\n");
+        }
+        let change = |block: &mut Block| {
+            if let Some(to) = &new_address {
+                let labels = [&to.type_name, &to.resource.name];
+                block.labels = labels.map(|label| BlockLabel::from(label.as_str())).into();
+            }
+            apply(edit, &mut block.body)
+        };
+        let edited =
+            self.with_block_changed(folder, &|block| declares(block, &address), &change, &added)?;
+        edited.ok_or_else(|| {
+            Problem::new(format!("no .tf file of the program declares `{address}`")).hint(
+                "name a resource, as in `module.app.aws_iam_role.it`; JSON files cannot be edited",
+            )
+        })
+    }
+
+    /// Returns a copy of the program in which `change` has been made to the chosen block of the module in `folder`, and
+    /// the blocks of `added` follow in the same file. Returns `None` if no `.tf` file has such a block.
+    fn with_block_changed(
+        &self,
+        folder: &Path,
+        is_chosen: &dyn Fn(&Block) -> bool,
+        change: &dyn Fn(&mut Block) -> Result<(), Problem>,
+        added: &str,
+    ) -> Result<Option<Self>, Problem> {
         let files = self
             .bodies()
             .filter(|(path, _)| path.parent() == Some(folder))
             .collect_vec();
-        let mut added = blocks_to_add(edit)?;
+        let added = parse_hcl("add", added).map_err(|problem| Problem::new(problem.message))?;
+        let mut added = added.into_blocks().collect_vec();
         for old in files.iter().flat_map(|(_, body)| body.blocks()) {
             added.retain(|new| !is_same_block(old, new));
         }
-
         let declaring_file = files
             .into_iter()
-            .find(|(_, body)| body.blocks().any(|block| declares(block, &address)));
+            .find(|(_, body)| body.blocks().any(is_chosen));
         let Some((path, mut body)) = declaring_file else {
-            let problem = Problem::new(format!("no .tf file of the program declares `{address}`"));
-            return Err(problem.hint(
-                "name a resource, as in `module.app.aws_iam_role.it`; JSON files cannot be edited",
-            ));
+            return Ok(None);
         };
         for block in body.blocks_mut() {
-            if declares(block, &address) {
-                apply(edit, &mut block.body)?;
+            if is_chosen(block) {
+                change(block)?;
             }
         }
         let text = format!("{body}\n{}", Body::from_iter(added));
         let mut program = self.clone();
         program.note_words(folder, &text);
         program.files.insert(path.clone(), Some(text));
+        Ok(Some(program))
+    }
+
+    /// Returns a copy of the program in which the AWS provider's block with no alias has been edited. The block is added
+    /// if the program has none. Fails if the edit touches a setting that says where calls go, or as whom.
+    fn with_provider_edit(&self, edit: &ResourceEdit) -> Result<Self, Problem> {
+        if !edit.unknown.is_empty() || edit.move_to.is_some() {
+            return Err(
+                Problem::new("a provider's block takes only `set`, `remove` and `add`")
+                    .hint("name a resource"),
+            );
+        }
+        for path in edit.set.keys() {
+            if path.split('.').next().is_some_and(is_access_setting) {
+                let problem = Problem::new(format!(
+                    "`{path}` would take the provider's calls out of the harness's hands"
+                ));
+                return Err(problem.hint("stackquake supplies the credentials and the endpoints"));
+            }
+        }
+        let mut program = self.clone();
+        if program.aws_blocks.insert(None) {
+            let file = self.root.join("stackquake_edited_provider.tf");
+            program
+                .files
+                .insert(file, Some("provider \"aws\" {}\n".into()));
+        }
+        let is_default_block = |block: &Block| {
+            block.has_ident("provider")
+                && block.has_exact_labels(&["aws"])
+                && !block.body.has_attribute("alias")
+        };
+        let change = |block: &mut Block| apply(edit, &mut block.body);
+        let edited =
+            program.with_block_changed(&self.root, &is_default_block, &change, &edit.add)?;
+        edited.ok_or_else(|| {
+            Problem::new("the provider's block is not in a .tf file")
+                .hint("JSON files cannot be edited")
+        })
+    }
+
+    /// Returns a copy of a Pulumi program with one more edit for the adapter to make to a resource's inputs. Fails if
+    /// the edit needs HCL.
+    fn with_input_edit(&self, edit: &ResourceEdit) -> Result<Self, Problem> {
+        if !edit.add.is_empty() || edit.move_to.is_some() || edit.resource == AWS_PROVIDER {
+            let problem =
+                Problem::new("in a Pulumi program, only a resource's own inputs can be edited");
+            return Err(problem.hint("give the step a whole new program, or `vars`"));
+        }
+        for path in edit.paths() {
+            segments(path)?;
+        }
+        for (path, text) in &edit.set {
+            if serde_json::from_str::<serde_json::Value>(text).is_err() {
+                let problem = Problem::new(format!("the value of `{path}` is not JSON"));
+                return Err(problem.hint(
+                    "a Pulumi program's inputs are set to constants, and a text needs its quotes",
+                ));
+            }
+        }
+        let mut program = self.clone();
+        program.input_edits.push(edit.clone());
         Ok(program)
     }
 
@@ -105,9 +184,11 @@ impl Program {
     }
 }
 
-fn blocks_to_add(edit: &ResourceEdit) -> Result<Vec<Block>, Problem> {
-    let body = parse_hcl("add", &edit.add).map_err(|problem| Problem::new(problem.message))?;
-    Ok(body.into_blocks().collect())
+fn resource_address(text: &str) -> Result<Address, Problem> {
+    Address::parse(text).ok_or_else(|| {
+        Problem::new(format!("`{text}` is not a resource's address"))
+            .hint("name a resource, as in `module.app.aws_iam_role.it`")
+    })
 }
 
 /// Whether a block declares the resource at this address, in whatever module.
@@ -122,7 +203,7 @@ fn is_same_block(old: &Block, new: &Block) -> bool {
     !labels.is_empty() && old.has_ident(&new.ident) && old.has_exact_labels(&labels)
 }
 
-/// Makes an edit's removals, and then its settings, in the body of a resource.
+/// Makes an edit's removals, then its settings, and then hides its unknown values, in the body of a block.
 fn apply(edit: &ResourceEdit, body: &mut Body) -> Result<(), Problem> {
     for path in &edit.remove {
         remove(body, &segments(path)?, path)?;
@@ -130,127 +211,17 @@ fn apply(edit: &ResourceEdit, body: &mut Body) -> Result<(), Problem> {
     for (path, text) in &edit.set {
         set(body, &segments(path)?, path, text)?;
     }
-    Ok(())
-}
-
-/// One name in a path, with its index if it names a block.
-struct Segment {
-    name: Ident,
-    index: Option<usize>,
-}
-
-/// Parses a path such as `rule.0.status` into its names and their indices.
-fn segments(path: &str) -> Result<Vec<Segment>, Problem> {
-    let malformed = || {
-        let hint =
-            "put an index after each block, as in `rule.0.status`; a map or a list is set whole";
-        Problem::new(format!(
-            "`{path}` is not the path of an argument or a block"
-        ))
-        .hint(hint)
-    };
-    let mut segments = Vec::new();
-    let mut parts = path.split('.');
-    while let Some(name) = parts.next() {
-        let name = Ident::try_new(name).map_err(|_| malformed())?;
-        let index = match parts.next() {
-            Some(index) => Some(index.parse().map_err(|_| malformed())?),
-            None => None,
+    for (path, extent) in &edit.unknown {
+        let segments = segments(path)?;
+        let Some(known) = expression_at(body, &segments) else {
+            let problem = Problem::new(format!(
+                "the resource has no argument `{path}` to make unknown"
+            ));
+            return Err(problem.hint("give it a value with `set`"));
         };
-        segments.push(Segment { name, index });
+        set(body, &segments, path, &extent.hiding(&known))?;
     }
-    Ok(segments)
-}
-
-/// The positions in a body of the blocks that have this name.
-fn block_positions(body: &Body, name: &str) -> Vec<usize> {
-    body.iter()
-        .positions(|structure| {
-            structure
-                .as_block()
-                .is_some_and(|block| block.has_ident(name))
-        })
-        .collect()
-}
-
-/// The body of the nested block that has this name and this index among the blocks of that name.
-fn nested_body<'b>(body: &'b mut Body, name: &str, index: usize) -> Option<&'b mut Body> {
-    let position = *block_positions(body, name).get(index)?;
-    Some(&mut body.get_mut(position)?.as_block_mut()?.body)
-}
-
-/// Removes the argument or the blocks at the path `segments`, and fails if there are none. `path` is the whole path as
-/// it was written, for messages.
-fn remove(body: &mut Body, segments: &[Segment], path: &str) -> Result<(), Problem> {
-    let missing = || {
-        Problem::new(format!("the resource has no `{path}` to remove")).hint("check its spelling")
-    };
-    let [Segment { name, index }, rest @ ..] = segments else {
-        return Ok(());
-    };
-    let positions = match *index {
-        Some(index) if !rest.is_empty() => {
-            let nested = nested_body(body, name, index).ok_or_else(missing)?;
-            return remove(nested, rest, path);
-        }
-        Some(index) => Vec::from_iter(block_positions(body, name).get(index).copied()),
-        None => body
-            .iter()
-            .positions(|structure| name_of(structure) == name.as_str())
-            .collect(),
-    };
-    if positions.is_empty() {
-        return Err(missing());
-    }
-    // Removing from the end keeps the earlier positions valid.
-    for position in positions.into_iter().rev() {
-        body.remove(position);
-    }
-    body.set_prefer_oneline(false);
     Ok(())
-}
-
-/// Sets the argument at the path `segments` to the expression in `text`, adding the blocks that the path needs. `path`
-/// is the whole path as it was written, for messages. Fails if the path ends at a block and `text` is not `{}`, if an
-/// index would leave a gap among the blocks, or if `text` is not an expression.
-fn set(body: &mut Body, segments: &[Segment], path: &str, text: &str) -> Result<(), Problem> {
-    body.set_prefer_oneline(false);
-    let [Segment { name, index }, rest @ ..] = segments else {
-        // The path ended at a block, which exists by now. The only value that a block can be given is `{}`.
-        if text.split_whitespace().join("") == "{}" {
-            return Ok(());
-        }
-        let problem = Problem::new(format!("`{path}` is a block"));
-        return Err(problem.hint("set its arguments, or write `{}` to add it empty"));
-    };
-    let Some(index) = *index else {
-        body.remove_attribute(name);
-        body.push(Attribute::new(name.clone(), expression(path, text)?));
-        return Ok(());
-    };
-    let count = block_positions(body, name).len();
-    if index == count {
-        body.push(Block::new(name.clone()));
-    }
-    let Some(nested) = nested_body(body, name, index) else {
-        let problem = Problem::new(format!("`{path}` skips a block"));
-        return Err(problem.hint(format!("the next is `{name}.{count}`")));
-    };
-    set(nested, rest, path, text)
-}
-
-/// Parses the text that an edit gives for a path, which must be exactly one expression.
-fn expression(path: &str, text: &str) -> Result<Expression, Problem> {
-    // The text is parsed as the value of a dummy argument. A second item in the body means that the text was more than
-    // an expression.
-    if let Ok(body) = parse_hcl(path, &format!("value = {}\n", text.trim()))
-        && body.len() == 1
-        && let Some(attribute) = body.into_attributes().next()
-    {
-        return Ok(attribute.value);
-    }
-    let problem = Problem::new(format!("the value of `{path}` is not an HCL expression"));
-    Err(problem.hint("a text needs its quotes: '\"like this\"'"))
 }
 
 #[cfg(test)]
@@ -258,7 +229,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::program::Offline;
+    use crate::program::{Offline, Unknown};
     use crate::support::one_line;
 
     const BUCKET: &str = "resource \"t\" \"a\" { name = \"a\" }\nresource \"t\" \"b\" {\n  name = \"b\" # kept\n  \
@@ -272,7 +243,7 @@ mod tests {
                 .iter()
                 .map(|(path, text)| (path.to_string(), text.to_string()))
                 .collect(),
-            add: String::new(),
+            ..ResourceEdit::default()
         }
     }
 
@@ -318,6 +289,57 @@ mod tests {
         ] {
             assert!(text(&wrong).unwrap_err().contains(words), "{words}");
         }
+    }
+
+    #[test]
+    fn an_unknown_argument_keeps_its_own_expression() {
+        let unknown = ResourceEdit {
+            unknown: [("rule.1.days".into(), Unknown::Whole)].into(),
+            ..edit("t.b", &[], &[])
+        };
+        let edited = text(&unknown).unwrap();
+        assert!(
+            edited.contains(r#"days = terraform_data.later.id == "" ? null : (2 )"#),
+            "{edited}"
+        );
+        assert!(
+            edited.contains(r#"resource "terraform_data" "later""#),
+            "{edited}"
+        );
+    }
+
+    #[test]
+    fn a_moved_resource_gets_its_new_labels_and_a_block_that_leads_there() {
+        let moved = ResourceEdit {
+            move_to: Some("u.c".into()),
+            ..edit("t.a", &[], &[])
+        };
+        let program = Program::inline_hcl(BUCKET, Path::new("."), &Offline).unwrap();
+        let edited = one_line(&program.edited(&moved).unwrap().as_text(None).unwrap());
+        assert!(
+            edited.contains(r#"resource "u" "c" { name = "a" }"#),
+            "{edited}"
+        );
+        assert!(edited.contains("moved { from = t.a to = u.c }"), "{edited}");
+    }
+
+    #[test]
+    fn the_providers_block_is_added_if_need_be_and_its_endpoints_cannot_be_set() {
+        let tags = edit(AWS_PROVIDER, &[], &[("default_tags.0.tags", "{ a = 1 }")]);
+        assert_eq!(
+            text(&tags).unwrap(),
+            r#"provider "aws" { default_tags { tags = { a = 1 } } }"#
+        );
+        let endpoint = edit(
+            AWS_PROVIDER,
+            &[],
+            &[("endpoints.0.iam", "\"http://elsewhere\"")],
+        );
+        assert!(
+            text(&endpoint)
+                .unwrap_err()
+                .contains("out of the harness's hands")
+        );
     }
 
     #[test]

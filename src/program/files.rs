@@ -9,11 +9,12 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
 use super::download::Download;
+use super::resource_edit::ResourceEdit;
 use crate::model::{Constraint, EngineKind, Language, ProviderAddress, Version};
 use crate::support::{MANIFEST, Problem, text_of};
 use crate::target::Targets;
@@ -78,6 +79,8 @@ pub struct Program {
     pub links: Vec<PathBuf>,
     /// A Pulumi program's project file.
     pub project: Value,
+    /// The edits that the adapter makes to the inputs of a Pulumi program's resources, in order.
+    pub input_edits: Vec<ResourceEdit>,
     /// The major version of the pulumi-aws SDK that a project is written for, if it says.
     pub aws_sdk: Option<u64>,
     /// Plugins that a project depends on, but that its sources do not import. They run only if they are named.
@@ -158,6 +161,7 @@ impl Program {
     /// A hash of the program, which changes whenever the content or the name of a file does.
     pub fn digest(&self) -> String {
         let mut digest = Sha256::new().chain_update(self.project.to_string());
+        digest.update(json!(self.input_edits).to_string());
         for (path, text) in &self.files {
             let bytes = match text {
                 Some(text) => text.clone().into_bytes(),

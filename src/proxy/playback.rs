@@ -56,7 +56,9 @@ impl Playback {
         }
         // An SDK does not retry a denial, so the provider ends its read at once.
         let denial = call.operation.standard_error(StandardError::Deny);
-        Ok(call.operation.encode_error(&denial.ok_or(Unanswered::Reset)?))
+        Ok(call
+            .operation
+            .encode_error(&denial.ok_or(Unanswered::Reset)?))
     }
 
     fn prepared_for(&self, call: &Call) -> Option<&PlayedRead> {

@@ -18,6 +18,9 @@ use crate::history::{CaseInfo, Entry, Event, NOTABLE_SKIP, Phase};
 use crate::results::{CaseResult, Doubt, Ledger, Results, Unit};
 use crate::support::{counted, excerpt, shell_word, spoken};
 
+/// The summary names this many types with untested arguments at most, and this many arguments of each.
+const MOST_UNTESTED: usize = 10;
+
 /// The whole stack of a panic is in `results.json`.
 const STACK_LINES: usize = 12;
 
@@ -236,15 +239,7 @@ pub fn summary(results: &Results, took: Option<Duration>) -> String {
             lines.push(tally_line(&ledger, unit, None));
         }
     }
-    if let Some(exploration) = &results.explore
-        && !exploration.provider_types.is_empty()
-    {
-        let coverage = results.coverage();
-        lines.push(format!(
-            "coverage: {} of {} types reached, {} checked, {} modelled",
-            coverage.reached, coverage.total, coverage.checked, coverage.modelled
-        ));
-    }
+    lines.extend(coverage_lines(results));
     lines.extend(flaky(results));
     for doubt in results.doubts(&ledger) {
         // The first line has already counted the inconclusive cases of a suite.
@@ -256,6 +251,40 @@ pub fn summary(results: &Results, took: Option<Duration>) -> String {
         lines.push(format!("left in the account: {object}"));
     }
     lines.join("\n")
+}
+
+/// What an exploration covered: its types if it had many programs, its arguments, and the arguments that none of the
+/// provider's own tests sets.
+fn coverage_lines(results: &Results) -> Vec<String> {
+    let Some(exploration) = &results.explore else {
+        return Vec::new();
+    };
+    let coverage = results.coverage();
+    let mut lines = Vec::new();
+    if !exploration.provider_types.is_empty() {
+        lines.push(format!(
+            "coverage: {} of {} types reached, {} checked, {} modelled",
+            coverage.reached, coverage.total, coverage.checked, coverage.modelled
+        ));
+    }
+    lines.extend(coverage.arguments_line());
+    let untested = coverage.untested_arguments();
+    for (type_name, paths) in untested.iter().take(MOST_UNTESTED) {
+        let mut named = paths[..paths.len().min(MOST_UNTESTED)].join(", ");
+        if paths.len() > MOST_UNTESTED {
+            named += &format!(" and {} more", paths.len() - MOST_UNTESTED);
+        }
+        lines.push(format!(
+            "no test of the provider's sets these in {type_name}: {named}"
+        ));
+    }
+    if untested.len() > MOST_UNTESTED {
+        let others = counted(untested.len() - MOST_UNTESTED, "more type");
+        lines.push(format!(
+            "results.json has the untested arguments of {others}"
+        ));
+    }
+    lines
 }
 
 /// A line such as "12 cases in 3.4s: 11 pass, 1 fail".

@@ -76,6 +76,7 @@ pub(super) async fn evaluate(
             message,
             resource: resource.clone(),
             keys: Vec::from_iter(assertion.attribute.clone()),
+            is_of_pair: matches!(comparison, Comparison::SameAs { attribute, .. } if Some(attribute) == assertion.attribute.as_ref()),
             place: place.clone(),
         };
         case.record(step, event);

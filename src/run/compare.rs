@@ -9,11 +9,14 @@ use serde_json::{Map, Value};
 
 use super::command::Commands;
 use super::context::CaseContext;
+use super::stack::Stack;
+use super::unplanned::{self, Unplanned};
 use crate::api::Call;
 use crate::check;
 use crate::engine::Command;
-use crate::history::{ChangeKind, Expect, Outcome, StepId, StepInfo};
+use crate::history::{ChangeKind, Event, Expect, Outcome, StepId, StepInfo};
 use crate::model::{Action, Reach, Verb};
+use crate::program::ResourceEdit;
 use crate::proxy::Faults;
 
 const PLAN: Verb = Verb::Plan { save: None };
@@ -21,6 +24,8 @@ const PLAN: Verb = Verb::Plan { save: None };
 pub(super) struct Comparison<'a> {
     pub case: &'a CaseContext<'a>,
     pub commands: &'a Commands<'a>,
+    /// The edits that the update is to carry out, if the step has any.
+    pub edits: &'a [ResourceEdit],
 }
 
 impl Comparison<'_> {
@@ -67,25 +72,39 @@ impl Comparison<'_> {
         if outcome.succeeded() {
             self.read(&plain, &command).await?;
         }
-        if self.case.traffic.recorder.read(check::may_have_residue) {
-            self.apply_afresh(plain, &command, &planned).await?;
+        let mut unplanned = Vec::new();
+        // With `ignore_changes`, the engine itself leaves edits out of the plan.
+        if outcome.succeeded() && !command.config.program.has_word("ignore_changes") {
+            let plan = planned.plan.as_deref().unwrap_or_default();
+            let find = |stack: &mut Stack| unplanned::find(self.edits, plan, &stack.state);
+            unplanned = self.case.stack(&plain.stack, find)?;
+        }
+        if !unplanned.is_empty() || self.case.traffic.recorder.read(check::may_have_residue) {
+            self.apply_afresh(plain, &command, &planned, &unplanned)
+                .await?;
         }
         Ok(outcome)
     }
 
-    /// Destroys the resources that `planned` updates, creates them again, and reads the new objects. Stops without an
-    /// error if the destroy or the apply fails.
+    /// Destroys the resources that `planned` updates or that have `unplanned` values, creates them again, and reads the
+    /// new objects. Stops without an error if the destroy or the apply fails.
     async fn apply_afresh(
         &self,
         info: StepInfo,
         command: &Command,
         planned: &Outcome,
+        unplanned: &[Unplanned],
     ) -> Result<()> {
         // The destroy is targeted at the resources that were updated in place.
         let mut reach = Reach::default();
         for change in planned.plan.iter().flatten() {
             if change.kind == ChangeKind::Update {
                 reach.targets.push(change.address.clone());
+            }
+        }
+        for Unplanned { resource, .. } in unplanned {
+            if !reach.targets.contains(&resource.address) {
+                reach.targets.push(resource.address.clone());
             }
         }
         let destroy = Command {
@@ -104,6 +123,15 @@ impl Comparison<'_> {
         let applied = self.run(fresh.clone(), command, Verb::default()).await?;
         if !applied.succeeded() {
             return Ok(());
+        }
+        let apply_step = self.case.last_commands.lock().start;
+        for values in unplanned {
+            if let Some(change) = self
+                .case
+                .stack(&fresh.stack, |stack| values.shown_by(&stack.state))?
+            {
+                self.case.record(apply_step, Event::EditNotPlanned(change));
+            }
         }
         self.read(&fresh, command).await
     }

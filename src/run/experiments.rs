@@ -22,14 +22,21 @@ pub(super) async fn run(case: &CaseContext<'_>) {
         return;
     };
     // The engine refreshes in no fixed order, and two runs of one program should learn from the same resources.
-    requests.sort_by_key(|request| (request.type_name.clone(), std::cmp::Reverse(request.read.body().len())));
+    requests.sort_by_key(|request| {
+        (
+            request.type_name.clone(),
+            std::cmp::Reverse(request.read.body().len()),
+        )
+    });
     let mut chosen = Vec::new();
     for of_type in requests.chunk_by(|left, right| left.type_name == right.type_name) {
         chosen.extend(of_type.iter().take(MOST_OF_ONE_TYPE));
     }
     // No time is skipped meanwhile, since the providers are not waiting for any.
     let _working = case.traffic.clock().working();
-    let by_provider = chosen.into_iter().into_group_map_by(|request| provider_of(&request.type_name));
+    let by_provider = chosen
+        .into_iter()
+        .into_group_map_by(|request| provider_of(&request.type_name));
     for (provider, requests) in by_provider {
         match on_provider(case, provider, &requests).await {
             Ok(experiments) => trace.lock().experiments.extend(experiments),
@@ -43,12 +50,20 @@ async fn on_provider(
     provider: &str,
     requests: &[&PluginRead],
 ) -> Result<Vec<Experiment>> {
-    let has_cloud = provider == "aws" || case.job.case.targets().iter().any(|target| target.provider.name == provider);
+    let has_cloud = provider == "aws"
+        || case
+            .job
+            .case
+            .targets()
+            .iter()
+            .any(|target| target.provider.name == provider);
     if !has_cloud {
         return Ok(Vec::new());
     }
     let builds = case.stack(MAIN_STACK, |stack| stack.config.providers.clone())?;
-    let own = builds.into_iter().find(|(address, _)| address.name == provider);
+    let own = builds
+        .into_iter()
+        .find(|(address, _)| address.name == provider);
     let (_, binary) = own.context("no provider has the name that the type starts with")?;
     let launch = case.job.launch(binary);
     let mut refresher = Refresher::open(&case.run.pool, launch, &case.traffic, requests[0]).await?;

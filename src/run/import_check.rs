@@ -59,6 +59,7 @@ impl Verification<'_> {
             )
         };
         let event = Event::Asserted {
+            is_of_pair: false,
             held: differing.is_empty(),
             message,
             resource: Some(self.address.into()),

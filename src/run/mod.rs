@@ -31,6 +31,7 @@ mod step;
 mod tools;
 mod trace;
 mod trust;
+mod unplanned;
 
 pub use self::dry_run::DryRunResult;
 pub use self::harness::Harness;

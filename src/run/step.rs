@@ -197,7 +197,18 @@ impl StepRunner<'_> {
             reconfigured: step.program.is_some()
                 || !step.vars.is_empty()
                 || !step.providers.is_empty(),
-            edited: step.edited.clone(),
+            edited: step
+                .edits
+                .iter()
+                .flat_map(|edit| edit.paths())
+                .cloned()
+                .collect(),
+            made_unknown: step
+                .edits
+                .iter()
+                .flat_map(|edit| edit.unknown.keys())
+                .cloned()
+                .collect(),
             upgraded: earlier.is_some() && !step.providers.is_empty(),
             ..info
         };
@@ -205,6 +216,7 @@ impl StepRunner<'_> {
             let comparison = Comparison {
                 case: self.case,
                 commands: self.commands,
+                edits: &step.edits,
             };
             return comparison.update(info, command, faults).await;
         }

@@ -4,51 +4,57 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::model::{Language, schema};
+use crate::model::{schema, urn};
 use crate::program::{Program, Programs, ResourceEdit};
 use crate::support::Problem;
 use crate::support::yaml::Node;
 
-/// Reads a step's `edit` and applies it to `current`, which must be one Terraform program. Returns the edited program,
-/// and the paths that were set or removed.
-pub(super) fn read(node: &Node, current: &Programs) -> Result<(Programs, Vec<String>), Problem> {
-    let [program] = &current.0[..] else {
-        return Err(needs_terraform(node));
-    };
-    if program.language != Language::Terraform {
-        return Err(needs_terraform(node));
-    }
-    let mut program = Program::clone(program);
-    let mut paths = Vec::new();
+/// Reads a step's `edit` and applies it to each program in `current`. Returns the edited programs, and the edits.
+pub(super) fn read(
+    node: &Node,
+    current: &Programs,
+) -> Result<(Programs, Vec<ResourceEdit>), Problem> {
+    let mut programs: Vec<Program> = current
+        .0
+        .iter()
+        .map(|program| Program::clone(program))
+        .collect();
+    let mut edits = Vec::new();
     for node in node.one_or_many() {
         let edit = resource_edit(node)?;
-        program = program
-            .edited(&edit)
-            .map_err(|problem| problem.at(node.place()))?;
-        paths.extend(edit.remove.into_iter().chain(edit.set.into_keys()));
+        for program in &mut programs {
+            *program = program
+                .edited(&edit)
+                .map_err(|problem| problem.at(node.place()))?;
+        }
+        edits.push(edit);
     }
-    Ok((Programs(vec![Arc::new(program)]), paths))
+    Ok((
+        Programs(programs.into_iter().map(Arc::new).collect()),
+        edits,
+    ))
 }
 
-fn needs_terraform(node: &Node) -> Problem {
-    node.problem("only a Terraform program can be edited")
-        .hint("give the step a whole new program, or `vars`")
-}
-
-/// Reads the edit of one resource, which must set or remove something.
+/// Reads the edit of one resource, which must change something.
 fn resource_edit(node: &Node) -> Result<ResourceEdit, Problem> {
     let fields = schema::fields(node, "an edit", "edit")?;
     let set = fields.read("set", Node::entries)?.unwrap_or_default();
+    let mut unknown = IndexMap::new();
+    for (path, extent) in fields.read("unknown", Node::entries)?.unwrap_or_default() {
+        unknown.insert(path.string()?, extent.variant("part of a value")?);
+    }
     let edit = ResourceEdit {
-        resource: fields.need("resource")?.string()?,
+        resource: urn::address(fields.need("resource")?.text()?),
         remove: fields.read("remove", Node::strings)?.unwrap_or_default(),
         set: expressions(set)?,
+        unknown,
+        move_to: fields.read("move_to", Node::string)?,
         add: fields.read("add", Node::string)?.unwrap_or_default(),
     };
-    if edit.remove.is_empty() && edit.set.is_empty() {
+    if edit.paths().is_empty() && edit.move_to.is_none() && edit.add.is_empty() {
         return Err(node
             .problem("this edit changes no argument")
-            .hint("add `set` or `remove`"));
+            .hint("add `set`, `remove`, `unknown`, `move_to` or `add`"));
     }
     Ok(edit)
 }

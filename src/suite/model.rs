@@ -17,7 +17,7 @@ use crate::history::{Expect, Known};
 use crate::model::{
     CallPattern, Constraint, EngineKind, LagRule, Pending, Reach, Rule, Source, Verb,
 };
-use crate::program::{Program, Programs};
+use crate::program::{Program, Programs, ResourceEdit};
 use crate::support::yaml::Node;
 use crate::support::{Place, Problem, Query};
 use crate::target::{Settings, Targets};
@@ -284,8 +284,8 @@ pub struct EngineStep {
     pub vars: Map<String, Value>,
     pub program: Option<Programs>,
     pub skips_refresh: bool,
-    /// The paths that the step's `edit` changed, to make `program`.
-    pub edited: Vec<String>,
+    /// The step's `edit`, which has made `program`.
+    pub edits: Vec<ResourceEdit>,
     /// Whether the update is compared with a fresh apply.
     pub compares: bool,
     pub providers: Providers,

@@ -215,12 +215,12 @@ fn command(
         check_same_languages(update, context.first_program, fields)?;
         context.programs.insert(stack.clone(), update.clone());
     }
-    let mut edited = Vec::new();
+    let mut edits = Vec::new();
     if let Some(node) = fields.get("edit") {
-        let (program, paths) = edit::read(node, context.program_of(&stack))?;
+        let (program, made) = edit::read(node, context.program_of(&stack))?;
         context.programs.insert(stack.clone(), program.clone());
         update = Some(program);
-        edited = paths;
+        edits = made;
     }
     let verb = read_verb(fields, &stack, context)?;
     if let Some(providers) = fields.get("providers") {
@@ -241,7 +241,7 @@ fn command(
             .read("vars", |node| program::vars(node, &current))?
             .unwrap_or_default(),
         program: update,
-        edited,
+        edits,
         compares: fields.read("compare", Node::boolean)?.unwrap_or(false),
         skips_refresh: fields.read("refresh", Node::boolean)? == Some(false),
         providers: fields

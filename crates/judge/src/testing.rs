@@ -155,6 +155,7 @@ impl Case {
                 message: "so".into(),
                 resource,
                 keys: Vec::new(),
+                is_of_pair: false,
                 place,
             })
     }
@@ -432,7 +433,7 @@ impl Case {
             object: object(what),
             owns: true,
             values: values("old"),
-..Claim::default()
+            ..Claim::default()
         });
         let (type_name, claims) = (type_of(address), claim.into_iter().collect());
         self.state().push(StateEntry {

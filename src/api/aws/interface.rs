@@ -12,6 +12,7 @@ use http::{Request, Response};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
+use super::absent;
 use super::cloud_control::CloudControlWrites;
 use super::endpoint::{self, is_host_name};
 use super::models::{AwsApi, unalias};
@@ -151,6 +152,10 @@ impl ApiOperation for AwsOperation {
 
     fn output_limits(&self, path: &[&str]) -> Option<Limits> {
         limits::at(self.shape(Direction::Output), path)
+    }
+
+    fn absent_members(&self, response: &Value) -> Vec<(Vec<String>, Value)> {
+        absent::members(self.shape(Direction::Output), response, &[])
     }
 
     fn status_path(&self) -> Option<String> {

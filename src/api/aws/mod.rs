@@ -5,6 +5,7 @@
 //! binary. Strings are as the wire has them, so IAM's policy documents stay percent-encoded.
 
 mod absence;
+mod absent;
 mod cloud_control;
 mod codec;
 mod constraints;

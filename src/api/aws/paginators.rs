@@ -1,11 +1,12 @@
-//! How an operation gives its results in pages, from its service's `paginators-1.json`.
+//! How an operation gives its results in pages, from its service's `paginators-1.json` or else from its members.
 
+use super::model::Kind;
 use super::models::read_json;
 use super::operation::AwsOperation;
-use crate::api::operation::{ApiOperation, Direction, Paging};
+use crate::api::operation::{ApiOperation, Direction, PAGE_TOKENS, Paging};
 use crate::support::leaves;
 
-/// The members by which an operation pages. `None` if the operation has no paginator, or if its token or results are
+/// The members by which an operation pages. `None` if the operation has no pages, or if its token or results are
 /// not top-level members of its response.
 pub fn of(operation: &AwsOperation) -> Option<Paging> {
     let api = &operation.api;
@@ -14,6 +15,9 @@ pub fn of(operation: &AwsOperation) -> Option<Paging> {
         .paginators
         .get_or_init(|| read_json(&api.folder, "paginators-1.json").unwrap_or_default());
     let paginator = &paginators["pagination"][operation.name()];
+    if paginator.is_null() {
+        return from_members(operation);
+    }
     let mut results = Vec::new();
     // `result_key` is one name or a list of names.
     for name in leaves(&paginator["result_key"]) {
@@ -25,6 +29,31 @@ pub fn of(operation: &AwsOperation) -> Option<Paging> {
         answer_token: output_member(operation, paginator["output_token"].as_str()?)?,
         more: more.and_then(|name| output_member(operation, name)),
         results,
+    })
+}
+
+/// The paging of an operation that has no paginator, and yet takes and returns a page token. Its results are the lists in
+/// its response.
+fn from_members(operation: &AwsOperation) -> Option<Paging> {
+    let (answer_token, request_token) =
+        PAGE_TOKENS.into_iter().find(|(in_output, in_request)| {
+            output_member(operation, in_output).is_some()
+                && operation
+                    .shape(Direction::Input)
+                    .field(in_request)
+                    .is_some()
+        })?;
+    let lists = operation
+        .shape(Direction::Output)
+        .fields()
+        .filter(|(_, field)| field.kind() == Kind::List);
+    Some(Paging {
+        request_token: request_token.into(),
+        answer_token: answer_token.into(),
+        more: ["IsTruncated", "Truncated"]
+            .into_iter()
+            .find_map(|name| output_member(operation, name)),
+        results: lists.map(|(name, _)| name.to_owned()).collect(),
     })
 }
 

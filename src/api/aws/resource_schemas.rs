@@ -47,6 +47,16 @@ impl ResourceSchemas {
         file.schema.get_or_init(read).clone()
     }
 
+    /// The schema of the type `AWS::SERVICE::NOUN`, whatever the case of its letters.
+    pub fn named_like(&self, service: &str, noun: &str) -> Option<Arc<ResourceSchema>> {
+        let wanted = format!("AWS::{}::{noun}", service.replace('-', ""));
+        self.get(
+            self.types()
+                .keys()
+                .find(|name| name.eq_ignore_ascii_case(&wanted))?,
+        )
+    }
+
     /// The name of every type, in alphabetical order.
     #[cfg(test)]
     pub fn type_names(&self) -> impl Iterator<Item = &str> {

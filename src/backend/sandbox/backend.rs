@@ -15,6 +15,9 @@ use super::pool::{EmulatorLease, EmulatorPool};
 use super::services::Services;
 use super::stacks::{Stack, Stacks};
 use super::statuses::Statuses;
+use serde_json::Value;
+
+use crate::api::Operation;
 use crate::api::aws::ResourceSchemas;
 use crate::api::{Api, Call, Reply};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
@@ -80,6 +83,19 @@ impl Backend for Sandbox {
 
     fn has_learnt_statuses(&self) -> bool {
         !self.statuses.is_empty()
+    }
+
+    /// The default in CloudFormation's schema of the type that is named like the object.
+    fn documented_default(&self, create: &Operation, member: &[String]) -> Option<Value> {
+        let schema = self
+            .schemas
+            .get()?
+            .named_like(create.service(), create.verb_and_noun().1)?;
+        // A response may wrap the object in one member of its own.
+        let property = schema
+            .property(member)
+            .or_else(|| schema.property(member.get(1..)?))?;
+        property.default().cloned()
     }
 
     /// True only for emulators that stackquake starts. An emulator that the user started runs in real time.

@@ -26,7 +26,7 @@ use super::{adapter, event_pipe, saved_plan};
 use crate::engine::child::{self, Finished};
 use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
 use crate::history::Exit;
-use crate::model::{Pending, Reach, State, Verb};
+use crate::model::{Pending, ProviderAddress, Reach, State, Verb};
 use crate::plugin::handover_folder;
 use crate::proxy::StepProxy;
 use crate::support::{if_present, one_line, shell_word, unless_missing, write_whole};
@@ -153,6 +153,7 @@ impl Pulumi {
             &event_log,
             saved_plan.as_deref(),
         );
+        add_edits(&mut child, command)?;
         let running = self.run(workspace, &command.config, child, command.timeout, proxy);
         let (finished, events) = event_pipe::read_during(&event_log, proxy, running).await?;
         // The first command generates the salt that encrypts secrets, and later commands must use the same one.
@@ -304,6 +305,29 @@ fn add_harness_flags(
         }
         _ => {}
     }
+}
+
+/// Tells the adapter of the edits to make to the program's inputs. A value is unknown only in a preview. Fails if there
+/// are edits and the AWS resources are not served by the adapter.
+fn add_edits(child: &mut tokio::process::Command, command: &Command) -> Result<()> {
+    let mut edits = command.config.program.input_edits.clone();
+    if edits.is_empty() {
+        return Ok(());
+    }
+    ensure!(
+        command
+            .config
+            .providers
+            .contains_key(&ProviderAddress::hashicorp("aws")),
+        "only the adapter can edit a Pulumi program's resources; run with --provider aws=VERSION"
+    );
+    if !matches!(command.verb, Verb::Plan { .. }) {
+        for edit in &mut edits {
+            edit.unknown.clear();
+        }
+    }
+    child.env(adapter::EDITS, serde_json::to_string(&edits)?);
+    Ok(())
 }
 
 /// The standard output of a command, which must have succeeded.

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::fillings;
 use super::focus::Focus;
 use crate::api::{Direction, Operation};
 use crate::explore::batch::{Read, ResponseChange, Script, Variation};
@@ -34,8 +35,8 @@ struct Selection {
     change: ResponseChange,
     /// Nothing shows that the API may vary its response in this way.
     is_speculative: bool,
-    /// The members' dotted paths.
-    paths: Vec<String>,
+    /// The members' dotted paths, each with the value that it is given, if any.
+    members: Vec<(String, Value)>,
 }
 
 impl Selection {
@@ -43,17 +44,17 @@ impl Selection {
         Self {
             change,
             is_speculative,
-            paths: Vec::new(),
+            members: Vec::new(),
         }
     }
 
     fn add(&mut self, path: &[&str]) {
-        self.paths.push(path.join("."));
+        self.members.push((path.join("."), Value::Null));
     }
 }
 
 /// Plans the trials that vary the response to each read of a refresh: lists are reordered, JSON documents are
-/// reformatted, optional members are left out, and a listing starts with an empty page.
+/// reformatted, optional members are left out or filled in, choices come in capitals, and a read with pages starts with an empty page.
 pub(super) fn trials(focus: &Focus<'_>) -> Vec<PlannedTrial> {
     // A member's path goes into a suite as dotted text, so each of its keys must be a simple word and no secret.
     let can_be_written = |key: &&str| is_plain(key) && !focus.runs.0.is_secret(key);
@@ -72,35 +73,69 @@ pub(super) fn trials(focus: &Focus<'_>) -> Vec<PlannedTrial> {
         let mut selections = lists_to_reorder(focus, &call.seen.call.operation, &members);
         selections.extend(documents_to_respell(&members));
         selections.extend(members_to_leave_out(focus, call, &members));
+        selections.extend(members_to_set(focus, call, &members));
         for selection in selections {
-            if !selection.paths.is_empty() {
+            if !selection.members.is_empty() {
                 trials.push(batch_trial(focus, &read, selection));
             }
         }
-        if may_be_paged(call, response) {
+        if has_page_of_results(call, response) {
             let what = format!("{}/empty-page", operation_name(&read.call));
-            trials.push(focus.trial(&what, RANK, Scenario::EmptyPage(read)));
+            let is_speculative = names_its_object(focus, call);
+            trials.push(focus.trial(
+                &what,
+                rank(is_speculative),
+                Scenario::EmptyPage {
+                    read,
+                    is_speculative,
+                },
+            ));
         }
     }
     trials
 }
 
-/// Plans one trial that changes all the selected members of the response to `read`.
-fn batch_trial(focus: &Focus<'_>, read: &Read, selection: Selection) -> PlannedTrial {
-    let what = format!("{}/{}", operation_name(&read.call), selection.change);
-    let rank = if selection.is_speculative {
+fn rank(is_speculative: bool) -> u32 {
+    if is_speculative {
         SPECULATIVE_RANK
     } else {
         RANK
-    };
+    }
+}
+
+/// Selects the members that a trial gives a value: settings that the cloud is documented to fill in, other settings that
+/// it may fill in, and choices in capitals. Any of the three selections may be empty.
+fn members_to_set(focus: &Focus<'_>, read: &TracedCall, members: &[Member<'_>]) -> [Selection; 3] {
+    let (documented, others) = fillings::of(focus, read);
+    let recased = fillings::in_capitals(&read.seen.call.operation, members);
+    [
+        (ResponseChange::FilledIn, false, documented),
+        (ResponseChange::FilledIn, true, others),
+        (ResponseChange::Recased, true, recased),
+    ]
+    .map(|(change, is_speculative, members)| Selection {
+        change,
+        is_speculative,
+        members,
+    })
+}
+
+/// Plans one trial that changes all the selected members of the response to `read`.
+fn batch_trial(focus: &Focus<'_>, read: &Read, selection: Selection) -> PlannedTrial {
+    let what = format!("{}/{}", operation_name(&read.call), selection.change);
+    let rank = rank(selection.is_speculative);
     let script = Script::Response {
         read: read.clone(),
         change: selection.change,
         is_speculative: selection.is_speculative,
     };
-    let labels = selection.paths.into_iter().unique();
-    let variations = labels.map(|label| Variation {
+    let members = selection
+        .members
+        .into_iter()
+        .unique_by(|(label, _)| label.clone());
+    let variations = members.map(|(label, member_value)| Variation {
         label,
+        member_value,
         ..Variation::default()
     });
     focus.batch(TrialKind::Answer, &what, rank, script, variations.collect())
@@ -243,24 +278,32 @@ fn is_optional_in_model(read: &TracedCall, path: &[&str]) -> bool {
     operation.misfits(&removal.apply(response)) == operation.misfits(response)
 }
 
-/// Whether a read is a listing or a search that found something, and so may have had an empty page first.
-fn may_be_paged(read: &TracedCall, response: &Value) -> bool {
-    let operation = &read.seen.call.operation;
-    let mut is_search = operation.verb_and_noun().0 == "List";
+/// Whether a read has pages and found something, and so may have had an empty page first.
+fn has_page_of_results(read: &TracedCall, response: &Value) -> bool {
+    let has_items = |name: &String| {
+        response[name]
+            .as_array()
+            .is_some_and(|items| !items.is_empty())
+    };
+    read.seen
+        .call
+        .operation
+        .paging()
+        .is_some_and(|paging| paging.results.iter().any(has_items))
+}
+
+/// Whether a read asks for the very objects that it wants, and so gets them in one page. A listing or a search does not.
+fn names_its_object(focus: &Focus<'_>, read: &TracedCall) -> bool {
+    let mut is_search = read.seen.call.operation.verb_and_noun().0 == "List";
     for (name, value) in read.params().as_object().into_iter().flatten() {
         if name.contains("Filter") || name.contains("Prefix") {
             is_search = true;
         } else if value.is_array() {
-            // A read that names the very objects that it wants gets them in one page.
-            return false;
+            return true;
         }
     }
-    let Some(paging) = operation.paging() else {
-        return false;
-    };
-    let has_items = |name: &String| {
-        let items = response[name].as_array();
-        items.is_some_and(|items| !items.is_empty())
-    };
-    is_search && paging.results.iter().any(has_items)
+    let handles = ["id", "arn", "name"]
+        .map(|name| focus.resource.attributes[name].as_str().unwrap_or_default());
+    let is_in_handle = |text: &&str| handles.iter().any(|handle| handle.contains(text));
+    !is_search && leaves(read.params()).iter().any(is_in_handle)
 }

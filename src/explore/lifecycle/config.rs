@@ -39,16 +39,28 @@ pub(super) enum Group {
     Remove,
     /// What the program lacks is added first, and then changed.
     Alter,
+    /// A list of blocks gets a second block, loses its first, or is reversed.
+    AddSecond,
+    RemoveFirst,
+    Reorder,
     Empty,
     EmptyElement,
     NullElement,
     Unknown,
     UnknownElement,
+    /// One argument of the program's is unknown in a plan. Another unknown value could keep the provider from looking at it.
+    UnknownAlone,
+    /// What the program lacks is added, and is unknown in a plan.
+    UnknownAdded,
 }
 
 impl Group {
-    pub fn is_update(self) -> bool {
-        matches!(self, Self::Set | Self::Remove | Self::Alter)
+    /// Whether the group's values are made unknown until apply.
+    pub fn is_unknown(self) -> bool {
+        matches!(
+            self,
+            Self::Unknown | Self::UnknownElement | Self::UnknownAlone | Self::UnknownAdded
+        )
     }
 }
 

@@ -85,6 +85,52 @@ pub(super) fn changed(text: &Value) -> Option<Value> {
     Some(document.to_string().into())
 }
 
+/// Returns a few copies of a JSON text, each with one of its own values changed, and that value's key. A policy gets the
+/// opposite `Effect`. Any other document gets its first number, its first boolean and its first text changed.
+pub(super) fn with_changed_values(text: &Value) -> Vec<(Value, String)> {
+    let Some(document) = document(text) else {
+        return Vec::new();
+    };
+    let tests: &[fn(&Value) -> bool] = if is_policy(&document) {
+        &[|value| value == "Allow" || value == "Deny"]
+    } else {
+        &[Value::is_i64, Value::is_boolean, Value::is_string]
+    };
+    let mut texts = Vec::new();
+    for is_wanted in tests {
+        let mut changed = document.clone();
+        let Some((key, value)) = first_value(&mut changed, "", *is_wanted) else {
+            continue;
+        };
+        *value = match &*value {
+            Value::Bool(flag) => (!flag).into(),
+            Value::String(text) if text == "Allow" => "Deny".into(),
+            Value::String(text) if text == "Deny" => "Allow".into(),
+            Value::String(text) => format!("{text}b").into(),
+            number => number.as_i64().unwrap_or_default().saturating_add(1).into(),
+        };
+        texts.push((changed.to_string().into(), key));
+    }
+    texts
+}
+
+/// The first wanted value at any depth in `value`, with the nearest key above it. `key` is that of `value` itself.
+fn first_value<'v>(
+    value: &'v mut Value,
+    key: &str,
+    is_wanted: fn(&Value) -> bool,
+) -> Option<(String, &'v mut Value)> {
+    match value {
+        Value::Array(items) => items
+            .iter_mut()
+            .find_map(|item| first_value(item, key, is_wanted)),
+        Value::Object(members) => members
+            .iter_mut()
+            .find_map(|(key, member)| first_value(member, key, is_wanted)),
+        scalar => is_wanted(scalar).then(|| (key.to_owned(), scalar)),
+    }
+}
+
 /// The first statement of a policy, or `None` if the document has no statement.
 fn first_statement(document: &mut Value) -> Option<&mut Value> {
     match document.get_mut("Statement")? {
@@ -106,6 +152,28 @@ fn last_text(value: &mut Value) -> Option<&mut String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_value_of_each_type_is_changed_and_a_policy_changes_only_its_effect() {
+        let changed = with_changed_values(&json!(r#"{"a":[{"n":1,"m":1}],"t":"x"}"#));
+        let number = (json!(r#"{"a":[{"n":2,"m":1}],"t":"x"}"#), "n".into());
+        assert_eq!(
+            changed,
+            [
+                number,
+                (json!(r#"{"a":[{"n":1,"m":1}],"t":"xb"}"#), "t".into())
+            ]
+        );
+        let policy =
+            with_changed_values(&json!(r#"{"Version":"1","Statement":{"Effect":"Allow"}}"#));
+        assert_eq!(
+            policy,
+            [(
+                json!(r#"{"Version":"1","Statement":{"Effect":"Deny"}}"#),
+                "Effect".into()
+            )]
+        );
+    }
 
     #[test]
     fn any_key_of_a_document_may_go_but_a_policy_stays_a_policy() {

@@ -10,17 +10,20 @@ use serde_json::{Map, Value, json};
 
 use super::focus::Focus;
 use super::samples::neighbours;
-use super::{config, inventions};
+use super::{config, inventions, references};
 use crate::api::{Direction, Operation};
 use crate::explore::plan::PlannedTrial;
 use crate::explore::scenario::{OutOfBandCall, Scenario, ValueChange, ValueDrift};
 use crate::history::{Invention, TrialKind};
+use crate::model::address::state_placeholder;
 use crate::model::{Action, Edit, canonical, variant};
 use crate::run::TracedCall;
-use crate::support::{leaves, members};
+use crate::support::members;
 use crate::vocabulary::{Verb, stem};
 
 const RANK: u32 = 5;
+/// An argument that is sent and returned, and yet follows no member of a response, is likely never to be read back.
+const UNTIED_RANK: u32 = 1;
 const MOST_VALUES: usize = 12;
 
 /// Plans a trial that deletes the resource's object out of band, and then destroys the program without a refresh. It is
@@ -56,6 +59,15 @@ struct Update<'a> {
     params: Value,
 }
 
+/// A value that the program gave, as a parameter of an update.
+struct Setting<'a> {
+    path: Vec<&'a str>,
+    /// The value that the fault-free run sent.
+    value: &'a Value,
+    /// The dotted path of the argument that has the value.
+    argument: String,
+}
+
 /// Plans up to `MOST_VALUES` trials that each change or clear, out of band, one value that the program gave the
 /// resource. A value gets no trial if no operation is found that can update it.
 pub(super) fn values(focus: &Focus<'_>) -> Vec<PlannedTrial> {
@@ -69,22 +81,30 @@ pub(super) fn values(focus: &Focus<'_>) -> Vec<PlannedTrial> {
 
     let mut trials = Vec::new();
     for write in &writes {
-        let mut settings = members(write.call.params());
-        settings.retain(|(path, value)| {
-            !identifiers.contains_key(path[0]) && is_programs_setting(focus, path, value)
-        });
-        for path in settings.into_iter().map(|(path, _)| path).unique() {
+        let settings = members(write.call.params()).into_iter();
+        for (path, value) in settings.unique_by(|(path, _)| path.clone()) {
+            if identifiers.contains_key(path[0]) {
+                continue;
+            }
+            let Some(argument) = argument_behind(focus, &path, value) else {
+                continue;
+            };
             let Some(update) = find_update(focus, write, path[0], &identifiers) else {
                 continue;
             };
             // The updating operation may have another name for the top-level parameter.
-            let path = [&[update.parameter], &path[1..]].concat();
-            trials.extend(value_trials(focus, write, &update, &path, &state_paths));
+            let setting = Setting {
+                path: [&[update.parameter], &path[1..]].concat(),
+                value,
+                argument,
+            };
+            trials.extend(value_trials(focus, write, &update, &setting, &state_paths));
         }
     }
     trials
         .into_iter()
         .unique_by(|planned| planned.name.clone())
+        .sorted_by_key(|planned| planned.rank)
         .take(MOST_VALUES)
         .collect()
 }
@@ -122,16 +142,17 @@ fn replayable_params(
     replayable
 }
 
-/// Plans up to two trials that make `update` out of band: one gives the parameter at `path` another value, and one
-/// clears it, if it is an optional text. `write` is the call that first set the parameter, and gives the region. There
-/// is no trial if `update` has nothing at `path`.
+/// Plans up to two trials that make `update` out of band: one gives the setting another value, which for a reference
+/// is that of a twin, and one clears it, if it is an optional text. `write` is the call that first set the parameter, and gives the region. There
+/// is no trial if `update` lacks the setting.
 fn value_trials(
     focus: &Focus<'_>,
     write: &Write<'_>,
     update: &Update<'_>,
-    path: &[&str],
+    setting: &Setting<'_>,
     state_paths: &[String],
 ) -> Vec<PlannedTrial> {
+    let path = &setting.path[..];
     let operation = &update.operation;
     let mut members = members(&update.params).into_iter();
     let Some((_, old)) = members.find(|(own, _)| own == path) else {
@@ -141,7 +162,16 @@ fn value_trials(
 
     let mut new_values = Vec::new();
     let mut others = neighbours(old, &limits).into_iter();
-    if let Some(other) = others.find(|other| limits.allow(other)) {
+    let mut twin = None;
+    if let Some(referent) = references::referent(focus, setting.value) {
+        new_values.push((
+            ValueChange::Changed,
+            state_placeholder(&referent.twin.address, referent.attribute).into(),
+        ));
+        twin = Some((referent.twin.block, focus.resource.address.clone()));
+    } else if !is_handle_of_other(focus, setting.value)
+        && let Some(other) = others.find(|other| limits.allow(other))
+    {
         new_values.push((ValueChange::Changed, other));
     }
     let is_optional = path.len() == 1 && !operation.requires(path[0]);
@@ -150,10 +180,16 @@ fn value_trials(
     }
 
     let names: Vec<String> = path.iter().map(|name| name.to_string()).collect();
+    let is_tied = focus
+        .ties()
+        .any(|tie| setting.argument.starts_with(&tie.argument));
+    let rank = if is_tied { RANK } else { UNTIED_RANK };
     let mut trials = Vec::new();
     for (change, value) in new_values {
         let mut invented = None;
-        if !inventions::is_vouched_for(&names, &value, &limits) {
+        // Only the first of the new values can be a twin's.
+        let twin = twin.take();
+        if twin.is_none() && !inventions::is_vouched_for(&names, &value, &limits) {
             invented = Some(Invention {
                 path: names.clone(),
                 value: value.clone(),
@@ -170,11 +206,13 @@ fn value_trials(
                 params: edit.apply(&update.params),
             },
             change,
+            argument: setting.argument.clone(),
+            twin,
             invented,
             state_paths: state_paths.to_vec(),
         };
         let what = format!("{}/{}/{change}", operation.name(), path.join("."));
-        trials.push(focus.trial(&what, RANK, Scenario::ValueDrift(drift)));
+        trials.push(focus.trial(&what, rank, Scenario::ValueDrift(drift)));
     }
     trials
 }
@@ -185,27 +223,34 @@ fn is_plain_text(value: &Value) -> bool {
     value.as_str().is_some_and(is_no_number) && variant::document(value).is_none()
 }
 
-/// Whether a parameter is a scalar that the program gave, that a read returns, and that identifies no object. A refresh
-/// should notice when such a value is changed out of band.
-fn is_programs_setting(focus: &Focus<'_>, path: &[&str], value: &Value) -> bool {
+fn is_handle_of_other(focus: &Focus<'_>, value: &Value) -> bool {
+    value
+        .as_str()
+        .is_some_and(|text| focus.handles_of_others().contains(&text))
+}
+
+/// The dotted path of the argument that gave a parameter its value. `None` unless the value is a scalar that a read
+/// returns, and that is not the resource's own id. A refresh should notice when such a value is changed out of band.
+fn argument_behind(focus: &Focus<'_>, path: &[&str], value: &Value) -> Option<String> {
     let resource = focus.resource;
     let name = stem(path[path.len() - 1]);
     let wanted = canonical(value);
-    if value.is_array() || value.is_object() || wanted.is_null() || name.ends_with("key") {
-        return false;
-    }
-    // An id or an ARN refers to an object, and is no setting.
-    let is_handle = |text: &&str| {
-        resource.attributes["id"] == *text || focus.handles_of_others().contains(text)
-    };
-    if leaves(value).iter().any(is_handle) {
-        return false;
+    if value.is_array()
+        || value.is_object()
+        || wanted.is_null()
+        || name.ends_with("key")
+        || resource.attributes["id"] == *value
+    {
+        return None;
     }
     // The path becomes a part of the trial's name, in which dots and slashes are separators.
     let cannot_be_written = |key: &&str| key.contains(['.', '/']) || focus.runs.0.is_secret(key);
     if path.iter().any(cannot_be_written) {
-        return false;
+        return None;
     }
+    let reads = focus.reads();
+    let mut responses = reads.iter().filter_map(|read| read.seen.output());
+    responses.find_map(|response| path_holding(response, &wanted, Some(&name)))?;
 
     // Only the fast path records the program's arguments. Without them, the attributes in state stand in.
     let given = match focus.runs.0.arguments.get(&resource.address) {
@@ -217,17 +262,13 @@ fn is_programs_setting(focus: &Focus<'_>, path: &[&str], value: &Value) -> bool 
         .as_str()
         .is_some_and(|text| text.parse::<f64>().is_err() && text.parse::<bool>().is_err());
     let argument_name = if is_distinctive { None } else { Some(&*name) };
-    if !holds(&given, &wanted, argument_name) {
-        return false;
-    }
-    let reads = focus.reads();
-    let mut responses = reads.iter().filter_map(|read| read.seen.output());
-    responses.any(|response| holds(response, &wanted, Some(&name)))
+    path_holding(&given, &wanted, argument_name)
+        .filter(|argument| !focus.runs.0.is_secret(argument))
 }
 
-/// Whether a message has a member, at any depth, whose canonical value is `wanted`. If `name` is given, the stem of the
-/// member's own name must contain it.
-fn holds(message: &Value, wanted: &Value, name: Option<&str>) -> bool {
+/// The dotted path of a member of a message, at any depth, whose canonical value is `wanted`. If `name` is given, the
+/// stem of the member's own name must contain it.
+fn path_holding(message: &Value, wanted: &Value, name: Option<&str>) -> Option<String> {
     for (path, value) in members(message) {
         let value = match variant::document(value) {
             Some(document) => document.to_string().into(),
@@ -236,10 +277,10 @@ fn holds(message: &Value, wanted: &Value, name: Option<&str>) -> bool {
         if canonical(&value) == *wanted
             && name.is_none_or(|name| stem(path[path.len() - 1]).contains(name))
         {
-            return true;
+            return Some(path.join("."));
         }
     }
-    false
+    None
 }
 
 /// Finds an operation that can change `parameter`, which `write` set, on the existing object. Returns it with valid

@@ -8,52 +8,76 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::config::{self, Group, Mutation};
+use super::focus::Focus;
 use super::samples::items;
 use crate::explore::batch::{Edit, Variation};
 use crate::explore::flatten::{ACCOUNT, ACCOUNT_BLOCK, expression};
-use crate::explore::values::FaultFreeRuns;
-use crate::model::Resource;
 use crate::plugin::tfplugin::{Block, NestedBlock};
-
-/// A resource with no cloud behind it, whose id is unknown until it is applied.
-const LATER_BLOCK: &str = "resource \"terraform_data\" \"later\" {}\n";
-/// Put before an expression, this makes the expression's value unknown until the apply.
-const LATER: &str = "terraform_data.later.id == \"\" ? null :";
+use crate::program::Unknown;
 
 pub(super) struct Editor<'a> {
-    pub runs: FaultFreeRuns<'a>,
-    pub focus: &'a Resource,
+    pub focus: &'a Focus<'a>,
     pub schema: &'a Block,
     pub base: &'a Value,
-    /// The program has `dynamic` blocks, so its text may not show the blocks that the provider gets.
-    pub has_dynamic_blocks: bool,
 }
 
 impl Editor<'_> {
     /// Writes a mutation as the three edits of a variation: its context, its first value, and the value under test.
     /// Returns `None` if an edit would hold a secret, or would set an argument that is secret or is not in the schema.
     pub fn variation(&self, mutation: &Mutation) -> Option<Variation> {
-        // The label has the path's names without its indices, and then the key inside a JSON text, if there is one.
-        let mut names = mutation.path.iter().step_by(2).chain(&mutation.key);
-        let mut variation = Variation {
-            label: names.join("."),
-            ..Variation::default()
-        };
-        if self.is_in_unknown_order(&mutation.path) {
-            // All of the blocks are written anew, so that their order is known.
-            let top = &mutation.path[..1];
-            variation.context.remove.push(top[0].clone());
-            self.write_blocks(&mut variation.context, top, config::at(self.base, top))?;
+        let Mutation { path, .. } = mutation;
+        let mut variation = self.without_values(path)?;
+        if let Some(key) = &mutation.key {
+            variation.label = format!("{}.{key}", variation.label);
         }
         for (path, block) in &mutation.context {
             self.write(&mut variation.context, path, block)?;
         }
+        let mut is_set = !config::at(self.base, path).is_null();
         if let Some(value) = &mutation.before {
-            self.write(&mut variation.before, &mutation.path, value)?;
+            self.replace(&mut variation.before, path, value, is_set)?;
+            is_set = true;
         }
-        self.write(&mut variation.after, &mutation.path, &mutation.after)?;
-        make_unknown(&mut variation.after, mutation);
+        if mutation.group.is_unknown() {
+            variation
+                .after
+                .unknown
+                .insert(path.join("."), unknown_part(mutation));
+        } else {
+            self.replace(&mut variation.after, path, &mutation.after, is_set)?;
+        }
         Some(variation)
+    }
+
+    /// Starts the variation of a path, with its label and with the edit that makes the path's indices right.
+    pub fn without_values(&self, path: &[String]) -> Option<Variation> {
+        let mut variation = Variation {
+            label: path.iter().step_by(2).join("."),
+            ..Variation::default()
+        };
+        if self.is_in_unknown_order(path) {
+            // All of the blocks are written anew, so that their order is known.
+            let top = &path[..1];
+            self.replace(
+                &mut variation.context,
+                top,
+                config::at(self.base, top),
+                true,
+            )?;
+        }
+        Some(variation)
+    }
+
+    /// Like `write`, but the path may also end in the name of a list of blocks, all of which are then written anew.
+    /// `is_set` says whether the program has any such block.
+    fn replace(&self, edit: &mut Edit, path: &[String], value: &Value, is_set: bool) -> Option<()> {
+        if self.nested_at(path).is_none() {
+            return self.write(edit, path, value);
+        }
+        if is_set {
+            edit.remove.push(path.join("."));
+        }
+        self.write_blocks(edit, path, value)
     }
 
     /// Whether an index in the path may mean another block in the program's text than it does to the provider. That is
@@ -63,24 +87,28 @@ impl Editor<'_> {
         for index_position in (1..path.len()).step_by(2) {
             let blocks = &path[..index_position];
             let count = items(config::at(self.base, blocks)).len();
-            if count > 0 && self.has_dynamic_blocks {
+            if count > 0 && self.focus.job.program().has_word("dynamic") {
                 return true;
             }
-            if count > 1 && self.is_set_of_blocks(blocks) {
+            if count > 1
+                && self
+                    .nested_at(blocks)
+                    .is_some_and(|nested| nested.nesting == NestedBlock::SET)
+            {
                 return true;
             }
         }
         false
     }
 
-    /// Whether the blocks whose name ends this path form a set, which has no order.
-    fn is_set_of_blocks(&self, path: &[String]) -> bool {
-        let Some((name, above)) = path.split_last() else {
-            return false;
-        };
-        self.schema_at(above)
-            .and_then(|schema| config::nested(schema, name))
-            .is_some_and(|(nested, _)| nested.nesting == NestedBlock::SET)
+    /// The rules of the blocks whose name ends this path. `None` if the path ends in an argument's name or in an index.
+    fn nested_at(&self, path: &[String]) -> Option<&NestedBlock> {
+        let (name, above) = path.split_last()?;
+        if !above.len().is_multiple_of(2) {
+            return None;
+        }
+        let (nested, _) = config::nested(self.schema_at(above)?, name)?;
+        Some(nested)
     }
 
     /// The schema of the nested block at this path, or `None` if there is no such block. An empty path gives the
@@ -117,12 +145,26 @@ impl Editor<'_> {
         if !attributes.any(|attribute| attribute.name == *name && !attribute.is_secret()) {
             return None;
         }
-        let text = expression(self.runs, self.focus, value)?;
+        let text = self.expression(value)?;
         if text.contains(ACCOUNT) {
             edit.add.push(ACCOUNT_BLOCK.into());
         }
         edit.set.insert(path.join("."), text);
         Some(())
+    }
+
+    /// Writes a value in HCL, or as JSON for a Pulumi program. Returns `None` if the value holds a secret, or if it is for
+    /// Pulumi and would need a reference or a variable.
+    fn expression(&self, value: &Value) -> Option<String> {
+        let Focus { runs, resource, .. } = *self.focus;
+        let in_hcl = expression(runs, resource, value)?;
+        if self.focus.is_terraform() {
+            return Some(in_hcl);
+        }
+        let json = value.to_string();
+        let mut varying = self.focus.handles_of_others();
+        varying.extend([runs.0.prefix.as_str(), runs.0.account.as_str()]);
+        (!varying.iter().any(|text| json.contains(text))).then_some(json)
     }
 
     /// Adds to `edit` the setting of each argument and nested block of `block`. Returns `None` if one cannot be
@@ -153,17 +195,10 @@ impl Editor<'_> {
     }
 }
 
-/// If the mutation asks for unknown values, rewrites the edit's expressions so that they are unknown until the apply.
-fn make_unknown(edit: &mut Edit, mutation: &Mutation) {
-    for text in edit.set.values_mut() {
-        *text = match mutation.group {
-            Group::Unknown => format!("{LATER} {text}"),
-            Group::UnknownElement if mutation.after.is_array() => {
-                format!("[for it in {text} : {LATER} it]")
-            }
-            Group::UnknownElement => format!("{{ for key, it in {text} : key => {LATER} it }}"),
-            _ => return,
-        };
-        edit.add.push(LATER_BLOCK.into());
+fn unknown_part(mutation: &Mutation) -> Unknown {
+    match mutation.group {
+        Group::UnknownElement if mutation.after.is_array() => Unknown::ListItems,
+        Group::UnknownElement => Unknown::MapValues,
+        _ => Unknown::Whole,
     }
 }

@@ -6,6 +6,7 @@
 use itertools::Itertools;
 
 use crate::api::Operation;
+use crate::catalog::{Tie, Ties};
 use crate::explore::batch::{Batch, Script, Variation};
 use crate::explore::plan::PlannedTrial;
 use crate::explore::planner::Planner;
@@ -13,7 +14,7 @@ use crate::explore::scenario::Scenario;
 use crate::explore::scope::Scope;
 use crate::explore::values::FaultFreeRuns;
 use crate::history::TrialKind;
-use crate::model::{Action, Resource};
+use crate::model::{Action, Address, Language, Resource};
 use crate::run::{Job, TracedCall};
 
 /// The resource that trials are being planned for, with its program and that program's fault-free runs.
@@ -26,6 +27,8 @@ pub struct Focus<'a> {
     pub resource: &'a Resource,
     /// The planner has the fault, drift and race trials of the same runs.
     pub planner: &'a Planner<'a>,
+    /// The ties that the fault-free run of the whole program showed.
+    pub ties: &'a Ties,
 }
 
 impl<'a> Focus<'a> {
@@ -82,6 +85,33 @@ impl<'a> Focus<'a> {
             .collect()
     }
 
+    /// The ties of the resource's type.
+    pub(super) fn ties(&self) -> impl Iterator<Item = &'a Tie> {
+        let reads = self
+            .ties
+            .get(&self.resource.type_name)
+            .into_iter()
+            .flatten();
+        reads.flat_map(|read| &read.ties)
+    }
+
+    pub(super) fn is_terraform(&self) -> bool {
+        self.job.program().language == Language::Terraform
+    }
+
+    /// Whether the resource is in HCL outside any module, and has no `count` or `for_each`. Blocks that a trial adds beside
+    /// it can then refer to other resources by their addresses.
+    pub(super) fn is_top_level_block(&self) -> bool {
+        self.is_terraform() && is_top_level(self.resource)
+    }
+
+    /// The managed resources that this one depends on.
+    pub(super) fn dependencies(&self) -> Vec<&'a Resource> {
+        let all = self.runs.0.resources.iter();
+        let dependencies = all.filter(|other| other.managed && self.resource.depends_on(other));
+        dependencies.unique_by(|other| &other.address).collect()
+    }
+
     /// The ids and ARNs of the resources that this one depends on, or may depend on where the state does not say.
     pub(super) fn handles_of_others(&self) -> Vec<&'a str> {
         let mut handles = Vec::new();
@@ -129,4 +159,10 @@ impl<'a> Focus<'a> {
         let what = format!("{what}/{}", batch.label());
         self.trial(&what, rank, Scenario::Batch(batch))
     }
+}
+
+/// Whether a resource is outside any module, and has no `count` or `for_each`.
+pub(super) fn is_top_level(resource: &Resource) -> bool {
+    Address::parse(&resource.address)
+        .is_some_and(|address| address.modules.is_empty() && address.resource.key.is_none())
 }

@@ -7,7 +7,7 @@
 
 use serde_json::{Value, json};
 
-use super::config::{self, Mutation};
+use super::config::{self, Group, Mutation, Path};
 use super::samples::{Sampler, items};
 use crate::api::Limits;
 use crate::history::Invention;
@@ -15,40 +15,91 @@ use crate::history::wire::is_index;
 use crate::model::variant::{document, is_policy};
 use crate::vocabulary::is_free_text;
 
-/// Lists the made-up values and blocks of a mutation. Every block that the mutation adds is made up. An argument's
-/// value is made up unless it is null, a program of the run gives it to that argument, or `is_vouched_for` accepts it.
-/// `base` has the arguments as the program gives them.
+/// Lists the made-up values and blocks of a mutation. `base` has the arguments as the program gives them.
 pub(super) fn of_mutation(
     mutation: &Mutation,
     base: &Value,
     sampler: &Sampler<'_>,
 ) -> Vec<Invention> {
-    let mut found = Vec::new();
+    let mut inventions = Inventions {
+        base,
+        sampler,
+        found: Vec::new(),
+    };
     for (path, block) in &mutation.context {
-        add_whole_block(&names_of(path), block, &mut found);
+        inventions.add_block(path, block);
     }
-    let names = names_of(&mutation.path);
-    let is_block = mutation.path.last().is_some_and(|key| is_index(key));
+    let path = &mutation.path;
     for value in mutation.before.iter().chain([&mutation.after]) {
-        if is_block {
-            add_whole_block(&names, value, &mut found);
-            continue;
+        if path.last().is_some_and(|key| is_index(key)) {
+            inventions.add_block(path, value);
+        } else if matches!(
+            mutation.group,
+            Group::AddSecond | Group::RemoveFirst | Group::Reorder
+        ) {
+            inventions.add_list_of_blocks(path, value);
+        } else {
+            inventions.add_argument(path, value);
         }
-        let current = items(config::at(base, &mutation.path));
-        let borrowed = sampler.borrowed(&mutation.path);
-        let limits = sampler.limits(&mutation.path);
+    }
+    inventions.found.dedup();
+    inventions.found
+}
+
+struct Inventions<'a, 's> {
+    base: &'a Value,
+    sampler: &'a Sampler<'s>,
+    found: Vec<Invention>,
+}
+
+impl Inventions<'_, '_> {
+    /// An argument's value is made up unless it is null, a program gives it to that argument, or `is_vouched_for` accepts
+    /// it.
+    fn add_argument(&mut self, path: &Path, value: &Value) {
+        let names = names_of(path);
+        let current = items(config::at(self.base, path));
+        let borrowed = self.sampler.borrowed(path);
+        let limits = self.sampler.limits(path);
         for item in items(value) {
             let is_known = item.is_null() || current.contains(&item) || borrowed.contains(&item);
             if !is_known && !is_vouched_for(&names, item, &limits) {
-                found.push(Invention {
+                self.found.push(Invention {
                     path: names.clone(),
                     value: item.clone(),
                 });
             }
         }
     }
-    found.dedup();
-    found
+
+    /// A block is made up unless a program has that very block.
+    fn add_block(&mut self, path: &Path, block: &Value) {
+        if !self.sampler.borrowed_blocks(path).contains(block) {
+            add_whole_block(&names_of(path), block, &mut self.found);
+        }
+    }
+
+    /// In a copy of one of the program's own blocks, only the arguments that differ can be made up.
+    fn add_list_of_blocks(&mut self, list: &Path, blocks: &Value) {
+        let own = items(config::at(self.base, list));
+        for block in items(blocks)
+            .into_iter()
+            .filter(|block| !own.contains(block))
+        {
+            let Some(original) = own
+                .last()
+                .filter(|_| !self.sampler.borrowed_blocks(list).contains(block))
+            else {
+                self.add_block(list, block);
+                continue;
+            };
+            let path = config::child(list, own.len() - 1);
+            for (name, value) in block.as_object().into_iter().flatten() {
+                if original[name] != *value {
+                    self.add_argument(&config::child(&path, name), value);
+                }
+            }
+        }
+    }
 }
 
 /// Whether the real API is known to accept this value for the argument or parameter whose path is `names`. That holds
@@ -60,7 +111,7 @@ pub(super) fn is_vouched_for(names: &[String], value: &Value, limits: &Limits) -
         Value::Number(_) => limits.most.is_some() && limits.allow(value),
         Value::String(_) if !limits.choices.is_empty() => limits.allow(value),
         Value::String(text) if text.parse::<bool>().is_ok() => true,
-        // A trial changes a policy only by its `Sid` or by a condition that every service takes.
+        // A trial changes a policy only by its `Sid`, its `Effect`, or a condition that every service takes.
         Value::String(_) if document(value).is_some_and(|document| is_policy(&document)) => true,
         _ => names.iter().any(|name| is_free_text(name)),
     }

@@ -20,10 +20,13 @@ use crate::api::{Limits, Operation};
 use crate::model::Resource;
 use crate::plugin::Validator;
 use crate::plugin::tfplugin::{Attribute, Block, NestedBlock};
+use crate::program::Literals;
 use crate::support::{has_word, pattern};
 
 /// No more values than this are offered for one argument.
 const MOST_OFFERS: usize = 30;
+/// No more blocks of other programs than this are offered for one place.
+const MOST_BORROWED_BLOCKS: usize = 4;
 const POLICY: &str = r#"{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"s3:GetObject","Resource":"*"}]}"#;
 /// Two sample texts for each common format, each pair with the words in an argument's name that suggest that format.
 const FORMS: [(&[&str], [&str; 2]); 14] = [
@@ -74,10 +77,9 @@ static COMBINATION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(super) struct Sampler<'a> {
-    pub validator: Validator,
+    pub validator: &'a mut Validator,
     pub resource: &'a Resource,
-    /// The constants of the run's programs, by type and path.
-    pub literals: &'a [(String, Value)],
+    pub literals: &'a Literals,
     /// The writes whose parameters the resource's arguments may be.
     pub writes: Vec<Operation>,
 }
@@ -184,15 +186,37 @@ impl Sampler<'_> {
         Ok(accepted)
     }
 
-    /// The values that the run's programs give to the argument at this path.
+    /// The values that the run's programs, and the provider's tests and docs, give to the argument at this path.
     pub fn borrowed(&self, path: &Path) -> Vec<&Value> {
-        let names = path.iter().step_by(2).join(".");
-        let wanted = format!("{}.{names}", self.resource.type_name);
-        self.literals
-            .iter()
-            .filter(|(key, _)| *key == wanted)
-            .flat_map(|(_, value)| items(value))
-            .collect()
+        let values = self.literals.values(&self.key_of(path));
+        values.iter().flat_map(items).unique().collect()
+    }
+
+    /// The blocks of constants that those programs have at this path, which ends in the blocks' name or in an index.
+    pub fn borrowed_blocks(&self, path: &[String]) -> &[Value] {
+        self.literals.blocks(&self.key_of(path))
+    }
+
+    fn key_of(&self, path: &[String]) -> String {
+        format!(
+            "{}.{}",
+            self.resource.type_name,
+            path.iter().step_by(2).join(".")
+        )
+    }
+
+    /// Finds a borrowed block for `path` that is not empty, that its list lacks, and that the provider accepts there.
+    pub async fn borrowed_block(&mut self, config: &Value, path: &Path) -> Result<Option<Value>> {
+        let present = items(config::at(config, &path[..path.len() - 1]));
+        let mut blocks = self.borrowed_blocks(path).to_vec();
+        blocks.retain(|block| *block != json!({}) && !present.contains(&block));
+        for block in blocks.into_iter().take(MOST_BORROWED_BLOCKS) {
+            let candidate = config::with(config, path, block.clone());
+            if self.validator.errors(&candidate).await?.is_empty() {
+                return Ok(Some(block));
+            }
+        }
+        Ok(None)
     }
 
     /// What the API's model allows for the parameter that is named like the argument at this path.

@@ -13,8 +13,8 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::config::{self, DEEPEST, Group, Mutation, Path};
-use super::documents;
-use super::samples::{Holder, Sampler, Scalar, Shape, items, required_names};
+use super::samples::{Sampler, Shape, items, required_names};
+use super::{documents, odd_values, repeats};
 use crate::plugin::tfplugin::{Attribute, Block, NestedBlock};
 
 /// The most arguments and blocks of one resource that are mutated. Some schemas have thousands.
@@ -80,13 +80,13 @@ impl<'s> Queued<'s> {
         !self.path.is_empty() || !NOT_ITS_OWN.contains(&name)
     }
 
-    /// The block's arguments to mutate: those that can be set, are not secret, and are not common to every type. The
+    /// The block's arguments to mutate: those that can be set, and are not common to every type. The
     /// ones that are set in `config` come first.
     fn attributes(&self, config: &Value) -> Vec<&Attribute> {
         let mut attributes = Vec::new();
         for attribute in &self.schema.attributes {
             let can_be_set = attribute.required || attribute.optional;
-            if can_be_set && !attribute.is_secret() && self.is_own(&attribute.name) {
+            if can_be_set && self.is_own(&attribute.name) {
                 attributes.push(attribute);
             }
         }
@@ -188,6 +188,7 @@ impl Walk<'_> {
         let list_path = &first.path[..first.path.len() - 1];
         let count = items(config::at(first.config, list_path)).len();
         if count > 0 {
+            self.repeat_block(first, nested, schema, None).await?;
             // The last block is removed, if the schema allows one fewer.
             if count as u64 > nested.min_items {
                 self.mutations.push(Mutation {
@@ -206,8 +207,57 @@ impl Walk<'_> {
         if block != json!({}) {
             self.add(first, Group::Set, None, block.clone());
             self.add(first, Group::Remove, Some(&block), Value::Null);
+            self.repeat_block(first, nested, schema, Some(&block))
+                .await?;
         }
         Ok(Presence::MadeUp(block))
+    }
+
+    /// Makes the mutations that add a second block to a list of blocks, remove the first of several, and reverse them.
+    /// `made_up` is the first block if the program has none. A list within a made-up block is left alone.
+    async fn repeat_block(
+        &mut self,
+        first: &Site<'_>,
+        nested: &NestedBlock,
+        schema: &Block,
+        made_up: Option<&Value>,
+    ) -> Result<()> {
+        if !matches!(nested.nesting, NestedBlock::LIST | NestedBlock::SET)
+            || nested.max_items == 1
+            || !first.context.is_empty()
+        {
+            return Ok(());
+        }
+        let list = Site {
+            path: first.path[..first.path.len() - 1].to_vec(),
+            ..*first
+        };
+        let made_up = made_up.map(|block| json!([block]));
+        let fewer = made_up.as_ref().unwrap_or(list.current());
+        let config = config::with(list.config, &list.path, fewer.clone());
+        let Some(more) = repeats::with_another_block(
+            &mut self.sampler,
+            &self.handles,
+            &config,
+            &list.path,
+            schema,
+        )
+        .await?
+        else {
+            return Ok(());
+        };
+        let both = Value::from(more.clone());
+        self.add(&list, Group::AddSecond, made_up.as_ref(), both.clone());
+        self.add(&list, Group::RemoveFirst, Some(&both), more[1..].into());
+        if nested.nesting == NestedBlock::LIST {
+            self.add(
+                &list,
+                Group::Reorder,
+                Some(&both),
+                more.into_iter().rev().collect(),
+            );
+        }
+        Ok(())
     }
 
     /// Makes up a block that the provider accepts. A block that needs no argument gets a few optional ones, because an
@@ -215,6 +265,9 @@ impl Walk<'_> {
     /// no made-up block.
     async fn made_up_block(&mut self, site: &Site<'_>, schema: &Block) -> Result<Option<Value>> {
         let sampler = &mut self.sampler;
+        if let Some(borrowed) = sampler.borrowed_block(site.config, &site.path).await? {
+            return Ok(Some(borrowed));
+        }
         let Some(smallest) = sampler.block(site.config, &site.path, schema).await? else {
             return Ok(None);
         };
@@ -233,13 +286,14 @@ impl Walk<'_> {
     }
 
     /// Makes all the mutations of one argument: those that set, change or remove it, those that give it an empty, null
-    /// or unknown value, and those that change the keys of a JSON text. An argument that holds objects or nested
-    /// collections gets none.
+    /// or unknown value, and those that change the keys of a JSON text. An argument that is secret, or that holds
+    /// objects or nested collections, is only made unknown.
     async fn mutate_attribute(&mut self, site: &Site<'_>, attribute: &Attribute) -> Result<()> {
-        let Some(shape) = Shape::of(attribute) else {
+        let current = site.current();
+        let Some(shape) = Shape::of(attribute).filter(|_| !attribute.is_secret()) else {
+            self.make_unknown(site, current);
             return Ok(());
         };
-        let current = site.current();
         let samples = if self.is_reference(current) {
             Vec::new()
         } else {
@@ -260,11 +314,23 @@ impl Walk<'_> {
                 self.add(site, Group::Alter, Some(&usual), shape.holding(&[second]));
             }
         }
-        for (group, value) in odd_values(shape, attribute, current, &usual) {
+        for (group, value) in odd_values::empty_and_null(shape, attribute, current, &usual) {
             self.add(site, group, None, value);
         }
+        self.make_unknown(site, &usual);
         self.mutate_document_keys(site);
         Ok(())
+    }
+
+    /// Makes the mutations that keep an argument's `usual` value unknown until apply. A reference is so already.
+    fn make_unknown(&mut self, site: &Site<'_>, usual: &Value) {
+        if self.is_reference(usual) {
+            return;
+        }
+        let is_set = !site.current().is_null();
+        for group in odd_values::unknown_groups(usual, is_set && site.context.is_empty()) {
+            self.add(site, group, (!is_set).then_some(usual), usual.clone());
+        }
     }
 
     /// Whether a value holds the id or the ARN of another resource.
@@ -297,13 +363,19 @@ impl Walk<'_> {
         }
     }
 
-    /// Makes the mutations that remove or add one key, if the argument is a JSON text.
+    /// Makes the mutations that remove, change or add one key, if the argument is a JSON text.
     fn mutate_document_keys(&mut self, site: &Site<'_>) {
         let current = site.current();
         for (smaller, key) in documents::without_keys(current) {
             self.mutations.push(Mutation {
                 key: Some(key),
                 ..site.mutation(Group::Remove, None, smaller)
+            });
+        }
+        for (changed, key) in documents::with_changed_values(current) {
+            self.mutations.push(Mutation {
+                key: Some(key),
+                ..site.mutation(Group::Alter, None, changed)
             });
         }
         // The added key is tried both ways: one update takes it away, and another adds it.
@@ -318,60 +390,6 @@ impl Walk<'_> {
             });
         }
     }
-}
-
-/// Lists the empty, null and unknown values to try for an argument. `usual` is the value that the program has, or else
-/// one that it could have.
-fn odd_values(
-    shape: Shape,
-    attribute: &Attribute,
-    current: &Value,
-    usual: &Value,
-) -> Vec<(Group, Value)> {
-    let empty = match (shape.holder, shape.scalar) {
-        (Holder::One, Scalar::Text) => json!(""),
-        (Holder::One, Scalar::Number) => json!(0),
-        (Holder::One, Scalar::Flag) => json!(false),
-        _ => shape.holding(&[]),
-    };
-    let mut values = Vec::new();
-    if attribute.optional && *current != empty {
-        values.push((Group::Empty, empty));
-    }
-    let is_collection = shape.holder != Holder::One;
-    if is_collection {
-        values.push((
-            Group::NullElement,
-            with_odd_element(shape, current, usual, Value::Null),
-        ));
-        if shape.scalar == Scalar::Text {
-            values.push((
-                Group::EmptyElement,
-                with_odd_element(shape, current, usual, json!("")),
-            ));
-        }
-        if !items(usual).is_empty() {
-            values.push((Group::UnknownElement, usual.clone()));
-        }
-    }
-    // The value of these groups is the usual one. `edits::make_unknown` later hides it until the apply.
-    if !current.is_null() || (is_collection && !usual.is_null()) {
-        values.push((Group::Unknown, usual.clone()));
-    }
-    values
-}
-
-/// Returns a list or a map that has the `odd` element.
-///
-/// A list keeps all of the program's own elements and gets no made-up one, so that it is valid once the odd element is
-/// dropped. In a map the odd element stands beside a usual one, as it does where one variable of several is not set.
-fn with_odd_element(shape: Shape, current: &Value, usual: &Value, odd: Value) -> Value {
-    let mut elements = match shape.holder {
-        Holder::Map => items(usual).into_iter().take(1).collect(),
-        _ => items(current),
-    };
-    elements.push(&odd);
-    shape.holding(&elements)
 }
 
 /// Returns a copy of `current` that contains `item`. A list has the item appended. A map has it both under a new key
@@ -399,27 +417,5 @@ fn without_item(current: &Value) -> Option<Value> {
             Some(members.clone().into_iter().skip(1).collect())
         }
         _ => None,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_odd_element_joins_all_of_a_lists_own_elements_and_no_made_up_one() {
-        let list = Shape {
-            holder: Holder::List,
-            scalar: Scalar::Text,
-        };
-        let own = json!(["a", "b"]);
-        assert_eq!(
-            with_odd_element(list, &own, &own, json!("")),
-            json!(["a", "b", ""])
-        );
-        assert_eq!(
-            with_odd_element(list, &Value::Null, &json!(["made-up"]), json!("")),
-            json!([""])
-        );
     }
 }

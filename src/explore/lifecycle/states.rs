@@ -8,39 +8,78 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::focus::Focus;
+use crate::explore::batch::{Script, Variation};
 use crate::explore::plan::PlannedTrial;
 use crate::explore::scenario::{ImportBy, Scenario};
+use crate::history::TrialKind;
 
 const RANK: u32 = 2;
 /// The attributes that a resource may be imported by. Each is tried if the one before is refused.
 const HANDLES: [&str; 3] = ["id", "arn", "name"];
 
-/// Plans the trials that import the resource: one by its id, with its ARN and its name as fallbacks, and one by its
-/// identity, if it has one.
+/// Plans the trials that import the resource: one by its id, one that then destroys it, and one by its identity, if it
+/// has one.
 pub(super) fn imports(focus: &Focus<'_>) -> Vec<PlannedTrial> {
-    let attributes = &focus.resource.attributes;
-    let import = |by: ImportBy| Scenario::Import {
+    let import = |by: ImportBy, then_destroy: bool| Scenario::Import {
         address: focus.resource.address.clone(),
         by,
+        then_destroy,
     };
+    let mut trials = Vec::new();
+    trials.extend(by_handles(focus, |by| {
+        focus.trial("by-id", RANK, import(by, false))
+    }));
+    trials.extend(by_handles(focus, |by| {
+        focus.trial("then-destroy", 2 * RANK, import(by, true))
+    }));
+    if let Some(identity) = written_identity(focus) {
+        let scenario = import(ImportBy::Identity(identity), false);
+        trials.push(focus.trial("by-identity", 3 * RANK, scenario));
+    }
+    trials
+}
+
+/// Plans the trials that make an update of these variations after an import, and after an upgrade if an old provider is
+/// named.
+pub(super) fn updates(focus: &Focus<'_>, variations: Vec<Variation>) -> Vec<PlannedTrial> {
+    let after_import = |by| {
+        focus.batch(
+            TrialKind::Import,
+            "update",
+            2 * RANK,
+            Script::Imported(by),
+            variations.clone(),
+        )
+    };
+    let mut trials = Vec::from_iter(by_handles(focus, after_import));
+    if let Some(old_providers) = focus.scope.old_providers() {
+        trials.push(focus.batch(
+            TrialKind::Upgrade,
+            "update",
+            1,
+            Script::Upgrade(old_providers),
+            variations,
+        ));
+    }
+    trials
+}
+
+/// Plans a trial that imports by the resource's first handle, with the others as fallbacks. `None` if it has no handle.
+fn by_handles(
+    focus: &Focus<'_>,
+    trial_by: impl Fn(ImportBy) -> PlannedTrial,
+) -> Option<PlannedTrial> {
+    let attributes = &focus.resource.attributes;
     let handles = HANDLES
         .into_iter()
         .filter(|name| attributes[name].is_string())
         .unique_by(|name| attributes[name].as_str());
-    let mut by_handle = handles.map(|name| import(ImportBy::Attribute(name.into())));
-
-    let mut trials = Vec::new();
-    if let Some(first) = by_handle.next() {
-        trials.push(PlannedTrial {
-            fallbacks: by_handle.collect(),
-            ..focus.trial("by-id", RANK, first)
-        });
-    }
-    if let Some(identity) = written_identity(focus) {
-        let scenario = import(ImportBy::Identity(identity));
-        trials.push(focus.trial("by-identity", 3 * RANK, scenario));
-    }
-    trials
+    let mut trials = handles.map(|name| trial_by(ImportBy::Attribute(name.into())));
+    let first = trials.next()?;
+    Some(PlannedTrial {
+        fallbacks: trials.map(|fallback| fallback.scenario).collect(),
+        ..first
+    })
 }
 
 /// The resource's identity, with placeholders for the values that vary between runs. Returns `None` if the resource has

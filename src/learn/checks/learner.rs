@@ -54,7 +54,10 @@ pub fn ties(trace: &Trace, catalog: &Catalog) -> Ties {
     let experiments = trace.experiments.iter();
     for type_name in experiments.map(|experiment| &experiment.type_name).unique() {
         let is_its_own = |entry: &&Arc<ObjectType>| {
-            entry.holders.get(type_name).is_some_and(|holder| holder.owns)
+            entry
+                .holders
+                .get(type_name)
+                .is_some_and(|holder| holder.owns)
         };
         let known = catalog.types().find(is_its_own).cloned();
         let Some(entry) = known.or_else(|| parsed(trace.learned.get(type_name)?)) else {
@@ -203,7 +206,6 @@ impl<'a> Learner<'a> {
         }
         Some(entry)
     }
-
 }
 
 impl<'a> Reading<'a> {

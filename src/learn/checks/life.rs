@@ -104,7 +104,8 @@ impl<'a> Life<'a> {
                 let value = &experiment.control.state[name];
                 value.is_null() || *value == attributes[name]
             };
-            experiment.type_name == self.resource.type_name && ["id", "arn", "name"].iter().all(is_same)
+            experiment.type_name == self.resource.type_name
+                && ["id", "arn", "name"].iter().all(is_same)
         })
     }
 

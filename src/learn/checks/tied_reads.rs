@@ -66,14 +66,21 @@ fn repeatable(
     life.add_parts(&read.call.params_without_token(), &mut parts);
     let params = life.template(&read.call, &parts)?;
     // A parameter that an earlier response supplied, such as the id of the latest version, would go out of date.
-    let supplied = earlier.iter().filter_map(|read| read.reply.output()).flat_map(leaves).collect_vec();
+    let supplied = earlier
+        .iter()
+        .filter_map(|read| read.reply.output())
+        .flat_map(leaves)
+        .collect_vec();
     if leaves(&params).iter().any(|text| supplied.contains(text)) {
         return None;
     }
     let tied = TiedRead {
         call: read.call.operation.call(),
         params,
-        key: parts.into_iter().map(|part| (part.name, part.source)).collect(),
+        key: parts
+            .into_iter()
+            .map(|part| (part.name, part.source))
+            .collect(),
         at: None,
         ties: Vec::new(),
     };
@@ -99,7 +106,8 @@ fn as_read_of_entry(life: &Life<'_>, read: &PlayedRead, entry: &ObjectType) -> O
     };
     let bound = tied.bound_to(&life.resource.attributes)?;
     let request = bound.fetch().request;
-    let is_same = request.call == read.call.operation.call() && request.params == read.call.params_without_token();
+    let is_same = request.call == read.call.operation.call()
+        && request.params == read.call.params_without_token();
     is_same.then_some(bound)
 }
 
@@ -150,7 +158,10 @@ fn changed_members(in_control: &Value, in_round: &Value) -> Vec<Changed> {
     let marked = nodes(in_round);
     let pairs = nodes(in_control).into_iter().zip(marked);
     let differing = pairs.filter(|((_, real), (_, marked))| real != marked);
-    let mut expressions = differing.map(|((path, _), _)| flattened(&path)).unique().collect_vec();
+    let mut expressions = differing
+        .map(|((path, _), _)| flattened(&path))
+        .unique()
+        .collect_vec();
     expressions.reverse();
     if in_control != in_round {
         expressions.push("@".into());

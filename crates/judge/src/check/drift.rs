@@ -11,7 +11,9 @@ use super::signature::Detail;
 use super::timeline::{CallInStep, Observed, StackEntry, Step, Timeline};
 use super::unmapped_drift::{Fate, UnmappedDrift};
 use super::violation::Violation;
-use crate::history::{CallRecord, FindingKind, ObjectReading, Presence, TieKind, WHOLE_OBJECT, wire};
+use crate::history::{
+    CallRecord, FindingKind, ObjectReading, Presence, TieKind, WHOLE_OBJECT, wire,
+};
 use crate::model::{Action, ObjectId};
 use crate::support::plain_text;
 use crate::vocabulary::Role;

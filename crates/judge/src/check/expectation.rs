@@ -5,6 +5,7 @@
 use sha2::{Digest, Sha256};
 
 use super::commands::failures;
+use super::refusals::wrong_refusal;
 use super::signature::Detail;
 use super::timeline::{Step, Timeline};
 use super::violation::Violation;
@@ -58,6 +59,7 @@ fn failed_assertions(step: &Step<'_>) -> Vec<Violation> {
             resource,
             keys,
             place,
+            ..
         } = event
         {
             let mut violation = new_violation(step, message.clone()).on(resource.as_deref());
@@ -70,7 +72,7 @@ fn failed_assertions(step: &Step<'_>) -> Vec<Violation> {
 }
 
 /// The violations of a step's `expect`. Each has the place of the `expect` only if that is the suite's own demand.
-fn unmet_expect(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
+fn unmet_expect<'a>(timeline: &Timeline<'a>, step: &Step<'a>) -> Vec<Violation> {
     let mut found = match step.outcome {
         Some(outcome) if outcome.succeeded() => {
             let unmet = unmet_by_success(step, outcome).into_iter();
@@ -79,7 +81,9 @@ fn unmet_expect(timeline: &Timeline<'_>, step: &Step<'_>) -> Vec<Violation> {
                 .collect()
         }
         // A timeout is a `hang`, which is a finding of its own.
-        Some(outcome) if outcome.exit != Exit::TimedOut => unmet_by_failure(step, outcome),
+        Some(outcome) if outcome.exit != Exit::TimedOut => {
+            unmet_by_failure(timeline, step, outcome)
+        }
         _ => Vec::new(),
     };
     // `clean` and `stable` ask what every provider must do, so their violations are ordinary findings with no place in
@@ -97,7 +101,11 @@ fn new_violation(step: &Step<'_>, message: String) -> Violation {
 }
 
 /// The violations of the `expect` of a step that failed. There are none if the `expect` allows that failure.
-fn unmet_by_failure(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
+fn unmet_by_failure<'a>(
+    timeline: &Timeline<'a>,
+    step: &Step<'a>,
+    outcome: &Outcome,
+) -> Vec<Violation> {
     let name = step.name();
     match &step.info.expect {
         Expect::Any | Expect::Failure => Vec::new(),
@@ -119,14 +127,15 @@ fn unmet_by_failure(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
                 &error,
             )]
         }
-        // A clean step may be refused, but not with an error which says that the provider broke the protocol.
+        // A clean step may be refused, but not with an error which says that the provider broke the protocol, and not
+        // for a program that the case has shown to be valid.
         Expect::Clean => {
             let Some(error) = outcome
                 .errors
                 .iter()
                 .find(|error| error.facts.breach.is_some())
             else {
-                return Vec::new();
+                return Vec::from_iter(wrongly_refused(timeline, step));
             };
             let mut violation = new_violation(step, format!("{name} fails: {}", error.message))
                 .on(error.address.as_deref());
@@ -144,6 +153,17 @@ fn unmet_by_failure(step: &Step<'_>, outcome: &Outcome) -> Vec<Violation> {
             found
         }
     }
+}
+
+fn wrongly_refused<'a>(timeline: &Timeline<'a>, step: &Step<'a>) -> Option<Violation> {
+    let refusal = wrong_refusal(timeline, step)?;
+    let message = format!("{} fails: {}", step.name(), refusal.error.message);
+    let mut violation = new_violation(step, message).on(refusal.error.address.as_deref());
+    violation.particulars.push(refusal.label.into());
+    for place in &refusal.places {
+        violation = violation.with(Detail::At, place);
+    }
+    Some(violation)
 }
 
 /// The violations of the `expect` of a step that succeeded: the step was to fail, or its plan is not the one expected.

@@ -5,10 +5,11 @@
 
 use super::timeline::Step;
 use crate::history::wire::{self, Sighting};
-use crate::history::{CallRecord, Change, ChangeKind, Difference, Grade, Secrets};
+use crate::history::{CallRecord, Change, ChangeKind, Difference, Grade, Secrets, Source};
+use crate::model::canonical;
 
-/// The `changes` of the plan after an import, without the values that no read returns. An update or a replacement that
-/// has no other values is left out.
+/// The `changes` of the plan after an import, without the values that the import could not have known. An update or a
+/// replacement that has no other values is left out.
 pub(super) fn readable_changes<'a>(
     import: &Step<'a>,
     plan: &Step<'a>,
@@ -16,9 +17,12 @@ pub(super) fn readable_changes<'a>(
 ) -> Vec<Change> {
     let mut readable = Vec::new();
     for mut change in changes.iter().cloned() {
-        change
-            .differences
-            .retain(|difference| returning_read(import, plan, difference).is_some());
+        let is_replacement = change.kind == ChangeKind::Replace;
+        change.differences.retain(|difference| {
+            returning_read(import, plan, difference).is_some()
+                || is_replacement
+                    && (is_unset_default(difference) || asking_read(import, difference).is_some())
+        });
         change.attributes.retain(|name| {
             change
                 .differences
@@ -31,6 +35,27 @@ pub(super) fn readable_changes<'a>(
         }
     }
     readable
+}
+
+/// Whether the provider plans a default of its own for an argument that its import left null.
+pub(super) fn is_unset_default(difference: &Difference) -> bool {
+    difference.source == Source::Provider
+        && difference.before.is_null()
+        && !canonical(&difference.after).is_null()
+}
+
+/// Finds a read of the import that has the planned value in its own request, and so shows that the provider knew it.
+pub(super) fn asking_read<'a>(
+    import: &Step<'a>,
+    difference: &Difference,
+) -> Option<&'a CallRecord> {
+    if !canonical(&difference.before).is_null() {
+        return None;
+    }
+    import.calls.iter().copied().find(|read| {
+        read.succeeded()
+            && wire::sighting(&difference.path, &difference.after, &read.params) != Sighting::None
+    })
 }
 
 /// Finds the read in `plan` that gave the provider the value which `difference` is to set, under the attribute's name.

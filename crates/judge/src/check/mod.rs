@@ -1,6 +1,7 @@
 //! Turns a history into findings and a verdict. Each check is a pure function of the history.
 
 mod alias;
+mod argument_use;
 mod blame;
 mod circumstances;
 mod commands;
@@ -20,6 +21,7 @@ mod outline;
 mod ownership;
 mod reason;
 mod refresh;
+mod refusals;
 mod residue;
 mod signature;
 mod stability;
@@ -32,6 +34,7 @@ mod update;
 mod verdict;
 mod violation;
 
+pub use self::argument_use::{ArgumentUse, ArgumentUses};
 pub use self::finding::{Blame, Exhibit, Finding, Standing, Weight};
 pub use self::outline::Outline;
 pub use self::reason::Reason;

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::blame::witness_of_update;
 use super::reason::Reason;
+use super::signature::Detail;
 use super::timeline::{Step, Timeline};
 use super::update::{self, Update, name_of, shown};
 use super::violation::Violation;
@@ -49,8 +50,8 @@ pub(super) fn uncompared(timeline: &Timeline<'_>) -> Vec<Reason> {
     reasons
 }
 
-/// Whether a fresh apply could show a residue of the latest update. That is so if the cloud refused the update's last
-/// write, or if the update succeeded and any of its changes may not have been made.
+/// Whether a fresh apply could show a residue of the latest update. That is so if the cloud or the SDK refused the update's
+/// last write, or if the update succeeded and any of its changes may not have been made.
 pub(super) fn is_possible(timeline: &Timeline<'_>) -> bool {
     let latest = timeline.steps.iter().rposition(|step| step.info.compared);
     let updates = update::all(timeline);
@@ -62,7 +63,9 @@ pub(super) fn is_possible(timeline: &Timeline<'_>) -> bool {
                 .differences
                 .iter()
                 .any(|difference| is_in_doubt(update, difference));
-            refused_write(update).is_some() || update.step.succeeded() && has_doubt
+            let was_refused =
+                refused_write(update).is_some() || update.missing_in_request().is_some();
+            was_refused || update.step.succeeded() && has_doubt
         })
 }
 
@@ -126,8 +129,12 @@ fn left_behind(update: &Update<'_, '_>) -> Option<Violation> {
     let mut change = Change::new(update.address.to_owned(), ChangeKind::Update);
     for (difference, _) in left {
         violation.particulars.push(difference.path[0].clone());
+        if update.is_unplanned(difference) {
+            violation.particulars.push("(not-planned)".into());
+        }
         change.differences.push(difference.clone());
     }
+    violation = violation.at_places_of(&change.differences);
     violation.change = Some(change);
     Some(violation.on(Some(update.address)))
 }
@@ -147,6 +154,11 @@ fn describe(
         ..
     } = difference;
     let name = name_of(path);
+    if update.withholds_new_secret(difference) {
+        return Some(format!(
+            "the cloud lacks the write-only value that the new {name} asks to send"
+        ));
+    }
     let operations: Vec<&str> = fresh_reading
         .calls
         .iter()
@@ -197,9 +209,9 @@ fn refused_write<'a>(update: &Update<'_, 'a>) -> Option<&'a CallRecord> {
     (has_failed && !last.succeeded()).then_some(last)
 }
 
-/// Reports an update that fails on a refused write, though a fresh apply of the same program succeeds.
+/// Reports an update that fails on a write which the cloud or the SDK refuses, though a fresh apply of the same program
+/// succeeds.
 fn refused(update: &Update<'_, '_>) -> Option<Violation> {
-    let write = refused_write(update)?;
     if !update
         .fresh
         .iter()
@@ -212,6 +224,12 @@ fn refused(update: &Update<'_, '_>) -> Option<Violation> {
         update.step.error()
     );
     let mut violation = Violation::new(FindingKind::Residue, update.step, message);
-    violation.particulars = vec!["(fails)".into(), write.operation().into()];
-    Some(violation.on(Some(update.address)).caused_by(Some(write)))
+    violation.resource = Some(update.address.to_owned());
+    violation.particulars.push("(fails)".into());
+    if let Some(member) = update.missing_in_request() {
+        return Some(violation.with(Detail::At, member));
+    }
+    let write = refused_write(update)?;
+    violation.particulars.push(write.operation().into());
+    Some(violation.caused_by(Some(write)))
 }

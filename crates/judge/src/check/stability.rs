@@ -307,7 +307,7 @@ fn unstable(
         violation.particulars.push("(upgrade)".into());
     }
     violation.change = Some(change.clone());
-    violation
+    violation.at_places_of(&change.differences)
 }
 
 /// What the unstable plan came after, in words.

@@ -16,7 +16,12 @@ struct Pair<'a> {
 
 /// Whether the difference that `step` shows in the tied argument `name` is a mismatch. State and cloud must have agreed
 /// on the argument earlier, one of them must still have that value, and they must have parted under a disturbance.
-pub(super) fn is_broken(timeline: &Timeline<'_>, step: &Step<'_>, claim: &Claim, name: &str) -> bool {
+pub(super) fn is_broken(
+    timeline: &Timeline<'_>,
+    step: &Step<'_>,
+    claim: &Claim,
+    name: &str,
+) -> bool {
     let so_far = &timeline.steps[..=step.id];
     let Some((agreed_at, agreed)) = last_agreement(so_far, &claim.object, name) else {
         return false;

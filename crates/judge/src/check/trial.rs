@@ -34,6 +34,7 @@ pub(super) fn is_about(timeline: &Timeline<'_>, violation: &Violation) -> bool {
         (_, Crash | CorruptState | Residue | Expectation | WriteOnRead) => true,
         (TrialKind::Upgrade, _) if !is_edited => true,
         (kind, UnstablePlan | LostUpdate) => kind != TrialKind::Upgrade && !step.info.fresh,
+        (TrialKind::Import, Leak) => step.is(Action::Destroy) && step.info.phase == Phase::Suite,
         (_, Stuck) => follows_fault && !step.is(Action::Destroy),
         (TrialKind::Change | TrialKind::Value, Orphan) => step.was_refused() && step.is_first,
         _ => false,

@@ -8,13 +8,15 @@ use serde_json::Value;
 
 use super::timeline::{Step, Timeline};
 use crate::history::wire::{self, Sighting};
-use crate::history::{CallRecord, Change, ChangeKind, Difference};
+use crate::history::{CallRecord, Change, ChangeKind, Difference, Event, Secrets};
 use crate::model::{Action, canonical, variant};
-use crate::support::shortened;
+use crate::support::{leaves, shortened};
 use crate::vocabulary::Verb;
 
 /// A value in a message is cut to this length.
 const LONGEST_VALUE: usize = 80;
+/// State never holds a write-only value, so by convention an argument with this ending tells the provider to send it.
+const WRITE_ONLY_VERSION: &str = "_wo_version";
 
 /// One resource's update in a step with `compare`.
 pub struct Update<'t, 'a> {
@@ -23,6 +25,8 @@ pub struct Update<'t, 'a> {
     pub address: &'a str,
     /// The values that the update's plan had changing. A JSON text is there both whole and key by key.
     pub differences: Vec<Difference>,
+    /// The values that the edit changed and the plan did not, as a fresh apply shows. They are in `differences` too.
+    pub unplanned: Vec<Difference>,
     /// The steps of the fresh apply, if one was made.
     pub fresh: Vec<&'t Step<'a>>,
     /// The harness's reading of the cloud after the update.
@@ -42,20 +46,35 @@ pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<Update<'t, 'a>> {
             .last()
             .and_then(Step::plan)
             .unwrap_or_default();
-        for change in plan
+        let added = timeline.steps_added_to(step);
+        let events = added.iter().flat_map(|added| &added.events);
+        let unplanned = events
+            .filter_map(|event| match event {
+                Event::EditNotPlanned(change) => Some(change),
+                _ => None,
+            })
+            .collect_vec();
+        let planned = plan
             .iter()
             .filter(|change| change.kind == ChangeKind::Update)
-        {
+            .collect_vec();
+        let addresses = planned
+            .iter()
+            .chain(&unplanned)
+            .map(|change| &change.address);
+        for address in addresses.unique() {
+            let differences_in = |changes: &[&Change]| {
+                let own = changes.iter().filter(|change| change.address == *address);
+                own.flat_map(|change| known_differences(change))
+                    .collect_vec()
+            };
             updates.push(Update {
                 timeline,
                 step,
-                address: &change.address,
-                differences: known_differences(change),
-                fresh: timeline
-                    .steps_added_to(step)
-                    .iter()
-                    .filter(|added| added.info.fresh)
-                    .collect(),
+                address,
+                differences: [differences_in(&planned), differences_in(&unplanned)].concat(),
+                unplanned: differences_in(&unplanned),
+                fresh: added.iter().filter(|added| added.info.fresh).collect(),
                 reading: timeline.reading_after_update(step),
             });
         }
@@ -64,17 +83,26 @@ pub(super) fn all<'t, 'a>(timeline: &'t Timeline<'a>) -> Vec<Update<'t, 'a>> {
 }
 
 /// The differences of a change whose new value is known before the apply, and is more than a new spelling of the old.
-/// Attributes that end in `_all` are left out, since `tags_all` only repeats `tags`.
+/// `tags_all` holds `tags` and the provider's default tags, so a difference in it counts as one in `tags`.
 fn known_differences(change: &Change) -> Vec<Difference> {
     let mut known = Vec::new();
-    for difference in &change.differences {
-        if !difference.is_unknown && !difference.path[0].ends_with("_all") {
-            known.extend(differences_within_document(difference));
-            known.push(difference.clone());
+    for difference in change
+        .differences
+        .iter()
+        .filter(|difference| !difference.is_unknown)
+    {
+        let mut difference = difference.clone();
+        if difference.path[0] == "tags_all" {
+            difference.path[0] = "tags".into();
         }
+        known.extend(differences_within_document(&difference));
+        known.push(difference);
     }
     known.retain(|difference| canonical(&difference.before) != canonical(&difference.after));
     known
+        .into_iter()
+        .unique_by(|difference| difference.path.clone())
+        .collect()
 }
 
 /// The scalars that differ between the old and the new JSON text of `whole`, each with a path that continues the path
@@ -97,6 +125,11 @@ fn differences_within_document(whole: &Difference) -> Vec<Difference> {
 /// A path without its indexes, which differ from program to program.
 pub(super) fn name_of(path: &[String]) -> String {
     path.iter().filter(|key| !wire::is_index(key)).join(".")
+}
+
+/// A dotted path without its indexes.
+pub(super) fn without_indexes(path: &str) -> String {
+    path.split('.').filter(|key| !wire::is_index(key)).join(".")
 }
 
 /// A value as a message quotes it.
@@ -140,6 +173,43 @@ impl<'a> Update<'_, 'a> {
                 && wire::sighting(&difference.path, &difference.before, &write.params)
                     == Sighting::Named
         })
+    }
+
+    /// Whether the plan lacked this change, which the edit asked for.
+    pub fn is_unplanned(&self, difference: &Difference) -> bool {
+        self.unplanned
+            .iter()
+            .any(|other| other.path == difference.path)
+    }
+
+    /// Whether `difference` raises the version of a write-only argument, and the update sent none of the secrets that
+    /// only the edited program has. A fresh apply shows which those are.
+    pub fn withholds_new_secret(&self, difference: &Difference) -> bool {
+        if !difference
+            .path
+            .last()
+            .is_some_and(|name| name.ends_with(WRITE_ONLY_VERSION))
+        {
+            return false;
+        }
+        let secrets_in = |calls: &[&'a CallRecord]| {
+            let texts = calls.iter().flat_map(|call| leaves(&call.params));
+            texts
+                .filter(|text| Secrets::is_stand_in(text))
+                .collect_vec()
+        };
+        let earlier = self.timeline.steps[..self.step.id].iter();
+        let old_secrets = secrets_in(&earlier.flat_map(|step| step.calls.clone()).collect_vec());
+        let mut new_secrets = secrets_in(&self.fresh_writes());
+        new_secrets.retain(|secret| !old_secrets.contains(secret));
+        let sent = secrets_in(&self.writes());
+        !new_secrets.is_empty() && new_secrets.iter().all(|secret| !sent.contains(secret))
+    }
+
+    /// The member for whose lack the provider's own SDK refused to send a request of this update.
+    pub fn missing_in_request(&self) -> Option<&'a str> {
+        let mut errors = self.step.errors_of(self.address);
+        errors.find_map(|error| error.facts.missing_in_request.as_deref())
     }
 
     /// Whether the plan after the fresh apply also has a change to this attribute.

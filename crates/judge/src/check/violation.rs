@@ -1,9 +1,13 @@
 //! A rule that a check found broken. It becomes a finding, unless it is the consequence of another.
 
+use itertools::Itertools;
+use serde_json::Value;
+
 use super::signature::Detail;
 use super::timeline::{StackEntry, Step};
+use crate::history::wire::is_index;
 use crate::history::{CallRecord, Change, Difference, ErrorFacts, FindingKind, StepId};
-use crate::model::ObjectId;
+use crate::model::{ObjectId, pooled};
 use crate::support::Place;
 
 #[derive(Clone, Debug, Default)]
@@ -83,6 +87,35 @@ impl Violation {
         self
     }
 
+    /// Adds a word to the signature for each place within a block at which values differ, and for each place at which
+    /// a plan has an empty or a null element. Those tell apart two bugs in one top-level attribute.
+    pub(super) fn at_places_of(mut self, differences: &[Difference]) -> Self {
+        let known = differences
+            .iter()
+            .filter(|difference| !difference.is_unknown);
+        for (place, at_place) in known.into_group_map_by(|difference| place_of(&difference.path)) {
+            let pool = |side: fn(&Difference) -> &Value| {
+                pooled(
+                    &at_place
+                        .iter()
+                        .map(|difference| side(difference).clone())
+                        .collect(),
+                )
+            };
+            // A set's elements are in no fixed order, so a value that has only moved is no difference of its own.
+            let has_changed =
+                pool(|difference| &difference.before) != pool(|difference| &difference.after);
+            if has_changed && place.contains('.') {
+                self = self.with(Detail::At, &place);
+            } else if let Some(oddity) =
+                at_place.iter().find_map(|difference| oddity_of(difference))
+            {
+                self = self.with(Detail::At, &format!("{place}:{oddity}"));
+            }
+        }
+        self
+    }
+
     pub fn shares_resource(&self, other: &Self) -> bool {
         self.resource.is_some() && self.resource == other.resource && self.stack == other.stack
     }
@@ -92,5 +125,32 @@ impl Violation {
         self.change
             .as_ref()
             .map_or(&[], |change| &change.differences)
+    }
+}
+
+/// The names of the blocks on a path and of the argument in the last of them. A block's name is followed by an index,
+/// so the keys of a map or of a JSON text, which are the user's own words, are left out.
+fn place_of(path: &[String]) -> String {
+    let mut names = Vec::new();
+    for segment in path.chunks(2) {
+        names.push(segment[0].as_str());
+        if !segment.get(1).is_some_and(|key| is_index(key)) {
+            break;
+        }
+    }
+    names.retain(|name| !is_index(name));
+    names.join(".")
+}
+
+/// Names the odd value that a plan adds, if it adds one that the state lacks.
+fn oddity_of(difference: &Difference) -> Option<&'static str> {
+    if !difference.before.is_null() || difference.path.len() < 2 {
+        return None;
+    }
+    match &difference.after {
+        Value::Null => Some("null"),
+        Value::String(text) if text.is_empty() => Some("empty"),
+        Value::Object(_) => Some("empty-block"),
+        _ => None,
     }
 }

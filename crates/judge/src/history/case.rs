@@ -120,6 +120,9 @@ pub struct Trial {
     /// The reasons of the flaws that the program's fault-free run also met. That run passed in spite of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub usual_flaws: Vec<String>,
+    /// The path of the argument whose value the trial changes out of band.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drifted_argument: Option<String>,
 }
 
 /// A value or a block that a trial made up.
@@ -156,6 +159,7 @@ pub enum TrialKind {
     Answer,
     Import,
     Upgrade,
+    Convention,
 }
 
 impl Trial {

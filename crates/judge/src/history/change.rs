@@ -7,9 +7,6 @@ use serde_json::{Value, json};
 use crate::model::canonical;
 use crate::support::members;
 
-/// At most this many differences are kept for one attribute.
-const MOST_DIFFERENCES: usize = 20;
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
     pub address: String,
@@ -84,6 +81,9 @@ impl Source {
 }
 
 impl Difference {
+    /// At most this many differences are kept for one attribute.
+    pub const MOST_KEPT: usize = 20;
+
     /// Lists the scalars that differ between two values of the attribute `name`.
     ///
     /// `unknown` has the shape of the attribute, with `true` wherever its new value is unknown.
@@ -95,7 +95,7 @@ impl Difference {
         };
         let mut found = Vec::new();
         compare(&[name.to_owned()], sides, &mut found);
-        found.truncate(MOST_DIFFERENCES);
+        found.truncate(Self::MOST_KEPT);
         found
     }
 }

@@ -12,7 +12,10 @@ use serde::{Deserialize, Serialize};
 use crate::support::pattern;
 
 /// The engine's own complaints about a program, which involve no provider.
-const PROGRAM_ERRORS: [&str; 8] = [
+const PROGRAM_ERRORS: [&str; 11] = [
+    "Invalid count argument",
+    "Invalid for_each argument",
+    "Invalid dynamic for_each value",
     "Unsupported argument",
     "Unsupported block type",
     "Missing required argument",
@@ -65,6 +68,11 @@ const OWN_VALUE_PANICS: [&str; 3] = ["interface {} is ", "value is null", "value
 static NULLED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"new value: \S*?\.(\w+): was cty\..*?, but now null"));
 
+/// The member that an SDK's own validation misses in a request, which the SDK then does not send.
+static MISSING_IN_REQUEST: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"missing required field, ([\w.\[\]]*\w)|input member (\w+) must not be empty")
+});
+
 /// A way in which a provider broke the plugin protocol. The names of the variants are part of signatures.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
@@ -111,6 +119,8 @@ pub struct ErrorFacts {
     pub was_empty: bool,
     /// A set in the plan has a null element, which the result lacks.
     pub lost_null_element: bool,
+    /// The member for whose lack the provider's own SDK refused to send a request, as in `UpdateRoleInput.RoleName`.
+    pub missing_in_request: Option<String>,
 }
 
 impl Diagnostic {
@@ -127,6 +137,7 @@ impl Diagnostic {
             nulled: None,
             was_empty: false,
             lost_null_element: message.contains("planned set element cty.NullVal("),
+            missing_in_request: missing_in_request(&message),
         };
         if let Some(found) = NULLED.captures(&message) {
             facts.nulled = Some(found[1].to_owned());
@@ -162,6 +173,14 @@ fn cancelled_operations(message: &str) -> Vec<String> {
         .captures_iter(message)
         .map(|found| found[1].to_owned())
         .collect()
+}
+
+/// The member that an SDK's error names as missing, without the indexes of lists.
+fn missing_in_request(message: &str) -> Option<String> {
+    let found = MISSING_IN_REQUEST.captures(message)?;
+    let member = found.get(1).or(found.get(2))?.as_str();
+    let names = member.split('.').filter_map(|part| part.split('[').next());
+    Some(names.collect_vec().join("."))
 }
 
 fn breach_in(message: &str) -> Option<Breach> {

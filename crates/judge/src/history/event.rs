@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call::CallRecord;
 use super::case::CaseInfo;
+use super::change::Change;
 use super::observation::{ObjectReading, Snapshot};
 use super::step::{Outcome, Phase, Seconds, StepId, StepInfo};
 use crate::model::address::type_at;
@@ -77,8 +78,13 @@ pub enum Event {
         /// The flat keys of the resource's attributes that the assertion is about, where those are known.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         keys: Vec<String>,
+        /// The assertion compares the attribute with the same attribute of another resource.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_of_pair: bool,
         place: Place,
     },
+    /// An edit gave a resource values that its plan did not have, and that a fresh apply of the edited program saved.
+    EditNotPlanned(Change),
     /// The command has ended, and the state is still locked.
     LockLeft,
     /// A lock was cleared or a backup restored.

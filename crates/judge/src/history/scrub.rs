@@ -141,7 +141,11 @@ impl Scrubber<'_> {
             for invention in &mut trial.invented {
                 self.value(&mut invention.value);
             }
-            for reason in &mut trial.usual_flaws {
+            for reason in trial
+                .usual_flaws
+                .iter_mut()
+                .chain(&mut trial.drifted_argument)
+            {
                 self.own_words(reason);
             }
         }
@@ -319,6 +323,7 @@ impl Scrubber<'_> {
                 self.suite_line(&mut place.text);
                 self.prose(message);
             }
+            Event::EditNotPlanned(change) => self.change(change),
             Event::Swept { object, error } => {
                 self.object(object);
                 if let Some(error) = error {

@@ -51,6 +51,9 @@ pub struct StepInfo {
     /// The paths that the step's `edit` sets or removes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edited: Vec<String>,
+    /// The paths whose values the step's `edit` makes unknown until apply.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub made_unknown: Vec<String>,
     /// The step takes over a state with other builds of its providers.
     #[serde(default)]
     pub upgraded: bool,

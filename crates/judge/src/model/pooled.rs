@@ -41,7 +41,12 @@ fn add_to_pool(value: &Value, pool: &mut BTreeMap<String, Value>) {
 /// Pools the values that an argument has in a resource's attributes. `path` has the names of the blocks around the
 /// argument and no indexes, as in `ingress.from_port`.
 pub fn pooled_argument(attributes: &Value, path: &str) -> Value {
-    pooled(&argument_values(attributes, path).into_iter().cloned().collect())
+    pooled(
+        &argument_values(attributes, path)
+            .into_iter()
+            .cloned()
+            .collect(),
+    )
 }
 
 /// The value that an argument has in each block on its `path`.
@@ -51,7 +56,9 @@ pub fn argument_values<'a>(attributes: &'a Value, path: &str) -> Vec<&'a Value> 
         let mut inner = Vec::new();
         for value in values {
             match value {
-                Value::Array(blocks) => inner.extend(blocks.iter().filter_map(|block| block.get(name))),
+                Value::Array(blocks) => {
+                    inner.extend(blocks.iter().filter_map(|block| block.get(name)))
+                }
                 block => inner.extend(block.get(name)),
             }
         }
@@ -76,7 +83,10 @@ mod tests {
     #[test]
     fn a_missing_value_makes_a_difference() {
         let state = json!({"rule": [{"ranges": ["a"]}]});
-        assert_ne!(pooled_argument(&state, "rule.ranges"), pooled(&json!(["a", "b"])));
+        assert_ne!(
+            pooled_argument(&state, "rule.ranges"),
+            pooled(&json!(["a", "b"]))
+        );
     }
 
     #[test]

@@ -23,7 +23,7 @@ x-command: &command
   terraform: &update { <<: *program, description: "A new program, for this step and later ones." }
   pulumi: *update
   edit:
-    description: Changes to resources of the Terraform program, for this step and later ones.
+    description: Changes to resources of the program, for this step and later ones.
     anyOf: [{ $ref: "#/definitions/edit" }, { type: array, items: { $ref: "#/definitions/edit" } }]
   providers: *providers
 x-target: &target
@@ -175,9 +175,14 @@ definitions:
     <<: *closed
     required: [resource]
     properties:
-      resource: { description: The address of a resource., type: string }
+      resource: { description: "The address of a resource, or `provider.aws`.", type: string }
       remove: { <<: *strings, description: "Paths of arguments and blocks, as in `rule.0.status`." }
       set: { description: Paths to HCL expressions., type: object }
+      unknown:
+        description: Paths of arguments, with how much of each is unknown until apply.
+        type: object
+        additionalProperties: { enum: [whole, list-items, map-values] }
+      move_to: { description: "A new type and name, to which a `moved` block leads.", type: string }
       add: { description: Top-level blocks for the resource's module., type: string }
   plan:
     <<: *closed

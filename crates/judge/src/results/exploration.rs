@@ -41,6 +41,12 @@ pub struct Exploration {
     /// For each type of a program that could not be tried, why not.
     #[serde(default)]
     pub unreached: BTreeMap<String, String>,
+    /// The paths of all the arguments of each type that got trials, from the provider's schema.
+    #[serde(default)]
+    pub arguments: BTreeMap<String, BTreeSet<String>>,
+    /// In a provider's checkout, the paths that the provider's own tests set in each of those types.
+    #[serde(default)]
+    pub tested_arguments: BTreeMap<String, BTreeSet<String>>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -124,6 +130,8 @@ impl Exploration {
         self.learnt.extend(other.learnt);
         self.provider_types.extend(other.provider_types);
         self.unreached.extend(other.unreached);
+        self.arguments.extend(other.arguments);
+        self.tested_arguments.extend(other.tested_arguments);
         self.fixed.extend(other.fixed);
         for found in other.findings {
             self.add_finding(found);

@@ -9,7 +9,9 @@ use super::baseline::Baseline;
 use super::exploration::{Discovery, Exploration};
 use super::gap::Why;
 use super::on_aws::OnAws;
-use crate::check::{self, Blame, Finding, Judgement, Outline, Reason, Signature, Verdict, Weight};
+use crate::check::{
+    self, ArgumentUses, Blame, Finding, Judgement, Outline, Reason, Signature, Verdict, Weight,
+};
 use crate::history::{
     CaseInfo, Entry, Event, History, Reproduction, Seconds, SkipReason, Tool, Trial,
 };
@@ -98,6 +100,8 @@ pub struct CaseResult {
     pub reproduction: Reproduction,
     #[serde(skip)]
     pub outline: Outline,
+    #[serde(skip)]
+    pub arguments: ArgumentUses,
     /// The reasons of the flaws in the case's responses.
     #[serde(skip)]
     pub flaws: BTreeSet<String>,
@@ -148,6 +152,7 @@ impl CaseResult {
             modelled_types: history.modelled_types(),
             steps: history.steps_in_words(),
             outline: Outline::of(history),
+            arguments: ArgumentUses::of(history),
             flaws: history.flaw_reasons(),
             reproduction: case.reproduction,
             program: case.program,

@@ -4,6 +4,7 @@
 //! patches of its own.
 
 mod assets;
+mod edits;
 mod naming;
 mod provider;
 mod pulumirpc;
@@ -19,6 +20,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 pub(super) use self::assets::ASSETS;
+pub(super) use self::edits::EDITS;
 use self::provider::Build;
 
 /// Pulumi starts the adapter as `stackquake pulumi-adapter PROVIDER [SCHEMA-CACHE]`.

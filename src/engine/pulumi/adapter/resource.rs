@@ -9,10 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value, json};
 
-use super::naming;
 use super::provider::{Instance, Plan, Provider};
 use super::pulumirpc::DiffResponse;
 use super::shape::{Member, Shape};
+use super::{edits, naming};
 use crate::engine::pulumi::properties::{sdk_name, to_sdk, to_standard};
 use crate::model::urn::{self, Urn};
 
@@ -52,6 +52,8 @@ pub struct AdaptedResource<'a> {
     /// Terraform's name for its type.
     name: String,
     logical_name: &'a str,
+    /// The address by which a suite names the resource.
+    address: String,
     /// The property that is made up from the logical name, if the program leaves it out.
     auto_named: Option<&'static str>,
     shape: Shape,
@@ -95,13 +97,14 @@ impl<'a> AdaptedResource<'a> {
             provider,
             name,
             logical_name: urn.name,
+            address: urn.address(),
             auto_named,
             shape,
             version,
         })
     }
 
-    /// Validates the new inputs, and generates the object's name if the program gives none. Returns the completed
+    /// Edits and validates the new inputs, and generates the object's name if the program gives none. Returns the completed
     /// inputs and their errors.
     ///
     /// A generated name in `old` is kept. Otherwise the first valid candidate is used, or else the one with the fewest
@@ -112,6 +115,7 @@ impl<'a> AdaptedResource<'a> {
         mut new: Value,
         seed: &[u8],
     ) -> Result<(Value, Vec<String>)> {
+        self.edit(&mut new)?;
         new[DEFAULTS] = json!([]);
         let property = match self.auto_named {
             Some(property) if is_unnamed(&new, property) => property,
@@ -138,6 +142,24 @@ impl<'a> AdaptedResource<'a> {
             .into_iter()
             .min_by_key(|(_, failures)| failures.len())
             .context("no name was tried")
+    }
+
+    /// Makes the command's edits of this resource to its inputs. The properties that no edit touches stay as they are.
+    fn edit(&self, inputs: &mut Value) -> Result<()> {
+        let edits = edits::of(&self.address)?;
+        if edits.is_empty() {
+            return Ok(());
+        }
+        let unedited = self.config(inputs)?;
+        let mut config = unedited.clone();
+        for edit in &edits {
+            edits::apply(edit, &mut config)?;
+        }
+        let mut properties = to_standard(&self.name, inputs);
+        self.shape
+            .replace_changed(&mut properties, &unedited, &config)?;
+        *inputs = to_sdk(&self.name, &properties);
+        Ok(())
     }
 
     /// What is wrong with some inputs, by the schema or by the provider's own checks.

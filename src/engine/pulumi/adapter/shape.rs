@@ -5,7 +5,7 @@
 //! marker of a value that is not known until the apply. A *proposed* value is what Terraform sends a provider as the
 //! starting point of a plan.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
 use super::assets;
@@ -275,6 +275,31 @@ impl Shape {
         }
     }
 
+    /// Gives a program's `properties` the values in which the configuration `new` differs from `old`. Fails if `new`
+    /// has an argument that the schema lacks.
+    pub fn replace_changed(&self, properties: &mut Value, old: &Value, new: &Value) -> Result<()> {
+        let members = self.members();
+        let given = properties.clone();
+        let properties = properties
+            .as_object_mut()
+            .context("the inputs are not a map")?;
+        for (name, value) in new.as_object().into_iter().flatten() {
+            if old.get(name) == Some(value) {
+                continue;
+            }
+            let member = members.iter().find(|member| member.name == *name);
+            let member =
+                member.with_context(|| format!("the resource's type has no argument `{name}`"))?;
+            if let Some((property, _)) = member.given(&given, members) {
+                properties.shift_remove(&property);
+            }
+            if let Some((property, value)) = member.to_pulumi(new, &given, members) {
+                properties.insert(property, without_secret_marks(value));
+            }
+        }
+        Ok(())
+    }
+
     /// Whether a Terraform list should be a list in Pulumi too, rather than its single item. If the program gave a
     /// known value, that value's form decides. Otherwise the schema does.
     fn is_list_in_pulumi(&self, given: &Value) -> bool {
@@ -369,6 +394,21 @@ fn object_to_terraform(members: &[Member], properties: &Value, strict: bool) -> 
         bail!("this build of the provider has nothing for the property `{name}`");
     }
     Ok(fitted.into())
+}
+
+/// A value with each of its secrets in plain form, which is how the engine gives inputs to the adapter.
+fn without_secret_marks(mut value: Value) -> Value {
+    if value[SIGNATURE] == SECRET {
+        return value["value"].take();
+    }
+    match value {
+        Value::Array(items) => items.into_iter().map(without_secret_marks).collect(),
+        Value::Object(members) => members
+            .into_iter()
+            .map(|(name, member)| (name, without_secret_marks(member)))
+            .collect(),
+        scalar => scalar,
+    }
 }
 
 /// Picks the part of a program's input that shows what form a list's element should have: the input's element at

@@ -7,11 +7,15 @@
 //!
 //! A *breach* is a violation of the plugin protocol that an error reports, such as a result that differs from the plan.
 
+use itertools::Itertools;
+
 use super::claim::Witness;
 use crate::check::blame::inquiry::Inquiry;
 use crate::check::crash::is_in_upgrade;
-use crate::history::{Breach, ChangeKind, Expect, FindingKind, Grade, wire};
-use crate::model::Action;
+use crate::check::refusals::wrong_refusal;
+use crate::check::update::without_indexes;
+use crate::history::{Breach, ChangeKind, Event, Expect, FindingKind, Grade, wire};
+use crate::model::{Action, Address};
 use crate::vocabulary::{ErrorClass, Role};
 
 /// Finds a witness for a crash: the provider died with no panic, or panicked on the program, on a null or on a real
@@ -54,10 +58,12 @@ pub(super) fn crash<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     ))
 }
 
-/// Finds a witness for a failed command that needs no fault to explain it: a breach of the plugin protocol, or a state
-/// that the provider cannot plan from.
+/// Finds a witness for a failed command or assertion that needs no fault to explain it: a breach of the plugin protocol,
+/// a refusal of a valid program, a data source that misreads its object, or a state that the provider cannot plan from.
 pub(super) fn error<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     breach_of_protocol(inquiry)
+        .or_else(|| refusal_of_valid_program(inquiry))
+        .or_else(|| data_source_differs(inquiry))
         .or_else(|| unreadable_old_state(inquiry))
         .or_else(|| spoilt_state(inquiry))
 }
@@ -133,10 +139,75 @@ fn breach_of_protocol<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
             calls.into_iter().find(|call| call.write),
         ));
     }
+    let work = inquiry.step.work_on(inquiry.address());
+    let is_update = work.is_some_and(|work| work.kind == ChangeKind::Update);
+    if is_update
+        && !inquiry.step.was_faulted()
+        && calls.iter().all(|call| !call.write)
+        && violation.error.nulled.is_none()
+    {
+        let claim = "its update made no write, and its result differs from its plan";
+        return Some(Witness::new(claim.into(), inquiry.last_call()));
+    }
     let claim = "its result differs from its plan on the cloud's own answers";
     inquiry
         .has_only_real_responses()
         .then(|| Witness::new(claim.into(), inquiry.last_call()))
+}
+
+/// Finds a witness that the step's error refuses a program which the case has shown to be valid.
+fn refusal_of_valid_program<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let refusal = wrong_refusal(inquiry.timeline, inquiry.step)?;
+    if refusal.error.address.as_deref() != inquiry.address() {
+        return None;
+    }
+    if refusal.calls.is_empty() {
+        return Some(Witness::standing_alone(&refusal.claim));
+    }
+    Some(Witness::new(refusal.claim, refusal.calls))
+}
+
+/// Finds a witness for a failed assertion that a data source has a resource's value of an attribute: the resource has
+/// the cloud's value, and a read gave the data source that value too.
+fn data_source_differs<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    let data_source = inquiry.address()?;
+    let address = Address::parse(data_source).filter(|address| address.is_data)?;
+    let mut events = inquiry.step.events.iter();
+    let key = events.find_map(|event| match event {
+        Event::Asserted {
+            held: false,
+            keys,
+            is_of_pair: true,
+            ..
+        } => keys.first(),
+        _ => None,
+    })?;
+    let name = without_indexes(key);
+    let now = &inquiry.step.after;
+    let resources = now
+        .entries()
+        .filter(|resource| resource.entry.type_name == address.type_name);
+    let resource = resources.exactly_one().ok()?;
+    let in_state = resource.entry.claims.iter().find_map(|claim| {
+        let in_cloud = now.presence(&claim.object)?.values()?.get(&name)?;
+        claim
+            .values
+            .get(&name)
+            .filter(|in_state| *in_state == in_cloud)
+    })?;
+    let value = serde_json::from_str(&in_state.shown).ok()?;
+    let path: Vec<String> = name.split('.').map(str::to_owned).collect();
+    let read = inquiry.own_calls().into_iter().rfind(|call| {
+        let has_value = |body| wire::sighting(&path, &value, body) != wire::Sighting::None;
+        call.may_be_of(data_source)
+            && !call.owners.is_empty()
+            && call.given_body().is_some_and(has_value)
+    })?;
+    let claim = format!(
+        "{} gave the data source {name} as {}, which {} saves and the data source does not",
+        read.call, in_state.shown, resource.entry.address
+    );
+    Some(Witness::new(claim, [read]))
 }
 
 /// Finds a witness for a plan that fails on the state which an older provider wrote.

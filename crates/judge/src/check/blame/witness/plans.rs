@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::claim::Witness;
 use super::updates::of_update;
 use crate::check::blame::inquiry::Inquiry;
-use crate::check::import::returning_read;
+use crate::check::import::{asking_read, returning_read};
 use crate::check::timeline::Step;
 use crate::check::update::{self, name_of, shown};
 use crate::history::wire::{self, Sighting};
@@ -42,14 +42,10 @@ pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         return Some(witness);
     }
     if let Some(import) = timeline.import_before(step) {
-        let (difference, read) = first_returned(import, step, change)?;
-        let name = name_of(&difference.path);
-        let value = shown(&difference.after);
-        let claim = format!(
-            "{} gave it {name} as {value}, and the imported state does not have that",
-            read.call
-        );
-        return Some(Witness::new(claim, [read]));
+        return after_import(inquiry, import, change);
+    }
+    if let Some(witness) = ignored_tag(inquiry, change) {
+        return Some(witness);
     }
     if let Some(witness) = after_update(inquiry, change) {
         return Some(witness);
@@ -73,6 +69,80 @@ pub(super) fn unstable<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let claim = "the plan differs on the cloud's own answers";
     (inquiry.has_only_real_responses() && !is_dropped)
         .then(|| Witness::new(claim.into(), inquiry.last_call()))
+}
+
+/// Finds a witness that an import left out a value which the provider had in hand: a read returned the value, or asked
+/// for the object by it, or it is the provider's own default.
+fn after_import<'a>(
+    inquiry: &Inquiry<'_, 'a>,
+    import: &Step<'a>,
+    change: &Change,
+) -> Option<Witness<'a>> {
+    let lacking = |lead: String, difference: &Difference| {
+        let name = name_of(&difference.path);
+        format!(
+            "{lead} {name} as {}, and the imported state does not have that",
+            shown(&difference.after)
+        )
+    };
+    if let Some((difference, read)) = first_returned(import, inquiry.step, change) {
+        return Some(Witness::new(
+            lacking(format!("{} gave it", read.call), difference),
+            [read],
+        ));
+    }
+    for difference in &change.differences {
+        if let Some(read) = asking_read(import, difference) {
+            return Some(Witness::new(
+                lacking(format!("its own {} has", read.call), difference),
+                [read],
+            ));
+        }
+    }
+    default_unset_by_import(inquiry)
+}
+
+/// Finds a witness that the provider changed a tag while it was told to ignore that tag. The plan wants the tag back,
+/// which a read had returned until the provider's own write.
+fn ignored_tag<'a>(inquiry: &Inquiry<'_, 'a>, change: &Change) -> Option<Witness<'a>> {
+    let earlier = &inquiry.timeline.steps[..inquiry.step.id];
+    let ignores_tags = |step: &&Step<'_>| {
+        step.info
+            .edited
+            .iter()
+            .any(|path| path.starts_with("ignore_tags"))
+    };
+    let ignoring = earlier.iter().rfind(ignores_tags)?;
+    // A replacement rightly loses the tags that the program does not give.
+    if ignoring.work_on(inquiry.address())?.kind != ChangeKind::Update {
+        return None;
+    }
+    let calls = inquiry.own_calls_in(ignoring);
+    let write = *calls.iter().find(|call| call.changed_cloud())?;
+    for Difference {
+        path,
+        before,
+        after,
+        ..
+    } in &change.differences
+    {
+        let returns_it = |call: &&&CallRecord| {
+            let has_tag = |body| wire::sighting(path, after, body) == Sighting::Named;
+            call.id < write.id && call.given_body().is_some_and(has_tag)
+        };
+        if let [attribute, key] = &path[..]
+            && attribute == "tags"
+            && before.is_null()
+            && let Some(read) = calls.iter().find(returns_it)
+        {
+            let claim = format!(
+                "it was told to ignore the tag `{key}`, and its {} removed that tag",
+                write.call
+            );
+            return Some(Witness::new(claim, [*read, write]));
+        }
+    }
+    None
 }
 
 /// Finds a witness in a planned update in which no value differs, and in which the provider marks a value that the

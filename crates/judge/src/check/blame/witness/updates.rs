@@ -28,6 +28,11 @@ pub(super) fn residue<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         update.step.id == inquiry.step.id && Some(update.address) == inquiry.address()
     };
     let update = updates.iter().find(is_its_own)?;
+    if let Some(member) = update.missing_in_request() {
+        let claim =
+            format!("its update's request lacks {member}, so its own SDK refuses to send it");
+        return Some(Witness::standing_alone(&claim));
+    }
     // The check names a call only if the update failed, and that call is the refused write.
     match inquiry.violating_call() {
         Some(refused) => {
@@ -49,6 +54,14 @@ pub(super) fn residue<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
 /// that the writes needed the value: no fresh apply sends it, and it is no dropped key.
 pub fn of_update<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
     let name = name_of(&difference.path);
+    if update.is_unplanned(difference) {
+        return ignored_edit(update, difference);
+    }
+    if update.withholds_new_secret(difference) {
+        let claim =
+            format!("{name} changed, and no write of the update has the new write-only value");
+        return Some(Witness::new(claim, update.writes()));
+    }
     if let Some(write) = update.resends(difference) {
         let claim = format!(
             "{} sent {name} as {} again",
@@ -101,6 +114,24 @@ pub fn of_update<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option
         return None;
     };
     Some(Witness::new(claim, writes))
+}
+
+/// Finds a witness that the provider planned nothing for a new value, which it does send in a fresh apply.
+fn ignored_edit<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option<Witness<'a>> {
+    let Difference { path, after, .. } = difference;
+    let sends_it =
+        |write: &&CallRecord| wire::sighting(path, after, &write.params) != Sighting::None;
+    let create = update.fresh_writes().into_iter().find(sends_it)?;
+    if update.writes().iter().any(sends_it) {
+        return None;
+    }
+    let claim = format!(
+        "the program changes {} to {}, which a fresh apply sends in {}, and it plans no such change",
+        name_of(path),
+        shown(after),
+        create.call
+    );
+    Some(Witness::new(claim, None))
 }
 
 /// Whether a write may be asking for the change in `difference`: the write has the attribute's name or its new value,
