@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::terminal::{evidence, rerun, standing, visible};
 use super::words::said;
-use crate::check::Standing;
+use crate::check::{Finding, Standing, type_at};
 use crate::results::{OnAws, Pattern, Results, Untried, Why};
 use crate::support::{counted, one_line, shortened};
 
@@ -195,6 +195,24 @@ fn pattern_lines(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<St
         None => example.case.rerun.clone(),
     };
     details.push(format!("rerun: {command}"));
+    if pattern.standing < Standing::Unproven {
+        details.extend(others_of_one_type(pattern));
+    }
     lines.extend(indented(&details));
     lines
+}
+
+/// A line for each further finding of a type that has several in the pattern. The list of types does not show those.
+fn others_of_one_type(pattern: &Pattern<'_>) -> Vec<String> {
+    let findings = pattern.examples.iter().map(|example| example.finding);
+    let type_of = |finding: &Finding| finding.resource.as_deref().map(type_at);
+    let counts = findings.clone().counts_by(type_of);
+    let others = findings
+        .skip(1)
+        .filter(|finding| counts[&type_of(finding)] > 1);
+    let line = |finding: &Finding| {
+        let reason = shortened(&one_line(&finding.reason), LONGEST_EXAMPLE);
+        format!("also in {}: {reason}", type_of(finding).unwrap_or_default())
+    };
+    others.take(MOST_LISTED).map(line).collect()
 }

@@ -12,7 +12,7 @@ use super::samples::{Holder, Shape};
 use crate::explore::convention::Convention;
 use crate::explore::plan::PlannedTrial;
 use crate::explore::scenario::Scenario;
-use crate::model::{provider_of, variant};
+use crate::model::{Resource, provider_of, variant};
 use crate::plugin::Validator;
 use crate::plugin::tfplugin::{Attribute, Block};
 
@@ -190,7 +190,7 @@ fn data_source(
     read: &Block,
 ) -> Option<Convention> {
     let resource = focus.resource;
-    let arguments = lookup_arguments(&resource.attributes, read)?;
+    let arguments = lookup_arguments(resource, read)?;
     let mut keys = Vec::new();
     for own in &schema.attributes {
         let is_shared = attribute(read, &own.name).is_some_and(|other| {
@@ -222,7 +222,12 @@ fn data_source(
 
 /// The data source's arguments that find the resource's object, each with the resource's attribute that has its value.
 /// They are the required arguments, or else one optional argument that takes the resource's id, ARN or name.
-fn lookup_arguments<'s>(attributes: &Value, read: &'s Block) -> Option<Vec<(&'s str, &'s str)>> {
+fn lookup_arguments<'s>(resource: &Resource, read: &'s Block) -> Option<Vec<(&'s str, &'s str)>> {
+    let Resource {
+        type_name,
+        attributes,
+        ..
+    } = resource;
     if read.blocks.iter().any(|block| block.min_items > 0) {
         return None;
     }
@@ -242,13 +247,27 @@ fn lookup_arguments<'s>(attributes: &Value, read: &'s Block) -> Option<Vec<(&'s 
         };
         return required.into_iter().map(pair).collect();
     }
-    // The plugin SDK gives every data source an optional `id`, so that one comes last.
-    let is_optional =
-        |name: &&str| attribute(read, name).is_some_and(|attribute| attribute.optional);
-    let name = ["arn", "name", "id"]
-        .into_iter()
-        .find(|name| is_optional(name) && has_text(name))?;
-    Some(vec![(name, name)])
+    let optional = read
+        .attributes
+        .iter()
+        .filter(|attribute| attribute.optional);
+    let mut pairs = Vec::new();
+    for Attribute { name, .. } in optional {
+        let names_own_id = name
+            .strip_suffix("_id")
+            .is_some_and(|noun| type_name.ends_with(noun));
+        if has_text(name)
+            && (name == "arn" || name == "name" || attributes[name] == attributes["id"])
+        {
+            pairs.push((name.as_str(), name.as_str()));
+        } else if names_own_id && has_text("id") {
+            pairs.push((name.as_str(), "id"));
+        }
+    }
+    // The plugin SDK shows an optional `id` in every data source, even one that refuses it, so that one comes last.
+    Some(vec![
+        pairs.into_iter().min_by_key(|(name, _)| *name == "id")?,
+    ])
 }
 
 /// The flat keys of an argument's `given` value that must be spelt alike wherever they are read. A JSON text need not

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::config::{self, Path};
+use super::inventions::is_vouched_for;
 use super::samples::{Holder, Sampler, Shape};
 use crate::plugin::tfplugin::Block;
 
@@ -14,7 +15,8 @@ use crate::plugin::tfplugin::Block;
 const KEY_WORDS: [&str; 6] = ["id", "name", "key", "sid", "priority", "order"];
 
 /// Returns the list's blocks and one more that the provider accepts. The new block is a copy of the last one, in which
-/// each argument that is named like a key has another value, or else the first argument that can have one does. An
+/// each argument that is named like a key has another value, or else one other argument has. That is the first whose new
+/// value the real API is known to accept, if there is such an argument. An
 /// argument that holds one of `handles` refers to another resource, and is kept. If no copy can be made, the new block is
 /// one that another program has.
 pub(super) async fn with_another_block(
@@ -41,28 +43,39 @@ pub(super) async fn with_another_block(
             && !attribute.is_secret()
             && !value.as_str().is_some_and(|text| handles.contains(&text))
     });
-    arguments.sort_by_key(|attribute| (!is_key(&attribute.name), !attribute.required));
+    arguments.sort_by_key(|attribute| !attribute.required);
+    let with_copy = config::with(config, &new_path, last.clone());
+    let mut others = Vec::new();
     for attribute in arguments {
-        if copy != last && !is_key(&attribute.name) {
-            break;
-        }
         let Some(shape) = Shape::of(attribute).filter(|shape| shape.holder != Holder::Map) else {
             continue;
         };
-        let with_copy = config::with(config, &new_path, copy.clone());
-        let values = sampler
-            .items(
-                &with_copy,
-                &config::child(&new_path, &attribute.name),
-                shape,
-            )
-            .await?;
-        let mut values = values.iter().map(|value| shape.holding(&[value]));
-        if let Some(unused) =
-            values.find(|value| blocks.iter().all(|block| block[&attribute.name] != *value))
-        {
-            copy[&attribute.name] = unused;
+        let path = config::child(&new_path, &attribute.name);
+        let is_unused = |item: &Value| {
+            blocks
+                .iter()
+                .all(|block| block[&attribute.name] != shape.holding(&[item]))
+        };
+        let Some(item) = sampler
+            .items(&with_copy, &path, shape)
+            .await?
+            .into_iter()
+            .find(is_unused)
+        else {
+            continue;
+        };
+        if is_key(&attribute.name) {
+            copy[&attribute.name] = shape.holding(&[&item]);
+        } else {
+            let is_safe = sampler.borrowed(&path).contains(&&item)
+                || is_vouched_for(&path, &item, &sampler.limits(&path));
+            others.push((is_safe, &attribute.name, shape.holding(&[&item])));
         }
+    }
+    if copy == last
+        && let Some((_, name, value)) = others.into_iter().min_by_key(|(is_safe, ..)| !is_safe)
+    {
+        copy[name] = value;
     }
     let another = if copy == last {
         sampler.borrowed_block(config, &new_path).await?

@@ -286,14 +286,17 @@ impl Walk<'_> {
     }
 
     /// Makes all the mutations of one argument: those that set, change or remove it, those that give it an empty, null
-    /// or unknown value, and those that change the keys of a JSON text. An argument that is secret, or that holds
-    /// objects or nested collections, is only made unknown.
+    /// or unknown value, and those that change the keys of a JSON text. A secret is only made unknown, and an argument
+    /// that holds objects or nested collections gets no mutation.
     async fn mutate_attribute(&mut self, site: &Site<'_>, attribute: &Attribute) -> Result<()> {
         let current = site.current();
-        let Some(shape) = Shape::of(attribute).filter(|_| !attribute.is_secret()) else {
-            self.make_unknown(site, current);
+        let Some(shape) = Shape::of(attribute) else {
             return Ok(());
         };
+        if attribute.is_secret() {
+            self.make_unknown(site, current);
+            return Ok(());
+        }
         let samples = if self.is_reference(current) {
             Vec::new()
         } else {

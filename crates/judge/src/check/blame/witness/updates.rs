@@ -20,8 +20,8 @@ use crate::model::canonical;
 use crate::support::plain_text;
 use crate::vocabulary::{ErrorClass, Role, is_free_text, stem};
 
-/// Finds a witness for a `residue` finding: a refused write that used the wrong name for the object, or a change that
-/// the update never asked the cloud for.
+/// Finds a witness for a `residue` finding: a refused write that used the wrong name for the object or still has a
+/// removed value, or a change that the update never asked the cloud for.
 pub(super) fn residue<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     let updates = update::all(inquiry.timeline);
     let is_its_own = |update: &&Update<'_, '_>| {
@@ -35,9 +35,9 @@ pub(super) fn residue<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
     }
     // The check names a call only if the update failed, and that call is the refused write.
     match inquiry.violating_call() {
-        Some(refused) => {
-            misnamed(update, refused.call).or_else(|| refused_by_real_cloud(refused.call))
-        }
+        Some(refused) => misnamed(update, refused.call)
+            .or_else(|| sends_removed_value(update, refused.call))
+            .or_else(|| refused_by_real_cloud(refused.call)),
         None => inquiry
             .violation
             .differences()
@@ -213,6 +213,44 @@ fn refused_by_real_cloud(write: &CallRecord) -> Option<Witness<'_>> {
         write.call
     );
     Some(Witness::new(claim, [write]))
+}
+
+/// Finds a witness that the refused `write` has a value from an argument or a block that the step's edit names, though
+/// the same call of a fresh apply has nothing there and is accepted. An earlier write shows that the value is the old one.
+fn sends_removed_value<'a>(update: &Update<'_, 'a>, write: &'a CallRecord) -> Option<Witness<'a>> {
+    let fresh = update
+        .fresh_writes()
+        .into_iter()
+        .find(|fresh| fresh.call == write.call && fresh.succeeded())?;
+    let earlier_steps = update.timeline.steps[..update.step.id].iter();
+    let earlier = earlier_steps
+        .flat_map(|step| &step.calls)
+        .filter(|call| call.changed_cloud() && call.may_be_of(update.address));
+    let old_scalars: Vec<_> = earlier
+        .flat_map(|call| wire::scalars(&call.params))
+        .collect();
+    // A compared update is planned in a step of its own, which has the edit.
+    for edited in &update.timeline.command_before(update.step)?.info.edited {
+        let name = update::without_indexes(edited);
+        let own_name = name.rsplit('.').next()?;
+        let is_old = |scalar: &&wire::Scalar<'_>| {
+            scalar.names.contains(&stem(own_name))
+                && old_scalars
+                    .iter()
+                    .any(|old| old.names == scalar.names && old.value == scalar.value)
+        };
+        if !wire::has_member(own_name, &fresh.params)
+            && let Some(scalar) = wire::scalars(&write.params).iter().find(is_old)
+        {
+            let claim = format!(
+                "{} still has {} from the removed {name}, and is accepted from a fresh apply without it",
+                write.call,
+                shown(scalar.value)
+            );
+            return Some(Witness::new(claim, [write, fresh]));
+        }
+    }
+    None
 }
 
 /// Finds a witness that `write` got "not found" because it used the wrong name during a rename. The write either used
