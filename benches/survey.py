@@ -77,6 +77,14 @@ def print_counts(results: Path) -> None:
     print(f"{len(accused)} of {len(cases)} fail with the provider blamed", *accused, sep="\n  ")
 
 
+def print_argument_coverage(results: Path) -> None:
+    types = json.loads(results.read_text(encoding="utf-8"))["coverage"]["types"]
+    reached = [of_type for of_type in types.values() if of_type["reached"]]
+    given = [use for of_type in reached for use in of_type["arguments"].values() if use["set"]]
+    compared = sum(use["compared"] for use in given)
+    print(f"{compared} of the {len(given)} arguments that are set in {len(reached)} types are compared")
+
+
 def print_accusations(results: Path) -> None:
     findings = json.loads(results.read_text(encoding="utf-8"))["explore"]["findings"]
     accusing = [finding for finding in findings if finding["blame"] == "provider"]
@@ -122,7 +130,11 @@ def main() -> None:
         )
     if ended.returncode == 2:
         parser.exit(2)
-    (print_accusations if arguments.explore else print_counts)(run / "results.json")
+    if arguments.explore:
+        print_accusations(run / "results.json")
+    else:
+        print_counts(run / "results.json")
+        print_argument_coverage(run / "results.json")
 
 
 if __name__ == "__main__":

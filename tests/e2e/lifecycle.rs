@@ -9,14 +9,14 @@ use crate::support::{Project, Ran, installed};
 const USER: &str =
     "resource \"aws_iam_user\" \"u\" {\n  name = var.prefix\n  tags = { team = \"red\" }\n}\n";
 
-fn explore(program: &str, flags: &[&str]) -> (Project, Ran) {
+pub fn explore(program: &str, flags: &[&str]) -> (Project, Ran) {
     let project = Project::new();
     project.write("program/main.tf", program);
     let ran = project.finish(&mut project.explore(project.path("program"), flags));
     (project, ran)
 }
 
-fn bugs(ran: &Ran) -> Vec<&Value> {
+pub fn bugs(ran: &Ran) -> Vec<&Value> {
     let all = ran.results["explore"]["findings"]
         .as_array()
         .unwrap()
@@ -24,7 +24,7 @@ fn bugs(ran: &Ran) -> Vec<&Value> {
     all.filter(|found| found["blame"] == "provider").collect()
 }
 
-fn passed(ran: &Ran) -> Vec<&str> {
+pub fn passed(ran: &Ran) -> Vec<&str> {
     let trials = ran.results["cases"]
         .as_array()
         .unwrap()

@@ -31,6 +31,7 @@ mod servers;
 mod stand_in;
 mod support;
 mod sweep;
+mod values;
 mod verdicts;
 mod virtual_time;
 mod workflows;

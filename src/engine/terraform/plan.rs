@@ -200,7 +200,8 @@ fn expression_at<'a>(block: &'a Value, path: &[String]) -> Option<&'a Value> {
     let inner = block
         .get(first)
         .or_else(|| block.get(first.parse::<usize>().ok()?))?;
-    if is_expression(inner) {
+    // An item of a list is a block. An empty one looks just like a call of a function with no references.
+    if !block.is_array() && is_expression(inner) {
         Some(inner)
     } else {
         expression_at(inner, rest)
@@ -232,4 +233,19 @@ fn member_calls_function(member: &Value) -> bool {
     }
     let references = leaves(&member["references"]);
     references.is_empty() || references.iter().any(|name| !name.starts_with("var."))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_empty_block_is_no_expression_and_a_call_of_a_function_is() {
+        let block = json!({ "metadata": [{}], "stamp": {} });
+        let path = ["metadata", "0", "generation"].map(String::from);
+        assert_eq!(expression_at(&block, &path), None);
+        assert_eq!(expression_at(&block, &["stamp".into()]), Some(&json!({})));
+    }
 }

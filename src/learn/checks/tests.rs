@@ -76,12 +76,8 @@ async fn a_create_that_another_type_makes_too_is_left_out_of_the_entry() {
 }
 
 #[tokio::test]
-async fn an_entry_must_fit_every_resource_of_the_type_and_a_value_every_one_that_has_it() {
-    for (name, path, wanted) in [
-        ("sq1-b", "/one/", json!({ "path": "Path" })),
-        ("sq1-b", "/other/", Value::Null),
-        ("wrong", "/one/", json!("no entry")),
-    ] {
+async fn an_entry_must_fit_every_resource_of_the_type() {
+    for (name, is_learnt) in [("sq1-b", true), ("wrong", false)] {
         let mut run = TraceBuilder::new("sq1");
         for (address, user) in [(ADDRESS, "sq1-a"), ("aws_thing.b", "sq1-b")] {
             run.call(
@@ -102,14 +98,8 @@ async fn an_entry_must_fit_every_resource_of_the_type_and_a_value_every_one_that
             .await;
         }
         run.save(ADDRESS, json!({ "id": "sq1-a", "path": "/one/" }));
-        run.save("aws_thing.b", json!({ "id": name, "path": path }));
-        assert_eq!(
-            learnt(&run)
-                .await
-                .get("aws_thing")
-                .map_or(json!("no entry"), |entry| entry["values"].clone()),
-            wanted
-        );
+        run.save("aws_thing.b", json!({ "id": name, "path": "/one/" }));
+        assert_eq!(learnt(&run).await.contains_key("aws_thing"), is_learnt);
     }
 }
 

@@ -16,11 +16,13 @@ mod ownership;
 mod parallel;
 mod plans;
 mod refresh;
+mod refusals;
 mod residue;
 mod signature;
 mod trial;
 mod unsaved;
 mod unseen;
+mod values;
 mod verdict;
 
 use super::verdict::Verdict;

@@ -8,7 +8,7 @@ use crate::history::ChangeKind::{Create, Update};
 use crate::history::{CloudResponse, Expect, Modelled};
 
 /// An update of one value that makes these writes, after which the cloud gives `left`.
-fn updated(
+pub(super) fn updated(
     (path, before, after): (&str, Value, Value),
     writes: &[(&str, Value)],
     left: Value,
@@ -31,7 +31,7 @@ fn updated(
     case
 }
 
-fn afresh(mut case: Case, (name, params): (&str, Value), answer: Value) -> Case {
+pub(super) fn afresh(mut case: Case, (name, params): (&str, Value), answer: Value) -> Case {
     case.destroy().with(|step| step.info.fresh = true);
     case.apply()
         .with(|step| step.info.fresh = true)

@@ -148,3 +148,26 @@ fn an_older_entry_that_took_part_of_a_pulumi_name_for_the_type_still_holds() {
     baseline.findings[0].signature = Signature("example/orphan/create/answer-lost/Create".into());
     assert_eq!(verdicts(&baseline, &[case]), [Verdict::Known]);
 }
+
+#[test]
+fn an_entry_that_names_only_the_block_excuses_the_place_that_its_case_shows_and_no_other() {
+    let unstable = |name: &str, path: &str| {
+        let mut case = applied();
+        case.info.name = name.into();
+        case.plan()
+            .plans(crate::history::ChangeKind::Update, "role.a")
+            .differs(path, "a".into(), "b".into());
+        case
+    };
+    let mut baseline = older(&["a"]);
+    baseline.findings[0].signature = Signature("role/unstable-plan/refresh/-/- spec".into());
+    let cases = [
+        unstable("a", "spec.0.image"),
+        unstable("b", "spec.0.image"),
+        unstable("c", "spec.0.policy"),
+    ];
+    assert_eq!(
+        verdicts(&baseline, &cases),
+        [Verdict::Known, Verdict::Known, Verdict::Fail]
+    );
+}
