@@ -8,7 +8,6 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::scenario::ImportBy;
 use crate::history::{Invention, TrialKind};
 use crate::program::Unknown;
 
@@ -46,6 +45,14 @@ pub(super) enum Script {
         /// Nothing shows that the API may vary its response in this way.
         is_speculative: bool,
     },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) enum ImportBy {
+    /// The name of the attribute whose value in state is given as the id.
+    Attribute(String),
+    /// The parts of the resource's identity.
+    Identity(Value),
 }
 
 /// A read that a refresh makes.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::batch::{Batch, Edit, Read, ResponseChange, Script, Variation};
-use super::steps::{StepOptions, candidates, import_step, merged, response_steps, step};
+use super::step_parts::{StepOptions, candidates, import_step, merged, response_steps, step};
 
 /// The steps that try all of a batch's variations at once, in the way that its script says: in a create, a plan, an
 /// update, an update after an import or an upgrade, or a changed response.

@@ -32,6 +32,7 @@ mod scenario;
 mod scope;
 mod secrecy;
 mod split;
+mod step_parts;
 mod steps;
 mod tried;
 mod updates;

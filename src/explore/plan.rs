@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::scenario::Scenario;
-use super::steps::{StepOptions, case_keys};
+use super::step_parts::StepOptions;
+use super::steps::case_keys;
 use crate::check::type_at;
 use crate::history::{FindingKind, Trial, TrialKind};
 use crate::run::Job;

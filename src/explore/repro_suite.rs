@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::plan::PlannedTrial;
 use super::saved_plan::Plan;
 use super::scope::Scope;
-use super::steps::{StepOptions, merged};
+use super::step_parts::{StepOptions, merged};
 use crate::check::Finding;
 use crate::history::FindingKind;
 use crate::program::{Subject, Swap};

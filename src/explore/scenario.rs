@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::batch::{Batch, Read, Script};
+use super::batch::{Batch, ImportBy, Read, Script};
 use super::convention::Convention;
 use super::fault::{Phase, TrialFault};
 use crate::history::{Invention, Trial, TrialKind};
@@ -120,14 +120,6 @@ pub(super) struct OutOfBandCall {
     /// The call's region, if that is not the case's own.
     pub region: Option<String>,
     pub params: Value,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) enum ImportBy {
-    /// The name of the attribute whose value in state is given as the id.
-    Attribute(String),
-    /// The parts of the resource's identity.
-    Identity(Value),
 }
 
 impl Scenario {

@@ -16,7 +16,7 @@ use super::explorer::Explorer;
 use super::gather::{Found, PROGRAMS};
 use super::plan::{Part, PlannedTrial};
 use super::saved_plan::Plan;
-use super::steps::{StepOptions, merged};
+use super::step_parts::{StepOptions, merged};
 use crate::catalog::Ties;
 use crate::program::{Program, Subject, Swap};
 use crate::run::{Harness, Job, Mode};

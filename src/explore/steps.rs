@@ -4,38 +4,17 @@
 //! `expect`, `clean` means that the command succeeds or is refused with an ordinary error, and `stable` means that a
 //! plan succeeds and has no change.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::batch::Read;
+use super::batch::ImportBy;
 use super::batch_steps::batch_steps;
 use super::fault::Phase;
-use super::scenario::{Drift, ImportBy, Injection, OutOfBandCall, Scenario, ValueDrift};
-use crate::model::address::state_placeholder;
+use super::scenario::{Drift, Injection, OutOfBandCall, Scenario, ValueDrift};
+use super::step_parts::{StepOptions, candidates, import_step, merged, response_steps, step};
 
 /// The timeout of a command whose fault lasts until the provider gives up. It is long, so that the provider's own
 /// waiting is not taken for a hang.
 const PATIENT_TIMEOUT: &str = "3h";
-
-/// How a case that is written for the user differs from the one that the exploration runs.
-#[derive(Default)]
-pub(super) struct StepOptions {
-    /// A step with faults says `expect: success`. A suite has no other way to say that the provider must not give up.
-    pub expects_success: bool,
-    pub skips_settling: bool,
-    /// The keys to use for the step that updates the program, in place of the scenario's own.
-    pub update: Option<Value>,
-}
-
-impl StepOptions {
-    /// The keys to merge last into a step that has faults.
-    pub fn expectation_under_faults(&self) -> Value {
-        if self.expects_success {
-            json!({ "expect": "success" })
-        } else {
-            json!({})
-        }
-    }
-}
 
 /// The keys of a case that its scenario decides, such as `steps`.
 pub(super) fn case_keys(scenario: &Scenario, options: &StepOptions) -> Value {
@@ -78,17 +57,6 @@ pub(super) fn limited_to(only: &[String], mut keys: Value) -> Value {
         keys["only"] = only.into();
     }
     keys
-}
-
-/// The members of all the objects, but for those whose value is null. Of members with one name, the first gives the
-/// position and the last gives the value.
-pub(super) fn merged(objects: &[&Value]) -> Map<String, Value> {
-    let mut members = Map::new();
-    for object in objects.iter().filter_map(|object| object.as_object()) {
-        members.extend(object.clone());
-    }
-    members.retain(|_, value| !value.is_null());
-    members
 }
 
 /// Whether a scenario's case ends by settling, which is to plan, apply and destroy with faults off.
@@ -142,11 +110,6 @@ fn steps(scenario: &Scenario, options: &StepOptions) -> Vec<Value> {
         } => upgrade_steps(old_providers, *refreshes),
         Scenario::MustApply => vec![step("apply", &[&json!({ "expect": "success" })])],
     }
-}
-
-/// A step whose keys are those of all the objects, merged.
-pub(super) fn step(verb: &str, keys: &[&Value]) -> Value {
-    json!({ verb: merged(keys) })
 }
 
 /// The steps of a fault trial: an apply if the faulted command needs one first, the command with its fault, and a
@@ -232,23 +195,6 @@ fn race_steps(call: &str, options: &StepOptions) -> Vec<Value> {
     )]
 }
 
-/// An apply, and then a plan in which every response to `read` meets the fault named `action`. `action_keys` are that
-/// fault's own keys, and `expect` is what the plan must do.
-pub(super) fn response_steps(
-    read: &Read,
-    action: &str,
-    action_keys: &Value,
-    expect: &str,
-    options: &StepOptions,
-) -> Vec<Value> {
-    let rule = json!({ "call": read.call, "do": action, "where": read.filter, "times": "all" });
-    let keys = json!({ "faults": [merged(&[&rule, action_keys])], "expect": expect });
-    vec![
-        json!("apply"),
-        step("plan", &[&keys, &options.expectation_under_faults()]),
-    ]
-}
-
 /// An apply, a plan that shows whether the result is stable, and an update to another program, which is compared with a
 /// fresh apply of that program.
 fn update_steps(program: &str) -> Vec<Value> {
@@ -270,18 +216,6 @@ fn import_steps(address: &str, by: &ImportBy, then_destroy: bool) -> Vec<Value> 
     vec![json!("apply"), import_step(address, by), last]
 }
 
-pub(super) fn import_step(address: &str, by: &ImportBy) -> Value {
-    let handle = match by {
-        ImportBy::Attribute(name) => json!({ "id": state_placeholder(address, name) }),
-        ImportBy::Identity(parts) => json!({ "identity": parts }),
-    };
-    let afresh = json!({ "afresh": true, "expect": "clean" });
-    step(
-        "import",
-        &[&json!({ "address": address }), &handle, &afresh],
-    )
-}
-
 /// The steps of an upgrade trial: the old providers apply and plan, and then the builds under test must give a stable
 /// plan. That plan is followed by an apply, or by a destroy if `refreshes` is false.
 fn upgrade_steps(old_providers: &Value, refreshes: bool) -> Vec<Value> {
@@ -301,10 +235,4 @@ fn upgrade_steps(old_providers: &Value, refreshes: bool) -> Vec<Value> {
         steps.push(step("destroy", &[&no_refresh]));
     }
     steps
-}
-
-/// The `providers` of a step that goes from these old builds to those under test.
-pub(super) fn candidates(old_providers: &Value) -> Value {
-    let builds = old_providers.as_object().into_iter().flatten();
-    builds.map(|(name, _)| (name, "candidate")).collect()
 }

@@ -56,7 +56,10 @@ pub(super) async fn start(
     let playback = step_proxy.playback.lock().clone();
     if let Some(playback) = playback {
         let account = &step_proxy.traffic.account;
-        return playback.respond(account, request, call).await;
+        return playback
+            .respond(account, request, call)
+            .await
+            .ok_or(Unanswered::Reset);
     }
     record.invocation = api.invocation_id(&request).map(str::to_owned);
     let (caller, response) = oneshot::channel();

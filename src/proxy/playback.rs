@@ -7,7 +7,6 @@ use bytes::Bytes;
 use http::{Request, Response};
 use parking_lot::Mutex;
 
-use super::exchange::Unanswered;
 use crate::api::{Call, Reply, StandardError};
 use crate::backend::{Account, Caller};
 
@@ -37,13 +36,14 @@ impl Playback {
         self.forwarded.lock().clone()
     }
 
+    /// `None` if the request cannot be understood or answered, so that its connection is to be reset.
     pub(super) async fn respond(
         &self,
         account: &Account,
         request: Request<Bytes>,
         call: Option<Call>,
-    ) -> Result<Response<Bytes>, Unanswered> {
-        let call = call.ok_or(Unanswered::Reset)?;
+    ) -> Option<Response<Bytes>> {
+        let call = call?;
         let reply = if !call.operation.is_read() {
             Reply::Forbidden("an experiment only reads".into())
         } else if let Some(prepared) = self.prepared_for(&call) {
@@ -52,13 +52,11 @@ impl Playback {
             self.forward(account, request, &call).await
         };
         if let Reply::Responded { response, .. } = reply {
-            return Ok(response);
+            return Some(response);
         }
         // An SDK does not retry a denial, so the provider ends its read at once.
         let denial = call.operation.standard_error(StandardError::Deny);
-        Ok(call
-            .operation
-            .encode_error(&denial.ok_or(Unanswered::Reset)?))
+        Some(call.operation.encode_error(&denial?))
     }
 
     fn prepared_for(&self, call: &Call) -> Option<&PlayedRead> {

@@ -15,7 +15,7 @@ use crate::api::Call;
 use crate::check;
 use crate::engine::Command;
 use crate::history::{ChangeKind, Event, Expect, Outcome, StepId, StepInfo};
-use crate::model::{Action, Reach, Verb};
+use crate::model::{Action, Language, Reach, Verb};
 use crate::program::ResourceEdit;
 use crate::proxy::Faults;
 
@@ -95,8 +95,12 @@ impl Comparison<'_> {
         planned: &Outcome,
         unplanned: &[Unplanned],
     ) -> Result<()> {
-        // The destroy is targeted at the resources that were updated in place.
-        let mut reach = Reach::default();
+        // The destroy is targeted at the resources that were updated in place. Terraform destroys their dependents too,
+        // and Pulumi must be asked to.
+        let mut reach = Reach {
+            has_dependents: command.config.program.language == Language::Pulumi,
+            ..Reach::default()
+        };
         for change in planned.plan.iter().flatten() {
             if change.kind == ChangeKind::Update {
                 reach.targets.push(change.address.clone());

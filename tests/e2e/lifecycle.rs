@@ -163,7 +163,7 @@ fn an_empty_element_that_the_provider_drops_is_found_and_confirmed() {
 }
 
 #[test]
-fn a_pulumi_project_gets_the_trials_that_need_no_edit_and_is_told_of_the_others() {
+fn a_pulumi_project_gets_trials_of_every_kind_that_needs_no_fault() {
     let project = Project::new();
     project.write("program/Pulumi.yaml", "name: app\nruntime: python\n");
     let program = "import pulumi_aws as aws\n\nuser = aws.iam.User('it', name='app', tags={'team': 'red'})\n\
@@ -172,17 +172,17 @@ fn a_pulumi_project_gets_the_trials_that_need_no_edit_and_is_told_of_the_others(
     let flags = [
         "--no-confirm",
         "--from=aws=5.45.0",
-        "--filter=import/aws_iam_user.it",
+        "--filter=import/aws_iam_user.it/by-id",
+        "--filter=change/aws_iam_user.it/alter",
+        "--filter=unknown-alone/tags",
         "--filter=/changed",
         "--filter=empty-page",
         "--filter=upgrade/aws_iam_user.it/plan::",
     ];
     let ran = project.finish(&mut project.explore(project.path("program"), &flags));
-    assert!(
-        ran.text
-            .contains("change and value trials: they need a Terraform program")
-    );
-    for kind in ["drift/", "answer/", "import/", "upgrade/"] {
+    for kind in [
+        "drift/", "answer/", "import/", "upgrade/", "change/", "value/",
+    ] {
         assert!(
             passed(&ran).iter().any(|name| name.starts_with(kind)),
             "no {kind} trial passed"
@@ -276,7 +276,12 @@ fn a_write_only_argument_costs_no_trial() {
         let program = format!(
             "resource \"aws_ssm_parameter\" \"p\" {{\n  name = var.prefix\n  type = \"SecureString\"\n{arguments}\n}}\n"
         );
-        listed(&program, &["--trials=change,value"]).len()
+        // Each argument of the program's has one trial in which it alone is unknown, so those are not counted.
+        let names = listed(&program, &["--trials=change,value"]);
+        names
+            .iter()
+            .filter(|name| !name.contains("/unknown-alone/"))
+            .count()
     };
     let stored = count("value = \"planted-value\"");
     assert!(stored > 0);

@@ -8,9 +8,9 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::focus::Focus;
-use crate::explore::batch::{Script, Variation};
+use crate::explore::batch::{ImportBy, Script, Variation};
 use crate::explore::plan::PlannedTrial;
-use crate::explore::scenario::{ImportBy, Scenario};
+use crate::explore::scenario::Scenario;
 use crate::history::TrialKind;
 
 const RANK: u32 = 2;

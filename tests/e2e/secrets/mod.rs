@@ -88,8 +88,11 @@ fn a_run_that_is_interrupted_or_killed_in_the_middle_of_an_apply_stores_no_secre
             ),
             project.write("out/run.md", "# stackquake\n\n```\nan earlier run"),
         );
-        let mut command =
-            project.command(project.path("suite.yaml"), &["--real-time", "--verbose"]);
+        // With no rehearsal, the first calls are those of the case itself.
+        let mut command = project.command(
+            project.path("suite.yaml"),
+            &["--real-time", "--verbose", "--no-learning"],
+        );
         let mut run = command
             .arg("--junit")
             .arg(junit)
