@@ -4,6 +4,7 @@ use super::timeline::{Step, Timeline};
 use super::update::without_indexes;
 use crate::history::{CallRecord, Diagnostic};
 use crate::model::Action;
+use crate::support::has_word;
 
 /// An error of a command, with the reason why the provider may not give it.
 pub(super) struct WrongRefusal<'a> {
@@ -50,7 +51,17 @@ fn of_unknown_value<'a>(
     if !control.succeeded() || !(control.is(Action::Plan) || control.is(Action::Apply)) {
         return None;
     }
-    let places: Vec<String> = unknown.iter().map(|path| without_indexes(path)).collect();
+    let mut places: Vec<String> = unknown.iter().map(|path| without_indexes(path)).collect();
+    // Of several unknown arguments, those that the error names make the same finding as they would alone.
+    let is_named = |place: &String| {
+        place
+            .rsplit('.')
+            .next()
+            .is_some_and(|name| has_word(&error.message, name))
+    };
+    if places.iter().any(is_named) {
+        places.retain(is_named);
+    }
     let claim = format!(
         "it accepts {} as a literal, and refuses the same value while it is unknown until apply",
         places.join(", ")

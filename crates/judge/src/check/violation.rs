@@ -144,13 +144,14 @@ fn place_of(path: &[String]) -> String {
 
 /// Names the odd value that a plan adds, if it adds one that the state lacks.
 fn oddity_of(difference: &Difference) -> Option<&'static str> {
-    if !difference.before.is_null() || difference.path.len() < 2 {
+    if difference.path.len() < 2 {
         return None;
     }
-    match &difference.after {
-        Value::Null => Some("null"),
-        Value::String(text) if text.is_empty() => Some("empty"),
-        Value::Object(_) => Some("empty-block"),
+    match (&difference.before, &difference.after) {
+        (Value::Null, Value::Null) => Some("null"),
+        // In a set, an empty text comes first, and so takes the position of another element.
+        (_, Value::String(text)) if text.is_empty() => Some("empty"),
+        (Value::Null, Value::Object(_)) => Some("empty-block"),
         _ => None,
     }
 }

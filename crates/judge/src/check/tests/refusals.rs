@@ -30,6 +30,19 @@ fn a_value_that_was_accepted_as_a_literal_must_be_accepted_while_it_is_unknown()
 }
 
 #[test]
+fn of_several_unknown_arguments_the_signature_has_the_one_that_the_error_names() {
+    let mut case = applied();
+    refused_plan(&mut case, &["path", "name"])
+        .with(|step| step.info.made_unknown = step.info.edited.clone());
+    assert!(
+        case.judge().findings[0]
+            .signature
+            .0
+            .ends_with("(unknown-value) at=name")
+    );
+}
+
+#[test]
 fn a_refusal_is_clean_if_the_edit_changed_more_or_no_command_accepted_the_literal() {
     assert_eq!(
         refused_plan(&mut applied(), &["path", "name"]).findings(),

@@ -182,3 +182,17 @@ fn two_unstable_arguments_in_one_block_have_signatures_of_their_own() {
     assert!(!signature("spec.0.image").covers(&signature("spec.0.policy")));
     assert_eq!(signature("spec.0.image"), signature("spec.1.image"));
 }
+
+#[test]
+fn an_empty_element_is_in_the_signature_wherever_it_stands_in_its_set() {
+    let mut case = applied();
+    case.plan().plans(Update, "role.a");
+    case.differs("spec.0.types.0", json!("a"), json!(""))
+        .differs("spec.0.types.1", Value::Null, json!("a"));
+    assert!(
+        case.judge().findings[0]
+            .signature
+            .0
+            .contains("at=spec.types:empty")
+    );
+}
