@@ -231,3 +231,16 @@ fn bisect_names_the_release_that_fixed_report_5() {
     assert_eq!(ran.code, 0);
     assert!(ran.text.contains("fixed in aws 5.46.0"));
 }
+
+/// Each case lists its bug as known, and is followed by a control that must pass.
+#[test]
+fn the_newest_providers_still_have_the_bugs_that_the_manual_lists() {
+    let project = Project::new();
+    let ran = project.finish(&mut project.command("suites/live", &[]));
+    assert_eq!(ran.code, 0);
+    assert!(
+        ran.verdicts()
+            .chunks(2)
+            .all(|pair| pair == ["known", "pass"])
+    );
+}

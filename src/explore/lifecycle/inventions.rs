@@ -85,13 +85,11 @@ impl Inventions<'_, '_> {
             .into_iter()
             .filter(|block| !own.contains(block))
         {
-            let Some(original) = own
-                .last()
-                .filter(|_| !self.sampler.borrowed_blocks(list).contains(block))
-            else {
+            if own.is_empty() || self.sampler.borrowed_blocks(list).contains(block) {
                 self.add_block(list, block);
                 continue;
-            };
+            }
+            let original = own[own.len() - 1];
             let path = config::child(list, own.len() - 1);
             for (name, value) in block.as_object().into_iter().flatten() {
                 if original[name] != *value {

@@ -92,10 +92,12 @@ impl<'a> UnmappedDrift<'_, 'a> {
 
     /// The first resource in state that the out-of-band call names.
     fn named(&self) -> Option<StackEntry<'a>> {
-        self.step
-            .before
-            .entries()
-            .find(|resource| self.call.names_entry(resource.entry))
+        self.all_named().next()
+    }
+
+    fn all_named(&self) -> impl Iterator<Item = StackEntry<'a>> {
+        let resources = self.step.before.entries();
+        resources.filter(|resource| self.call.names_entry(resource.entry))
     }
 
     fn has_altered(&self, object: &ObjectId) -> bool {
@@ -118,8 +120,15 @@ impl<'a> UnmappedDrift<'_, 'a> {
     /// The resource that the out-of-band call changed. `None` if nothing shows that the call changed a resource.
     fn changed_resource(&self) -> Option<StackEntry<'a>> {
         let named = self.named()?;
-        if is_read_back(self.timeline, self.call, self.judged_at) {
-            return Some(named);
+        let calls = &self.judged_at.calls;
+        if is_read_back(self.timeline, self.call, calls) {
+            // A call may name a parent too, so the resource whose own reads show the change comes first.
+            let reads_it = |resource: &StackEntry<'_>| {
+                let mut own_calls = calls.clone();
+                own_calls.retain(|call| call.owner() == Some(&resource.entry.address));
+                is_read_back(self.timeline, self.call, &own_calls)
+            };
+            return self.all_named().find(reads_it).or(Some(named));
         }
         // A trial makes its own change up, and the emulator may have ignored it.
         if self
@@ -138,12 +147,7 @@ impl<'a> UnmappedDrift<'_, 'a> {
             return Some(named);
         }
         // Resources often share a name, so the first one that the call names need not be the one that it changed.
-        let mut all_named = self
-            .step
-            .before
-            .entries()
-            .filter(|resource| self.call.names_entry(resource.entry));
-        all_named.find(|resource| {
+        self.all_named().find(|resource| {
             resource
                 .entry
                 .claims
@@ -178,9 +182,9 @@ fn closeness(drift: &CallRecord, write: &CallRecord) -> Closeness {
     }
 }
 
-/// Whether the calls of `plan` show the out-of-band `change`: they have a value that only `change` had set, or they no
+/// Whether a plan's `calls` show the out-of-band `change`: they have a value that only `change` had set, or they no
 /// longer return a value that `change` cleared.
-fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, plan: &Step<'_>) -> bool {
+fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, calls: &[&CallRecord]) -> bool {
     let all_calls = timeline
         .steps
         .iter()
@@ -189,14 +193,11 @@ fn is_read_back(timeline: &Timeline<'_>, change: &CallRecord, plan: &Step<'_>) -
     wire::scalars(&change.params).iter().any(|sent| {
         if sent.value == "" {
             let was_set = earlier.iter().any(|call| returns_some(call, sent.name()));
-            let is_still_set = plan
-                .calls
-                .iter()
-                .any(|call| returns_some(call, sent.name()));
-            return was_set && !plan.calls.is_empty() && !is_still_set;
+            let is_still_set = calls.iter().any(|call| returns_some(call, sent.name()));
+            return was_set && !calls.is_empty() && !is_still_set;
         }
         !earlier.iter().any(|call| has_value(call, sent))
-            && plan.calls.iter().any(|call| has_value(call, sent))
+            && calls.iter().any(|call| has_value(call, sent))
     })
 }
 

@@ -196,3 +196,24 @@ fn an_empty_element_is_in_the_signature_wherever_it_stands_in_its_set() {
             .contains("at=spec.types:empty")
     );
 }
+
+#[test]
+fn a_missed_change_is_that_of_the_resource_which_reads_it_and_not_of_its_parent() {
+    let mut case = Case::default();
+    for (address, id) in [("cluster.a", "main-cluster"), ("service.a", "web-service")] {
+        case.apply()
+            .saves(address, "")
+            .with_entry(|entry| entry.id = Some(id.into()));
+    }
+    let change = json!({ "Cluster": "main-cluster", "Service": "web-service", "Mode": "gradual" });
+    case.cloud().exchange("UpdateService", change, json!({}));
+    case.plan().exchange(
+        "GetService",
+        json!({ "Service": "web-service" }),
+        json!({ "Mode": "gradual" }),
+    );
+    assert_eq!(
+        case.findings(),
+        ["missed-drift service.a provider <- cloud UpdateService"]
+    );
+}
