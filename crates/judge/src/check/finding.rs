@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::signature::{Setting, Signature};
 use crate::history::FindingKind::*;
 use crate::history::{FindingKind, Seconds, StepId};
-use crate::model::ObjectId;
+use crate::model::{ObjectId, Site};
 use crate::support::Place;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +47,9 @@ pub struct Finding {
     pub step: StepId,
     pub object: Option<ObjectId>,
     pub place: Option<Place>,
+    /// Where in the provider's source the finding arises, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub site: Option<Site>,
     /// A panic's stack.
     pub detail: Option<String>,
     pub timeline: Vec<KeyEvent>,
@@ -110,6 +113,7 @@ impl Finding {
             step: 0,
             object: None,
             place: None,
+            site: None,
             detail: None,
             timeline: Vec::new(),
             consequences: Vec::new(),

@@ -217,6 +217,7 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         rests_on_guess: ruling.rests_on_guess,
         signature: Signature::of(step, &cause, &setting, trigger),
         setting,
+        site: None,
         not_compared: false,
         of_old_build: crash::is_of_old_build(timeline, step),
         fault: trigger.map(Cause::of),
