@@ -1,15 +1,21 @@
 //! A target: a provider of an HTTP API, and the real server that it is tested against.
 
+use std::io;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use crate::model::{ProviderAddress, Version, filter};
+use crate::model::{ProviderAddress, Source, Version, filter};
 use crate::support::{plain_text, random_letters, template};
 
 /// The credential of every server that this run starts. It is good for nothing once the run has ended.
 static TOKEN: LazyLock<String> = LazyLock::new(|| random_letters(32));
+
+/// The placeholders for the path and the text of the certificate that the proxy's own certificates are signed with.
+const CA_FILE: &str = "{{ ca_file }}";
+const CA_PEM: &str = "{{ ca_pem }}";
 
 pub type Targets = Vec<Arc<Target>>;
 pub type Settings = Vec<(String, String)>;
@@ -54,8 +60,8 @@ pub struct Target {
 
 #[derive(Debug)]
 pub struct Process {
-    /// The name and the version of the conda-forge package that holds the program.
-    pub package: Option<(String, Version)>,
+    /// The name of the conda-forge package that holds the program, and which version to install on this machine.
+    pub package: Option<(String, Source)>,
     pub program: String,
     pub arguments: Vec<String>,
     /// The paths that must be readable before the process starts.
@@ -137,11 +143,30 @@ impl Target {
         plain_text(&self.fill(&text.into(), more))
     }
 
-    /// The environment variables that point the provider at the proxy, with their placeholders filled in.
+    /// The environment variables that point the provider at the proxy, with their placeholders filled in. A run's
+    /// certificate is made after its cases are read, so `with_certificate` fills in the placeholders for that.
     pub fn provider_environment(&self) -> Settings {
+        let kept = |name: &str| match name {
+            "ca_file" => Some(CA_FILE.into()),
+            "ca_pem" => Some(CA_PEM.into()),
+            _ => None,
+        };
         self.environment
             .iter()
-            .map(|(name, text)| (name.clone(), self.fill_text(text, &|_| None)))
+            .map(|(name, text)| (name.clone(), self.fill_text(text, &kept)))
             .collect()
     }
+}
+
+/// Fills the path and the text of the certificate at `file` into the variables of a provider. A provider needs these on
+/// macOS, where Go before 1.27 ignores `SSL_CERT_FILE`.
+pub fn with_certificate(environment: &Settings, file: &Path) -> io::Result<Settings> {
+    let mut filled = environment.clone();
+    for (_, value) in &mut filled {
+        *value = value.replace(CA_FILE, &file.to_string_lossy());
+        if value.contains(CA_PEM) {
+            *value = value.replace(CA_PEM, &std::fs::read_to_string(file)?);
+        }
+    }
+    Ok(filled)
 }

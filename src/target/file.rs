@@ -13,13 +13,14 @@ use super::definition::{
     Calls, Finalizer, OpenApi, Process, SecretRule, Settings, Target, Targets,
 };
 use crate::model::schema::fields;
-use crate::model::{Version, is_package_word};
+use crate::model::{Constraint, Source, Version, is_package_word};
 use crate::support::yaml::{self, Fields, Node};
 use crate::support::{Problem, plain_text, template};
 
 /// How many ports a server may name beside its own.
 pub const MOST_NAMED_PORTS: usize = 7;
 const FOR_PROVIDER: [&str; 3] = ["address", "host", "token"];
+const FOR_PROVIDERS_ENVIRONMENT: [&str; 5] = ["address", "host", "token", "ca_file", "ca_pem"];
 const FOR_SERVER: [&str; 4] = ["port", "ports.NAME", "token", "here"];
 
 pub static BUILT_IN: LazyLock<Targets> = LazyLock::new(|| {
@@ -104,7 +105,7 @@ fn target(name: &Node, node: &Node, folder: &Path) -> Result<Target, Problem> {
             .parse()
             .map_err(|error| source.problem(format!("{error}")))?,
         version: provider.read("version", |node| version(node, node.text()?))?,
-        environment: settings(provider.get("environment"), &FOR_PROVIDER)?,
+        environment: settings(provider.get("environment"), &FOR_PROVIDERS_ENVIRONMENT)?,
         arguments,
         remove: globs(provider.get("remove"))?,
         test_variables: each(provider.get("test_variables"), Node::string)?,
@@ -302,7 +303,7 @@ fn process(node: &Node) -> Result<Process, Problem> {
         return Err(problem.hint("name a program"));
     };
     let program = program.string()?;
-    let package = own.read("package", |node| package(node, &program))?;
+    let package = package_for(std::env::consts::ARCH, &own, &program)?;
     let environment = settings(own.get("environment"), &FOR_SERVER)?;
     Ok(Process {
         package,
@@ -310,6 +311,35 @@ fn process(node: &Node) -> Result<Process, Problem> {
         arguments: arguments.iter().map(Node::string).try_collect()?,
         after: each(own.get("after"), path)?,
         environment,
+    })
+}
+
+/// Reads which package holds a process's program, and which version of it a machine of this architecture installs.
+fn package_for(
+    arch: &str,
+    process: &Fields<'_>,
+    program: &str,
+) -> Result<Option<(String, Source)>, Problem> {
+    let on_arm = process.read("on_arm", constraint)?;
+    let Some((name, version)) = process.read("package", |node| package(node, program))? else {
+        return match process.get("on_arm") {
+            Some(node) => Err(node
+                .problem("there is no package to choose a version of")
+                .hint("add `package`")),
+            None => Ok(None),
+        };
+    };
+    let source = match on_arm {
+        Some(constraint) if arch == "aarch64" => Source::Matching(constraint),
+        _ => Source::Version(version),
+    };
+    Ok(Some((name, source)))
+}
+
+fn constraint(node: &Node) -> Result<Constraint, Problem> {
+    node.text()?.parse().map_err(|_| {
+        node.problem("expected a constraint on the package's version")
+            .hint("write one such as \">= 3.6\"")
     })
 }
 
@@ -392,4 +422,31 @@ fn finalizer(node: &Node) -> Result<Finalizer, Problem> {
         call: own.need("call")?.string()?,
         body,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn source_on(arch: &str, entry: &str) -> Result<Source, Problem> {
+        let node = yaml::parse("targets.yaml", entry)?;
+        let process = fields(&node, "an entry of `start`", "target_process")?;
+        let (_, source) = package_for(arch, &process, "etcd")?.unwrap();
+        Ok(source)
+    }
+
+    #[test]
+    fn only_an_arm_machine_takes_the_other_version_of_a_package() {
+        let entry = "{ package: etcd=3.4.16, on_arm: '>= 3.6' }";
+        let pinned = Source::Version("3.4.16".parse().unwrap());
+        let newer = Source::Matching(">= 3.6".parse().unwrap());
+        assert_eq!(source_on("x86_64", entry).unwrap(), pinned);
+        assert_eq!(source_on("aarch64", entry).unwrap(), newer);
+    }
+
+    #[test]
+    fn a_bad_version_for_arm_is_refused_on_every_machine() {
+        assert!(source_on("x86_64", "{ package: etcd=3.4.16, on_arm: newest }").is_err());
+        assert!(source_on("x86_64", "{ on_arm: '>= 3.6' }").is_err());
+    }
 }

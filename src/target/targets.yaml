@@ -6,6 +6,7 @@ vault:
     version: 5.9.0
     environment:
       VAULT_ADDR: "{{ address }}"
+      VAULT_CACERT: "{{ ca_file }}"
       VAULT_TOKEN: "{{ token }}"
       VAULT_TOKEN_NAME: stackquake-provider
     remove: [address, "auth_login*", "ca_cert_*", client_auth, headers, namespace, tls_server_name, token, token_name]
@@ -72,9 +73,9 @@ kubernetes:
     version: 3.1.0
     environment:
       KUBE_HOST: "{{ address }}"
+      KUBE_CLUSTER_CA_CERT_DATA: "{{ ca_pem }}"
       KUBE_TOKEN: "{{ token }}"
     remove: ["client_*", cluster_ca_certificate, "config_*", exec, host, insecure, password, proxy_url, tls_server_name, token, username]
-    test_variables: [KUBE_CLUSTER_CA_CERT_DATA]
   files:
     tokens.csv: "{{ token }},admin,admin,system:masters\n"
     kubeconfig: |
@@ -90,6 +91,8 @@ kubernetes:
       podMaxBackoffSeconds: 1
   start:
     - package: etcd=3.4.16
+      # conda-forge builds only its newer releases for Arm.
+      on_arm: ">= 3.5"
       command:
         - etcd
         - --data-dir=etcd

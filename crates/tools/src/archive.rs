@@ -2,12 +2,14 @@
 //!
 //! An `Install` is an installation in progress: the folder to fill, a scratch folder, a progress bar and a lock.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::Client;
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
@@ -15,12 +17,10 @@ use url::Url;
 
 use super::cache::Install;
 use super::error::{At, Result, ToolError};
-use super::files;
 use super::https::client_builder;
 use super::progress::Progress;
 use super::tool::Tool;
-
-const ATTEMPTS: usize = 3;
+use super::{fetch, files};
 
 /// A client that honours the proxy variables, `SSL_CERT_FILE` and the system's certificates.
 pub(super) fn client() -> Result<Client> {
@@ -41,16 +41,25 @@ pub(super) enum Format {
     Zip,
 }
 
+/// A SHA-256 that a source publishes for an archive.
+pub(super) enum Checksum {
+    /// The digest of the archive's bytes, in hexadecimal.
+    OfFile(String),
+    /// Terraform's `h1` hash, which covers the names and the contents of a zip's files, in base64.
+    OfContents(String),
+}
+
 /// One version of a tool, built for this machine.
 pub(super) struct Archive {
     pub url: Url,
-    pub sha256: String,
+    /// The archive must match one of these. Only a mirror may give none.
+    pub checksums: Vec<Checksum>,
     pub format: Format,
 }
 
 impl Archive {
     /// Downloads, checks and unpacks the archive, and returns the tool's executable in the install's folder. A network
-    /// error is retried, up to `ATTEMPTS` tries in all. A wrong checksum fails at once.
+    /// error is retried after each of `fetch::PAUSES`. A wrong checksum fails at once.
     pub async fn install(
         &self,
         client: &Client,
@@ -58,20 +67,16 @@ impl Archive {
         install: &Install,
     ) -> Result<PathBuf> {
         let file = install.scratch.join("archive");
-        let mut attempt = 1;
-        let actual = loop {
+        let mut pauses = fetch::PAUSES.into_iter();
+        let sha256 = loop {
             match self.download(client, &file, &install.progress).await {
-                Err(ToolError::Network { .. }) if attempt < ATTEMPTS => attempt += 1,
+                Err(ToolError::Network { .. }) if let Some(pause) = pauses.next() => {
+                    tokio::time::sleep(pause).await;
+                }
                 result => break result?,
             }
         };
-        if !actual.eq_ignore_ascii_case(&self.sha256) {
-            return Err(ToolError::Checksum {
-                file: self.name(),
-                expected: self.sha256.clone(),
-                actual,
-            });
-        }
+        self.verify(&file, &sha256).await?;
 
         install.progress.stage("unpacking");
         let format = self.format;
@@ -87,6 +92,31 @@ impl Archive {
         });
         kept.await
             .map_err(|error| ToolError::install(self.name(), &error))
+    }
+
+    /// Fails if checksums are published and the downloaded file, whose SHA-256 is given, matches none of them.
+    async fn verify(&self, file: &Path, sha256: &str) -> Result<()> {
+        let mut result = Ok(());
+        for checksum in &self.checksums {
+            let (expected, actual) = match checksum {
+                Checksum::OfFile(digest) => (digest.to_lowercase(), sha256.to_owned()),
+                Checksum::OfContents(digest) => {
+                    let file = file.to_owned();
+                    let hashed = files::detached(move || hash_of_contents(&file)).await;
+                    let actual = hashed.map_err(|error| ToolError::install(self.name(), &error))?;
+                    (digest.clone(), actual)
+                }
+            };
+            if actual == expected {
+                return Ok(());
+            }
+            result = Err(ToolError::Checksum {
+                file: self.name(),
+                expected,
+                actual,
+            });
+        }
+        result
     }
 
     /// Downloads the archive to `path`, and returns the SHA-256 of the file.
@@ -117,6 +147,26 @@ impl Archive {
             self.url.path()
         )
     }
+}
+
+/// Works out the `h1` hash of a zip: the SHA-256 of a line `DIGEST  NAME` for each entry, in the order of the names.
+fn hash_of_contents(file: &Path) -> io::Result<String> {
+    let mut zip = zip::ZipArchive::new(File::open(file)?)?;
+    let mut digests = BTreeMap::new();
+    let mut buffer = vec![0; 1 << 20];
+    for index in 0..zip.len() {
+        let mut entry = zip.by_index(index)?;
+        let mut digest = Sha256::new();
+        while let length @ 1.. = entry.read(&mut buffer)? {
+            digest.update(&buffer[..length]);
+        }
+        digests.insert(entry.name_raw().to_vec(), hex::encode(digest.finalize()));
+    }
+    let mut summary = Sha256::new();
+    for (name, digest) in digests {
+        summary.update([digest.as_bytes(), b"  ", &name, b"\n"].concat());
+    }
+    Ok(BASE64_STANDARD.encode(summary.finalize()))
 }
 
 /// Extracts the archive `file` into the folder `into`.

@@ -18,8 +18,9 @@ use rattler_solve::{SolverImpl, SolverTask, resolvo};
 use rattler_virtual_packages::{VirtualPackage, VirtualPackageOverrides};
 use reqwest::Client;
 use stackquake_judge::model::Version;
+use url::Url;
 
-use super::archive::{Archive, Format};
+use super::archive::{Archive, Checksum, Format};
 use super::cache::Install;
 use super::error::{Result, ToolError};
 use super::files;
@@ -33,16 +34,20 @@ pub(super) struct Conda {
 }
 
 impl Conda {
-    pub fn new(client: Client, root: &Path) -> Self {
+    /// Makes a client of conda-forge, or of the copy of that channel at `mirror`.
+    pub fn new(client: Client, root: &Path, mirror: Option<&Url>) -> Self {
         let gateway = Gateway::builder()
             .with_client(client.clone())
             .with_cache_dir(root.join("repodata"))
             .with_package_cache(PackageCache::new(root.join("repodata/packages")))
             .finish();
-        let channel = Channel::from_name(
-            CHANNEL,
-            &ChannelConfig::default_with_root_dir(root.to_owned()),
-        );
+        let channel = match mirror {
+            Some(url) => Channel::from_url(url.clone()),
+            None => Channel::from_name(
+                CHANNEL,
+                &ChannelConfig::default_with_root_dir(root.to_owned()),
+            ),
+        };
         Self {
             client,
             gateway,
@@ -129,7 +134,7 @@ fn versioned_archive(record: RepoDataRecord) -> Option<(Version, Archive)> {
     };
     let archive = Archive {
         url: record.url,
-        sha256,
+        checksums: vec![Checksum::OfFile(sha256)],
         format,
     };
     Some((version, archive))

@@ -2,11 +2,15 @@
 //!
 //! `docs/tools.md` has the command that writes the file.
 
+use std::env::consts::{ARCH, OS};
+
 use sha2::{Digest, Sha256};
 
 pub(super) const MOTO: &str = "5.2.7";
 pub(super) const PYTHON: &str = "3.12";
-pub(super) const LOCK: &str = include_str!("moto.lock");
+const LOCK: &str = include_str!("moto.lock");
+/// Pins older versions of the packages in `LOCK` that have no wheel for an Intel Mac, and would need a compiler there.
+const INTEL_MAC_LOCK: &str = include_str!("moto_intel_mac.lock");
 
 /// The services that providers still call, and that botocore has dropped.
 pub(super) const RETIRED_SERVICES: [&str; 5] = [
@@ -21,7 +25,21 @@ pub(super) const RETIRED_LOCK: &str = include_str!("retired_models.lock");
 
 /// moto's version with a digest of the lock files, so that a new lock file gets a new environment.
 pub(super) fn moto_version() -> String {
-    with_digest(MOTO, &[PYTHON, LOCK])
+    with_digest(MOTO, &[PYTHON, &requirements(OS, ARCH)])
+}
+
+/// The lines that pin the emulator's environment on a platform, which is named as in `std::env::consts`.
+pub(super) fn requirements(os: &str, arch: &str) -> String {
+    let mut requirements = LOCK.to_owned();
+    if (os, arch) != ("macos", "x86_64") {
+        return requirements;
+    }
+    for line in INTEL_MAC_LOCK.lines() {
+        if let Some((package, _)) = line.split_once("==") {
+            requirements = requirements.replace(&requirement_of(package), "");
+        }
+    }
+    requirements + INTEL_MAC_LOCK
 }
 
 /// botocore's version with a digest of the retired models that are added to its own.
@@ -71,6 +89,17 @@ mod tests {
                 .all(|line| line.contains("==") || line.starts_with("    --hash=sha256:"))
         );
         assert!(!LOCK.contains('/'));
+    }
+
+    #[test]
+    fn an_intel_mac_gets_each_package_once() {
+        let packages = |lock: &str| {
+            let pins = lock.lines().filter_map(|line| line.split_once("=="));
+            let mut names: Vec<_> = pins.map(|(name, _)| name.to_owned()).collect();
+            names.sort();
+            names
+        };
+        assert_eq!(packages(&requirements("macos", "x86_64")), packages(LOCK));
     }
 
     #[test]

@@ -12,7 +12,7 @@ use tokio::process::Command;
 use super::cache::Install;
 use super::conda::Conda;
 use super::error::{At, Result, ToolError};
-use super::moto_lock::{self, LOCK, PYTHON};
+use super::moto_lock::{self, PYTHON};
 use super::tool::Tool;
 
 pub(super) const UV: &str = "uv 0.12.*";
@@ -114,7 +114,8 @@ impl DataPackage {
 
 /// Installs Python and moto in the install's folder, checks that moto can be imported, and returns the interpreter.
 pub(super) async fn install_moto(conda: &Conda, install: &Install) -> Result<PathBuf> {
-    create(conda, &install.folder, "moto", LOCK, install).await?;
+    let locked = moto_lock::requirements(env::consts::OS, env::consts::ARCH);
+    create(conda, &install.folder, "moto", &locked, install).await?;
     // Importing moto also compiles the part of the standard library that the server loads.
     install.progress.stage("checking");
     let interpreter = install.folder.join("bin/python");
@@ -183,6 +184,7 @@ pub(super) fn pip_install(prefix: &Path, requirements: &str, install: &Install) 
         "pip",
         "install",
         "--no-config",
+        "--no-python-downloads",
         "--quiet",
         "--no-deps",
         "--link-mode=hardlink",

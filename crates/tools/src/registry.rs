@@ -1,15 +1,13 @@
 //! A client of Terraform's provider registry protocol.
 
-use reqwest::{Client, StatusCode};
+use reqwest::Client;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use stackquake_judge::model::{ProviderAddress, Version};
 use url::Url;
 
-use super::archive::{Archive, Format};
+use super::archive::{Archive, Checksum, Format};
 use super::error::{Result, ToolError};
-
-pub(super) const PUBLIC: &str = "https://registry.terraform.io";
+use super::fetch;
 
 #[derive(Deserialize)]
 struct Services {
@@ -73,7 +71,7 @@ impl<'a> Registry<'a> {
             None => public.to_owned(),
         };
         let discovery = discovery_url(&host)?;
-        let services: Services = get(client, &discovery)
+        let services: Services = fetch::json(client, &discovery)
             .await
             .map_err(|error| failed(&discovery, error))?;
         let path = format!(
@@ -91,9 +89,9 @@ impl<'a> Registry<'a> {
     /// The versions built for this machine; none if the registry has no such provider.
     pub async fn versions(&self) -> Result<Vec<Version>> {
         let url = join(&self.base, "versions")?;
-        let releases = match get::<Listing>(self.client, &url).await {
-            Ok(listing) => listing.versions,
-            Err(error) if error.status() == Some(StatusCode::NOT_FOUND) => Vec::new(),
+        let releases = match fetch::json_if_present::<Listing>(self.client, &url).await {
+            Ok(Some(listing)) => listing.versions,
+            Ok(None) => Vec::new(),
             Err(error) => return Err(failed(&url, error)),
         };
         Ok(releases
@@ -107,12 +105,12 @@ impl<'a> Registry<'a> {
     pub async fn archive(&self, version: &Version) -> Result<Archive> {
         let (os, arch) = platform();
         let url = join(&self.base, &format!("{version}/download/{os}/{arch}"))?;
-        let package: Package = get(self.client, &url)
+        let package: Package = fetch::json(self.client, &url)
             .await
             .map_err(|error| failed(&url, error))?;
         Ok(Archive {
             url: join(&url, &package.download_url)?,
-            sha256: package.shasum,
+            checksums: vec![Checksum::OfFile(package.shasum)],
             format: Format::Zip,
         })
     }
@@ -141,17 +139,6 @@ pub(super) fn platform() -> (&'static str, &'static str) {
         same => same,
     };
     (go(std::env::consts::OS), go(std::env::consts::ARCH))
-}
-
-/// Fetches a URL and parses the response as JSON. An HTTP error status is an error.
-async fn get<T: DeserializeOwned>(client: &Client, url: &Url) -> reqwest::Result<T> {
-    client
-        .get(url.clone())
-        .send()
-        .await?
-        .error_for_status()?
-        .json()
-        .await
 }
 
 fn join(base: &Url, reference: &str) -> Result<Url> {

@@ -1,7 +1,7 @@
-//! Looks for a published version of a tool: on conda-forge, then in the provider's registry.
+//! Looks for a published version of a tool: on conda-forge, then in the provider's registry or mirror.
 //!
 //! A `Source` says which build is wanted: the default, a version, a version constraint or a path. A *place* is
-//! conda-forge or a registry.
+//! conda-forge, a registry or a mirror of providers.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -13,14 +13,23 @@ use stackquake_judge::model::{ProviderAddress, Source, Version};
 use super::archive::{self, Archive};
 use super::conda::{self, Conda};
 use super::error::{Result, ToolError};
+use super::mirror::Mirror;
 use super::registry::Registry;
+use super::sources::Sources;
 use super::tool::Tool;
 
 /// The clients for conda-forge and for providers' registries. None is created while the cache has every tool needed.
 pub(super) struct Remote {
     pub client: Client,
     pub conda: Conda,
-    registry: String,
+    sources: Sources,
+}
+
+/// What the place that is asked after conda-forge has of one provider.
+enum Listing<'a> {
+    /// A registry, with the versions that it has for this machine.
+    Registry(Registry<'a>, Vec<Version>),
+    Mirror(Mirror<'a>),
 }
 
 /// What a search for a version has seen so far, which is kept for the error if the search finds nothing.
@@ -33,12 +42,12 @@ struct Search {
 }
 
 impl Remote {
-    pub fn new(root: &Path, registry: &str) -> Result<Self> {
+    pub fn new(root: &Path, sources: &Sources) -> Result<Self> {
         let client = archive::client()?;
         Ok(Self {
-            conda: Conda::new(client.clone(), root),
+            conda: Conda::new(client.clone(), root, sources.conda_mirror.as_ref()),
             client,
-            registry: registry.to_owned(),
+            sources: sources.clone(),
         })
     }
 
@@ -61,10 +70,15 @@ impl Remote {
         }
         if let Tool::Provider(address) = tool {
             match self.listing(address).await {
-                Ok((registry, versions)) => {
+                Ok(Listing::Registry(registry, versions)) => {
                     if let Some(version) = search.newest("the registry", versions, source) {
                         let archive = registry.archive(&version).await?;
                         return Ok((version, archive));
+                    }
+                }
+                Ok(Listing::Mirror(mirror)) => {
+                    if let Some(found) = search.newest_in_mirror(&mirror, source).await? {
+                        return Ok(found);
                     }
                 }
                 Err(error) if error.is_bad_input() => return Err(error),
@@ -83,19 +97,25 @@ impl Remote {
         let Tool::Provider(address) = tool else {
             return on_conda;
         };
-        let Ok((_, in_registry)) = self.listing(address).await else {
-            return on_conda;
+        let listed = match self.listing(address).await {
+            Ok(Listing::Registry(_, versions)) => versions,
+            Ok(Listing::Mirror(mirror)) => mirror.versions(),
+            Err(_) => return on_conda,
         };
         let mut versions = on_conda.unwrap_or_default();
-        versions.extend(in_registry);
+        versions.extend(listed);
         Ok(versions)
     }
 
-    /// The provider's registry, and the versions that it has for this machine.
-    async fn listing(&self, address: &ProviderAddress) -> Result<(Registry<'_>, Vec<Version>)> {
-        let registry = Registry::discover(&self.client, &self.registry, address).await?;
+    /// Lists a provider's versions in the user's mirror if there is one, and otherwise in the provider's registry.
+    async fn listing(&self, address: &ProviderAddress) -> Result<Listing<'_>> {
+        if let Some(base) = &self.sources.provider_mirror {
+            let mirror = Mirror::open(&self.client, base, address).await?;
+            return Ok(Listing::Mirror(mirror));
+        }
+        let registry = Registry::discover(&self.client, &self.sources.registry, address).await?;
         let versions = registry.versions().await?;
-        Ok((registry, versions))
+        Ok(Listing::Registry(registry, versions))
     }
 }
 
@@ -115,6 +135,23 @@ impl Search {
         self.responded.push(place);
         self.versions.extend(versions);
         newest
+    }
+
+    /// Finds the newest version that `source` allows and that the mirror has for this machine, with its archive.
+    async fn newest_in_mirror(
+        &mut self,
+        mirror: &Mirror<'_>,
+        source: &Source,
+    ) -> Result<Option<(Version, Archive)>> {
+        self.responded.push("the mirror");
+        for version in mirror.versions().into_iter().rev() {
+            if !source.allows(&version) {
+                self.versions.insert(version);
+            } else if let Some(archive) = mirror.archive(&version).await? {
+                return Ok(Some((version, archive)));
+            }
+        }
+        Ok(None)
     }
 
     /// The error for a search that found nothing. If no place could be reached, this is the first network error.

@@ -21,8 +21,9 @@ use super::error::{At, Result, ToolError};
 use super::progress::Progress;
 use super::python::{self, Python};
 use super::remote::Remote;
+use super::sources::Sources;
 use super::tool::Tool;
-use super::{files, local, moto_lock, pulumi, pulumi_lock, registry};
+use super::{files, local, moto_lock, pulumi, pulumi_lock};
 
 type Resolution = Arc<OnceCell<Result<Binary>>>;
 
@@ -30,7 +31,7 @@ type Resolution = Arc<OnceCell<Result<Binary>>>;
 /// out cannot be pruned until the toolchain is dropped.
 pub struct Toolchain {
     root: PathBuf,
-    registry: String,
+    sources: Sources,
     remote: OnceLock<Result<Remote>>,
     resolved: Mutex<HashMap<(Tool, Source), Resolution>>,
     in_use: Mutex<Vec<Lock>>,
@@ -41,18 +42,19 @@ impl Toolchain {
     pub fn open() -> Result<Self> {
         let root = cache_folder()?;
         let root = std::path::absolute(&root).at(&root)?;
-        let registry = match variable("STACKQUAKE_REGISTRY") {
-            Some(url) => url.to_string_lossy().into_owned(),
-            None => registry::PUBLIC.to_owned(),
-        };
-        Ok(Self::at(root, registry))
+        let sources = Sources::read(|name| Some(variable(name)?.to_string_lossy().into_owned()))?;
+        Ok(Self::with_sources(root, sources))
     }
 
     /// Opens the cache at the absolute path `root`. `registry` is the URL that stands for the public registry.
     pub fn at(root: PathBuf, registry: String) -> Self {
+        Self::with_sources(root, Sources::with_registry(registry))
+    }
+
+    pub(super) fn with_sources(root: PathBuf, sources: Sources) -> Self {
         Self {
             root,
-            registry,
+            sources,
             remote: OnceLock::new(),
             resolved: Mutex::default(),
             in_use: Mutex::default(),
@@ -317,7 +319,7 @@ impl Toolchain {
     /// The network clients, which are created on first use.
     fn remote(&self) -> Result<&Remote> {
         self.remote
-            .get_or_init(|| Remote::new(&self.root, &self.registry))
+            .get_or_init(|| Remote::new(&self.root, &self.sources))
             .as_ref()
             .map_err(Clone::clone)
     }

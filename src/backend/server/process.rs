@@ -18,7 +18,6 @@ use tokio::process::Command;
 use super::cluster::{Cluster, write_signer};
 use super::link::Link;
 use crate::api::rest::Description;
-use crate::model::Source;
 use crate::support::{Reaper, Role, Session, clean_command, keep_offline, shortened};
 use crate::target::file::MOST_NAMED_PORTS;
 use crate::target::{OpenApi, Process, Target};
@@ -50,14 +49,14 @@ pub async fn programs_of(
     toolchain: &Toolchain,
 ) -> Result<Vec<PathBuf>, ToolError> {
     let each = target.start.iter().map(async |process| {
-        let Some((package, version)) = process.package.clone() else {
+        let Some((package, source)) = process.package.clone() else {
             return Ok(process.program.clone().into());
         };
         let tool = Tool::Server {
             package,
             program: process.program.clone(),
         };
-        Ok(toolchain.get(&tool, &Source::Version(version)).await?.path)
+        Ok(toolchain.get(&tool, &source).await?.path)
     });
     futures::future::try_join_all(each.collect_vec()).await
 }

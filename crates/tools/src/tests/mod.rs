@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use self::stand_in::StandIn;
+use super::sources::Sources;
 use super::*;
 use stackquake_judge::model::Source;
 
@@ -29,6 +30,17 @@ impl World {
 
     fn run(&self) -> Toolchain {
         Toolchain::at(self.cache.path().to_owned(), self.registry.url.clone())
+    }
+
+    /// A run that has both mirrors, and a registry that cannot be used.
+    fn run_with_mirrors(&self) -> Toolchain {
+        let url = |path| format!("{}/{path}/", self.registry.url).parse().ok();
+        let sources = Sources {
+            registry: String::new(),
+            conda_mirror: url("channel"),
+            provider_mirror: url("providers"),
+        };
+        Toolchain::with_sources(self.cache.path().to_owned(), sources)
     }
 
     fn downloads(&self) -> usize {
@@ -171,6 +183,59 @@ async fn a_registry_that_is_down_is_not_the_users_mistake() {
         !error.is_bad_input() && error.to_string().contains("could not reach the registry"),
         "{error}"
     );
+}
+
+#[tokio::test]
+async fn each_request_to_a_registry_is_tried_again_after_a_passing_failure() {
+    let world = World::new().await;
+    world.registry.state.flaky.store(true, SeqCst);
+    let binary = widget(&world.run(), exactly("1.0.0")).await;
+    assert_eq!(content(binary), "1.0.0");
+}
+
+#[tokio::test]
+async fn a_provider_that_the_registry_lacks_is_asked_for_once() {
+    let world = World::new().await;
+    let address = "acme/gadget".parse().unwrap();
+    let missing = world.run().provider(&address, &Source::Default).await;
+    assert_bad_input(missing, "found no acme/gadget");
+    // One request finds the registry's services, and the other lists the versions.
+    assert_eq!(world.registry.state.requests.load(SeqCst), 2);
+}
+
+#[tokio::test]
+async fn a_mirror_gives_the_newest_version_that_it_has_for_this_platform() {
+    let world = World::new().await;
+    let binary = widget(&world.run_with_mirrors(), Source::Default).await;
+    assert_eq!(content(binary), "1.1.0");
+}
+
+#[tokio::test]
+async fn a_mirrors_archive_must_have_its_hash() {
+    let world = World::new().await;
+    let result = widget(&world.run_with_mirrors(), exactly("1.0.0")).await;
+    assert!(matches!(result, Err(ToolError::Checksum { .. })));
+}
+
+#[tokio::test]
+async fn a_version_that_a_mirror_lacks_names_the_nearest() {
+    let world = World::new().await;
+    assert_bad_input(
+        widget(&world.run_with_mirrors(), exactly("2.2.0")).await,
+        "in the mirror\n  hint: the nearest versions are 1.0.0, 1.1.0",
+    );
+}
+
+#[tokio::test]
+async fn a_conda_mirror_serves_both_the_index_and_the_packages() {
+    let world = World::new().await;
+    let run = world.run_with_mirrors();
+    let result = run.engine("opentofu", &exactly("0.0.7")).await;
+    // The stand-in's package is not the one in its index, so the error shows where the download came from.
+    let Err(ToolError::Checksum { file, .. }) = result else {
+        panic!("{result:?}");
+    };
+    assert!(file.starts_with(&format!("{}/channel/", world.registry.url)));
 }
 
 #[tokio::test]

@@ -3,6 +3,8 @@
 use std::process::Command;
 
 use super::*;
+use crate::cache::Install;
+use crate::conda::Conda;
 use stackquake_judge::model::Source;
 
 async fn toolchain() -> (Toolchain, StandIn) {
@@ -89,4 +91,35 @@ async fn a_version_that_conda_forge_lacks_names_its_neighbours_and_the_unreachab
             .await,
         "did you mean `aws`",
     );
+}
+
+/// Without a wheel, the first run on that platform would need a compiler and the package's own build tools.
+#[tokio::test]
+async fn the_emulators_packages_have_wheels_for_every_released_platform() {
+    let (toolchain, _registry) = toolchain().await;
+    let interpreter = toolchain.python().await.unwrap().interpreter;
+    let conda = Conda::new(archive::client().unwrap(), toolchain.root(), None);
+    let cache = TempDir::new().unwrap();
+    let slot = Slot::new(cache.path(), Tool::Moto, "0.0.0".parse().unwrap());
+    let resolve_all = async |install: Install| {
+        conda
+            .environment(&install.folder, &[python::UV], &install)
+            .await?;
+        for (os, arch, platform) in [
+            ("linux", "aarch64", "aarch64-manylinux_2_28"),
+            ("macos", "aarch64", "aarch64-apple-darwin"),
+            ("macos", "x86_64", "x86_64-apple-darwin"),
+        ] {
+            let locked = moto_lock::requirements(os, arch);
+            let mut uv = python::pip_install(&install.folder, &locked, &install)?;
+            uv.args(["--dry-run", "--require-hashes", "--only-binary=:all:"])
+                .args(["--target=unused", "--python-platform", platform, "--python"])
+                .arg(&interpreter);
+            python::run(&mut uv, platform, &install).await?;
+        }
+        Ok(install.folder.join("bin/uv"))
+    };
+    if let Err(error) = slot.get(resolve_all).await {
+        panic!("{error}");
+    }
 }

@@ -1,4 +1,5 @@
-//! A provider registry on loopback. It has `acme/widget`, whose executable holds its own version.
+//! A provider registry on loopback. It has `acme/widget`, whose executable holds its own version. It is also a mirror of
+//! providers under `/providers/`, and a conda channel under `/channel/`.
 
 use std::io::{Cursor, Write};
 use std::sync::Arc;
@@ -24,12 +25,17 @@ const VERSIONS: [&str; 7] = [
     "3.0.0-beta1",
 ];
 
+/// The hash of the files in the archive of version 1.1.0, by the scheme of Go's `dirhash`, which lock files use.
+const H1_OF_1_1_0: &str = "h1:Wp8ETomFitlxe654jX8PC/N3HnZJ6W5Z110jVtDH/pA=";
+
 #[derive(Default)]
 pub struct State {
     pub requests: AtomicUsize,
     pub downloads: AtomicUsize,
     /// Answers everything with 503.
     pub down: AtomicBool,
+    /// Responds to every other request with 503, starting with the first.
+    pub flaky: AtomicBool,
     pub wrong_checksum: AtomicBool,
     /// Stops the next download halfway, notifies `stalled`, and hangs up on `hang_up`.
     pub stall: AtomicBool,
@@ -72,10 +78,11 @@ async fn serve(mut stream: TcpStream, state: Arc<State>) -> std::io::Result<()> 
         .await?
         .is_some_and(|header| !header.is_empty())
     {}
-    state.requests.fetch_add(1, SeqCst);
+    let earlier_requests = state.requests.fetch_add(1, SeqCst);
+    let is_flaking = state.flaky.load(SeqCst) && earlier_requests.is_multiple_of(2);
     let path = request.split(' ').nth(1).unwrap_or_default();
     let (status, body) = match answer(path, &state) {
-        _ if state.down.load(SeqCst) => (503, Vec::new()),
+        _ if state.down.load(SeqCst) || is_flaking => (503, Vec::new()),
         Some(body) => (200, body),
         None => (404, Vec::new()),
     };
@@ -110,6 +117,15 @@ fn answer(path: &str, state: &State) -> Option<Vec<u8>> {
             });
             json!({ "download_url": format!("/files/{version}"), "shasum": hex::encode(Sha256::digest(published)) })
         }
+        ["providers", "registry.terraform.io", "acme", "widget", file] => mirror_document(file)?,
+        ["channel", subdir, "repodata.json"] => {
+            let record = json!({
+                "name": "opentofu", "version": "0.0.7", "build": "0", "build_number": 0, "subdir": subdir,
+                "sha256": "0".repeat(64),
+            });
+            json!({ "info": { "subdir": subdir }, "packages": { "opentofu-0.0.7-0.tar.bz2": record } })
+        }
+        ["channel", _, "opentofu-0.0.7-0.tar.bz2"] => return Some(b"not the package".to_vec()),
         ["files", version] => {
             state.downloads.fetch_add(1, SeqCst);
             return Some(archive(version));
@@ -117,6 +133,20 @@ fn answer(path: &str, state: &State) -> Option<Vec<u8>> {
         _ => return None,
     };
     Some(document.to_string().into_bytes())
+}
+
+/// A file of the mirror. Version 1.0.0 has the hash of another version, and 2.2.0 is built for another platform.
+fn mirror_document(file: &str) -> Option<serde_json::Value> {
+    let (os, arch) = platform();
+    let release = |os: &str, version: &str| {
+        let package = json!({ "url": format!("/files/{version}"), "hashes": [H1_OF_1_1_0] });
+        json!({ "archives": { format!("{os}_{arch}"): package } })
+    };
+    match file.strip_suffix(".json")? {
+        "index" => Some(json!({ "versions": { "1.0.0": {}, "1.1.0": {}, "2.2.0": {} } })),
+        "2.2.0" => Some(release("plan9", "2.2.0")),
+        version => Some(release(os, version)),
+    }
 }
 
 fn archive(version: &str) -> Vec<u8> {
