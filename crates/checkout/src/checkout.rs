@@ -22,7 +22,7 @@ const MOST_THREADS: usize = 8;
 /// A folder whose `go.mod` needs HashiCorp's plugin SDK, framework or testing module.
 pub struct Checkout {
     pub root: PathBuf,
-    module: String,
+    pub(crate) module: String,
 }
 
 /// Which tests to read, and how.
@@ -100,6 +100,13 @@ impl Checkout {
 
     /// The folders that `go test ./...` would test.
     fn test_folders(&self) -> Vec<PathBuf> {
+        let tests = self.go_files().filter(|file| is_test_file(file));
+        let folders = tests.filter_map(|file| file.parent().map(Path::to_owned));
+        folders.sorted().dedup().collect()
+    }
+
+    /// The Go files of the module's own packages.
+    pub(crate) fn go_files(&self) -> impl Iterator<Item = PathBuf> {
         let is_searched = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
             let is_left_out = name.starts_with(['.', '_'])
@@ -109,12 +116,8 @@ impl Checkout {
         };
         let entries = WalkDir::new(&self.root).into_iter();
         let files = entries.filter_entry(is_searched).flatten();
-        files
-            .filter(|file| is_test_file(file.path()))
-            .filter_map(|file| file.path().parent().map(Path::to_owned))
-            .sorted()
-            .dedup()
-            .collect()
+        let paths = files.map(DirEntry::into_path);
+        paths.filter(|path| path.extension().is_some_and(|extension| extension == "go"))
     }
 
     /// Names a package by its folder. Of the folders with one name, the one that has most files keeps that name, and

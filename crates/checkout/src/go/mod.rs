@@ -12,7 +12,7 @@ mod literal_values;
 pub mod literals;
 mod machine;
 mod operators;
-mod parse;
+pub mod parse;
 pub mod patterns;
 mod repository;
 mod statements;
@@ -20,5 +20,5 @@ pub mod syntax;
 mod value;
 
 pub use self::machine::{Call, Halt, Library, Machine};
-pub use self::repository::{Declared, Home, Repository, is_test_file, line_before};
+pub use self::repository::{Declared, Home, Repository, is_test_file, line_before, read_text};
 pub use self::value::{Closure, Fields, Gap, Origin, Term, Value};

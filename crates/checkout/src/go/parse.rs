@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use tree_sitter::{Language, Node, Parser};
+use tree_sitter::{Language, Node, Parser, Tree};
 
 use super::syntax::{
     Declaration, Expression, ExpressionKind, File, Function, Import, Name, Parameter, Type,
@@ -24,14 +24,18 @@ static KINDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
         .collect()
 });
 
-pub fn file(source: &str) -> File {
+pub fn tree(source: &str) -> Tree {
     let mut parser = Parser::new();
     parser
         .set_language(&GO)
         .expect("the grammar suits this version of tree-sitter");
-    let tree = parser
+    parser
         .parse(source, None)
-        .expect("parsing is never cancelled");
+        .expect("parsing is never cancelled")
+}
+
+pub fn file(source: &str) -> File {
+    let tree = tree(source);
     let mut file = File::default();
     for node in children(tree.root_node()) {
         if node.has_error() {
@@ -58,31 +62,31 @@ fn first_invalid_line(mut node: Node<'_>) -> u32 {
     line_of(node)
 }
 
-fn line_of(node: Node<'_>) -> u32 {
+pub fn line_of(node: Node<'_>) -> u32 {
     node.start_position().row as u32 + 1
 }
 
 /// The grammar's name for a node, such as `call_expression`.
-fn kind_of(node: Node<'_>) -> &'static str {
+pub fn kind_of(node: Node<'_>) -> &'static str {
     KINDS.get(usize::from(node.kind_id())).unwrap_or(&"ERROR")
 }
 
 /// A node's named children, without its comments.
-fn children(node: Node<'_>) -> Vec<Node<'_>> {
+pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
     node.named_children(&mut node.walk())
         .filter(|child| kind_of(*child) != "comment")
         .collect()
 }
 
 /// The named nodes in a field that can have several, such as the names in `a, b string`.
-fn fields<'t>(node: Node<'t>, field: &str) -> Vec<Node<'t>> {
+pub fn fields<'t>(node: Node<'t>, field: &str) -> Vec<Node<'t>> {
     node.children_by_field_name(field, &mut node.walk())
         .filter(Node::is_named)
         .collect()
 }
 
 /// The specifications of a declaration, whether or not they are grouped in brackets.
-fn specifications(declaration: Node<'_>) -> Vec<Node<'_>> {
+pub fn specifications(declaration: Node<'_>) -> Vec<Node<'_>> {
     let mut found = Vec::new();
     for child in children(declaration) {
         if kind_of(child).ends_with("_list") {
@@ -92,6 +96,39 @@ fn specifications(declaration: Node<'_>) -> Vec<Node<'_>> {
         }
     }
     found
+}
+
+/// Reads one line of an import declaration.
+pub fn import_of(specification: Node<'_>, source: &str) -> Import {
+    let text_in = |field| Some(&source[specification.child_by_field_name(field)?.byte_range()]);
+    let path = text_in("path").unwrap_or_default().trim_matches(['"', '`']);
+    Import {
+        name: text_in("name").unwrap_or(default_name(path)).into(),
+        path: path.into(),
+    }
+}
+
+/// Visits a node and everything in it, in the order of the source. `visit` says whether to go into a node.
+pub fn walk<'t>(top: Node<'t>, mut visit: impl FnMut(Node<'t>) -> bool) {
+    let mut cursor = top.walk();
+    loop {
+        if visit(cursor.node()) && cursor.goto_first_child() {
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return;
+            }
+        }
+    }
+}
+
+/// The key and the value of an element of a composite literal. `None` if the element has no key.
+pub fn key_and_value(element: Node<'_>) -> Option<(Node<'_>, Node<'_>)> {
+    if kind_of(element) != "keyed_element" {
+        return None;
+    }
+    children(element).into_iter().collect_tuple()
 }
 
 /// The name by which a package is known if its import gives none: the last part of its path that is not a version.
@@ -131,7 +168,7 @@ impl<'s> Lowering<'s> {
             }
             "import_declaration" => {
                 for import in specifications(node) {
-                    file.imports.push(self.import(import));
+                    file.imports.push(import_of(import, self.source));
                 }
             }
             "function_declaration" | "method_declaration" => {
@@ -150,19 +187,6 @@ impl<'s> Lowering<'s> {
                 }
             }
             _ => {}
-        }
-    }
-
-    fn import(&self, node: Node<'_>) -> Import {
-        let quoted = self.name_in(node, "path");
-        let path = quoted.trim_matches(['"', '`']);
-        let name = match node.child_by_field_name("name") {
-            Some(name) => self.text(name),
-            None => default_name(path),
-        };
-        Import {
-            name: name.into(),
-            path: path.into(),
         }
     }
 

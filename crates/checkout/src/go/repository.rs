@@ -254,15 +254,18 @@ fn may_declare(source: &str, name: &str) -> bool {
 }
 
 fn read_source(path: PathBuf) -> Result<Source, Problem> {
+    Ok(Source {
+        text: read_text(&path)?.into(),
+        path,
+        declarations: OnceCell::new(),
+    })
+}
+
+pub fn read_text(path: &Path) -> Result<String, Problem> {
     let unreadable = |why: String| Problem::new(format!("cannot read {}: {why}", path.display()));
-    let metadata = std::fs::metadata(&path).map_err(|error| unreadable(error.to_string()))?;
+    let metadata = std::fs::metadata(path).map_err(|error| unreadable(error.to_string()))?;
     if !metadata.is_file() || metadata.len() > LARGEST_FILE {
         return Err(unreadable("it is not a file of at most 16 MiB".into()));
     }
-    let text = std::fs::read_to_string(&path).map_err(|error| unreadable(error.to_string()))?;
-    Ok(Source {
-        path,
-        text: text.into(),
-        declarations: OnceCell::new(),
-    })
+    std::fs::read_to_string(path).map_err(|error| unreadable(error.to_string()))
 }
