@@ -114,6 +114,7 @@ impl Lag {
             return Vec::new();
         }
         let info = |rule: &LagRule| FaultInfo {
+            values: String::new(),
             call: format!("{}:*", rule.service),
             kind: FaultKind::Lag,
             place: rule.place.clone(),

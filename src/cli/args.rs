@@ -148,6 +148,9 @@ pub(super) struct OutputArgs {
     /// Write Markdown, for a job's summary or an upstream issue
     #[arg(long, value_name = "FILE")]
     pub markdown: Option<PathBuf>,
+    /// Write the findings as SARIF, with their places in the provider's source
+    #[arg(long, value_name = "FILE")]
+    pub sarif: Option<PathBuf>,
     /// Take the findings in this file as known, and fail only on others
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
@@ -245,6 +248,7 @@ impl CommonArgs {
             memory: self.memory,
             isolated: self.isolated,
             real_time: self.real_time,
+            debugger: false,
             strict: self.strict,
             out: None,
             watcher: self.verbose.then_some(watch),

@@ -9,12 +9,13 @@ use super::args::OutputArgs;
 use super::exit::Exit;
 use super::output::say;
 use crate::report::page::PAGE;
-use crate::report::{self, junit, markdown, save_run, terminal, todo};
+use crate::report::{self, junit, markdown, sarif, save_run, terminal, todo};
 use crate::results::{Baseline, Results};
-use crate::support::{OwnedFolder, Problem, refuse_foreign};
+use crate::support::{OwnedFolder, Problem, counted, refuse_foreign};
 
 /// How many of an exploration's inconclusive cases are printed.
 const MOST_SHOWN: usize = 10;
+const MOST_BREAKING_CHANGES: usize = 40;
 
 /// Saves the run on the `--against` build, and compares the results with it. A failure is only printed, since a
 /// baseline that cannot be run or saved must not cost the run its results.
@@ -52,6 +53,9 @@ impl OutputArgs {
         }
         if let Some(file) = &self.markdown {
             refuse_foreign(file, markdown::is_own)?;
+        }
+        if let Some(file) = &self.sarif {
+            refuse_foreign(file, sarif::is_own)?;
         }
         Ok(())
     }
@@ -98,7 +102,7 @@ impl OutputArgs {
         if let Some(out) = out {
             report::remove_reports(out)?;
         }
-        for file in self.junit.iter().chain(&self.markdown) {
+        for file in self.junit.iter().chain(&self.markdown).chain(&self.sarif) {
             // A link or a device, such as /dev/stdout, is written through and is not ours to remove.
             if file.is_file() && !file.is_symlink() {
                 std::fs::remove_file(file)
@@ -123,6 +127,32 @@ pub(super) fn show(results: &Results) {
     if more > 0 {
         say(format!("and {more} more that are inconclusive, in {PAGE}"));
     }
+    show_breaking_changes(results);
+}
+
+/// Lists the breaking changes that no baseline file accepts. The to-do list has only one example of them.
+fn show_breaking_changes(results: &Results) {
+    let cases = results
+        .cases
+        .iter()
+        .filter(|case| case.is_breaking_change());
+    let findings = cases.flat_map(|case| &case.judgement.findings);
+    let unaccepted: Vec<_> = findings.filter(|finding| !finding.known).collect();
+    if unaccepted.is_empty() {
+        return;
+    }
+    let mut lines = vec![format!(
+        "\nThe schema has {}",
+        counted(unaccepted.len(), "breaking change")
+    )];
+    for finding in unaccepted.iter().take(MOST_BREAKING_CHANGES) {
+        lines.push(format!("  {}", finding.message));
+    }
+    let more = unaccepted.len().saturating_sub(MOST_BREAKING_CHANGES);
+    if more > 0 {
+        lines.push(format!("  and {more} more, in {PAGE}"));
+    }
+    say(terminal::visible(&lines).join("\n"));
 }
 
 /// Ends a run: prints its to-do list and summary, writes its reports, and chooses the exit code. `folder` holds the
@@ -136,8 +166,9 @@ pub(super) fn conclude(
     folder: &Path,
     output: &OutputArgs,
 ) -> Result<Exit> {
-    // A single case has just said all that its pattern would.
-    let is_single = results.cases.len() == 1 && results.baseline.is_none();
+    // A single case of a suite has just said all that its pattern would.
+    let is_single =
+        results.cases.len() == 1 && results.baseline.is_none() && results.explore.is_none();
     let todo = todo::text(results, folder);
     if !todo.is_empty() && !is_single {
         say(todo);
@@ -173,6 +204,9 @@ fn save_reports(
     }
     if let Some(path) = &output.markdown {
         saved = saved.and(markdown::save(results, folder, path));
+    }
+    if let Some(path) = &output.sarif {
+        saved = saved.and(sarif::save(results, path));
     }
     saved
 }

@@ -11,18 +11,18 @@ use serde_json::{Map, Value};
 use strum::VariantArray;
 
 use super::args::CommonArgs;
-use super::checkout::choose_builds;
+use super::checkout::{change_since, choose_builds};
 use super::ending::{compare, conclude, show};
 use super::exit::Exit;
 use super::output::{say, say_left};
 use super::session::{Interrupts, progress};
 use super::values::{provider, trial_kind, variable};
-use crate::explore::{Explorer, Progress, Search, is_one_program};
+use crate::explore::{Change, Explorer, Progress, Search, TypeGlobs, is_one_program};
 use crate::history::TrialKind;
-use crate::model::Source;
+use crate::model::{Partition, ProviderAddress, Source};
 use crate::program::Subject;
 use crate::report::{self, Layout, todo};
-use crate::results::{BASELINE, Results};
+use crate::results::{BASELINE, Exploration, REPROS, Results, Since};
 use crate::run::{Against, Harness, Installation, Job, Options, refuse_unused};
 use crate::support::{OwnedFolder, Problem};
 use crate::target;
@@ -31,12 +31,18 @@ const DEFAULT_OUT: &str = "stackquake-out";
 
 #[derive(Args)]
 pub(super) struct ExploreArgs {
-    /// A Terraform program or a Pulumi project, a tree of them, or a checkout of terraform-provider-aws
+    /// A Terraform program or a Pulumi project, a tree of them, or a provider's checkout
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
     /// Of many programs, only those whose names match this glob, as in 'iam/*_basic'
     #[arg(long, value_name = "GLOB")]
     programs: Vec<String>,
+    /// Only the resource types that match this glob, each with the best programs that there are for it
+    #[arg(long = "type", value_name = "GLOB")]
+    types: Vec<String>,
+    /// In a provider's checkout, only the types whose source or tests have changed since this git revision
+    #[arg(long, value_name = "REV")]
+    since: Option<String>,
     /// Print the trials and how long they will take, and run none
     #[arg(long, conflicts_with = "against")]
     list: bool,
@@ -119,6 +125,65 @@ impl ExploreArgs {
         })))
     }
 
+    /// Ends a run whose change reaches no type, such as a change to the docs. That needs no build and no tool, but the
+    /// reports are still written, since a later step of a workflow may expect them.
+    fn end_with_no_change(
+        &self,
+        change: &Change,
+        partition: Option<Partition>,
+        started: Instant,
+    ) -> Result<Exit> {
+        let since = Since {
+            revision: change.revision.clone(),
+            ..Since::default()
+        };
+        if self.list {
+            say(since.lines().join("\n"));
+            return Ok(Exit::Passed);
+        }
+        let out = self.claim_out()?;
+        let output = &self.common.output;
+        output.remove_earlier(Some(&out))?;
+        out.remove(REPROS)?;
+        let exploration = Exploration {
+            since: Some(since),
+            ..Exploration::default()
+        };
+        let results = Results {
+            partition,
+            ..Results::explored(Vec::new(), exploration)
+        };
+        conclude(
+            &results,
+            Some(started.elapsed()),
+            Some(&out),
+            out.path(),
+            output,
+        )
+    }
+
+    /// In a run with no program, refuses an `--against` whose provider has no build under test. Nothing would be compared.
+    fn refuse_lone_old_build(&self, options: &Options) -> Result<(), Problem> {
+        let Some((name, _)) = &self.common.against else {
+            return Ok(());
+        };
+        let address: ProviderAddress = name.parse()?;
+        let is_same = |given: &String| {
+            given
+                .parse::<ProviderAddress>()
+                .is_ok_and(|other| other.name == address.name)
+        };
+        if options.providers.keys().any(is_same) {
+            return Ok(());
+        }
+        let problem = Problem::new(format!(
+            "no program is selected, and no build of `{name}` is named to compare with"
+        ));
+        Err(problem.hint(format!(
+            "check --type and --against, or give --provider {name}=VERSION"
+        )))
+    }
+
     /// Installs the builds of `--against` and `--from`, and refuses one that no job uses or that cannot be installed.
     /// This is checked before any trial, since every comparison with such a build would be undecided.
     async fn check_old_builds(
@@ -157,13 +222,23 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
     };
     options.named_targets.clone_from(&targets);
     args.common.output.check()?;
+    let change = match &args.since {
+        Some(revision) => Some(change_since(revision, &args.folders)?),
+        None => None,
+    };
+    if let Some(change) = change.as_ref().filter(|change| change.impact.is_empty()) {
+        return args.end_with_no_change(change, selection.partition, started);
+    }
     choose_builds(&args.folders, &mut options)?;
     let installation = interrupts
         .unless(Installation::sharing(fetcher.clone()))
         .await?;
     let out = args.claim_out()?;
     options.out = Some(out.clone());
-    let programs = Search {
+    let search = Search {
+        types: &TypeGlobs::new(&args.types),
+        change: change.as_ref(),
+        compares_schemas: args.common.against.is_some(),
         targets: &targets,
         api: &*installation.models,
         folders: &args.folders,
@@ -172,8 +247,9 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         engine: selection.engines.first().copied(),
         fetcher: &*fetcher,
         out: &out,
-    }
-    .gather()?;
+    };
+    let programs = search.gather()?;
+    let is_narrowed = search.is_narrowed();
     if !programs.is_single && (args.update.is_some() || !args.update_var.is_empty()) {
         bail!(Problem::new("an update is of one program").hint("name that program's own folder"));
     }
@@ -191,9 +267,13 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             .try_collect()?;
         // One of many programs may lack a provider, and the rest still run.
         let needed = if programs.is_single { &jobs[..] } else { &[] };
-        refuse_unused(&options, &jobs)?;
-        args.check_old_builds(&options, &jobs, &installation)
-            .await?;
+        if jobs.is_empty() && is_narrowed {
+            args.refuse_lone_old_build(&options)?;
+        } else {
+            refuse_unused(&options, &jobs)?;
+            args.check_old_builds(&options, &jobs, &installation)
+                .await?;
+        }
         let own_build = installation
             .toolchain
             .digest_of(&std::env::current_exe()?)
@@ -249,6 +329,14 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             say(name);
         }
         show(&results);
+        for line in results
+            .explore
+            .iter()
+            .flat_map(|explored| &explored.since)
+            .flat_map(Since::lines)
+        {
+            say(line);
+        }
         say(todo::untried_in_plan(&results));
         return Ok(Exit::of_listing(&results, names.len()));
     }

@@ -32,8 +32,11 @@ pub(super) struct RunArgs {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     repeat: Option<u16>,
     /// Only rehearse: say what a run on AWS would make and be refused, and write the IAM policy that it needs
-    #[arg(long, conflicts_with_all = ["rerun_failed", "repeat", "against", "junit", "markdown", "baseline"], help_heading = "With --cloud aws")]
+    #[arg(long, conflicts_with_all = ["rerun_failed", "repeat", "against", "junit", "markdown", "sarif", "baseline"], help_heading = "With --cloud aws")]
     dry_run: bool,
+    /// Wait for a debugger to attach to the build of --provider NAME=PATH, and give commands no time limit
+    #[arg(long, conflicts_with_all = ["isolated", "against", "dry_run", "jobs"])]
+    debugger: bool,
     #[command(flatten)]
     common: CommonArgs,
 }
@@ -49,15 +52,15 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// Starts a harness with `options`, deletes earlier reports, and runs the selected jobs. With `prints_cases`, each
-    /// case is printed as it ends.
-    async fn run(&mut self, options: Options, prints_cases: bool) -> Result<Results> {
+    /// Starts a harness with `options`, deletes earlier reports, and runs the selected jobs. With `is_reported`, each
+    /// case is printed as it ends, with the sites of its bugs.
+    async fn run(&mut self, options: Options, is_reported: bool) -> Result<Results> {
         let jobs = self.selection.jobs(self.suites, &options)?;
         let start = async { Harness::start(Installation::open().await?, options, &jobs).await };
         let harness = self.interrupts.unless(start).await?;
         self.output
             .remove_earlier(harness.shared.options.out.as_deref())?;
-        let running = run_all(&harness, repeated(jobs, self.repeat), prints_cases);
+        let running = run_all(&harness, repeated(jobs, self.repeat), is_reported);
         let (cases, left) = self.interrupts.around(&harness, running).await;
         self.was_interrupted = harness.is_stopping();
         Ok(Results {
@@ -75,6 +78,7 @@ pub(super) async fn run(
         rerun_failed,
         repeat,
         dry_run,
+        debugger,
         common,
     }: RunArgs,
 ) -> Result<Exit> {
@@ -83,6 +87,12 @@ pub(super) async fn run(
     }
     let started = Instant::now();
     let mut options = common.options()?;
+    if debugger {
+        options.debugger = true;
+        // A provider at a breakpoint looks idle, and a process can have only one tracer, so no time is skipped.
+        options.real_time = true;
+        options.jobs = Some(1);
+    }
     let mut interrupts = Interrupts::new()?;
     let mut selection = common.select.selection()?;
     common.output.check()?;

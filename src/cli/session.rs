@@ -5,9 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use futures::StreamExt;
+use futures::future::OptionFuture;
 use futures::stream::FuturesUnordered;
-use futures::{FutureExt, StreamExt};
 use indicatif::{ProgressBar, ProgressStyle};
+use nix::libc;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::output::say;
@@ -15,21 +17,40 @@ use crate::report::terminal;
 use crate::results::CaseResult;
 use crate::run::{Harness, Job, Options};
 
-/// Listens for SIGINT and SIGTERM.
+/// Listens for SIGINT, SIGTERM and SIGHUP.
 pub(super) struct Interrupts {
     interrupt: Signal,
     terminate: Signal,
+    /// `None` if the run is meant to outlive its terminal, as under `nohup`.
+    hangup: Option<Signal>,
 }
 
 impl Interrupts {
     pub fn new() -> Result<Self> {
+        let hangup = if is_hangup_ignored() {
+            None
+        } else {
+            Some(signal(SignalKind::hangup())?)
+        };
         Ok(Self {
+            hangup,
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
         })
     }
 
+    /// Waits for any of the signals.
     async fn next(&mut self) {
+        let hangup = OptionFuture::from(self.hangup.as_mut().map(Signal::recv));
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            Some(_) = hangup => {}
+        }
+    }
+
+    /// Waits for a signal other than a hangup. A terminal that closes may send several, and none asks to skip a sweep.
+    async fn next_deliberate(&mut self) {
         tokio::select! {
             _ = self.interrupt.recv() => {}
             _ = self.terminate.recv() => {}
@@ -69,7 +90,7 @@ impl Interrupts {
                 self.next().await;
             }
             say("cleaning up the account; interrupt again to leave that for later");
-            self.next().await;
+            self.next_deliberate().await;
         };
         let left = tokio::select! {
             swept = sweeper.sweep() => match swept {
@@ -89,6 +110,16 @@ impl Interrupts {
     }
 }
 
+/// Whether the process was started with SIGHUP ignored. Listening for the signal would undo that.
+fn is_hangup_ignored() -> bool {
+    // SAFETY: all zeroes are a valid `sigaction`, and with no new action the call only fills in the current one.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// A progress bar that counts `noun`. It is hidden under `--verbose`, whose lines would break it.
 pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressBar {
     if options.watcher.is_some() {
@@ -104,11 +135,12 @@ pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressB
     bar
 }
 
-/// Runs the jobs, and returns their results in the same order. With `prints_cases`, each is printed as it ends.
+/// Runs the jobs, and returns their results in the same order. With `is_reported`, the sites of each job's bugs are
+/// found, and the job is printed as it ends.
 pub(super) async fn run_all(
     harness: &Arc<Harness>,
     jobs: Vec<Job>,
-    prints_cases: bool,
+    is_reported: bool,
 ) -> Vec<CaseResult> {
     let bar = progress(jobs.len(), "cases", &harness.shared.options);
     let shown = bar.clone();
@@ -117,11 +149,18 @@ pub(super) async fn run_all(
     });
     let mut running = FuturesUnordered::new();
     for (index, job) in jobs.into_iter().enumerate() {
-        running.push(harness.clone().run(job).map(move |result| (index, result)));
+        running.push(async move {
+            let mut result = harness.clone().run(job.clone()).await;
+            // The runs of `--repeat` would all give the same sites.
+            if is_reported && job.mode.repeat.is_none_or(|nth| nth == 1) {
+                harness.locate_bugs(&job, &mut result).await;
+            }
+            (index, result)
+        });
     }
     let mut results = Vec::new();
     while let Some((index, result)) = running.next().await {
-        if prints_cases {
+        if is_reported {
             bar.suspend(|| say(terminal::case(&result, console::colors_enabled())));
         }
         bar.inc(1);

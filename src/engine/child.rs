@@ -23,12 +23,15 @@ use crate::clock::Clock;
 use crate::history::Exit;
 use crate::proxy::{Port, StepProxy};
 use crate::support::{Role, Session};
+use crate::target::with_certificate;
 
 /// A command that has timed out is interrupted, and has this long to save its state.
 const TIME_TO_STOP: Duration = Duration::from_secs(10);
 /// How long to go on reading output after the engine has ended. A provisioner's daemon can escape the session and keep
 /// the pipes open for ever.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(5);
+/// A year, which stands for no time limit.
+const NO_LIMIT: TimeLimit = TimeLimit::of(Duration::from_hours(365 * 24));
 
 pub(super) struct Finished {
     pub exit: Exit,
@@ -43,10 +46,14 @@ pub(super) async fn run(
     limit: TimeLimit,
     step_proxy: Option<&Arc<StepProxy>>,
 ) -> Result<Finished> {
+    let limit = if host.is_debugged { NO_LIMIT } else { limit };
     let port = Port::open(host.proxy.clone()).await?;
     command
         .envs(port.environment(&host.region))
-        .envs(host.environment.clone());
+        .envs(with_certificate(
+            &host.environment,
+            host.proxy.authority.bundle(),
+        )?);
     if let Some(confinement) = &host.confinement {
         confinement
             .impose_on(&mut command)

@@ -69,6 +69,10 @@ pub struct Host {
     pub reaper: Arc<Reaper>,
     /// The run's warm providers. With `None`, the engine starts its providers itself.
     pub pool: Option<Arc<Pool>>,
+    /// A provider may stop at a breakpoint, so commands have no time limit.
+    pub is_debugged: bool,
+    /// The variables, such as `TF_LOG`, that turn the engine's own log on. With none, no such log is kept.
+    pub log_levels: Settings,
     /// What the engine may read and write, or `None` if the user trusts the program.
     pub confinement: Option<Confinement>,
 }

@@ -47,8 +47,9 @@ impl Scope<'_> {
     /// A digest of the trials' inputs, and of the flags that decide which trials are planned.
     pub fn plan_digest(&self) -> String {
         digest_of(&format!(
-            "{} {:?} {:?} {:?}",
+            "{} {:?} {:?} {:?} {:?}",
             self.inputs_digest(),
+            self.explorer.programs.narrowing(self.subject()),
             self.found.updates,
             self.explorer.kinds,
             self.explorer.from

@@ -6,6 +6,7 @@ use std::path::Path;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use walkdir::WalkDir;
 
+use super::types::resource_types;
 use crate::program::Literals;
 
 /// The folders in which the registry looks for the pages of a provider's resource types.
@@ -19,14 +20,7 @@ pub(super) fn add_programs<'a>(
     types: &BTreeSet<String>,
 ) {
     for text in texts {
-        // A resource's type is the first quoted word of its line.
-        let headers = text
-            .lines()
-            .filter(|line| line.trim_start().starts_with("resource "));
-        if headers
-            .filter_map(|line| line.split('"').nth(1))
-            .any(|name| types.contains(name))
-        {
+        if resource_types(text).any(|name| types.contains(name)) {
             literals.add_text(text);
         }
     }

@@ -14,9 +14,11 @@ use walkdir::{DirEntry, WalkDir};
 use wildmatch::WildMatch;
 
 use super::examples;
+use super::types::{self, Candidate, Change, TypeGlobs, no_such_type};
 use crate::api::Api;
 use crate::model::{EngineKind, Language, Partition};
 use crate::program::{Fetcher, Literals, Offline, Program, Subject};
+use crate::results::{CaseResult, Since};
 use crate::suite::checkout::{self, Supplied};
 use crate::support::{OwnedFolder, Problem};
 use crate::target::Target;
@@ -28,6 +30,11 @@ pub struct Search<'a> {
     pub folders: &'a [PathBuf],
     /// A program's name must match one of these globs, if there are any.
     pub globs: &'a [String],
+    pub types: &'a TypeGlobs,
+    /// What `--since` found in the checkout, which is then the only folder.
+    pub change: Option<&'a Change>,
+    /// Whether the schemas of two builds will be compared, for which a type needs no program.
+    pub compares_schemas: bool,
     pub partition: Option<Partition>,
     pub engine: Option<EngineKind>,
     pub fetcher: &'a dyn Fetcher,
@@ -52,6 +59,36 @@ pub struct Gathered {
     /// The user named one program's own folder. That program has no name, and `--partition` divides its trials among
     /// the shards.
     pub is_single: bool,
+    /// The folders that were searched, as the user wrote them.
+    pub(super) folders: Vec<PathBuf>,
+    /// The first of the folders that is a provider's checkout.
+    pub(super) checkout: Option<Checkout>,
+    /// The globs of `--type`, and those of them that match no resource of any program.
+    globs: TypeGlobs,
+    pub(super) unmatched_globs: Vec<WildMatch>,
+    pub(super) since: Option<Since>,
+    /// The changed types that no program declares.
+    pub(super) without_program: BTreeSet<String>,
+    compared: Compared,
+}
+
+/// The types whose schemas are compared with those of the `--against` build, as far as `--type` allows them.
+#[derive(Default)]
+enum Compared {
+    /// The resource types and data sources that the programs use.
+    #[default]
+    OfPrograms,
+    /// These types, by the names that a program refers to them with.
+    Reached(BTreeSet<String>),
+    All,
+}
+
+/// A program of a provider's checkout, before it is written out.
+struct Offered {
+    program: NamedProgram,
+    /// The folder that the program's relative paths start from.
+    folder: PathBuf,
+    is_example: bool,
 }
 
 pub(super) struct Found {
@@ -104,6 +141,59 @@ impl Gathered {
             .map(|found| &found.subject)
             .chain(&self.others)
     }
+
+    /// The folder of the tests that a case's program came from.
+    pub(super) fn package_of(&self, case: &CaseResult) -> Option<&Path> {
+        let name = case.program.as_ref()?;
+        let found = self.found.iter().find(|found| found.name == *name)?;
+        found.package.as_deref()
+    }
+
+    /// Whether the resources of a type get trials.
+    pub(super) fn has_type(&self, type_name: &str) -> bool {
+        match &self.since {
+            Some(since) => since.changed.contains(type_name) || since.sampled.contains(type_name),
+            None => self.globs.allow(type_name),
+        }
+    }
+
+    /// The types in a program's source that get trials.
+    pub(super) fn chosen_types_of(&self, subject: &Subject) -> BTreeSet<String> {
+        let mut types = subject.program.resource_types.clone();
+        types.retain(|type_name| self.has_type(type_name));
+        types
+    }
+
+    /// A text that changes when `--type` or `--since` would give a program other trials. The globs are a part of it,
+    /// since the types of a Pulumi program are not known before it runs.
+    pub(super) fn narrowing(&self, subject: &Subject) -> String {
+        format!("{:?} {:?}", self.chosen_types_of(subject), self.globs.0)
+    }
+
+    /// Whether the schema of the provider's own block is compared.
+    pub(super) fn has_provider_block(&self) -> bool {
+        matches!(self.compared, Compared::All) && self.globs.0.is_empty()
+    }
+
+    /// Whether the schema of a type is compared. The type is named as a program refers to it, as in `data.aws_ami`.
+    pub(super) fn has_subject(&self, name: &str) -> bool {
+        let (mode, type_name) = name.split_once('.').unwrap_or(("", name));
+        if !self.globs.allow(type_name) {
+            return false;
+        }
+        let mut programs = self.subjects().map(|subject| &subject.program);
+        match &self.compared {
+            Compared::All => true,
+            Compared::Reached(names) => names.contains(name),
+            Compared::OfPrograms if mode.is_empty() => {
+                programs.any(|program| program.resource_types.contains(name))
+            }
+            Compared::OfPrograms => {
+                let header = format!("{mode} \"{type_name}\"");
+                programs.any(|program| program.has_text(|text| text.contains(&header)))
+            }
+        }
+    }
 }
 
 /// Whether the user named one program's own folder.
@@ -115,6 +205,9 @@ impl Search<'_> {
     /// Finds and reads the selected programs, and collects the constants of those that cannot make secrets.
     pub fn gather(&self) -> Result<Gathered> {
         let mut gathered = self.programs()?;
+        gathered.folders = self.folders.to_vec();
+        gathered.globs = self.types.clone();
+        gathered.compared = self.compared(&gathered);
         for found in &gathered.found {
             let program = &found.subject.program;
             if !program.may_make_secrets() {
@@ -124,35 +217,86 @@ impl Search<'_> {
         Ok(gathered)
     }
 
+    /// Decides whose schemas are compared. A checkout stands for the whole provider, unless a flag narrows it.
+    fn compared(&self, gathered: &Gathered) -> Compared {
+        match self.change {
+            Some(change) if change.impact.is_provider_wide => Compared::All,
+            Some(change) => Compared::Reached(change.impact.reached.clone()),
+            None if !self.types.0.is_empty() => Compared::All,
+            None if gathered.checkout.is_some() && self.globs.is_empty() => Compared::All,
+            None => Compared::OfPrograms,
+        }
+    }
+
+    /// Whether `--type` or `--since` chooses among the types.
+    pub fn is_narrowed(&self) -> bool {
+        !self.types.0.is_empty() || self.change.is_some()
+    }
+
     /// Reads the one program that the user named, or else the selected programs in each tree of folders or provider's
-    /// checkout. Fails if none is selected.
+    /// checkout. Fails if none is selected, unless the choice of types explains that.
     fn programs(&self) -> Result<Gathered> {
         let mut all = Gathered::default();
+        let mut declared = BTreeSet::new();
         if is_one_program(self.folders) {
             let subject = Subject::open(&self.folders[0], self.engine, self.fetcher, self.targets)?;
-            return Ok(Gathered {
-                found: vec![Found::in_folder(String::new(), subject)],
-                is_single: true,
-                ..all
-            });
-        }
-        let folders = self.folders.iter();
-        for folder in folders.unique_by(|folder| folder.canonicalize().ok()) {
-            if !folder.is_dir() {
-                let message = format!("there is no folder {}", folder.display());
-                bail!(Problem::new(message));
+            declared.extend(subject.program.resource_types.clone());
+            all.found.push(Found::in_folder(String::new(), subject));
+            all.is_single = true;
+        } else {
+            let folders = self.folders.iter();
+            for folder in folders.unique_by(|folder| folder.canonicalize().ok()) {
+                if !folder.is_dir() {
+                    let message = format!("there is no folder {}", folder.display());
+                    bail!(Problem::new(message));
+                }
+                if let Some(checkout) = Checkout::at(folder) {
+                    self.add_tests(&checkout, &mut all, &mut declared)?;
+                    all.checkout.get_or_insert(checkout);
+                } else {
+                    self.add_tree(folder, &mut all, &mut declared);
+                }
             }
-            if let Some(checkout) = Checkout::at(folder) {
-                self.add_tests(&checkout, &mut all)?;
-            } else {
-                self.add_tree(folder, &mut all);
-            }
         }
-        if all.found.is_empty() && all.unreadable.is_empty() {
+        self.check_types(&declared, &mut all)?;
+        let is_explained = all.since.is_some() || !all.unmatched_globs.is_empty();
+        if all.found.is_empty() && all.unreadable.is_empty() && !is_explained {
             let hint = "a program is a folder with a .tf file or a Pulumi.yaml; --programs and --partition choose among them";
             bail!(Problem::new("no program is selected").hint(hint));
         }
         Ok(all)
+    }
+
+    /// Refuses a `--type` that matches none of the types that the programs declare. If schemas will be compared, the
+    /// glob is only noted, since it may match a type that has been removed.
+    fn check_types(&self, declared: &BTreeSet<String>, all: &mut Gathered) -> Result<()> {
+        // The types of a Pulumi program are not known before it runs.
+        let has_unknown_types = all
+            .subjects()
+            .any(|subject| subject.program.language == Language::Pulumi);
+        if has_unknown_types || self.change.is_some() {
+            return Ok(());
+        }
+        for glob in &self.types.0 {
+            if declared.iter().any(|type_name| glob.matches(type_name)) {
+                continue;
+            }
+            if !self.compares_schemas {
+                bail!(no_such_type(glob, &Vec::from_iter(declared)));
+            }
+            all.unmatched_globs.push(glob.clone());
+        }
+        Ok(())
+    }
+
+    /// Whether a program may have a resource of a type that `--type` allows.
+    fn may_have_type(&self, program: &Program) -> bool {
+        self.types.0.is_empty()
+            || program.language == Language::Pulumi
+            || program
+                .resource_types
+                .iter()
+                .any(|name| self.types.allow(name))
     }
 
     fn matches(&self, name: &str) -> bool {
@@ -170,8 +314,8 @@ impl Search<'_> {
 
     /// Adds every folder under `top` that holds a program, but for those that another program calls as a module. A
     /// program whose name matches no glob is left out. One of another shard goes to `all.others`, and one that cannot
-    /// be read goes to `all.unreadable`.
-    fn add_tree(&self, top: &Path, all: &mut Gathered) {
+    /// be read goes to `all.unreadable`. The programs' resource types are added to `declared`.
+    fn add_tree(&self, top: &Path, all: &mut Gathered, declared: &mut BTreeSet<String>) {
         // Every shard reads every program, so that all agree on which are modules.
         let mut opened = Vec::new();
         if Subject::is_in(top) {
@@ -195,6 +339,12 @@ impl Search<'_> {
             let name = self.name_of(top, &folder, all);
             if !self.matches(&name) {
                 continue;
+            }
+            if let Ok(Subject { program, .. }) = &subject {
+                declared.extend(program.resource_types.clone());
+                if !self.may_have_type(program) {
+                    continue;
+                }
             }
             if !self.takes(&name) {
                 all.others.extend(subject);
@@ -247,9 +397,63 @@ impl Search<'_> {
         name
     }
 
-    /// Adds the programs of a provider's own acceptance tests. Only those that match the globs and are in this shard
-    /// are added. One that cannot be read goes to `all.unreadable`.
-    fn add_tests(&self, checkout: &Checkout, all: &mut Gathered) -> Result<()> {
+    /// Adds the programs of a provider's own acceptance tests. Only those that match the globs, suit the chosen types and
+    /// are in this shard are added. One that cannot be read goes to `all.unreadable`. The resource types of the programs
+    /// that could be chosen are added to `declared`.
+    fn add_tests(
+        &self,
+        checkout: &Checkout,
+        all: &mut Gathered,
+        declared: &mut BTreeSet<String>,
+    ) -> Result<()> {
+        let mut offered = self.read_tests(checkout)?;
+        let mut texts = Vec::new();
+        for Offered { program, .. } in &offered {
+            texts.extend(program.text.as_ref().ok().cloned());
+            texts.extend(program.updates.iter().map(|update| update.to.clone()));
+        }
+        if self.is_narrowed() {
+            offered.extend(examples_in_docs(checkout));
+            offered.retain(|one| self.matches(&one.program.name));
+            offered = self.keep_best(offered, all, declared);
+        }
+        for Offered {
+            program, folder, ..
+        } in offered
+        {
+            let NamedProgram {
+                name,
+                text,
+                updates,
+            } = program;
+            if !self.takes(&name) {
+                continue;
+            }
+            let text =
+                text.map_err(|unread| anyhow!("the test could not be read, because of {unread}"));
+            match text.and_then(|text| self.write_out(&name, &text, &folder)) {
+                Ok(subject) => all.found.push(Found {
+                    name,
+                    subject,
+                    region: Some(checkout::REGION),
+                    package: Some(folder),
+                    updates,
+                }),
+                Err(error) => all.unreadable.push((name, error)),
+            }
+        }
+        all.borrow_from(checkout, &texts);
+        Ok(())
+    }
+
+    /// Reads the programs of a checkout's tests, and warns of the files that cannot be read.
+    fn read_tests(&self, checkout: &Checkout) -> Result<Vec<Offered>> {
+        if self
+            .change
+            .is_some_and(|change| !change.impact.reaches_resources())
+        {
+            return Ok(Vec::new());
+        }
         let supplied = Supplied::new(checkout::provider_of(checkout)?, self.api, self.targets);
         let request = Request {
             surroundings: &supplied,
@@ -263,35 +467,50 @@ impl Search<'_> {
         });
         let problems = packages.iter().flat_map(|(_, _, problems)| problems);
         checkout::warn_of(&problems.cloned().collect_vec());
-        let mut texts = Vec::new();
+        let mut offered = Vec::new();
         for (folder, programs, _) in packages {
-            for NamedProgram {
-                name,
-                text,
-                updates,
-            } in programs
-            {
-                texts.extend(text.as_ref().ok().cloned());
-                texts.extend(updates.iter().map(|update| update.to.clone()));
-                if !self.takes(&name) {
-                    continue;
-                }
-                let text = text
-                    .map_err(|unread| anyhow!("the test could not be read, because of {unread}"));
-                match text.and_then(|text| self.write_out(&name, &text, &folder)) {
-                    Ok(subject) => all.found.push(Found {
-                        name,
-                        subject,
-                        region: Some(checkout::REGION),
-                        package: Some(folder.clone()),
-                        updates,
-                    }),
-                    Err(error) => all.unreadable.push((name, error)),
-                }
-            }
+            offered.extend(programs.into_iter().map(|program| Offered {
+                program,
+                folder: folder.clone(),
+                is_example: false,
+            }));
         }
-        all.borrow_from(checkout, &texts);
-        Ok(())
+        Ok(offered)
+    }
+
+    /// Keeps the best programs for the types that `--type` and `--since` choose, and records that choice in `all`. The
+    /// types of a program that cannot be read are not known, so such a program is never chosen.
+    fn keep_best(
+        &self,
+        mut offered: Vec<Offered>,
+        all: &mut Gathered,
+        declared: &mut BTreeSet<String>,
+    ) -> Vec<Offered> {
+        offered.retain(|one| one.program.text.is_ok());
+        let mut candidates = Vec::new();
+        for Offered {
+            program,
+            is_example,
+            ..
+        } in &offered
+        {
+            let text = program.text.as_deref().unwrap_or_default();
+            declared.extend(types::resource_types(text).map(str::to_owned));
+            candidates.push(Candidate {
+                name: &program.name,
+                text,
+                updates: &program.updates,
+                is_example: *is_example,
+            });
+        }
+        let choice = types::choose(&candidates, self.types, self.change);
+        all.since = choice.since;
+        all.without_program = choice.without_program;
+        let numbered = offered.into_iter().enumerate();
+        numbered
+            .filter(|(index, _)| choice.programs.contains(index))
+            .map(|(_, one)| one)
+            .collect()
     }
 
     /// Writes a test's program to a folder under `--out`, with the files of its `package` that it names, and opens it.
@@ -317,6 +536,29 @@ impl Search<'_> {
         Arc::make_mut(&mut subject.program).is_published = true;
         Ok(subject)
     }
+}
+
+/// The examples in a checkout's docs. Each is named for its last resource, which is usually the subject of its page.
+fn examples_in_docs(checkout: &Checkout) -> Vec<Offered> {
+    let mut counts = BTreeMap::new();
+    let mut offered = Vec::new();
+    for text in examples::in_docs(&checkout.root) {
+        let last = types::resource_types(&text).last().unwrap_or_default();
+        // The name becomes the name of a folder.
+        let last = last.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        let count = counts.entry(last.clone()).or_insert(0);
+        *count += 1;
+        offered.push(Offered {
+            program: NamedProgram {
+                name: format!("docs/{last}-{count}"),
+                text: Ok(text),
+                updates: Vec::new(),
+            },
+            folder: checkout.root.clone(),
+            is_example: true,
+        });
+    }
+    offered
 }
 
 fn is_hidden_or_packages(entry: &DirEntry) -> bool {

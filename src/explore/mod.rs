@@ -5,6 +5,7 @@ mod against;
 mod batch;
 mod batch_steps;
 pub mod bisect;
+mod breaking;
 mod budget;
 mod convention;
 mod digest;
@@ -35,11 +36,13 @@ mod split;
 mod step_parts;
 mod steps;
 mod tried;
+mod types;
 mod updates;
 mod values;
 
 pub use self::explorer::{Explorer, Progress};
 pub use self::gather::{Search, is_one_program};
+pub use self::types::{Change, TypeGlobs};
 
 #[cfg(test)]
 mod tests;

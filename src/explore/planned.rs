@@ -14,7 +14,7 @@ use itertools::Itertools;
 
 use super::budget::FAULT_FREE_SHARE;
 use super::explorer::{Explorer, Progress};
-use super::gather::Found;
+use super::gather::{Found, Gathered};
 use super::plan::PlannedTrial;
 use super::planning::{PlanStatus, PlannedProgram};
 use super::saved_plan::Plan;
@@ -46,7 +46,7 @@ impl Explorer<'_> {
         for (scope, program) in self.plan_each_program(harness).await {
             planned.report.programs.push(ExploredProgram {
                 name: scope.program_name(),
-                types: scope.subject().program.resource_types.clone(),
+                types: self.programs.chosen_types_of(scope.subject()),
                 resources: Vec::new(),
             });
             match program {
@@ -66,6 +66,7 @@ impl Explorer<'_> {
         for (name, error) in &self.programs.unreadable {
             planned.add_unreadable(name, error);
         }
+        planned.add_choice_of_types(self.programs);
         planned.report.tested_arguments = self.programs.tested_arguments.clone();
         if !self.programs.is_single {
             planned.note_provider_types(harness);
@@ -254,6 +255,28 @@ impl<'a> Planned<'a> {
             program: Some(name.to_owned()),
             ..Gap::new(Unit::Program, name, Why::Unreadable).because(first_line(error))
         });
+    }
+
+    /// Reports what `--type` and `--since` chose. A chosen type with no program stands for the program that it lacks.
+    fn add_choice_of_types(&mut self, programs: &Gathered) {
+        let unmatched = programs.unmatched_globs.iter().map(ToString::to_string);
+        for name in programs.without_program.iter().cloned().chain(unmatched) {
+            let detail = "no program that can be read has a resource of this type";
+            self.report.programs.push(ExploredProgram {
+                name: name.clone(),
+                ..ExploredProgram::default()
+            });
+            self.report.gaps.push(Gap {
+                program: Some(name.clone()),
+                ..Gap::new(Unit::Program, name, Why::Unplannable).because(detail)
+            });
+        }
+        for name in programs.since.iter().flat_map(|since| &since.left_out) {
+            self.report
+                .gaps
+                .push(Gap::new(Unit::Omission, name, Why::NotSampled));
+        }
+        self.report.since = programs.since.clone();
     }
 
     /// Notes every resource type that the builds of the AWS provider have.

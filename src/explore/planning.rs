@@ -25,7 +25,7 @@ use super::secrecy::Secrecy;
 use super::steps::limited_to;
 use super::values::FaultFreeRuns;
 use crate::catalog::Ties;
-use crate::check::{Finding, Verdict};
+use crate::check::{Finding, Verdict, type_at};
 use crate::model::{Resource, block_of, provider_of};
 use crate::results::{CaseResult, Why};
 use crate::run::{Trace, refuse_missing};
@@ -82,8 +82,9 @@ impl Scope<'_> {
         refuse_missing(&self.harness.shared.options, &jobs[0])?;
         self.harness.admit(&jobs[0]).await?;
         if let Some(plan) = Plan::load(&self.file(saved_plan::FILE), &self.plan_digest())
-            && let Some(cases) = self.recall_all(&jobs).await
+            && let Some(mut cases) = self.recall_all(&jobs).await
         {
+            self.harness.locate_bugs(&jobs[0], &mut cases[0]).await;
             return Ok(PlannedProgram {
                 cases,
                 plan,
@@ -93,7 +94,10 @@ impl Scope<'_> {
 
         let plan_file = self.file_in_out(saved_plan::FILE);
         self.explorer.out.remove(&plan_file)?;
-        let whole = self.rehearse(jobs, Vec::new()).await;
+        let mut whole = self.rehearse(jobs, Vec::new()).await;
+        self.harness
+            .locate_bugs(&whole.job, &mut whole.cases[0])
+            .await;
         if whole.cases.iter().any(is_skipped) {
             return Ok(self.without_trials(whole, None, PlanStatus::OverBudget));
         }
@@ -176,7 +180,9 @@ impl Scope<'_> {
         }
         let runs = whole.runs();
         let mut learnt = learnt_by_both(runs);
-        let focuses = focuses(runs.0);
+        let mut focuses = focuses(runs.0);
+        let is_chosen = |type_name: &str| self.explorer.programs.has_type(type_name);
+        focuses.retain(|focus| is_chosen(&focus.type_name));
         let on_parts = focuses.iter().enumerate().map(|(index, focus)| {
             // A program gets one race trial, on the part of the resource with the fewest dependencies.
             let has_race = index == 0;
@@ -194,6 +200,8 @@ impl Scope<'_> {
         }
 
         let mut resources = resources(runs.0, &focuses);
+        // A resource of a type that was not chosen is there only because a chosen one needs it.
+        resources.retain(|(address, _)| is_chosen(&type_at(address)));
         if let Some(obstacle) = why_unusable(&whole.cases, &whole.traces) {
             // The other instances of a block are left out with the first, which was to stand for them.
             let blocks: HashSet<_> = without_part.iter().map(|focus| block_of(focus)).collect();

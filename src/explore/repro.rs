@@ -21,6 +21,7 @@ use crate::history::FindingKind::{Alias, Crash, GaveUp, Orphan};
 use crate::history::Reproduction;
 use crate::program::Program;
 use crate::results::{CaseResult, Discovery, OldRuns, REPROS};
+use crate::run::{Job, plain_steps};
 use crate::suite;
 use crate::support::counted;
 use crate::vocabulary::operation_name;
@@ -88,6 +89,10 @@ pub(super) async fn write_repros(
     let mut discoveries = Vec::new();
     for (index, group) in groups.iter().enumerate() {
         let (scope, plan) = &programs[group.planned.program];
+        let can_fail = match explorer.against {
+            Some(_) => group.finding.can_be_new() && !old.have(&group.result.id(), group.finding),
+            None => group.finding.is_providers_bug(),
+        };
         let suite = ReproSuite {
             scope: *scope,
             plan,
@@ -95,12 +100,9 @@ pub(super) async fn write_repros(
             planned: group.planned,
             result: group.result,
             file: file_of(index + 1, group),
+            is_blocking: can_fail,
         };
         // An isolated run is slow, so it is kept for the findings that can fail the exploration.
-        let can_fail = match explorer.against {
-            Some(_) => group.finding.can_be_new() && !old.have(&group.result.id(), group.finding),
-            None => group.finding.is_providers_bug(),
-        };
         let confirms = explorer.confirms && can_fail;
         discoveries.push(reproduce(suite, &group.trials, confirms));
     }
@@ -124,10 +126,21 @@ fn file_of(number: usize, group: &Group<'_>) -> PathBuf {
 /// Writes the suite that reproduces a finding, and returns the finding's entry in the report. The program is cut down
 /// to the resources involved if the finding still shows then. With `confirms`, the suite is also run with `--isolated`.
 /// `trials` are the names of the trials that gave the finding.
-async fn reproduce(suite: ReproSuite<'_>, trials: &[String], confirms: bool) -> Result<Discovery> {
+async fn reproduce(
+    mut suite: ReproSuite<'_>,
+    trials: &[String],
+    confirms: bool,
+) -> Result<Discovery> {
     let planned = suite.planned;
     let program = suite.swap().program(&suite.scope.subject().program);
     let involved = involved_addresses(suite.finding, planned);
+    let mut finding = suite.finding.clone();
+    // The site is found before the program is cut down, since the call that leads there is one of the trial's own.
+    if finding.is_providers_bug()
+        && let Some(job) = written_job(&suite, None, true)?
+    {
+        finding.site = suite.scope.harness.site_of(&job, &finding).await;
+    }
     let mut keep = None;
     // The cut program is tried on the fast path. Only the confirmation below is isolated.
     if can_cut(planned, &program, &involved)
@@ -141,6 +154,8 @@ async fn reproduce(suite: ReproSuite<'_>, trials: &[String], confirms: bool) -> 
         None
     };
 
+    suite.is_blocking &= confirmed != Some(false);
+
     // The suite that the user gets always settles, though the runs above may have skipped settling.
     let suite_text = suite.write(keep, true)?;
     let program_text = match &planned.part {
@@ -151,9 +166,11 @@ async fn reproduce(suite: ReproSuite<'_>, trials: &[String], confirms: bool) -> 
     if program_text.is_some() && !suite.plan.secrecy.sources_may_hold_secret {
         reproduction.suite = Some(suite_text);
         reproduction.program = program_text;
+        let job = written_job(&suite, keep, true)?;
+        reproduction.plain = job.as_ref().and_then(plain_steps).unwrap_or_default();
     }
     Ok(Discovery {
-        finding: suite.finding.clone(),
+        finding,
         trials: trials.to_vec(),
         confirmed,
         repro: Some(suite.file),
@@ -184,6 +201,25 @@ fn can_cut(planned: &PlannedTrial, program: &Program, keep: &[&str]) -> bool {
     cut.is_none() || cut != program.as_text(None)
 }
 
+/// Writes the finding's suite, and loads that file as a job that leaves nothing under `--out`. Returns `None` if the
+/// suite does not load.
+fn written_job(
+    repro: &ReproSuite<'_>,
+    keep: Option<&[&str]>,
+    settles: bool,
+) -> Result<Option<Job>> {
+    let scope = repro.scope;
+    repro.write(keep, settles)?;
+    let path = scope.explorer.out.path().join(&repro.file);
+    let Ok(suites) = suite::load(&[path], scope.harness.shared.sources()) else {
+        return Ok(None);
+    };
+    // The file is one suite of one case.
+    let mut job = scope.jobs(&suites[0], &repro.plan.ties).remove(0);
+    job.mode.is_private = true;
+    Ok(Some(job))
+}
+
 /// Writes the finding's suite, with the program cut down to `keep`, runs that file, and returns whether the finding
 /// shows. Returns `None` if the suite does not load, or the run cannot tell.
 async fn shows_finding(
@@ -192,15 +228,10 @@ async fn shows_finding(
     isolated: bool,
 ) -> Result<Option<bool>> {
     let scope = repro.scope;
-    repro.write(keep, needs_settling(repro.finding))?;
-    let path = scope.explorer.out.path().join(&repro.file);
-    let Ok(suites) = suite::load(&[path], scope.harness.shared.sources()) else {
+    let Some(mut job) = written_job(repro, keep, needs_settling(repro.finding))? else {
         return Ok(None);
     };
-    // The file is one suite of one case.
-    let mut job = scope.jobs(&suites[0], &repro.plan.ties).remove(0);
     job.mode.isolated = isolated;
-    job.mode.is_private = true;
     if isolated && scope.explorer.against.is_some() {
         // Confirm even if the comparison used up the budget, so that a finding seen only once does not block a release.
         job = job.unbounded();

@@ -17,8 +17,11 @@ use crate::check::Finding;
 use crate::history::FindingKind;
 use crate::program::{Subject, Swap};
 use crate::results::{CaseResult, REPROS};
-use crate::support::{has_word, yaml};
+use crate::support::{has_word, template, yaml};
 use crate::target;
+
+/// The tag of the suites whose findings can fail the exploration, so that those alone can be run after a fix.
+const BLOCKING: &str = "blocking";
 
 pub(super) struct ReproSuite<'a> {
     pub scope: Scope<'a>,
@@ -29,6 +32,8 @@ pub(super) struct ReproSuite<'a> {
     pub result: &'a CaseResult,
     /// The suite's path, from `--out`.
     pub file: PathBuf,
+    /// Whether the finding can fail the exploration.
+    pub is_blocking: bool,
 }
 
 impl ReproSuite<'_> {
@@ -99,8 +104,12 @@ impl ReproSuite<'_> {
 
         // Each of these keys goes straight after the name.
         case.shift_insert(1, "about".into(), self.about().into());
+        if self.is_blocking {
+            case.shift_insert(1, "tags".into(), json!([BLOCKING]));
+        }
         if !vars.is_empty() {
-            case.shift_insert(1, "vars".into(), vars.into());
+            // A value from the command line has no placeholders, whatever braces it holds.
+            case.shift_insert(1, "vars".into(), template::literal(&vars.into()));
         }
         if !required.is_empty() {
             case.shift_insert(1, "requires".into(), required.into());
@@ -159,11 +168,13 @@ impl ReproSuite<'_> {
 
     /// The value that gives the program in the suite: inline text if possible, and otherwise the `dir` of a copy. The
     /// copy is written beside the suite, and is named like it with `role` as its extension. If the program's files hold
-    /// a secret, the value is the `dir` of the user's own folder.
+    /// a secret, the value is the `dir` of the user's own folder, as a path from the suite.
     fn program(&self, subject: &Subject, keep: Option<&[&str]>, role: &str) -> Result<Value> {
         // A program that holds a secret is not copied.
         if self.plan.secrecy.files_hold_secret {
-            return Ok(json!({ "dir": subject.program.root }));
+            let root = subject.program.root.canonicalize()?;
+            let home = self.scope.explorer.out.path().canonicalize()?.join(REPROS);
+            return Ok(json!({ "dir": pathdiff::diff_paths(&root, home).unwrap_or(root) }));
         }
         let program = self.swap().program(&subject.program).without_stray_files();
         if let Some(text) = program.as_text(keep) {

@@ -40,6 +40,14 @@ impl Explorer<'_> {
 
     /// Runs the exploration. Returns its results, and the cases that were run on the `--against` build.
     pub async fn run(&self, harness: &Arc<Harness>) -> Result<(Results, Vec<CaseResult>)> {
+        // The schemas are compared first, since that can show that a `--type` is misspelt.
+        let mut of_schemas = Exploration::default();
+        let mut breaking_changes = Vec::new();
+        if let Some(against) = &self.against {
+            breaking_changes = self
+                .compare_schemas(harness, against, &mut of_schemas)
+                .await?;
+        }
         let mut planned = self.plan(harness).await?;
         let deadline = self.last_start();
         let trials = self.select_trials(&mut planned, harness, deadline)?;
@@ -78,7 +86,26 @@ impl Explorer<'_> {
         }
         let mut cases = planned.cases;
         cases.extend(tried.into_iter().map(|(_, result)| result));
+        self.add_manners(&mut planned.report, &cases);
+        cases.extend(breaking_changes);
+        planned.report.absorb(of_schemas);
         Ok((Results::explored(cases, planned.report), old))
+    }
+
+    /// Notes how the tests beside each finding's program are written, if the finding can be shown by such a test.
+    fn add_manners(&self, report: &mut Exploration, cases: &[CaseResult]) {
+        let Some(checkout) = &self.programs.checkout else {
+            return;
+        };
+        for found in &mut report.findings {
+            if !found.reproduction.plain.is_empty()
+                && let Some(case) = cases.iter().find(|case| found.trials.contains(&case.name))
+                && let Some(package) = self.programs.package_of(case)
+                && let Some(type_name) = &found.finding.setting.type_name
+            {
+                found.reproduction.manner = checkout.test_manner(package, type_name);
+            }
+        }
     }
 
     /// Estimates the budget that would have been enough. `planning` is the time that planning took, and `first_seconds`
@@ -127,6 +154,11 @@ impl Explorer<'_> {
         deadline: Option<Instant>,
     ) -> Result<Vec<(PlannedTrial, Job)>> {
         let mut trials = planned.take_trials();
+        trials.retain(|trial| {
+            trial
+                .resource_type()
+                .is_none_or(|name| self.programs.has_type(&name))
+        });
         if trials.is_empty() {
             return Ok(Vec::new());
         }

@@ -13,6 +13,8 @@ pub struct Attribute {
     pub computed: bool,
     pub sensitive: bool,
     pub write_only: bool,
+    /// The encoded attributes within this one. Only protocol 6 has them, in the place of a type.
+    pub nested_type: Bytes,
 }
 
 impl Attribute {
@@ -49,6 +51,9 @@ impl Message for Attribute {
             (2, _) => {
                 return encoding::bytes::merge(wire_type, &mut self.type_json, buffer, context);
             }
+            (10, WireType::LengthDelimited) => {
+                return encoding::bytes::merge(wire_type, &mut self.nested_type, buffer, context);
+            }
             (4, _) => &mut self.required,
             (5, _) => &mut self.optional,
             (6, _) => &mut self.computed,
@@ -62,6 +67,7 @@ impl Message for Attribute {
     fn encode_raw(&self, buffer: &mut impl BufMut) {
         encoding::string::encode(1, &self.name, buffer);
         encoding::bytes::encode(2, &self.type_json, buffer);
+        encoding::bytes::encode(10, &self.nested_type, buffer);
         for (tag, flag) in self.flags() {
             encoding::bool::encode(tag, flag, buffer);
         }
@@ -75,6 +81,7 @@ impl Message for Attribute {
             .sum();
         encoding::string::encoded_len(1, &self.name)
             + encoding::bytes::encoded_len(2, &self.type_json)
+            + encoding::bytes::encoded_len(10, &self.nested_type)
             + flags
     }
 

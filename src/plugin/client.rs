@@ -25,6 +25,9 @@ const COOKIE: &str = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca
 const LONGEST_START: Duration = Duration::from_secs(60);
 const LONGEST_EXIT: Duration = Duration::from_secs(5);
 const LONGEST_PANIC: usize = 64 << 10;
+/// After `SIGQUIT` a provider prints every goroutine, and the one that matters may come last.
+const LONGEST_DUMP: usize = 4 << 20;
+const DUMP_START: &str = "SIGQUIT: ";
 
 /// The logging variables that are set to `off`. Otherwise a provider formats a trace log that nobody reads.
 const LOGS: [&str; 8] = [
@@ -167,13 +170,20 @@ async fn open(socket: &Path) -> Result<(http2::SendRequest<Full<Bytes>>, JoinHan
     Ok((sender, driver))
 }
 
-/// Reads a log to its end, and keeps what follows the start of a Go panic.
+/// Reads a log to its end, and keeps what follows the start of a Go panic, or of the stacks that `SIGQUIT` asks for.
 async fn keep_panic(log: impl AsyncRead + Unpin) -> String {
     let mut lines = BufReader::new(log).split(b'\n');
     let mut kept = String::new();
     while let Ok(Some(line)) = lines.next_segment().await {
-        let starts = line.starts_with(b"panic: ") || line.starts_with(b"fatal error: ");
-        if (starts || !kept.is_empty()) && kept.len() < LONGEST_PANIC {
+        let starts = ["panic: ", "fatal error: ", DUMP_START]
+            .iter()
+            .any(|start| line.starts_with(start.as_bytes()));
+        let longest = if kept.starts_with(DUMP_START) {
+            LONGEST_DUMP
+        } else {
+            LONGEST_PANIC
+        };
+        if (starts || !kept.is_empty()) && kept.len() < longest {
             kept += &String::from_utf8_lossy(&line);
             kept.push('\n');
         }

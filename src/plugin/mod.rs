@@ -6,7 +6,9 @@
 mod arguments;
 mod attribute;
 mod client;
+mod debugger;
 pub mod grpc;
+mod interface;
 mod nested;
 mod paths;
 mod pool;
@@ -21,6 +23,7 @@ pub mod value;
 mod warm;
 
 pub use self::client::Client;
+pub use self::interface::{Interface, Member, Members, Shape, Syntax};
 pub use self::pool::{Pool, schema_file};
 pub use self::refresher::Refresher;
 pub use self::schema::Schemas;

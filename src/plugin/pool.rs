@@ -40,6 +40,8 @@ pub struct Pool {
     /// Each process holds a clone, so the count of clones is the count of processes.
     process_count: Arc<()>,
     capacity: AtomicUsize,
+    /// Each process of one of the user's own builds waits for a debugger.
+    is_for_debugger: bool,
 }
 
 /// A process of the pool, which one command at a time may use.
@@ -114,7 +116,35 @@ impl Pool {
             idle: Mutex::default(),
             process_count: Arc::default(),
             capacity: AtomicUsize::new(usize::MAX),
+            is_for_debugger: false,
         }
+    }
+
+    /// Makes another empty pool, in which each process of one of the user's own builds waits for a debugger.
+    pub fn for_debugger(&self) -> Self {
+        Self {
+            is_for_debugger: true,
+            ..Self::new(
+                self.folder.clone(),
+                self.proxy.clone(),
+                self.reaper.clone(),
+                self.confinement.clone(),
+            )
+        }
+    }
+
+    fn is_debugged(&self, launch: &Launch) -> bool {
+        // Only a build that is given by its path has no version.
+        self.is_for_debugger && launch.binary.version.is_none()
+    }
+
+    /// If the launch is to be debugged, makes sure that the pool has a process for it. The wait for the debugger then
+    /// comes before the engine starts, and so a command that needs no provider cannot end that wait.
+    pub(super) async fn await_debugger(&self, launch: &Launch) -> Result<()> {
+        if self.is_debugged(launch) {
+            self.give_back(self.lease(launch, Need::Likely(None)).await?);
+        }
+        Ok(())
     }
 
     /// Sets the most processes that the pool may have, and stops idle ones that are stale or over that number. A busy
@@ -127,7 +157,10 @@ impl Pool {
     /// Stops the idle processes that are too old or unusable, and then the oldest, until `capacity` are left in all.
     fn shed(&self, capacity: usize) {
         let mut idle = self.idle.lock();
-        idle.retain(|(since, lease)| since.elapsed() < LONGEST_IDLE && lease.is_usable());
+        idle.retain(|(since, lease)| {
+            let is_wanted = since.elapsed() < LONGEST_IDLE || self.is_debugged(&lease.launch);
+            is_wanted && lease.is_usable()
+        });
         // One of the clones is the pool's own.
         let running = Arc::strong_count(&self.process_count) - 1;
         let surplus = running.saturating_sub(capacity).min(idle.len());
@@ -137,7 +170,7 @@ impl Pool {
     }
 
     /// A build's schemas, which are loaded once in a run. An error means that this build cannot be served warm.
-    pub(super) async fn schemas(&self, launch: &Launch) -> Result<Arc<Schemas>> {
+    pub async fn schemas(&self, launch: &Launch) -> Result<Arc<Schemas>> {
         let hash = launch.binary.sha256.clone();
         let cell = self.schemas.lock().entry(hash).or_default().clone();
         let load = || async {
@@ -196,7 +229,10 @@ impl Pool {
         self.shed(self.capacity.load(Ordering::Relaxed).saturating_sub(1));
         let counted = self.process_count.clone();
         let confinement = self.confinement.clone();
-        let process = WarmProvider::start(launch, &self.proxy, &self.reaper, confinement).await?;
+        let is_debugged = self.is_debugged(launch);
+        let process =
+            WarmProvider::start(launch, &self.proxy, &self.reaper, confinement, is_debugged)
+                .await?;
         tracing::debug!(session = ?process.id(), binary = %launch.binary.path.display(), "started a provider");
         Ok(Lease {
             process: Arc::new(process),

@@ -79,6 +79,7 @@ impl Relay {
         step_proxy: &Arc<StepProxy>,
     ) -> Result<Self> {
         let schemas = pool.schemas(&attachment.launch).await?;
+        pool.await_debugger(&attachment.launch).await?;
         Ok(Self {
             pool: pool.clone(),
             attachment: attachment.clone(),
@@ -358,7 +359,11 @@ impl Relay {
             drop(in_use.routed);
             drop(in_use.driven);
             let lease = in_use.lease;
-            panic += &lease.process.client.panic().await;
+            let last_output = lease.process.client.panic().await;
+            match &self.step_proxy.traffic.stack_probe {
+                Some(probe) if probe.has_fired() => probe.keep(&last_output),
+                _ => panic += &last_output,
+            }
             attachment.config = lease.process.config();
             if is_clean {
                 self.pool.give_back(lease);

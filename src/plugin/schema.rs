@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::client::Client;
+use super::interface::Interface;
 use super::nested;
 use super::tfplugin::{Block, Diagnostic, IdentitySummary, Named, SchemaResponse, SchemaSummary};
 use crate::model::Resource;
@@ -157,6 +158,12 @@ impl Schemas {
         fields
             .filter(|(_, field)| is_resource_schema(field))
             .filter_map(|(name, _)| name.as_deref())
+    }
+
+    /// Decodes the schemas of the provider and of all its types.
+    pub fn interface(&self) -> Result<Interface> {
+        let type_names = self.type_names().map(str::to_owned).collect();
+        Interface::decode(&self.provider.trimmed(&type_names))
     }
 
     /// The names of types of every kind.

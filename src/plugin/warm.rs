@@ -13,9 +13,10 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::client::Client;
+use super::debugger;
 use crate::proxy::{Port, Proxy};
 use crate::support::{Confinement, Reaper, Role, Session, SessionId, clean_command};
-use crate::target::Settings;
+use crate::target::{Settings, with_certificate};
 use crate::toolchain::Binary;
 
 /// What a process has been told about the provider's configuration.
@@ -87,12 +88,13 @@ fn case_folder<'a>(launch: &'a Launch, reaper: &Reaper) -> Option<&'a Path> {
 
 impl WarmProvider {
     /// Starts a provider with a home folder and a proxy port of its own, confined if `confinement` is given, and
-    /// connects to it.
+    /// connects to it. With `is_debugged`, it then waits for the user to attach a debugger.
     pub async fn start(
         launch: &Launch,
         proxy: &Arc<Proxy>,
         reaper: &Arc<Reaper>,
         confinement: Option<Confinement>,
+        is_debugged: bool,
     ) -> Result<Self> {
         let home = TempDir::with_prefix_in("p", reaper.scratch())?;
         let port = Port::open(proxy.clone()).await?;
@@ -100,11 +102,17 @@ impl WarmProvider {
         command.current_dir(launch.folder.as_deref().unwrap_or(home.path()));
         command
             .envs(port.environment(&launch.region))
-            .envs(launch.environment.clone());
+            .envs(with_certificate(
+                &launch.environment,
+                proxy.authority.bundle(),
+            )?);
         Client::prepare(&mut command);
         // Here `SSL_CERT_FILE` is enough, and AWS's SDK may refuse to add a bundle to a client a second time.
         if cfg!(target_os = "linux") {
             command.env_remove("AWS_CA_BUNDLE");
+        }
+        if is_debugged {
+            debugger::allow_attaching(&mut command);
         }
         if let Some(mut confinement) = confinement {
             confinement.allow_program(&launch.binary.path);
@@ -118,6 +126,9 @@ impl WarmProvider {
         }
         let mut session = Session::spawn(command, Role::Provider, reaper)?;
         let client = Client::connect(&mut session.child).await?;
+        if is_debugged {
+            debugger::wait_for(&launch.binary.path, session.id().leader()).await;
+        }
         Ok(Self {
             client,
             port,

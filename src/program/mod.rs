@@ -21,6 +21,7 @@ mod resource_edit;
 mod secret_flow;
 mod secret_inputs;
 mod secret_sources;
+mod standalone;
 mod stray_files;
 mod subject;
 mod swap;

@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use crate::support::one_line;
+
 /// An edit names this in place of a resource to change the root module's block for the AWS provider.
 pub const AWS_PROVIDER: &str = "provider.aws";
 
@@ -38,6 +40,33 @@ impl ResourceEdit {
             .chain(self.set.keys())
             .chain(self.unknown.keys())
             .collect()
+    }
+
+    /// Each change in words, with its value, as in `aws_iam_user.app.path = "/staff/"`.
+    pub fn in_words(&self) -> Vec<String> {
+        let resource = &self.resource;
+        let mut changes = Vec::new();
+        for path in &self.remove {
+            changes.push(format!("{resource}.{path} removed"));
+        }
+        for (path, expression) in &self.set {
+            changes.push(format!("{resource}.{path} = {}", expression.trim()));
+        }
+        for (path, extent) in &self.unknown {
+            let part = match extent {
+                Unknown::Whole => "",
+                Unknown::ListItems => "the items of ",
+                Unknown::MapValues => "the values of ",
+            };
+            changes.push(format!("{part}{resource}.{path} unknown until apply"));
+        }
+        if let Some(address) = &self.move_to {
+            changes.push(format!("{resource} moved to {address}"));
+        }
+        if !self.add.is_empty() {
+            changes.push(format!("this added: {}", one_line(&self.add)));
+        }
+        changes
     }
 }
 

@@ -29,6 +29,9 @@ const KILL_GRACE: Duration = Duration::from_secs(3);
 /// The pause between repeated signals. Signals that come faster than the engine handles them are merged into one.
 const BETWEEN_SIGNALS: Duration = Duration::from_millis(500);
 
+/// How long a call is held, in real time, for its provider to print its stacks and exit.
+const LONGEST_DUMP: Duration = Duration::from_secs(20);
+
 /// Takes one request from a provider, and returns what that provider is to get.
 ///
 /// The exchange runs as a task of its own: a caller that hangs up drops this future, and the cloud's
@@ -82,6 +85,11 @@ impl Exchange {
             return;
         }
         let delivery = match self.call.clone() {
+            _ if self.step_proxy.stops_providers_at(&self.record.call) => {
+                self.while_caller_waits(tokio::time::sleep(LONGEST_DUMP))
+                    .await;
+                None
+            }
             Some(call) if !call.operation.is_housekeeping() => self.dispatch(&call).await,
             _ => self.pass().await,
         };

@@ -135,6 +135,21 @@ impl StepProxy {
         response
     }
 
+    /// If the case's stack probe is aimed at this call, has the warm providers print their stacks and exit. Returns
+    /// whether any was told to.
+    pub(super) fn stops_providers_at(&self, call: &str) -> bool {
+        let probe = self.traffic.stack_probe.as_ref();
+        if !probe.is_some_and(|probe| probe.fires_at(self.step, call)) {
+            return false;
+        }
+        let mut processes = self.processes.lock();
+        processes.signalled = true;
+        for provider in &processes.providers {
+            provider.signal_all(UnixSignal::SIGQUIT);
+        }
+        !processes.providers.is_empty()
+    }
+
     /// Sends a `kill` fault's signal to the engine, the providers or both, as the fault says. Returns false if no
     /// engine is running, or if only providers are to be signalled and there is none.
     pub(super) fn kill(&self, kill: Kill) -> bool {

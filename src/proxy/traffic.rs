@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::grading::Assumptions;
+use super::probe::StackProbe;
 use crate::api::{Call, Direction, Operation, Reply};
 use crate::backend::{Account, Caller};
 use crate::clock::Clock;
@@ -82,6 +83,8 @@ pub struct Traffic {
     pub recorder: Arc<Recorder>,
     pub secrets: Arc<Secrets>,
     pub assumptions: Assumptions,
+    /// Set if the case is run only to find a site.
+    pub stack_probe: Option<Arc<StackProbe>>,
     /// The calls that were seen to change nothing though their methods write, each with its recorded parameters.
     observed_reads: Mutex<Vec<(String, Value)>>,
     calls: Mutex<Vec<Arc<CapturedCall>>>,
@@ -102,6 +105,7 @@ impl Traffic {
             recorder,
             secrets,
             assumptions: Assumptions::default(),
+            stack_probe: None,
             observed_reads: Mutex::default(),
             calls: Mutex::default(),
             next_id: AtomicU64::new(1),

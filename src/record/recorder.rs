@@ -29,12 +29,16 @@ struct Inner {
     skipped: Duration,
     /// What each command printed, with the name of its file.
     logs: Vec<(String, String)>,
+    /// What each command logged under `TF_LOG`, with a heading.
+    debug_logs: Vec<(String, String)>,
 }
 
 /// All that is kept of a case, with no secret in it.
 pub struct Record {
     pub history: History,
     logs: Vec<(String, String)>,
+    /// What each command logged under `TF_LOG`, with a heading. These logs are not saved with the history.
+    pub debug_logs: Vec<(String, String)>,
 }
 
 impl Recorder {
@@ -109,16 +113,28 @@ impl Recorder {
         self.inner.lock().logs.push((name, text));
     }
 
+    pub fn keep_debug_log(&self, heading: String, text: String) {
+        self.inner.lock().debug_logs.push((heading, text));
+    }
+
     /// Ends the recording, and removes the secrets from the history and the logs. Nothing else makes a `Record`, so
     /// nothing can be saved with its secrets still in it.
     pub fn finish(&self) -> Record {
         let Inner {
             mut history,
             mut logs,
+            debug_logs,
             ..
         } = std::mem::take(&mut *self.inner.lock());
+        let saved_count = logs.len();
+        logs.extend(debug_logs);
         scrub(&mut history, &mut logs, &self.secrets);
-        Record { history, logs }
+        let debug_logs = logs.split_off(saved_count);
+        Record {
+            history,
+            logs,
+            debug_logs,
+        }
     }
 
     /// Adds facts to events that are already recorded.

@@ -42,7 +42,7 @@ const ANY_FILE: &str = r"(^|/)[^./][^/]*$";
 const RUN: [Place; 4] = [
     Place::File(FILE),
     Place::File(PAGE),
-    Place::Folder(FINDINGS, r"^\d+-[^/]*\.md$"),
+    Place::Folder(FINDINGS, r"^\d+-[^/]*(\.md|/\d+/main\.tf)$"),
     Place::Folder("cases", r"^[^/]+/(history\.jsonl|\d+-[^/]*\.log)$"),
 ];
 /// The user is told to run this whole folder, so it may hold nothing else.

@@ -90,13 +90,13 @@ fn parts(results: &Results, folder: &Path) -> Vec<Part> {
         heading: Some("To do"),
         text: todo::text(results, folder),
     }];
-    for (_, report) in upstream::reports(results, folder)
+    for report in upstream::reports(results, folder)
         .into_iter()
         .take(MOST_REPORTS)
     {
         parts.push(Part {
             heading: None,
-            text: report,
+            text: report.text,
         });
     }
     let headings = [

@@ -2,10 +2,13 @@
 
 mod fence;
 mod folder;
+mod go_test;
 pub mod junit;
 pub mod markdown;
 mod merge;
 pub mod page;
+mod plain;
+pub mod sarif;
 mod save;
 pub mod terminal;
 pub mod todo;

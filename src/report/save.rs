@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::folder::FINDINGS;
-use super::{page, upstream};
+use super::page;
+use super::upstream::{self, Report};
 use crate::results::Results;
 use crate::support::OwnedFolder;
 
@@ -11,14 +12,16 @@ use crate::support::OwnedFolder;
 pub fn save_run(results: &Results, folder: &OwnedFolder) -> Result<()> {
     crate::saved::write_results(results, folder)?;
     folder.remove(FINDINGS)?;
-    for (index, (name, text)) in upstream::reports(results, folder.path())
-        .into_iter()
-        .enumerate()
+    for Report {
+        name,
+        text,
+        programs,
+    } in upstream::reports(results, folder.path())
     {
-        folder.write(
-            format!("{FINDINGS}/{:02}-{name}.md", index + 1),
-            text.as_bytes(),
-        )?;
+        folder.write(format!("{FINDINGS}/{name}.md"), text.as_bytes())?;
+        for (file, program) in programs {
+            folder.write(format!("{FINDINGS}/{name}/{file}"), program.as_bytes())?;
+        }
     }
     page::save(results, folder)
 }

@@ -11,15 +11,20 @@ use console::Style;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::Regex;
+use serde_json::Value;
 
 use super::words::{said, worded};
-use crate::check::{Finding, Verdict};
-use crate::history::{CaseInfo, Entry, Event, NOTABLE_SKIP, Phase};
-use crate::results::{CaseResult, Doubt, Ledger, Results, Unit};
-use crate::support::{counted, excerpt, shell_word, spoken};
+use crate::check::{Exhibit, Finding, Verdict};
+use crate::history::{CaseInfo, Difference, Entry, Event, FindingKind, NOTABLE_SKIP, Phase};
+use crate::results::{CaseResult, Doubt, Ledger, Results, Since, Unit};
+use crate::support::{counted, excerpt, path_argument, shell_word, shortened, spoken};
 
 /// The summary names this many types with untested arguments at most, and this many arguments of each.
 const MOST_UNTESTED: usize = 10;
+
+/// A finding shows this many values of a plan at most, each cut to `LONGEST_VALUE` characters.
+const MOST_VALUES: usize = 5;
+const LONGEST_VALUE: usize = 120;
 
 /// The whole stack of a panic is in `results.json`.
 const STACK_LINES: usize = 12;
@@ -123,7 +128,7 @@ pub(super) fn rerun(case: &CaseResult, suite: &Path) -> String {
     };
     format!(
         "stackquake run {}{trust}",
-        shell_word(&suite.to_string_lossy())
+        shell_word(&path_argument(suite))
     )
 }
 
@@ -183,6 +188,7 @@ pub(super) fn evidence(finding: &Finding) -> Vec<String> {
         }
         lines.push(line);
     }
+    lines.extend(planned_values(finding));
     if let Some(stack) = &finding.detail {
         for line in stack.lines().take(STACK_LINES) {
             lines.push(format!("  | {line}"));
@@ -200,22 +206,59 @@ pub(super) fn evidence(finding: &Finding) -> Vec<String> {
         None => {}
     }
     lines.extend(grounds_for_blame(finding));
+    if let Some(site) = &finding.site {
+        lines.push(format!("site: {site}"));
+    }
+    lines
+}
+
+/// The values that an unstable plan would change.
+pub(super) fn planned_values(finding: &Finding) -> Vec<String> {
+    if finding.kind != FindingKind::UnstablePlan {
+        return Vec::new();
+    }
+    let shown = |value: &Value| shortened(&value.to_string(), LONGEST_VALUE);
+    let mut lines = Vec::new();
+    // The values that become unknown only follow from the others.
+    let known = finding
+        .differences
+        .iter()
+        .filter(|difference| !difference.is_unknown);
+    for Difference {
+        path,
+        before,
+        after,
+        ..
+    } in known.take(MOST_VALUES)
+    {
+        lines.push(format!(
+            "planned: {} {} -> {}",
+            path.join("."),
+            shown(before),
+            shown(after)
+        ));
+    }
     lines
 }
 
 /// The reason for a finding's blame, with the calls of its witness or the question that would settle it.
-pub(super) fn grounds_for_blame(finding: &Finding) -> Vec<String> {
+fn grounds_for_blame(finding: &Finding) -> Vec<String> {
     let mut lines = vec![format!("why {}: {}", finding.blame, finding.reason)];
     for exhibit in &finding.witness {
-        lines.push(format!(
-            "witness: {} {} got {}",
-            exhibit.call, exhibit.request, exhibit.response
-        ));
+        lines.push(format!("witness: {}", witnessed(exhibit)));
     }
     if let Some(question) = &finding.question {
         lines.push(format!("to settle: {question}"));
     }
     lines
+}
+
+/// One call of a witness, with its parameters and its response.
+pub(super) fn witnessed(exhibit: &Exhibit) -> String {
+    format!(
+        "{} {} got {}",
+        exhibit.call, exhibit.request, exhibit.response
+    )
 }
 
 /// The last lines of a run: how many of each unit ended how, and what keeps the run from passing.
@@ -239,6 +282,11 @@ pub fn summary(results: &Results, took: Option<Duration>) -> String {
             lines.push(tally_line(&ledger, unit, None));
         }
     }
+    let since = results
+        .explore
+        .as_ref()
+        .and_then(|explored| explored.since.as_ref());
+    lines.extend(since.map(Since::lines).unwrap_or_default());
     lines.extend(coverage_lines(results));
     lines.extend(flaky(results));
     for doubt in results.doubts(&ledger) {

@@ -6,6 +6,7 @@
 
 use std::path::Path;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::terminal::{evidence, rerun, standing, visible};
@@ -17,24 +18,19 @@ use crate::support::{counted, one_line, shortened};
 const MOST_LISTED: usize = 20;
 const LONGEST_EXAMPLE: usize = 240;
 const REFUTED: &str = "Not seen again with --isolated, so not counted";
-const KNOWN: &str = "Known";
 
 /// The patterns under their headings, then what is fixed and what was left out. `out` is the run's folder.
 pub fn text(results: &Results, out: &Path) -> String {
     let mut lines = Vec::new();
-    let mut last_heading = None;
     let patterns = results.patterns();
+    let mut sections = IndexMap::<_, Vec<_>>::new();
     for pattern in &patterns {
-        let heading = if pattern.known {
-            KNOWN
-        } else {
-            &pattern.section
-        };
-        if last_heading != Some(heading) {
-            lines.push(format!("\n{heading}"));
-            last_heading = Some(heading);
-        }
-        lines.extend(indented(&pattern_lines(results, pattern, out)));
+        let section = sections.entry(heading(results, pattern)).or_default();
+        section.extend(indented(&pattern_lines(results, pattern, out)));
+    }
+    for (heading, section) in sections {
+        lines.push(format!("\n{heading}"));
+        lines.extend(section);
     }
     lines.extend(short_list(REFUTED, &refuted_signatures(results)));
     lines.extend(short_list(
@@ -46,6 +42,21 @@ pub fn text(results: &Results, out: &Path) -> String {
         lines.extend(not_tried(&results.ledger().untried()));
     }
     visible(&lines).join("\n")
+}
+
+/// The heading that a pattern goes under. That of an excused pattern says what excuses it.
+fn heading<'a>(results: &Results, pattern: &'a Pattern<'_>) -> &'a str {
+    if !pattern.known {
+        &pattern.section
+    } else if !pattern.examples[0].finding.known {
+        "Also in the build of --against"
+    } else if results.baseline.is_none() {
+        "Listed under `known` in their suites"
+    } else if results.explore.is_some() {
+        "Accepted in the baseline file"
+    } else {
+        "Accepted in the baseline file, or listed under `known`"
+    }
 }
 
 fn indented(texts: &[String]) -> Vec<String> {
@@ -150,7 +161,7 @@ pub fn on_aws(reruns: &[OnAws]) -> Vec<String> {
 }
 
 /// The lines for one pattern: its title and its resource types. A fault of the sandbox adds only its reason. Otherwise,
-/// in an exploration, a pattern that is not known also gets an example finding and a rerun command, since the trials
+/// in an exploration, a pattern that is not accepted also gets an example finding and a rerun command, since the trials
 /// are not printed one by one. The example has its evidence if it is the provider's bug, is new, or is of unknown
 /// blame.
 fn pattern_lines(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<String> {
@@ -181,12 +192,20 @@ fn pattern_lines(results: &Results, pattern: &Pattern<'_>, out: &Path) -> Vec<St
     let Some(found) = results.discovery(example.signature) else {
         return lines;
     };
-    if pattern.known {
+    // A bug that the old build has too still wants a fix, unless the user has accepted it.
+    if pattern.known && (example.finding.known || pattern.standing != Standing::Bug) {
         return lines;
     }
 
     let mut details = vec![said(&example.finding.engine, &example.finding.message)];
     if pattern.standing <= Standing::Unproven {
+        // The evidence of a fault has its call, and that of an edit has no values.
+        if example.finding.fault.is_none() && !example.case.is_breaking_change() {
+            details.push(format!(
+                "trigger: {}",
+                shortened(&one_line(&example.case.trigger()), LONGEST_EXAMPLE)
+            ));
+        }
         details.extend(evidence(example.finding));
     }
     // A finding of a program's own fault-free run has no suite in `repro/`, and is shown again by that run.

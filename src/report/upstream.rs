@@ -8,25 +8,38 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::fence::fenced;
+use super::plain::Plain;
 use super::terminal::{self, visible};
 use super::words::{said, worded};
 use crate::check::{Finding, Standing};
 use crate::history::{CaseInfo, FindingKind, Reproduction};
 use crate::model::EngineKind;
 use crate::results::{CaseResult, Example, Results};
+use crate::support::one_line;
 
 /// The last line of every report.
 pub(super) const ENDING: &str = "Found with stackquake.\n";
 
-/// Renders a report on each distinct finding, and returns each with a name for its file. An exploration gets reports
-/// only for the provider's bugs and for other new findings. `folder` is the run's folder, for the rerun commands.
-pub(super) fn reports(results: &Results, folder: &Path) -> Vec<(String, String)> {
+pub(super) struct Report {
+    /// The name of the report's file without its ending, such as `01-orphan-aws_iam_user`.
+    pub name: String,
+    pub text: String,
+    /// The programs that show the finding with the engine alone, each by its path in a folder of that name.
+    pub programs: Vec<(String, String)>,
+}
+
+/// Renders a report on each distinct finding. An exploration gets reports only for the provider's bugs and for other
+/// new findings. `folder` is the run's folder, for the rerun commands.
+pub(super) fn reports(results: &Results, folder: &Path) -> Vec<Report> {
     let mut reports = Vec::new();
     for pattern in results.patterns() {
-        if results.explore.is_some() && pattern.standing > Standing::New {
+        // Whoever changed a schema needs no report of it.
+        let is_minor = results.explore.is_some() && pattern.standing > Standing::New;
+        if is_minor || pattern.kind == FindingKind::BreakingChange {
             continue;
         }
-        for Example { case, finding, .. } in pattern.examples {
+        for example in pattern.examples {
+            let Example { case, finding, .. } = example;
             // An exploration keeps a reproduction for each finding. Otherwise the case's own is used.
             let found = results.discovery(&finding.signature);
             let sources = found.map_or(&case.reproduction, |found| &found.reproduction);
@@ -34,14 +47,19 @@ pub(super) fn reports(results: &Results, folder: &Path) -> Vec<(String, String)>
                 Some(file) => terminal::rerun(case, &folder.join(file)),
                 None => case.rerun.clone(),
             };
-            let name = format!("{}-{}", finding.kind, safe_type(finding));
-            reports.push((name, report(case, finding, sources, &rerun)));
+            let number = reports.len() + 1;
+            let plain = Plain::of(example, sources, number);
+            reports.push(Report {
+                name: format!("{number:02}-{}-{}", finding.kind, safe_type(finding)),
+                text: report(example, sources, plain.as_ref(), &rerun),
+                programs: plain.as_ref().map(Plain::files).unwrap_or_default(),
+            });
         }
     }
     reports
 }
 
-/// The finding's resource type, made safe for a heading or a file name: at most 100 letters, digits and `_`.
+/// The finding's resource type, made safe for a file name: at most 100 letters, digits and `_`.
 fn safe_type(finding: &Finding) -> String {
     let name = finding.setting.type_name.as_deref().unwrap_or("unknown");
     name.chars()
@@ -52,15 +70,19 @@ fn safe_type(finding: &Finding) -> String {
 
 /// Renders one finding as a Markdown bug report: versions, program, steps, expected and actual behaviour, and how to
 /// reproduce it. The `rerun` command is given only if `sources` has no suite to quote.
-fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &str) -> String {
-    let finding = &worded(finding);
-    let fault = finding.setting.fault.unwrap_or("no fault");
-    let mut text = format!(
-        "## `{}`: {} ({fault}, during {})\n\n",
-        safe_type(finding),
-        finding.kind,
-        finding.setting.phase
-    );
+fn report(
+    example: Example<'_>,
+    sources: &Reproduction,
+    plain: Option<&Plain<'_>>,
+    rerun: &str,
+) -> String {
+    let case = example.case;
+    let finding = &worded(example.finding);
+    // A title may have a provider's or a program's own words, which must not be read as Markdown.
+    let title = visible(&[one_line(&example.title())])
+        .concat()
+        .replace('`', "'");
+    let mut text = format!("## `{title}`\n\n");
     text += match case.cloud.as_str() {
         "aws" => "This was seen on AWS.\n\n",
         CaseInfo::SERVER => "This was seen on the real server, run on loopback.\n\n",
@@ -74,14 +96,24 @@ fn report(case: &CaseResult, finding: &Finding, sources: &Reproduction, rerun: &
         said(&case.engine, expected(finding.kind))
     );
     text += &section("Actual", &actual(finding));
+    if let Some(site) = &finding.site {
+        text += &section("Where in the source", &[site.to_string()]);
+    }
+    if !finding.witness.is_empty() {
+        let calls = finding.witness.iter().map(terminal::witnessed);
+        text += &section("The calls that show it", &calls.collect_vec());
+    }
     if !finding.timeline.is_empty() {
-        let calls = finding
+        let events = finding
             .timeline
             .iter()
             .map(|event| format!("{:7.2}s  {}", event.at, event.text));
-        text += &section("The calls that matter", &calls.collect_vec());
+        text += &section("Timeline", &events.collect_vec());
     }
-    text += "### To see it again\n\n";
+    if let Some(plain) = plain {
+        text += &plain.sections();
+    }
+    text += "### To see it with stackquake\n\n";
     match &sources.suite {
         Some(suite) => {
             let command = terminal::rerun(case, Path::new("repro.yaml"));
@@ -132,7 +164,11 @@ fn steps(case: &CaseResult) -> Vec<String> {
     } else {
         "with no fault: plan, apply any changes, and destroy"
     };
-    let steps = case.steps.iter().map(String::as_str).chain([ending]);
+    let steps = case
+        .steps
+        .iter()
+        .map(|step| step.text.as_str())
+        .chain([ending]);
     steps
         .enumerate()
         .map(|(index, step)| format!("{}. {step}", index + 1))
@@ -143,10 +179,14 @@ fn steps(case: &CaseResult) -> Vec<String> {
 fn actual(finding: &Finding) -> Vec<String> {
     let mut lines = vec![finding.message.clone()];
     lines.extend(finding.urn.clone());
+    lines.extend(terminal::planned_values(finding));
     for effect in &finding.consequences {
         lines.push(format!("so: {}", effect.message));
     }
-    lines.extend(terminal::grounds_for_blame(finding));
+    lines.push(format!("why {}: {}", finding.blame, finding.reason));
+    if let Some(question) = &finding.question {
+        lines.push(format!("to settle: {question}"));
+    }
     lines.extend(finding.detail.clone());
     lines
 }
@@ -176,5 +216,6 @@ fn expected(kind: FindingKind) -> &'static str {
         }
         FindingKind::Expectation => "Each step ends as the suite expects.",
         FindingKind::GaveUp => "The provider tries again after a fault that passes.",
+        FindingKind::BreakingChange => "A program that the old build accepts is still valid.",
     }
 }

@@ -61,10 +61,15 @@ async fn run_and_tear_down(case: &CaseContext<'_>, tools: &JobTools, recorder: &
         tools,
     };
     record_failure(recorder, run_steps(case, commands).await);
-    recorder.read(|history| secrecy::note_refusals(case.job, history));
+    // A case with a stack probe fails on purpose, so its failure says nothing of its inputs and is not worth keeping.
+    let is_probed = case.job.mode.stack_probe.is_some();
+    if !is_probed {
+        recorder.read(|history| secrecy::note_refusals(case.job, history));
+    }
     experiments::run(case).await;
 
-    if case.run.options.keep_on_failure && recorder.read(check::judge).verdict == Verdict::Fail {
+    let keeps_failure = case.run.options.keep_on_failure && !is_probed;
+    if keeps_failure && recorder.read(check::judge).verdict == Verdict::Fail {
         record_failure(recorder, keep::keep(case));
     } else if !case.job.mode.skips_teardown {
         record_failure(recorder, Settler { case, commands }.clean_up().await);
@@ -122,7 +127,10 @@ async fn run_steps(case: &CaseContext<'_>, commands: &Commands<'_>) -> Result<()
             return Ok(());
         }
         StepRunner { case, commands }.run(step).await?;
-        if case.traffic.recorder.read(check::is_abandoned) {
+        let probe = case.job.mode.stack_probe.as_ref();
+        if probe.is_some_and(|probe| probe.has_fired())
+            || case.traffic.recorder.read(check::is_abandoned)
+        {
             return Ok(());
         }
     }

@@ -287,12 +287,22 @@ impl Commands<'_> {
             self.case.state_bucket.clone()
         };
         // Ties are learnt on the fast path. A rehearsal is not judged, so it takes that path in an isolated run too.
+        // So does a search for a site, since only a warm provider's stacks can be read.
         let is_rehearsal = job.mode.learns && job.mode.is_private;
-        let is_isolated = (run.options.isolated || job.mode.isolated) && !is_rehearsal;
-        let pool = if is_isolated {
+        let needs_fast_path = is_rehearsal || job.mode.stack_probe.is_some();
+        let is_isolated = (run.options.isolated || job.mode.isolated) && !needs_fast_path;
+        let is_debugged = run.debugged_pool.is_some() && !job.mode.is_private;
+        let pool = if is_debugged {
+            run.debugged_pool.clone()
+        } else if is_isolated {
             None
         } else {
             Some(run.pool.clone())
+        };
+        // Nothing of a private job is kept, and it may run with the real values of secrets.
+        let log_levels = match &run.debug_log {
+            Some(debug_log) if !job.mode.is_private => debug_log.levels.clone(),
+            _ => Vec::new(),
         };
         let host = Host {
             confinement,
@@ -307,6 +317,8 @@ impl Commands<'_> {
             proxy: run.proxy.clone(),
             reaper: run.reaper.clone(),
             pool,
+            is_debugged,
+            log_levels,
         };
         engine::open(kind, host)
     }

@@ -85,13 +85,14 @@ impl<'a> CaseContext<'a> {
             Some(trial) => assumptions_of(trial, &prefix, &account.id),
             None => Assumptions::default(),
         };
-        let traffic = Arc::new(Traffic::new(account, recorder.clone()).assuming(assumptions));
+        let mut traffic = Traffic::new(account, recorder.clone()).assuming(assumptions);
+        traffic.stack_probe.clone_from(&job.mode.stack_probe);
         let folder = TempDir::with_prefix_in("", run.reaper.scratch())
             .context("cannot make the case's folder")?;
         Ok(Self {
             run,
             job,
-            traffic,
+            traffic: Arc::new(traffic),
             stacks: Mutex::default(),
             last_commands: Mutex::default(),
             next_step: Mutex::default(),

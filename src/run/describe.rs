@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::job::Job;
 use super::options::Options;
+use super::plain::plain_steps;
 use super::tools::{JobTools, described};
 use super::{rerun, secrecy};
 use crate::history::{CaseInfo, Known, Reproduction, flags_among};
@@ -116,7 +117,7 @@ fn reproduction(job: &Job, options: &Options, info: &CaseInfo) -> Reproduction {
     if program.is_none() || names_folder {
         return Reproduction {
             program,
-            suite: None,
+            ..Reproduction::default()
         };
     }
     let mut providers = Map::new();
@@ -133,9 +134,19 @@ fn reproduction(job: &Job, options: &Options, info: &CaseInfo) -> Reproduction {
     if let Some(keys) = suite.as_object_mut() {
         keys.retain(|_, value| !value.is_null());
     }
+    // The values of the command line may be secret, and a provider's own test needs no other form.
+    let mut given = options.vars.keys();
+    let has_plain_form =
+        job.case.acceptance.is_none() && !given.any(|name| rerun::uses_variable(job, name));
     Reproduction {
         program,
         suite: Some(yaml::block(&suite, 0)),
+        plain: if has_plain_form {
+            plain_steps(job).unwrap_or_default()
+        } else {
+            Vec::new()
+        },
+        manner: None,
     }
 }
 

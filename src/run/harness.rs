@@ -17,6 +17,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::debug_log::DebugLog;
+use super::debugger::check_debugger;
 use super::dry_run::{DryRunResult, DryRunner};
 use super::installation::Installation;
 use super::job::Job;
@@ -82,6 +84,7 @@ struct Services {
     reaper: Arc<Reaper>,
     proxy: Arc<Proxy>,
     servers: Arc<ServerPool>,
+    debug_log: Option<Arc<DebugLog>>,
     stopping: CancellationToken,
 }
 
@@ -104,9 +107,14 @@ impl Harness {
     /// second harness, on the local sandbox, for its dry runs.
     pub async fn start(
         installation: Installation,
-        options: Options,
+        mut options: Options,
         jobs: &[Job],
     ) -> Result<Arc<Self>> {
+        check_debugger(&options, jobs)?;
+        let engines: Vec<_> = jobs.iter().map(|job| job.engine).collect();
+        let debug_log = DebugLog::open(&options, &engines)?.map(Arc::new);
+        // A warm provider serves many cases, so a line of its log could be masked for another case's secrets.
+        options.isolated |= debug_log.is_some() && !options.debugger;
         let mut given_emulator = None;
         if let Cloud::Url(url) = &options.cloud {
             let endpoint = Endpoint::new(url)?;
@@ -143,6 +151,7 @@ impl Harness {
             reaper,
             proxy: Arc::new(proxy),
             servers: Arc::new(servers),
+            debug_log,
             stopping: CancellationToken::new(),
         };
         let Cloud::Aws(permissions) = &options.cloud else {
@@ -155,6 +164,7 @@ impl Harness {
             keep_on_failure: false,
             watcher: None,
             strict: false,
+            debugger: false,
             ..options.clone()
         };
         let local_run = LocalRun {
@@ -193,6 +203,7 @@ impl Harness {
             services.reaper.clone(),
             confinement.clone(),
         ));
+        let debugged_pool = options.debugger.then(|| Arc::new(pool.for_debugger()));
         let scheduler = Scheduler::new(limits, services.reaper.clone(), pool.clone());
         let timekeeper = if backend.follows_case_clock() && !options.real_time {
             timekeeper()
@@ -208,6 +219,8 @@ impl Harness {
             toolchain: services.toolchain.clone(),
             proxy: services.proxy.clone(),
             pool,
+            debugged_pool,
+            debug_log: services.debug_log.clone(),
             servers: services.servers.clone(),
             reaper: services.reaper.clone(),
             confinement,
@@ -279,7 +292,7 @@ impl Harness {
     }
 
     /// The harness on the local sandbox, where rehearsals run. That is `self`, unless the run is in a real account.
-    fn local(self: &Arc<Self>) -> Arc<Self> {
+    pub(super) fn local(self: &Arc<Self>) -> Arc<Self> {
         match &self.local_run {
             Some(local_run) => local_run.harness.clone(),
             None => self.clone(),
@@ -532,6 +545,9 @@ impl Harness {
         // The resources of a part get the addresses that they have in the whole program.
         record.history.rename(&job.mode.addresses)?;
         self.show_failures(&record.history);
+        if let Some(debug_log) = &self.shared.debug_log {
+            debug_log.write(&job.id(), &record.debug_logs);
+        }
         let out = job.out(&self.shared.options);
         let file = history_file(job);
         let mut result = CaseResult::judge(&record.history, out.map(|_| file.clone()));

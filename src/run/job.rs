@@ -21,6 +21,7 @@ use crate::history::{Seconds, SkipReason, Trial};
 use crate::model::{EngineKind, Source};
 use crate::plugin::Launch;
 use crate::program::{Program, Programs, Subject, Swap};
+use crate::proxy::StackProbe;
 use crate::suite::{Case, DEFAULT_REGION, DEFAULT_TIMEOUT, Suite};
 use crate::support::{OwnedFolder, Problem};
 use crate::toolchain::Binary;
@@ -76,6 +77,8 @@ pub struct Mode {
     pub against: Option<Arc<Against>>,
     /// The made-up values that the job runs with, in the place of its sensitive inputs.
     pub swap: Arc<Swap>,
+    /// The job is run only to find a site, and takes no step after this has fired.
+    pub stack_probe: Option<Arc<StackProbe>>,
     /// The job fills this with the failures that a made-up value might have caused.
     pub refusals: Arc<Mutex<BTreeSet<String>>>,
 }

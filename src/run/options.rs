@@ -51,6 +51,8 @@ pub struct Options {
     pub memory: Option<u64>,
     pub isolated: bool,
     pub real_time: bool,
+    /// Each process of a build that is given by its path waits for a debugger, and no command has a time limit.
+    pub debugger: bool,
     pub strict: bool,
     pub keep_on_failure: bool,
     /// Programs and suites may run commands, and nothing is confined.

@@ -6,14 +6,18 @@ use super::job::Job;
 use super::options::{Cloud, Options};
 use super::tools::candidates;
 use crate::model::{EngineKind, Source};
+use crate::support::path_argument;
 
 /// The arguments of `stackquake run` that run this job alone.
 pub(super) fn arguments(job: &Job, options: &Options) -> Vec<String> {
-    let mut words = vec![
-        job.suite.path.display().to_string(),
-        "--filter".into(),
-        job.case.name.clone(),
-    ];
+    let mut words = vec![path_argument(&job.suite.path)];
+    let name = &job.case.name;
+    // A value that starts with `-` would be taken for a flag if it were a word of its own.
+    if name.starts_with('-') {
+        words.push(format!("--filter={name}"));
+    } else {
+        words.extend(["--filter".into(), name.clone()]);
+    }
     if name_may_match_others(job) {
         words.push("--exact".into());
     }
@@ -92,7 +96,7 @@ fn provider_arguments(job: &Job, options: &Options) -> Vec<String> {
 fn variable_arguments(job: &Job, options: &Options) -> Vec<String> {
     let mut words = Vec::new();
     for file in &options.var_files {
-        words.extend(["--var-file".into(), file.display().to_string()]);
+        words.extend(["--var-file".into(), path_argument(file)]);
     }
     for name in options.vars.keys() {
         if uses_variable(job, name) && !options.vars_from_files.contains(name) {
@@ -104,7 +108,7 @@ fn variable_arguments(job: &Job, options: &Options) -> Vec<String> {
 
 /// Whether one of the job's programs uses a variable. Under Pulumi, a package's setting such as `aws:region` always
 /// counts as used.
-fn uses_variable(job: &Job, name: &str) -> bool {
+pub(super) fn uses_variable(job: &Job, name: &str) -> bool {
     let configures_package = job.engine == EngineKind::Pulumi && name.contains(':');
     let mut variables = job.case.programs().flat_map(|program| program.variables());
     configures_package || variables.any(|variable| variable == name)

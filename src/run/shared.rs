@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::debug_log::DebugLog;
 use super::options::Options;
 use crate::api::Api;
 use crate::backend::{Backend, ServerPool};
@@ -23,6 +24,10 @@ pub struct Shared {
     pub(super) toolchain: Arc<Toolchain>,
     pub(super) proxy: Arc<Proxy>,
     pub(super) pool: Arc<Pool>,
+    /// Under `--debugger`, the processes of the jobs that the user selected. Rehearsals use `pool`, and wait for nobody.
+    pub(super) debugged_pool: Option<Arc<Pool>>,
+    /// `None` unless the user has set `TF_LOG`.
+    pub(super) debug_log: Option<Arc<DebugLog>>,
     pub(super) servers: Arc<ServerPool>,
     pub(super) reaper: Arc<Reaper>,
     /// What every engine may do, whatever its case. `None` if the user trusts the programs.

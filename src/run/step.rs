@@ -203,6 +203,7 @@ impl StepRunner<'_> {
                 .flat_map(|edit| edit.paths())
                 .cloned()
                 .collect(),
+            edits: step.edits.iter().flat_map(|edit| edit.in_words()).collect(),
             made_unknown: step
                 .edits
                 .iter()

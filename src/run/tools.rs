@@ -431,7 +431,7 @@ fn not_yet_listed(
 }
 
 /// Describes a binary for the history. Its path stands in for a version that is not known.
-pub(super) fn described(binary: &Binary) -> Tool {
+pub fn described(binary: &Binary) -> Tool {
     let version = binary
         .version
         .as_ref()

@@ -343,11 +343,11 @@ fn each_kind_of_finding_has_a_section_with_its_output() {
         serde_json::from_slice(&stackquake().arg("schema").output().unwrap().stdout).unwrap();
     let listed = schema["definitions"]["kind"]["enum"].as_array().unwrap();
     let page = Page::read(&Path::new(ROOT).join("docs/findings.md"));
-    // The schema lists the kinds that a suite can have, and only `explore` raises `gave-up`.
+    // The schema lists the kinds that a suite can have, and only `explore` raises the other two.
     for kind in listed
         .iter()
         .map(|kind| kind.as_str().unwrap())
-        .chain(["gave-up"])
+        .chain(["gave-up", "breaking-change"])
     {
         let is_shown = page.blocks.iter().any(|block| {
             anchor(&block.heading) == kind

@@ -23,24 +23,72 @@ fn the_report_on_a_finding_stands_alone_and_junit_is_valid_whatever_a_case_is_na
         "on an emulator",
         "aws 6.46.0",
         "```hcl\nresource",
-        "1. apply, with `drop-response`",
+        "drop-response",
         "### Expected",
         "why provider",
         "answer dropped",
+        "### The calls that show it",
+        "internal/service/iam/user.go:",
     ];
     assert!(parts.iter().all(|part| report.contains(part)), "{report}");
+    assert!(!report.contains("with the engine alone"), "{report}");
     assert!(std::fs::read_to_string(markdown).unwrap().contains(&report));
-    let suite = report
-        .split("```yaml\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
+    let suite = block(&report, "yaml");
     assert_eq!(
         Project::with(suite).run(&[]).finding()["signature"],
         ran.finding()["signature"]
     );
+}
+
+/// The text of the first fenced block in this language.
+fn block<'a>(report: &'a str, language: &str) -> &'a str {
+    let (_, rest) = report.split_once(&format!("```{language}\n")).unwrap();
+    rest.split_once("```").unwrap().0
+}
+
+/// The provider drops an empty element, so every plan adds it again.
+#[test]
+fn a_bug_that_needs_no_fault_comes_with_its_values_plain_files_and_a_go_test_that_fails() {
+    let project = Project::with(
+        r#"
+cases:
+  - name: emptied
+    terraform: |
+      resource "aws_vpc_dhcp_options" "it" { ntp_servers = ["10.0.0.1"] }
+    steps:
+      - apply
+      - apply: { edit: { resource: aws_vpc_dhcp_options.it, set: { ntp_servers: '["10.0.0.1", ""]' } } }
+"#,
+    );
+    let ran = project.run(&[]);
+    let site = &ran.finding()["site"];
+    assert_eq!(site["file"], "internal/service/ec2/vpc_dhcp_options.go");
+    let folder = "out/findings/01-unstable-plan-aws_vpc_dhcp_options";
+    let report = std::fs::read_to_string(project.path(&format!("{folder}.md"))).unwrap();
+    assert!(report.contains(r#"["10.0.0.1", ""]"#), "{report}");
+    assert!(report.contains("planned: ntp_servers"), "{report}");
+
+    let plain = project.path(&format!("{folder}/2"));
+    let again = Project::with(&format!(
+        "cases: [{{ name: plain, terraform: {{ dir: {} }} }}]",
+        plain.display()
+    ));
+    assert_eq!(again.run(&[]).finding()["kind"], "unstable-plan");
+
+    let test = block(&report, "go");
+    let checkout = Project::new();
+    checkout.write(
+        "go.mod",
+        "module example.test/terraform-provider-aws\n\nrequire github.com/hashicorp/terraform-plugin-testing v1.7.0\n",
+    );
+    checkout.write("internal/provider/bug_test.go", test);
+    let control = test.replace(r#", """#, "").replace("repro1", "control");
+    checkout.write("internal/provider/control_test.go", &control);
+    let helper =
+        "package provider\n\nimport \"testing\"\n\nfunc testAccPreCheck(t *testing.T) {}\n";
+    checkout.write("internal/provider/provider_test.go", helper);
+    let mut command = checkout.command(checkout.path(""), &["--provider=aws=6.46.0"]);
+    assert_eq!(checkout.finish(&mut command).verdicts(), ["fail", "pass"]);
 }
 
 #[test]

@@ -24,6 +24,7 @@ use crate::history::{Change, ChangeKind, Exit};
 use crate::model::{State, Verb};
 use crate::proxy::{Faults, StepProxy};
 use crate::support::clean_command;
+use crate::toolchain::if_present;
 
 /// The timeout of commands that no step asked for, such as `init` and `force-unlock`.
 const INTERNAL_TIMEOUT: TimeLimit = TimeLimit::of(Duration::from_secs(120));
@@ -185,7 +186,18 @@ impl Terraform {
             // Git is turned off, since over SSH it would bypass the proxy and use the user's key.
             .env("GIT_ALLOW_PROTOCOL", "none")
             .env("TF_IN_AUTOMATION", "1");
+        if !self.host.log_levels.is_empty() {
+            // On standard error, the log would be read as a part of the command's errors.
+            command
+                .envs(self.host.log_levels.clone())
+                .env("TF_LOG_PATH", workspace.debug_log());
+        }
+        let verb = command.as_std().get_args().next().unwrap_or_default();
+        let verb = verb.to_string_lossy().into_owned();
         let mut finished = child::run(command, &self.host, limit, Some(proxy)).await?;
+        if !self.host.log_levels.is_empty() {
+            take_debug_log(workspace, &verb, proxy)?;
+        }
         // The command ended in order if no fault signalled its processes and the engine exited by itself. Only then may
         // its warm providers be used again.
         let is_orderly =
@@ -331,6 +343,20 @@ impl Terraform {
     async fn workspace(&self) -> Workspace {
         self.layout.lock().await.workspace.clone()
     }
+}
+
+/// Moves the log that a command wrote under `TF_LOG` to the case's recorder, which masks it once the case has ended.
+fn take_debug_log(workspace: &Workspace, verb: &str, proxy: &StepProxy) -> Result<()> {
+    let file = workspace.debug_log();
+    // An engine that is killed as it starts has made no file.
+    let Some(log) = if_present(std::fs::read(&file))? else {
+        return Ok(());
+    };
+    std::fs::remove_file(file)?;
+    let heading = format!("step {}: {verb}", proxy.step);
+    let log = String::from_utf8_lossy(&log).into_owned();
+    proxy.traffic.recorder.keep_debug_log(heading, log);
+    Ok(())
 }
 
 /// The command's configuration, with the program altered in two cases. For an import by identity, the program ignores

@@ -88,6 +88,11 @@ impl Workspace {
         self.home.join("cli.tfrc")
     }
 
+    /// The file that the engine writes its own log to, if `TF_LOG` asks for one.
+    pub fn debug_log(&self) -> PathBuf {
+        self.home.join(format!("log-{}", self.command))
+    }
+
     pub fn var_file(&self) -> PathBuf {
         self.home.join(format!("vars-{}.json", self.command))
     }

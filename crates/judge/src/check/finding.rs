@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::lead::Lead;
 use super::signature::{Setting, Signature};
 use crate::history::FindingKind::*;
-use crate::history::{FindingKind, Seconds, StepId};
+use crate::history::{Difference, FindingKind, Seconds, StepId};
 use crate::model::{ObjectId, Site};
 use crate::support::Place;
 
@@ -50,6 +51,12 @@ pub struct Finding {
     /// Where in the provider's source the finding arises, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub site: Option<Site>,
+    /// The call by which another run can find the site.
+    #[serde(skip)]
+    pub lead: Option<Lead>,
+    /// The values that an unstable plan would change, or that an update did not carry out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
     /// A panic's stack.
     pub detail: Option<String>,
     pub timeline: Vec<KeyEvent>,
@@ -114,6 +121,8 @@ impl Finding {
             object: None,
             place: None,
             site: None,
+            lead: None,
+            differences: Vec::new(),
             detail: None,
             timeline: Vec::new(),
             consequences: Vec::new(),
@@ -160,9 +169,20 @@ impl Finding {
         }
     }
 
-    /// A key that sorts the most urgent findings first: by the part of the report, and then by the harm of their kind.
-    pub fn urgency(&self) -> (Standing, usize) {
-        let standing = match self.blame {
+    /// A key that sorts the most urgent findings first: by the part of the report, then those that need no fault, and
+    /// then by the harm of their kind.
+    pub fn urgency(&self) -> impl Ord + use<> {
+        let harm = HARM.iter().position(|kind| *kind == self.kind);
+        (
+            self.standing(),
+            self.fault.is_some(),
+            harm.unwrap_or(HARM.len()),
+        )
+    }
+
+    /// The part of a report that the finding goes in.
+    pub fn standing(&self) -> Standing {
+        match self.blame {
             _ if self.of_old_build => Standing::OldBuild,
             Blame::Provider if self.is_providers_bug() => Standing::Bug,
             _ if self.new == Some(true) => Standing::New,
@@ -170,15 +190,14 @@ impl Finding {
             Blame::Unknown => Standing::Unproven,
             Blame::Program | Blame::Engine | Blame::Api => Standing::Unpreventable,
             Blame::Sandbox => Standing::OfSandbox,
-        };
-        let harm = HARM.iter().position(|kind| *kind == self.kind);
-        (standing, harm.unwrap_or(HARM.len()))
+        }
     }
 }
 
 /// The kinds of finding, the most harmful first.
-const HARM: [FindingKind; 16] = [
+const HARM: [FindingKind; 17] = [
     CorruptState,
+    BreakingChange,
     Crash,
     LostUpdate,
     Residue,

@@ -3,6 +3,7 @@
 mod alias;
 mod argument_use;
 mod blame;
+mod breaking;
 mod circumstances;
 mod commands;
 mod consequence;
@@ -15,6 +16,7 @@ mod finding;
 mod import;
 mod key_events;
 mod lag;
+mod lead;
 mod lost_update;
 mod misled;
 mod outline;
@@ -36,6 +38,7 @@ mod violation;
 
 pub use self::argument_use::{ArgumentUse, ArgumentUses};
 pub use self::finding::{Blame, Exhibit, Finding, Standing, Weight};
+pub use self::lead::Lead;
 pub use self::outline::Outline;
 pub use self::reason::Reason;
 pub use self::signature::Signature;
@@ -61,6 +64,9 @@ const CHECKS: [fn(&Timeline<'_>) -> Vec<Violation>; 10] = [
 
 /// Runs every check on a history, groups the violations into findings, and decides the case's verdict.
 pub fn judge(history: &History) -> Judgement {
+    if let Some(change) = &history.case.breaking_change {
+        return breaking::judge(change, &history.case.engine);
+    }
     let timeline = Timeline::new(history);
     let mut violations = Vec::new();
     for check in CHECKS {

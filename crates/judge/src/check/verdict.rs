@@ -13,8 +13,9 @@ use super::finding::{Blame, Cause, Consequence, Finding, Weight};
 use super::reason::Reason;
 use super::signature::{Setting, Signature};
 use super::timeline::Timeline;
-use super::{crash, doubt, key_events, lag, ownership, unseen};
+use super::{crash, doubt, key_events, lag, lead, ownership, unseen};
 use crate::history::{CaseInfo, Event, FindingKind, Known, Trial};
+use crate::model::Goroutines;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
@@ -212,12 +213,18 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         kind: cause.kind,
         blame: ruling.blame,
         reason: ruling.reason,
+        lead: lead::choose(timeline, &cause, trigger, &ruling.witness),
         witness: ruling.witness,
         question: ruling.question,
         rests_on_guess: ruling.rests_on_guess,
         signature: Signature::of(step, &cause, &setting, trigger),
         setting,
-        site: None,
+        // Only a panic shows its site in the history.
+        site: cause
+            .detail
+            .as_deref()
+            .and_then(|stack| Goroutines::read(stack).site_of_panic()),
+        differences: cause.differences().to_vec(),
         not_compared: false,
         of_old_build: crash::is_of_old_build(timeline, step),
         fault: trigger.map(Cause::of),

@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
+use super::breaking::BreakingChange;
+use super::reproduction::Reproduction;
 use crate::support::Place;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -60,16 +62,9 @@ pub struct CaseInfo {
     /// The case is one of a provider's own tests, each of whose plans says whether it is to be empty.
     #[serde(default)]
     pub is_acceptance_test: bool,
-}
-
-/// The sources that a report quotes, so that a reader can reproduce the case. They are left out if they may hold a
-/// secret.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Reproduction {
-    /// The program, if it can be one text.
-    pub program: Option<String>,
-    /// A suite of this case alone. There is none if the case needs other files.
-    pub suite: Option<String>,
+    /// Set for a case that runs nothing, and stands for one difference between the schemas of two builds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub breaking_change: Option<BreakingChange>,
 }
 
 impl CaseInfo {
@@ -230,13 +225,15 @@ pub enum FindingKind {
     Expectation,
     /// Only `explore` raises it, so no suite can name it.
     GaveUp,
+    /// Only `explore --against` raises it, so no suite can name it.
+    BreakingChange,
 }
 
 impl FindingKind {
     /// The kinds that a suite can name, each with its name.
     pub fn names() -> Vec<(&'static str, Self)> {
         Self::iter()
-            .filter(|kind| *kind != Self::GaveUp)
+            .filter(|kind| !matches!(kind, Self::GaveUp | Self::BreakingChange))
             .map(|kind| (kind.into(), kind))
             .collect()
     }

@@ -1,6 +1,6 @@
 //! The events, and the history that they make.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -8,9 +8,9 @@ use super::call::CallRecord;
 use super::case::CaseInfo;
 use super::change::Change;
 use super::observation::{ObjectReading, Snapshot};
-use super::step::{Outcome, Phase, Seconds, StepId, StepInfo};
+use super::step::{Outcome, Seconds, StepId, StepInfo};
+use crate::model::ObjectId;
 use crate::model::address::type_at;
-use crate::model::{Action, EngineKind, ObjectId};
 use crate::support::Place;
 
 #[derive(Clone, Debug, Default)]
@@ -192,81 +192,10 @@ impl History {
         self.ended_calls().filter(|call| call.was_served())
     }
 
-    /// What a person would do to take the suite's steps, with one text for each step.
-    pub fn steps_in_words(&self) -> Vec<String> {
-        let mut typed_commands = self.typed_commands();
-        let mut steps = Vec::new();
-        for entry in &self.entries {
-            match &entry.event {
-                Event::StepStarted(info)
-                    if info.phase == Phase::Suite && info.action != Action::Compare =>
-                {
-                    steps.push(step_in_words(info, typed_commands.remove(&entry.step)));
-                }
-                Event::Recovered { what } if self.case.engine == EngineKind::Pulumi.name() => {
-                    if let Some(step) = steps.last_mut()
-                        && step.starts_with("recover")
-                    {
-                        *step += &format!(": {what}");
-                    }
-                }
-                Event::CallEnded(call) => {
-                    if let Some(step) = steps.last_mut()
-                        && *step == Action::Cloud.to_string()
-                    {
-                        *step = format!("call {} out of band", call.call);
-                    }
-                }
-                _ => {}
-            }
-        }
-        steps
-    }
-
-    /// The command of each step as its user would type it. Only Pulumi's steps record such a command.
-    fn typed_commands(&self) -> HashMap<Option<StepId>, String> {
-        let mut commands = HashMap::new();
-        for entry in &self.entries {
-            if let Event::StepEnded(outcome) = &entry.event
-                && let Some(command) = &outcome.command
-            {
-                commands.insert(entry.step, command.clone());
-            }
-        }
-        commands
-    }
-
     /// The time that the case really took, which leaves out what its clock skipped.
     pub fn real_seconds(&self) -> Seconds {
         self.virtual_seconds() - skipped(self.entries.iter().map(|entry| &entry.event))
     }
-}
-
-/// Describes one step: its command, the resources that it replaces, what it changes in the program, and its faults.
-fn step_in_words(info: &StepInfo, typed_command: Option<String>) -> String {
-    let change = if typed_command.is_some() && info.reconfigured {
-        " with a changed program or settings".to_owned()
-    } else if !info.edited.is_empty() {
-        format!(" with a change to {}", info.edited.join(", "))
-    } else if info.upgraded {
-        " with the new provider".to_owned()
-    } else if info.reconfigured {
-        " a changed program".to_owned()
-    } else {
-        String::new()
-    };
-
-    let mut words = typed_command.unwrap_or_else(|| info.action.to_string());
-    if !words.contains("--replace") {
-        for address in &info.replaced {
-            words += &format!(" -replace={address}");
-        }
-    }
-    words += &change;
-    for fault in &info.faults {
-        words += &format!(", with `{}` on {}", fault.kind, fault.call);
-    }
-    words
 }
 
 /// Where less time than this was skipped, reports do not mention it.

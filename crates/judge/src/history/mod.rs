@@ -2,6 +2,7 @@
 //!
 //! These types are a stored format: add fields with defaults, and never rename or remove one.
 
+mod breaking;
 mod call;
 mod case;
 mod censor;
@@ -18,6 +19,8 @@ mod observation;
 mod owners;
 mod provenance;
 mod rename;
+mod reproduction;
+mod retelling;
 mod scrub;
 mod search;
 mod secrets;
@@ -27,9 +30,10 @@ mod step_end;
 pub mod wire;
 pub mod words;
 
+pub use self::breaking::{BreakingChange, SchemaRule};
 pub use self::call::{CallRecord, CloudResponse, Fired, Given, Modelled};
 pub use self::case::{
-    CaseInfo, FindingKind, Invention, Known, Reproduction, Tool, Trial, TrialKind, flags_among,
+    CaseInfo, FindingKind, Invention, Known, Tool, Trial, TrialKind, flags_among,
 };
 pub use self::censor::FEWEST_SECRET_DIGITS;
 pub use self::change::{Change, ChangeKind, Difference, Source};
@@ -42,6 +46,8 @@ pub use self::observation::{
     TieKind, WHOLE_OBJECT,
 };
 pub use self::owners::keep_fitting;
+pub use self::reproduction::{PLAIN_PREFIX, PlainCommand, PlainStep, Reproduction, TestManner};
+pub use self::retelling::ToldStep;
 pub use self::scrub::scrub;
 pub use self::secrets::{Secrets, SourceFacts};
 pub use self::step::{

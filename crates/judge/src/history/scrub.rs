@@ -8,13 +8,14 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::call::{CallRecord, CloudResponse};
-use super::case::{CaseInfo, Reproduction};
+use super::case::CaseInfo;
 use super::censor::Censor;
 use super::change::Change;
 use super::event::{Event, History};
 use super::grade::Flaw;
 use super::migrate::classify_stored_text;
 use super::observation::{Attributes, Presence, Snapshot};
+use super::reproduction::Reproduction;
 use super::search::TextKind;
 use super::secrets::Secrets;
 use super::step::{Expect, Outcome};
@@ -42,9 +43,12 @@ pub fn scrub(history: &mut History, logs: &mut [(String, String)], secrets: &Sec
         // A history must be judged now as it will be when it is loaded again.
         *history = classify_stored_text(std::mem::take(history));
     });
-    let Reproduction { program, suite } = &history.case.reproduction;
-    let mut sources = program.iter().chain(suite);
-    if sources.any(|source| !secrets.may_quote(source)) {
+    if history
+        .case
+        .reproduction
+        .sources()
+        .any(|source| !secrets.may_quote(source))
+    {
         history.case.reproduction = Reproduction::default();
     }
     for entry in &mut history.entries {
@@ -293,6 +297,12 @@ impl Scrubber<'_> {
                 }
                 if let Expect::Error(pattern) = &mut info.expect {
                     self.own_words(pattern);
+                }
+                for edit in &mut info.edits {
+                    self.prose(edit);
+                }
+                for fault in &mut info.faults {
+                    self.prose(&mut fault.values);
                 }
             }
             Event::CallEnded(call) => self.call(call),

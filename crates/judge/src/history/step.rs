@@ -51,6 +51,9 @@ pub struct StepInfo {
     /// The paths that the step's `edit` sets or removes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edited: Vec<String>,
+    /// What the step's `edit` does, in words and with its values. There is one text for each change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<String>,
     /// The paths whose values the step's `edit` makes unknown until apply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub made_unknown: Vec<String>,
@@ -98,6 +101,9 @@ pub struct FaultInfo {
     /// The kind of fault that the rule injects.
     #[serde(rename = "do")]
     pub kind: FaultKind,
+    /// The fault's own values in words, such as the code of an error. It is empty for a fault that has none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub values: String,
     /// Where the suite wrote the rule.
     pub place: Place,
 }
@@ -107,6 +113,7 @@ impl From<&Rule> for FaultInfo {
         Self {
             call: rule.call.to_string(),
             kind: rule.name,
+            values: rule.fault.values_in_words(),
             place: rule.place.clone(),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -87,6 +88,31 @@ pub enum Fault {
     },
     /// Keeps a Cloud Control request in progress, for a time or for the rest of the step.
     Stall(Option<Duration>),
+}
+
+impl Fault {
+    /// The values that the suite gave the fault, as in "removes Role.Tags". The text is empty if there are none.
+    pub fn values_in_words(&self) -> String {
+        match self {
+            Self::Error(refusal) | Self::Conflict(refusal) | Self::Fail { refusal, .. } => {
+                refusal.code.clone().unwrap_or_default()
+            }
+            Self::Delay(duration) => humantime::format_duration(*duration).to_string(),
+            Self::Edit(Edit { set, remove }) => {
+                let set = set
+                    .iter()
+                    .map(|(path, value)| format!("sets {} to {value}", path.join(".")));
+                let removed = remove
+                    .iter()
+                    .map(|path| format!("removes {}", path.join(".")));
+                set.chain(removed).join(", ")
+            }
+            Self::Reorder(paths) | Self::Respell(paths) => {
+                paths.iter().map(|path| path.join(".")).join(", ")
+            }
+            _ => String::new(),
+        }
+    }
 }
 
 /// What the suite says of an error. The rest comes from the service's model.

@@ -8,6 +8,7 @@ mod fault;
 mod fault_kind;
 pub mod filter;
 pub mod flat;
+mod goroutines;
 mod partition;
 mod pooled;
 mod provider;
@@ -26,6 +27,7 @@ pub use self::fault::{
     CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, Rule, Signal, Span, Victim,
 };
 pub use self::fault_kind::FaultKind;
+pub use self::goroutines::Goroutines;
 pub use self::partition::Partition;
 pub use self::pooled::{argument_values, pooled, pooled_argument};
 pub use self::provider::{ProviderAddress, Source, is_package_word};

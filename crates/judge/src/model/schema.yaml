@@ -409,6 +409,7 @@ definitions:
     required: [command]
     properties:
       package: { description: "A conda-forge package, as NAME=VERSION.", type: string }
+      on_arm: { description: "The versions of the package to choose from on an Arm machine, as a constraint.", type: string }
       command: { type: array, minItems: 1, items: { type: [string, number] } }
       after: { <<: *strings, description: Paths that must all answer with a success before this process starts. }
       environment: *settings

@@ -55,6 +55,7 @@ impl Results {
             Unit::Case
         };
         if doubts.is_empty()
+            && !self.had_nothing_to_try(ledger)
             && ledger
                 .of(unit)
                 .all(|entry| matches!(entry.state, State::NotTried(_)))
@@ -62,6 +63,14 @@ impl Results {
             doubts.push(Doubt::NothingTried(unit));
         }
         doubts
+    }
+
+    /// Whether `--since` chose no program, or only programs whose gaps are excused. A pull request is not at fault for
+    /// touching only types that no build can run here.
+    fn had_nothing_to_try(&self, ledger: &Ledger<'_>) -> bool {
+        let exploration = self.explore.as_ref();
+        exploration.is_some_and(|exploration| exploration.since.is_some())
+            && ledger.of(Unit::Program).all(|entry| entry.excuse.is_some())
     }
 }
 

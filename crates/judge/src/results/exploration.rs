@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::gap::{Gap, Unit};
+use super::since::Since;
 use crate::check::Finding;
 use crate::history::{Reproduction, Seconds};
 
@@ -47,6 +48,9 @@ pub struct Exploration {
     /// In a provider's checkout, the paths that the provider's own tests set in each of those types.
     #[serde(default)]
     pub tested_arguments: BTreeMap<String, BTreeSet<String>>,
+    /// The types that `--since` chose.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Since>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -132,6 +136,7 @@ impl Exploration {
         self.unreached.extend(other.unreached);
         self.arguments.extend(other.arguments);
         self.tested_arguments.extend(other.tested_arguments);
+        self.since = self.since.take().or(other.since);
         self.fixed.extend(other.fixed);
         for found in other.findings {
             self.add_finding(found);

@@ -61,6 +61,7 @@ pub enum Why {
     BaselineInconclusive,
     Unplannable,
     SameBlock,
+    NotSampled,
     NotSelected,
     /// A saved run of an earlier release has its reasons only as text.
     Unrecorded,
@@ -94,6 +95,7 @@ impl Why {
             Self::BaselineInconclusive => "the build of --against is inconclusive",
             Self::Unplannable => "no trial can be made of it",
             Self::SameBlock => "the first instance of the block stands for the others",
+            Self::NotSampled => "only shared code reaches the type, and it is not in the sample",
             Self::NotSelected => "no trial was planned and selected",
             Self::Unrecorded => "the saved run gives its reason as text",
         }

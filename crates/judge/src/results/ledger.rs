@@ -151,6 +151,10 @@ impl Results {
                 trials.push(entry);
                 continue;
             }
+            if case.is_breaking_change() {
+                trials.push(Entry::of_case(Unit::Case, case));
+                continue;
+            }
             let entry = Entry::of_case(Unit::Program, case);
             if program.is_none() {
                 // An earlier release stored no list of programs, so each fault-free run stands for its own.

@@ -15,6 +15,9 @@ mod on_aws;
 mod patterns;
 mod run;
 mod saved;
+mod since;
+mod sites;
+mod title;
 
 pub use self::against::BASELINE;
 pub use self::baseline::Baseline;
@@ -26,3 +29,4 @@ pub use self::old_runs::OldRuns;
 pub use self::on_aws::{OnAws, Outcome, Wanted};
 pub use self::patterns::{Example, Pattern};
 pub use self::run::{CaseResult, FILE, Results};
+pub use self::since::Since;

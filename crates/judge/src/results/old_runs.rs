@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use super::run::CaseResult;
 use crate::check::{Blame, Finding, Reason, Signature};
+use crate::history::FindingKind;
 
 /// Whether a finding is new compared with the old build. The variants go from least to most informative.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,7 +69,10 @@ impl<'a> OldRuns<'a> {
     /// Compares a finding of the case with this id with the old build's runs.
     pub fn novelty(&self, case: &str, finding: &Finding) -> Novelty {
         let twins = self.of(case);
-        if self.have(case, finding) {
+        // A breaking change is itself a difference from the old build, which therefore has no run of it.
+        if finding.kind == FindingKind::BreakingChange {
+            Novelty::New
+        } else if self.have(case, finding) {
             Novelty::Unchanged
         } else if twins.iter().any(|twin| twin.rules_out(finding)) {
             Novelty::New

@@ -3,15 +3,21 @@
 //! A case has *sound* findings if it is conclusive, or failed in spite of its doubts. A *discovery* is one distinct
 //! finding of an exploration.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use super::run::{CaseResult, Results};
+use super::title;
 use crate::check::{Blame, Finding, Signature, Standing};
 use crate::history::FindingKind;
+use crate::model::Site;
 
-/// The findings that share a kind, a blame, a phase, a fault and the role of the call that it hit.
+/// The findings that share a kind, a blame, a phase, a fault and the role of the call that it hit. Findings with one
+/// *cause*, which is the same kind, blame, fault and site, are always in one pattern.
 #[derive(Serialize)]
 pub struct Pattern<'a> {
     pub title: String,
@@ -23,37 +29,58 @@ pub struct Pattern<'a> {
     pub fault: Option<&'static str>,
     pub role: Option<String>,
     pub types: Vec<&'a str>,
+    /// The site of all its findings, if they have the same one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<&'a Site>,
     /// Whether all of its findings are excused, or are in the baseline.
     pub known: bool,
-    /// One for each signature, with those that are not known first.
+    /// One for each signature, with those that are not known first, and those of one site together.
     pub examples: Vec<Example<'a>>,
     #[serde(skip)]
     pub standing: Standing,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy)]
 pub struct Example<'a> {
     pub signature: &'a Signature,
     /// The index of a case that shows the finding.
-    #[serde(rename = "case")]
     pub index: usize,
-    #[serde(skip)]
     pub case: &'a CaseResult,
-    #[serde(skip)]
     pub finding: &'a Finding,
 }
 
+impl Example<'_> {
+    /// One line that names the bug.
+    pub fn title(&self) -> String {
+        title::of(self.case, self.finding)
+    }
+}
+
+impl Serialize for Example<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let stored = json!({
+            "signature": self.signature,
+            "case": self.index,
+            "title": self.title(),
+            "trigger": self.case.trigger(),
+            "site": self.finding.site,
+        });
+        stored.serialize(serializer)
+    }
+}
+
 impl Results {
-    /// The run's patterns. Those that are not known come first, then the most harmful, and then those of the fewest types.
+    /// The run's patterns. Those that are not known come first, then the most urgent, and then those of the fewest types.
     pub fn patterns(&self) -> Vec<Pattern<'_>> {
         let mut groups = IndexMap::<_, Vec<_>>::new();
+        let mut key_of_cause = HashMap::new();
         for (index, case) in self.cases.iter().enumerate() {
             for finding in &case.judgement.findings {
                 if !self.lists_finding(case, finding) {
                     continue;
                 }
                 let setting = &finding.setting;
-                let key = (
+                let mut key = (
                     finding.kind,
                     finding.blame,
                     setting.phase,
@@ -61,6 +88,10 @@ impl Results {
                     setting.role,
                     variation(case, finding),
                 );
+                if let Some(site) = &finding.site {
+                    let cause = (finding.kind, finding.blame, setting.fault, site);
+                    key = key_of_cause.entry(cause).or_insert(key).clone();
+                }
                 groups.entry(key).or_default().push(Example {
                     signature: &finding.signature,
                     index,
@@ -104,7 +135,15 @@ impl Results {
 impl<'a> Pattern<'a> {
     /// The pattern of findings that are alike, with one example for each signature.
     fn of(mut examples: Vec<Example<'a>>) -> Self {
-        examples.sort_by_key(|example| (is_known(example.finding), example.signature));
+        examples.sort_by_key(|example| {
+            let site = &example.finding.site;
+            (
+                is_known(example.finding),
+                site.is_none(),
+                site,
+                example.signature,
+            )
+        });
         let examples = examples
             .into_iter()
             .unique_by(|example| example.signature)
@@ -118,7 +157,8 @@ impl<'a> Pattern<'a> {
         let types = examples
             .iter()
             .filter_map(|example| example.finding.setting.type_name.as_deref());
-        let (standing, _) = finding.urgency();
+        let standing = finding.standing();
+        let mut sites = examples.iter().map(|example| example.finding.site.as_ref());
         Self {
             title: format!("{}: {cause}, during {}", finding.kind, setting.phase),
             section: standing.to_string(),
@@ -128,6 +168,7 @@ impl<'a> Pattern<'a> {
             fault: setting.fault,
             role: setting.role.map(|role| role.to_string()),
             types: types.unique().collect(),
+            site: sites.all_equal_value().ok().flatten(),
             known: is_known(finding),
             examples,
             standing,

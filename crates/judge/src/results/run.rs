@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::baseline::Baseline;
@@ -13,7 +14,8 @@ use crate::check::{
     self, ArgumentUses, Blame, Finding, Judgement, Outline, Reason, Signature, Verdict, Weight,
 };
 use crate::history::{
-    CaseInfo, Entry, Event, History, Reproduction, Seconds, SkipReason, Tool, Trial,
+    CaseInfo, Entry, Event, FindingKind, History, Reproduction, Seconds, SkipReason, ToldStep,
+    Tool, Trial,
 };
 use crate::model::Partition;
 
@@ -95,7 +97,7 @@ pub struct CaseResult {
     pub modelled_types: BTreeSet<String>,
     /// The case's steps, in words.
     #[serde(skip)]
-    pub steps: Vec<String>,
+    pub steps: Vec<ToldStep>,
     #[serde(skip)]
     pub reproduction: Reproduction,
     #[serde(skip)]
@@ -150,7 +152,7 @@ impl CaseResult {
                 .map(check::type_at),
             types: history.types(),
             modelled_types: history.modelled_types(),
-            steps: history.steps_in_words(),
+            steps: history.told_steps(),
             outline: Outline::of(history),
             arguments: ArgumentUses::of(history),
             flaws: history.flaw_reasons(),
@@ -167,6 +169,25 @@ impl CaseResult {
     /// The case's id, as `list` prints it.
     pub fn id(&self) -> String {
         format!("{}::{}::{}", self.suite, self.name, self.engine)
+    }
+
+    /// What the case does beyond running its program as it is, with the values of its edits and faults.
+    pub fn trigger(&self) -> String {
+        if self.is_breaking_change() {
+            return "a program that was written for the old build".into();
+        }
+        let triggers = self.steps.iter().filter(|step| step.is_trigger);
+        let text = triggers.map(|step| &step.text).join("; then ");
+        if text.is_empty() {
+            return "the program as it is, with no edit and no fault".into();
+        }
+        text
+    }
+
+    /// Whether the case ran nothing, and stands for a breaking change of a schema.
+    pub fn is_breaking_change(&self) -> bool {
+        let mut findings = self.judgement.findings.iter();
+        findings.any(|finding| finding.kind == FindingKind::BreakingChange)
     }
 
     /// Whether the case tested what it set out to, so that the absence of a finding can be trusted. An outdated `known`
@@ -294,10 +315,12 @@ impl Results {
                 case.weigh_as_trial(&refuted);
             }
         }
-        Self {
+        let mut results = Self {
             explore: Some(exploration),
             ..Self::new(cases)
-        }
+        };
+        results.share_sites();
+        results
     }
 
     /// Whether a report shows a case by itself. Of an exploration's cases, it shows those that leave the run in doubt.

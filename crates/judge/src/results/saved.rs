@@ -14,6 +14,7 @@ use super::ledger::{Tally, Untried};
 use super::on_aws::OnAws;
 use super::patterns::Pattern;
 use super::run::{CaseResult, FORMAT, Results};
+use super::sites::SavedFinding;
 use crate::check::Finding;
 use crate::history::{CaseInfo, History, Trial};
 use crate::model::Partition;
@@ -74,6 +75,8 @@ struct SavedCase {
     program: Option<String>,
     trial: Option<Trial>,
     history: Option<PathBuf>,
+    #[serde(default)]
+    findings: Vec<SavedFinding>,
 }
 
 impl Results {
@@ -149,6 +152,7 @@ impl Results {
                          program,
                          trial,
                          history,
+                         findings,
                      }| {
             let Some(history) = history else {
                 let case = CaseInfo {
@@ -172,7 +176,9 @@ impl Results {
                     .all(|part| matches!(part, Component::Normal(_))),
                 damaged()
             );
-            Ok(CaseResult::judge(&load(&history)?, Some(history)))
+            let mut result = CaseResult::judge(&load(&history)?, Some(history));
+            result.restore_sites(&findings);
+            Ok(result)
         };
         let cases: Vec<_> = cases.into_iter().map(judge).collect::<Result<_>>()?;
         let judged = match explore {
@@ -218,7 +224,10 @@ fn renew_findings(exploration: &mut Exploration, cases: &[CaseResult]) {
             (new.kind, &new.resource, &new.fault) == (old.kind, &old.resource, &old.fault)
         };
         if let Some(new) = own.flat_map(|case| &case.judgement.findings).find(is_it) {
-            found.finding = new.clone();
+            found.finding = Finding {
+                site: old.site.clone().or(new.site.clone()),
+                ..new.clone()
+            };
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Small helpers for text and JSON values.
 
+use std::path::Path;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -95,6 +96,15 @@ pub fn shell_word(text: &str) -> String {
         return text.into();
     }
     format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// A path as a command's argument. One that starts with `-` gets `./` before it, so that it is not taken for a flag.
+pub fn path_argument(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if text.starts_with('-') {
+        return format!("./{text}");
+    }
+    text.into()
 }
 
 /// A name in kebab case, such as `routing-profile` for `RoutingProfile`.

@@ -32,7 +32,9 @@ impl Subject {
         match kind {
             Orphan | Leak | Alias | Ghost | WriteOnRead | LostUpdate => Self::Existence,
             Mismatch | MissedDrift | UnstablePlan | Residue => Self::Values,
-            Stuck | Hang | Crash | CorruptState | Expectation | GaveUp => Self::Failure,
+            Stuck | Hang | Crash | CorruptState | Expectation | GaveUp | BreakingChange => {
+                Self::Failure
+            }
         }
     }
 }

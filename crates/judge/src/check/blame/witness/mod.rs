@@ -61,6 +61,8 @@ pub(super) fn find<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
             .or_else(|| failure_after_fault(inquiry)),
         FindingKind::Hang => failure_after_fault(inquiry),
         FindingKind::Alias | FindingKind::CorruptState => after_fault(inquiry),
+        // The two schemas show a breaking change, and no call does.
+        FindingKind::BreakingChange => None,
     }
 }
 
