@@ -56,11 +56,15 @@ impl Browser {
         for domain in ["Page", "Runtime", "Log", "Network"] {
             browser.ask(&format!("{domain}.enable"), json!({}));
         }
-        browser.ask(
-            "Emulation.setDeviceMetricsOverride",
-            json!({"width": 1200, "height": 760, "deviceScaleFactor": 1, "mobile": false}),
-        );
+        browser.resize(1200, 760);
         browser
+    }
+
+    pub fn resize(&mut self, width: u32, height: u32) {
+        self.ask(
+            "Emulation.setDeviceMetricsOverride",
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}),
+        );
     }
 
     fn next(&mut self) -> Value {
@@ -105,6 +109,8 @@ impl Browser {
             let event = self.next();
             self.events.push(event);
         }
+        // The page unpacks its results before it draws anything, which may be after it has loaded.
+        self.value("!!document.querySelector('h1') || new Promise((done) => new MutationObserver(() => done()).observe(document.querySelector('main'), { childList: true }))");
     }
 
     pub fn value(&mut self, expression: &str) -> Value {
@@ -142,8 +148,20 @@ impl Browser {
 
     /// Presses a key that leads to another view, and waits for that.
     pub fn turn(&mut self, key: &str) {
+        self.await_turn(|browser| browser.press(key));
+    }
+
+    /// Goes to the view at this fragment, as a link would.
+    pub fn go(&mut self, fragment: &str) {
+        self.await_turn(|browser| {
+            browser.value(&format!("location.hash = {fragment:?}"));
+        });
+    }
+
+    /// Does something that leads to another view, and waits for that.
+    pub fn await_turn(&mut self, act: impl FnOnce(&mut Self)) {
         self.value("void (turned = new Promise((done) => new MutationObserver(() => done()).observe(document.querySelector('main'), { childList: true })))");
-        self.press(key);
+        act(self);
         self.value("turned");
     }
 

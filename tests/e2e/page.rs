@@ -1,5 +1,7 @@
 //! `report.html`, in a browser.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 
 use crate::browser::Browser;
@@ -82,83 +84,107 @@ cases:
     let ran = project.run(&[]);
     assert_eq!(ran.verdicts(), ["fail", "fail", "pass"]);
     let mut browser = Browser::start();
-    browser.open(&project.path("out/report.html"));
+    let page = project.path("out/report.html");
+    browser.open(&page);
+    follow_the_first_finding(&mut browser);
+    open_the_cases(&mut browser);
+    assert_quiet_and_offline(&browser);
+    read_on_a_phone(&mut browser, &page);
+
+    let many = many_trials(&project, &ran.results["cases"][0]);
+    let drawn = many.finish(stackquake().arg("report").arg(many.path("out")));
+    assert_eq!(drawn.code, 1);
+    browser.open(&many.path("out/report.html"));
+    println!("drawn after {} ms", browser.value("performance.now()"));
+    search_many_trials(&mut browser);
+    assert_quiet_and_offline(&browser);
+}
+
+const FINDING: &str = "#finding/aws_iam_user/orphan/create/answer-lost/iam:CreateUser";
+
+/// From the summary to what triggers the most urgent finding, and back.
+fn follow_the_first_finding(browser: &mut Browser) {
+    assert_eq!(browser.text("h1"), "Can I release?");
+    assert!(browser.text(".lead").contains("No. "));
     assert_eq!(
         browser.text("h2"),
-        "The provider's bugs\nNeeds attention\nCases by engine and version"
+        "What do I fix first?\nWhat was not tried?\nWhat was covered?"
     );
-    assert!(
-        browser
-            .text(".grid thead")
-            .contains("opentofu 1.11.5, aws 6.46.0")
-    );
-    assert_eq!(browser.text(".grid a"), "✗ fail\n✗ fail\n✓ pass");
-    browser.photograph("overview");
+    browser.photograph("summary");
 
+    browser.tab_to("main a[href^='#finding/']");
+    browser.turn("Enter");
+    assert_eq!(browser.value("location.hash"), FINDING);
+    assert!(browser.text("code.site").contains("iam/user.go:"));
+    assert!(browser.text(".program pre").contains("aws_iam_user"));
+    assert!(browser.text(".steps .fault").contains("iam:CreateUser"));
+    assert!(browser.text(".world tbody tr").contains("in no state"));
+    browser.photograph("finding");
+    browser.tab_to(".command button.copy");
+    browser.turn("Escape");
+    assert_eq!(browser.text("h1"), "Can I release?");
+}
+
+/// Through the grid of cases, to a call's request and to the case whose texts are markup.
+fn open_the_cases(browser: &mut Browser) {
+    browser.go("#cases");
+    let headings = browser.text(".grid thead");
+    assert!(headings.contains("opentofu 1.11.5, aws 6.46.0"));
+    assert_eq!(browser.text(".grid a"), "✗ fail\n✗ fail\n✓ pass");
     browser.tab_to(".grid a");
     browser.turn("Enter");
-    assert_eq!(
-        browser.text(".lanes thead th"),
-        "Time\nEngine\naws_iam_user.app\naws_iam_group.team\nOther calls\nFaults and kills\nOut of band"
-    );
-    assert_eq!(
-        browser
-            .text(".lanes td:nth-child(3) .call.write")
-            .lines()
-            .next(),
-        Some("iam:CreateUser 200, never told")
-    );
+    let write = ".lanes .call.write";
     assert!(
         browser
-            .text(".world tbody tr")
-            .lines()
-            .any(|line| line.contains("IAM user") && line.contains("in no state"))
+            .text(write)
+            .contains("iam:CreateUser 200, never told")
     );
-    browser.photograph("case");
-    browser.tab_to("td:nth-child(3) .call.write");
+    browser.tab_to(write);
     browser.press("Enter");
     assert!(browser.text(".detail").contains(r#""UserName": "sq-"#));
 
     browser.turn("Escape");
     browser.press("ArrowDown");
     browser.turn("Enter");
-    assert!(browser.text("h1").ends_with("markup") && browser.text(".said").contains(MARKUP));
-    assert!(
-        browser
-            .text(".lanes td:last-child .call")
-            .starts_with("iam:DeleteGroup")
-    );
-    assert_eq!(
-        browser.value("document.querySelectorAll('img, a[href^=javascript]').length"),
-        0
-    );
-    assert_quiet_and_offline(&browser);
+    assert!(browser.text("h1").ends_with("markup"));
+    assert!(browser.text("main").contains(MARKUP));
+    let injected = "document.querySelectorAll('img, a[href^=javascript]').length";
+    assert_eq!(browser.value(injected), 0);
+}
 
-    let many = many_trials(&project, &ran.results["cases"][0]);
-    assert_eq!(
-        many.finish(stackquake().arg("report").arg(many.path("out")))
-            .code,
-        1
-    );
-    browser.open(&many.path("out/report.html"));
-    println!("drawn after {} ms", browser.value("performance.now()"));
-    assert_eq!(
-        browser.text("h2"),
-        "The provider's bugs\nTypes by trials\nCalls by faults\nNot tried"
-    );
-    let drawn = "['.types tbody tr', '.types a', '.calls tbody tr'].map((it) => document.querySelectorAll(it).length)";
-    assert_eq!(browser.value(drawn), json!([125, 1000, 200]));
-    browser.photograph("types");
-    browser.tab_to("input.calls");
-    browser.ask("Input.insertText", json!({"text": "call1249"}));
-    browser.press("Tab");
-    browser.press("ArrowRight");
+/// No view is wider than a phone, even with every call of a timeline opened.
+fn read_on_a_phone(browser: &mut Browser, page: &Path) {
+    browser.resize(360, 740);
+    browser.open(page);
+    for view in ["#todo", "#not-tried", "#coverage", "#cases", FINDING] {
+        browser.go(view);
+        browser.value("document.querySelectorAll('.lanes .call').forEach((call) => call.click())");
+        let overflow =
+            "document.documentElement.scrollWidth - document.documentElement.clientWidth";
+        assert_eq!(browser.value(overflow), 0, "{view}");
+    }
+    let right = "document.querySelector('.detail').getBoundingClientRect().right";
+    assert!(browser.value(right).as_f64().unwrap() <= 360.0);
+    browser.photograph("phone");
+    browser.resize(1200, 760);
+}
+
+fn search_many_trials(browser: &mut Browser) {
+    assert!(browser.text(".counts.trials").contains("10,000 trials"));
+    assert!(browser.text("main").contains("1 omission"));
+    browser.go("#coverage");
+    let types = browser.text("table.types tbody th");
+    assert_eq!(types.matches("type").count(), 125);
+    browser.photograph("coverage");
+
+    browser.press("/");
+    browser.await_turn(|browser| {
+        browser.ask("Input.insertText", json!({"text": "call1249/fault1"}));
+    });
+    assert!(browser.text("h1").starts_with("1 result"));
+    browser.tab_to("main a");
     browser.turn("Enter");
-    assert!(
-        browser
-            .text("h1")
-            .ends_with("create/resource/Call1249/fault1")
-            && browser.text(".fault").contains("answer dropped")
-    );
-    assert_quiet_and_offline(&browser);
+    let name = browser.text("h1");
+    assert!(name.ends_with("create/resource/Call1249/fault1"), "{name}");
+    assert!(browser.text(".fault").contains("answer dropped"));
 }

@@ -1,71 +1,70 @@
-// One case: its findings, state beside cloud at the moment of each, and its timeline.
-
-const objectName = (object) => `${object.type} ${object.key.join(" / ")}`;
-
-// State and cloud as they stood after a step. A plan's refreshed state counts for that plan alone.
-function worldAfter(steps, last) {
-  const world = { states: new Map(), cloud: [] };
-  for (const step of steps.slice(0, last + 1)) {
-    const states = [...eventsOf(step, "state-read"), ...(step.id === last ? eventsOf(step, "state-refreshed") : [])];
-    states.forEach((state) => world.states.set(state.stack, state));
-    world.cloud = eventsOf(step, "cloud-read").pop() ?? world.cloud;
-  }
-  return world;
-}
-
-function stateBesideCloud(steps, finding) {
-  const { states, cloud } = worldAfter(steps, finding.step);
-  const claims = [...states.values()].flatMap(({ stack, entries }) =>
-    entries.flatMap((entry) => entry.claims.map((claim) => ({ ...claim, holder: entry.address + (states.size > 1 ? ` of stack ${stack}` : "") }))),
-  );
-  const row = ({ object, presence }) => {
-    const all = claims.filter((claim) => objectName(claim.object) === objectName(object));
-    const own = all.some((claim) => claim.owns) ? all.filter((claim) => claim.owns) : all;
-    if (own.length === 0 && presence === "absent") return null;
-    const differing = (claim) => Object.entries(claim.values).filter(([name, value]) => (presence.present?.[name] ?? value).digest !== value.digest);
-    const inState = own.map((claim) => [el("div", claim.holder), differing(claim).map(([name, value]) => el("div.fail", `≠ ${name}: ${value.shown}`))]);
-    const inCloud = own.flatMap(differing).map(([name]) => el("div.fail", `≠ ${name}: ${presence.present[name].shown}`));
-    const word = presence.present ? "exists" : presence === "absent" ? el("b.fail", "✗ does not exist") : `unknown: ${presence.unknown}`;
-    const isIt = finding.object && objectName(finding.object) === objectName(object);
-    return el("tr", el("th", { scope: "row" }, isIt && "▸ ", objectName(object)), el("td", own.length > 0 ? inState : el(isIt ? "b.fail" : "span", isIt && "✗ ", "in no state")), el("td", el("div", word), inCloud));
-  };
-  const rows = cloud.map(row).filter(Boolean);
-  return rows.length > 0 && el("table.world", el("caption", `After the ${commandOf(steps[finding.step])} that showed it`), heads("Object", "State", "Cloud"), el("tbody", rows));
-}
+// One case with its findings and its timeline, and one program of an exploration.
 
 function findingCard(finding, steps) {
-  const lag = { true: "It healed once the lag had passed.", false: "It is permanent, and still there with the lag passed." }[finding.healed];
+  const found = findingsBySignature.get(finding.signature);
+  const site = finding.site ?? siteOf(found);
   return el(
     "article",
-    el("h3", headline(finding)),
-    finding.urn && el("pre", finding.urn),
-    finding.place && el("pre", `${finding.place.file}:${finding.place.line}: ${finding.place.text}`),
-    el("p", el("span.quiet", `Why ${finding.blame}: `), finding.reason, lag && `. ${lag}`),
-    (finding.witness ?? []).map((call) => el("p", el("span.quiet", "Witness: "), el("code", `${call.call} ${call.request}`), ` got ${call.response}`)),
-    finding.question && el("p", el("span.quiet", "To settle: "), finding.question),
-    finding.consequences.map((effect) => el("p", el("span.quiet", "So: "), brief(effect.message))),
-    finding.detail && el("pre", finding.detail),
-    steps[finding.step] && stateBesideCloud(steps, finding),
+    el("p", badge(finding.word), " ", linkTo("finding", finding.signature, found.example?.title ?? finding.signature), " ", el("span.quiet", blameLine(finding))),
+    site && labelled("In the source", el("code.site", siteText(site))),
+    evidence(finding, steps),
   );
 }
 
-async function caseView(one) {
+// The sources of a case. A trial keeps none, but the reproduction of a finding is written from its first trial.
+function reproductionOf(one) {
+  for (const finding of one.findings) {
+    const { discovery } = findingsBySignature.get(finding.signature);
+    if (discovery?.trials[0] === one.name && discovery.reproduction.program) return discovery.reproduction;
+  }
+  return one.reproduction;
+}
+
+async function caseView(id) {
+  const one = casesById.get(id);
+  if (!one) return null;
   const steps = await stepsOf(one);
-  const labelled = (label, lines) => lines.map((line) => el("p", el("span.quiet", `${label}: `), line));
-  const issue = /^https?:\/\//.test(one.issue) ? el("a", { href: one.issue, rel: "noreferrer" }, one.issue) : one.issue;
+  const reproduction = reproductionOf(one);
+  const each = (label, lines) => lines.map((line) => labelled(label, line));
+  const virtual = one.virtual_seconds - one.seconds >= 1 ? `, and ${one.virtual_seconds.toFixed(0)}s of virtual time` : "";
+  const facts = [
+    one.trial_type && typeLink(one.trial_type),
+    faultFreeRuns.has(one.program) && linkTo("program", one.program, `program ${one.program}`),
+    toolsOf(one),
+    one.cloud && `cloud: ${one.cloud}`,
+    `${one.seconds.toFixed(1)}s${virtual}`,
+  ];
+  const sources = programAndSteps(reproduction, one, steps);
   return el(
     "div",
-    el("nav", el("a", { href: "#" }, "← All cases"), el("span.quiet", " (Escape)")),
-    el("h1", { tabIndex: -1 }, badge(one.verdict), " ", caseName(one)),
-    el("p.quiet", `${tools(one)}; cloud: ${one.cloud}; ${one.seconds.toFixed(1)}s`, one.virtual_seconds - one.seconds >= 1 && `, and ${one.virtual_seconds.toFixed(0)}s of virtual time`),
-    (one.about || issue) && el("p", one.about, " ", issue),
+    title(badge(wordOf(one)), " ", caseName(one)),
+    el("p.quiet.facts", joined(facts.filter(Boolean), " · ")),
+    (one.about || one.issue) && el("p", one.about, " ", webLink(one.issue)),
+    each("Reason", one.reasons),
     one.findings.map((finding) => findingCard(finding, steps)),
-    labelled("Fixed", one.fixed.map(headline)),
-    labelled("Reason", one.reasons),
-    labelled("Unchecked", one.unchecked),
-    labelled("Refused host", one.refused_hosts),
-    labelled("Note", one.notes),
-    steps.length > 0 && [el("h2", "Timeline"), timeline(steps, one.findings)],
-    one.rerun && el("p", el("span.quiet", "Rerun: "), el("code", one.rerun)),
+    each("Fixed", one.fixed.map(plainTitle)),
+    each("Unchecked", one.unchecked),
+    each("Refused host", one.refused_hosts),
+    each("Note", one.notes),
+    (sources || one.rerun) && section("What was run", sources, rerunBlock(one.rerun, reproduction)),
+    timeline(steps, one.findings),
+  );
+}
+
+function programView(name) {
+  const own = matching({ program: name });
+  const whole = own.find((entry) => entry.unit === "program");
+  if (!whole) return null;
+  const source = sourceOf(name);
+  const untried = untriedGroups(own, { program: name });
+  const tallyOf = (unit) => tally(unit, own.filter((entry) => entry.unit === unit), { unit, program: name });
+  return el(
+    "div",
+    title(badge(whole.word), ` program ${name}`),
+    whole.detail && labelled("Reason", brief(whole.detail)),
+    ["trial", "resource"].map(tallyOf),
+    source && copyable("program", source.trimEnd()),
+    listSection("Runs with no fault", faultFreeRuns.get(name) ?? [], (one) => [badge(one.verdict), " ", caseLink(one)]),
+    untried.length > 0 && section("Not tried", list(untried, untriedWithExamples)),
   );
 }

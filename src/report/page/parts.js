@@ -1,13 +1,13 @@
 // What every view is made of. Text reaches the page only as text nodes.
-"use strict";
 
-const results = JSON.parse(document.getElementById("results").textContent);
-results.cases.forEach((one, index) => (one.index = index));
+// Each word has a sign too, so colour is never needed. The words are in the order of how much attention they need.
+const SIGNS = { fail: "✗", undecided: "?", inconclusive: "?", known: "◆", noted: "△", "not tried": "–", skipped: "–", pass: "✓" };
+const WORDS = Object.keys(SIGNS);
+// How many more items a long list or table draws each time that it is asked.
+const MORE_AT_ONCE = 200;
 
-// Each verdict has a sign and a word, so colour is never needed.
-const SIGNS = { fail: "✗", inconclusive: "?", known: "◆", noted: "△", pass: "✓", skipped: "–" };
-
-// `name` is a tag with its classes, as in "p.quiet". A child that is null, false or empty is left out.
+// `name` is a tag with its classes, as in "p.quiet". A child that is null, false or empty is left out, and a plain
+// object gives the element's properties.
 function el(name, ...children) {
   const [tag, ...classes] = name.split(".");
   const element = document.createElement(tag);
@@ -19,45 +19,100 @@ function el(name, ...children) {
   return element;
 }
 
-const badge = (verdict, word = verdict) => el(`span.badge.${verdict}`, `${SIGNS[verdict]} ${word}`);
-const caseLink = (one, ...children) => el("a", { href: `#case-${one.index}` }, children);
-const caseName = (one) => (results.explore ? one.name : `${one.suite}::${one.name}`) + (one.repeat ? ` #${one.repeat}` : "");
-const heads = (...names) => el("thead", el("tr", names.flat().map((name) => el("th", { scope: "col" }, name))));
-const isBug = (finding) => finding.blame === "provider" && finding.kind !== "gave-up";
+const number = (count) => count.toLocaleString("en");
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const unique = (items) => [...new Set(items)];
+const joined = (items, separator) => items.map((item, index) => [index > 0 && separator, item]);
+const badge = (word, text = word) => el(`span.badge.${word.replace(" ", "-")}`, `${SIGNS[word]} ${text}`);
+const worstOf = (words) => WORDS.find((word) => words.includes(word));
+const title = (...children) => el("h1", { tabIndex: -1 }, children);
+const labelled = (label, ...children) => el("p", el("span.quiet", `${label}: `), children);
+const heads = (names) => el("thead", el("tr", names.map((name) => el("th", { scope: "col" }, name))));
+const section = (heading, ...children) => el("section", el("h2", heading), children);
+const webLink = (url) => (/^https?:\/\//.test(url) ? el("a", { href: url, rel: "noreferrer" }, url) : url);
 
-function tools(one) {
-  const via = (name) => (one.adapter && name === "aws" ? " through the adapter" : "");
-  const providers = Object.entries(one.providers).map(([name, version]) => `${name} ${version}${via(name)}`);
-  return [`${one.engine} ${one.engine_version}`.trim(), ...providers].join(", ");
-}
-
-// The part of an SDK's error that differs on every run says nothing. The timeline has it whole.
+// The part of an SDK's error that differs on every run says nothing. The timeline has the error whole.
 const brief = (message) => message.replace(/operation error [^:]+: \w+, https response error StatusCode: \d+, RequestID: [^,]*, (HostID: [^,]*, )?/g, "");
 
-function headline(finding) {
-  const standing = finding.known ? ", known" : finding.not_compared ? ", not compared" : { true: ", new", false: ", unchanged" }[finding.new] ?? "";
-  return [el("b", finding.kind), ": ", brief(finding.message), " ", el("span.quiet", `(blame: ${finding.blame}${standing})`)];
+// An address holds a name and never a position, so it still holds when the report is drawn again. Brackets are escaped
+// so that the address can be pasted into Markdown.
+function addressOf(view, name) {
+  const escaped = encodeURIComponent(name.toWellFormed()).replaceAll("(", "%28").replaceAll(")", "%29");
+  return `#${view}/${escaped.replaceAll("%2F", "/").replaceAll("%3A", ":")}`;
 }
 
-function groupBy(items, key) {
-  const groups = new Map();
-  for (const item of items) {
-    if (!groups.has(key(item))) groups.set(key(item), []);
-    groups.get(key(item)).push(item);
-  }
-  return groups;
-}
+const linkTo = (view, name, ...children) => el("a", { href: addressOf(view, name) }, children.length > 0 ? children : name);
 
-// A long list shows its start, and the rest when asked.
-function list(items, draw, most = 25) {
-  const drawn = (some) => some.map((item) => el("li", draw(item)));
-  const showAll = () => {
-    const rest = drawn(items.slice(most));
-    more.replaceWith(...rest);
-    rest[0].querySelector("a")?.focus();
+// Draws the first items into `parent`, and returns a button that draws more of them.
+function drawInParts(parent, items, draw, first) {
+  const button = el("button.more");
+  let drawn = 0;
+  const drawNext = (count) => {
+    const elements = items.slice(drawn, drawn + count).map(draw);
+    parent.append(...elements);
+    drawn += elements.length;
+    button.hidden = drawn === items.length;
+    button.textContent = `Show more (${number(items.length - drawn)} left)`;
+    return elements[0];
   };
-  const more = items.length > most && el("li", el("button", { onclick: showAll }, `Show ${items.length - most} more`));
-  return el("ul.list", drawn(items.slice(0, most)), more);
+  button.onclick = () => {
+    const element = drawNext(MORE_AT_ONCE);
+    (element.querySelector("a") ?? Object.assign(element, { tabIndex: -1 })).focus();
+  };
+  drawNext(first);
+  return button;
 }
 
-const section = (title, items, draw) => items.length > 0 && el("section", el("h2", title), list(items, draw));
+function list(items, draw, first = 25) {
+  const parent = el("ul.list");
+  return [parent, drawInParts(parent, items, (item) => el("li", draw(item)), first)];
+}
+
+// A list under a heading that counts it, or nothing if the list is empty.
+function listSection(heading, items, draw, first) {
+  return items.length > 0 && section(`${heading} (${number(items.length)})`, list(items, draw, first));
+}
+
+// A table whose headings stay in view. On a narrow screen each row becomes a block, and each cell names its column.
+// The first of the cells that `cellsOf` gives is the row's heading.
+function table(name, columns, items, cellsOf) {
+  const body = el("tbody");
+  const row = (item) => {
+    const [heading, ...cells] = cellsOf(item);
+    return el("tr", el("th", { scope: "row" }, heading), cells.map((content, index) => cell(columns[index + 1], content)));
+  };
+  return [el(`table.stacks.${name}`, heads(columns), body), drawInParts(body, items, row, MORE_AT_ONCE)];
+}
+
+function cell(column, ...children) {
+  const element = el("td", children);
+  element.dataset.column = column;
+  return element;
+}
+
+// A block of text with a button that copies it. `what` names the text for a screen reader.
+function copyable(what, text) {
+  const block = el("pre", text);
+  const copy = async () => {
+    try {
+      await navigator.clipboard.writeText(text);
+      button.textContent = "Copied";
+    } catch {
+      // A page that is served over plain HTTP has no clipboard, so the text is selected for the reader to copy.
+      getSelection().selectAllChildren(block);
+      button.textContent = "Selected";
+    }
+  };
+  const reset = () => (button.textContent = "Copy");
+  const button = el("button.copy", { onclick: copy, onblur: reset, ariaLive: "polite", title: `Copy the ${what}` }, "Copy");
+  return el(`div.copyable.${what}`, block, button);
+}
+
+// The text of one of the page's compressed elements, or null if there is no such element.
+async function unpack(id) {
+  const packed = document.getElementById(id);
+  if (!packed) return null;
+  const bytes = Uint8Array.from(atob(packed.textContent), (char) => char.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
