@@ -16,7 +16,7 @@ use crate::model::schema::SCHEMA;
 use crate::plugin::Schemas;
 use crate::program::Subject;
 use crate::run::{Harness, Installation, Job, Options, TracedCall};
-use crate::support::{Problem, one_line, refuse_foreign, write_whole};
+use crate::support::{Problem, one_line, refuse_foreign, shell_word, write_whole};
 use crate::target::file::BUILT_IN;
 
 const SCHEMA_FILE: &str = "stackquake.schema.json";
@@ -36,7 +36,7 @@ pub(super) struct InitArgs {
 
 #[derive(Args)]
 pub(super) struct FromLogArgs {
-    /// A TF_LOG=DEBUG log, an error message, or an issue that holds one; `-` is standard input
+    /// An issue, a TF_LOG=DEBUG log, an error message or a plan; `-` is standard input
     log: PathBuf,
     /// The folder of the program that it came from [default: the program that the issue quotes]
     #[arg(value_name = "DIR")]
@@ -105,7 +105,7 @@ async fn first_write(
     Ok(write.map(TracedCall::name))
 }
 
-/// Drafts a suite that replays what a log shows.
+/// Drafts a suite for the bug that a log or an issue shows.
 pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> Result<()> {
     let unreadable = |error| {
         Problem::new(format!("cannot read {}: {error}", log.display()))
@@ -117,18 +117,18 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         Box::new(File::open(&log).map_err(unreadable)?)
     };
     let fetcher = Installation::fetcher();
-    let subject = match folder {
-        Some(folder) => Some(Subject::open(&folder, None, &*fetcher, &BUILT_IN)?),
+    let subject = match &folder {
+        Some(folder) => Some(Subject::open(folder, None, &*fetcher, &BUILT_IN)?),
         None => None,
     };
     let installation = Installation::open().await?;
     let summary = LogSummary::read(input, &*installation.models).map_err(unreadable)?;
     if summary.is_empty() {
         let problem = format!(
-            "{} holds no log, and no error in a form that is known",
+            "{} holds no log, no plan, no program, and no error in a form that is known",
             log.display()
         );
-        let hint = "ask for the error as it was printed, or for a log made with TF_LOG=DEBUG; unpack one that is compressed";
+        let hint = "ask for the program with the error or the plan as it was printed, or for a log made with TF_LOG=DEBUG; unpack one that is compressed";
         bail!(Problem::new(problem).hint(hint));
     }
     let origin = match subject {
@@ -153,11 +153,58 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
     for unknown in &draft.unknowns {
         eprintln!("note: the log does not say {unknown}");
     }
-    match out {
-        Some(out) => create(&out, &draft.text)?,
-        None => say(draft.text.trim_end()),
+    let explores = !draft.explore_flags.is_empty();
+    let Some(out) = out else {
+        say(draft.text.trim_end());
+        if explores && let Some(folder) = &folder {
+            eprintln!("{}", explore_advice(folder, &draft.explore_flags));
+        } else if explores && origin.quoted_hcl().is_some() {
+            eprintln!("note: with --out, the program is also written to a folder for `explore`");
+        }
+        return Ok(());
+    };
+    create(&out, &draft.text)?;
+    if !explores {
+        return Ok(());
     }
+    let folder = match (folder, origin.quoted_hcl()) {
+        (Some(folder), _) => folder,
+        (None, Some(program)) => write_program(&out, program)?,
+        (None, None) => return Ok(()),
+    };
+    say(explore_advice(&folder, &draft.explore_flags));
     Ok(())
+}
+
+/// Writes a quoted program into a new folder beside its suite, since `explore` takes a folder. Returns that folder.
+fn write_program(suite: &Path, program: &str) -> Result<PathBuf, Problem> {
+    let stem = suite.file_stem().unwrap_or_default().to_string_lossy();
+    let folder = suite.with_file_name(format!("{stem}-program"));
+    std::fs::create_dir(&folder)
+        .and_then(|()| std::fs::write(folder.join("main.tf"), program))
+        .map_err(|error| {
+            Problem::new(format!("cannot write {}: {error}", folder.display()))
+                .hint("name a new file with --out")
+        })?;
+    Ok(folder)
+}
+
+/// The command that varies the program, for when the draft's own cases do not show the bug.
+fn explore_advice(folder: &Path, flags: &[String]) -> String {
+    // A relative path gets `./` before it, so that it cannot be taken for a flag.
+    let folder = if folder.starts_with(".") {
+        folder.to_owned()
+    } else {
+        Path::new(".").join(folder)
+    };
+    let mut command = format!(
+        "stackquake explore {}",
+        shell_word(&folder.to_string_lossy())
+    );
+    for flag in flags {
+        command += &format!(" {}", shell_word(flag));
+    }
+    format!("if no case shows the bug: {command}")
 }
 
 /// The path from the suite's folder to the program's. The suite's folder is made if it is not there.

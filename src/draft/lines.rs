@@ -48,8 +48,13 @@ pub(super) struct Record {
 impl Record {
     /// Whether the record is from an engine's log, and not from the text around one.
     pub fn is_stamped(&self) -> bool {
-        stamp_position(&self.text).is_some()
+        is_stamped(&self.text)
     }
+}
+
+/// Whether a text starts as a record of an engine's log does.
+pub(super) fn is_stamped(text: &str) -> bool {
+    stamp_position(text).is_some()
 }
 
 /// Reads a log, and hands on its lines and its records.

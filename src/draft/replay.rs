@@ -1,4 +1,5 @@
-//! The suite that `from-log` writes: the log's failures as faults, and a control with none.
+//! The suite that `from-log` writes: the log's failures as faults, a control with none, and the cases for a bug that
+//! needs no fault.
 //!
 //! A *draft* is that suite, and the *report* is the log or issue that it comes from. An *unknown* is a note on
 //! something that the report does not say. Unknowns are listed in the draft's opening comment. A `Rule` is one fault
@@ -6,20 +7,21 @@
 //! operation in one stage of a resource's life.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+use super::assemble::is_runnable;
 use super::attempts::Attempts;
+use super::fault_free::FaultFree;
 use super::lifecycle::Lifecycle;
-use super::quoted::Runnable;
+use super::origin::Origin;
 use super::rules::{self, Ending, Rule};
-use super::secrets::{Disguise, Marks};
+use super::secrets::Disguise;
 use super::summary::LogSummary;
-use super::template::{case, comment, shared};
+use super::template::{case, comment, shared, variables};
 use crate::model::EngineKind;
 use crate::program::{Program, Subject};
-use crate::support::{counted, yaml};
+use crate::support::{counted, plain_text, yaml};
 use crate::vocabulary::stem;
 
 /// How long a provider that keeps trying is given. The control has the same limit, and shows if that is too short.
@@ -27,8 +29,6 @@ const RETRY_TIMEOUT: &str = "60s";
 /// This many retries are enough to see the SDK try again and give up.
 const FEW_RETRIES: u32 = 3;
 
-/// The folder that a draft names if the report quotes no program.
-const MISSING: &str = "program";
 const STRANGERS: &str = "The program below is the report's own, and has not been run. Read it first: Python, provisioners and `external` programs run as you.";
 const IAM_LAG: &str = "30s";
 
@@ -36,68 +36,8 @@ pub struct Draft {
     pub text: String,
     /// What could not be inferred.
     pub unknowns: Vec<String>,
-}
-
-/// The program that a draft runs.
-pub struct Origin {
-    subject: Subject,
-    /// The program as the suite gives it: a folder, or its text.
-    source: Value,
-    unknowns: Vec<String>,
-    /// Replaces the program's secrets with made-up values, since an error that the draft repeats may quote a secret.
-    disguise: Disguise,
-}
-
-impl Origin {
-    /// `folder` is the path to the program from the suite.
-    pub fn folder(subject: Subject, folder: &Path) -> Self {
-        Self {
-            subject,
-            source: json!({ "dir": folder }),
-            unknowns: Vec::new(),
-            disguise: Disguise::default(),
-        }
-    }
-
-    /// Takes the program that the report itself quotes, with made-up values for its secrets. `marks` says which
-    /// arguments are secret. If the report quotes no program that can run, the draft names the folder `program`, and a
-    /// note asks for the program.
-    pub fn quoted(summary: &LogSummary, marks: &Marks<'_>) -> anyhow::Result<Self> {
-        // The program is read in an empty folder, so that it picks up no local files.
-        let empty = tempfile::tempdir()?;
-        let (found, mut unknowns) = summary.quoted.program(empty.path());
-        let mut disguise = Disguise::default();
-        let (program, source) = match found {
-            Some(Runnable { program, text }) => {
-                let text = disguise.program(&program, &text, marks);
-                (program, text.into())
-            }
-            None => {
-                unknowns.push(format!(
-                    "what the program is: ask for it, and put it in the folder `{MISSING}`"
-                ));
-                let language = summary
-                    .quoted
-                    .language()
-                    .unwrap_or(summary.versions.language());
-                (
-                    Program::new(language, empty.path())?,
-                    json!({ "dir": MISSING }),
-                )
-            }
-        };
-        let subject = Subject {
-            folder: MISSING.into(),
-            engine: program.language.engine(),
-            program: program.into(),
-        };
-        Ok(Self {
-            subject,
-            source,
-            unknowns,
-            disguise,
-        })
-    }
+    /// The flags of the exploration to try if the draft passes. Empty if that is no way to the bug.
+    pub explore_flags: Vec<String>,
 }
 
 /// The faults of each step, in the order in which the steps run.
@@ -115,10 +55,12 @@ struct Plan {
 /// Drafts the suite that replays a log's failures on a program.
 pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
     let subject = &origin.subject;
-    let mut plan = Plan::new(summary, &subject.program);
+    let fault_free = FaultFree::new(summary, origin);
+    let mut plan = Plan::new(summary, &subject.program, fault_free.has_symptom());
     plan.disguise_messages(origin.disguise.clone());
     plan.unknowns.extend(origin.unknowns.iter().cloned());
-    let providers = provider_versions(summary, subject, &mut plan.unknowns);
+    let providers = provider_versions(summary, subject, &fault_free, &mut plan.unknowns);
+    plan.unknowns.extend(fault_free.unknowns());
 
     let is_opentofu =
         subject.engine != EngineKind::Pulumi && summary.versions.of("opentofu").is_some();
@@ -135,16 +77,50 @@ pub fn replay(summary: &LogSummary, origin: &Origin) -> Draft {
     // The empty map says that the user gave no values for variables.
     let program = shared(subject, &origin.source, keys, &Map::new());
     text += &format!("\n{program}\ncases:\n");
-    text += &cases_text(summary, &plan);
+    text += &cases_text(summary, &plan, &fault_free);
+    let mut explore_flags = fault_free.explore_flags();
+    if !explore_flags.is_empty() {
+        explore_flags.extend(setting_flags(summary, subject, &providers, is_opentofu));
+    }
     Draft {
         text,
         unknowns: plan.unknowns,
+        explore_flags,
     }
 }
 
+/// The flags that give an exploration the draft's providers, engine, region and variables.
+fn setting_flags(
+    summary: &LogSummary,
+    subject: &Subject,
+    providers: &Map<String, Value>,
+    is_opentofu: bool,
+) -> Vec<String> {
+    let mut flags = Vec::new();
+    for (name, version) in providers {
+        flags.extend([
+            "--provider".into(),
+            format!("{name}={}", plain_text(version)),
+        ]);
+    }
+    if is_opentofu {
+        flags.extend(["--engine".into(), "opentofu".into()]);
+    }
+    if let Some(region) = &summary.region {
+        flags.extend(["--region".into(), region.clone()]);
+    }
+    for (name, value) in variables(subject, &Map::new()) {
+        // The command line has no placeholders.
+        let value = plain_text(&value).replace("{{ prefix }}", "stand-in");
+        flags.extend(["--var".into(), format!("{name}={value}")]);
+    }
+    flags
+}
+
 impl Plan {
-    /// Turns a log's failed calls into the faults of each step, and lists what the log leaves open.
-    fn new(summary: &LogSummary, program: &Program) -> Self {
+    /// Turns a log's failed calls into the faults of each step, and lists what the log leaves open. `has_symptom` says
+    /// that the report tells of a bug that needs no failed call.
+    fn new(summary: &LogSummary, program: &Program, has_symptom: bool) -> Self {
         let mut plan = Self {
             // Every draft starts with an apply, even if that step has no fault.
             steps: Steps::from([(Lifecycle::Create, Vec::new())]),
@@ -155,7 +131,7 @@ impl Plan {
             plan.unknowns.push(format!("{what} (line {line})"));
         }
         plan.add_failed_calls(summary, program);
-        if !plan.has_faults() {
+        if !plan.has_faults() && !has_symptom {
             plan.explain_lack_of_failures(summary);
         }
         if plan.steps.contains_key(&Lifecycle::Update) {
@@ -290,22 +266,40 @@ fn kill_during(tried: &Attempts, line: usize) -> Rule {
     Rule { why, keys }
 }
 
-/// The log's versions of the providers that the program uses. A version that nothing gives is added to `unknowns`.
+/// The report's versions of the providers that the program uses. If nothing gives the version of the provider that the
+/// report is about, that is added to `unknowns`.
 fn provider_versions(
     summary: &LogSummary,
     subject: &Subject,
+    fault_free: &FaultFree<'_>,
     unknowns: &mut Vec<String>,
 ) -> Map<String, Value> {
     let used = subject.program.providers();
-    let names = if subject.engine == EngineKind::Pulumi {
-        ["pulumi-aws", "pulumi-aws-native"]
+    let is_pulumi = subject.engine == EngineKind::Pulumi;
+    let mut names = if is_pulumi {
+        vec!["pulumi-aws", "pulumi-aws-native"]
     } else {
-        ["aws", "awscc"]
+        vec!["aws", "awscc"]
     };
+    // Naming a provider's version lets it run, which only the user may allow for one that has no target.
+    let reported = fault_free.provider.as_deref();
+    if let Some(name) = reported
+        && !is_pulumi
+        && is_runnable(name)
+        && !names.contains(&name)
+    {
+        names.push(name);
+    }
     let mut providers = Map::new();
     for name in names {
         let address = used.keys().find(|address| address.name == name);
-        if let Some(version) = summary.versions.of(name) {
+        let is_reported = reported == Some(name);
+        let version = match &fault_free.regression {
+            Some(regression) if is_reported => Some(&regression.bad),
+            _ if is_pulumi => summary.versions.of(name),
+            _ => summary.versions.of_provider(name, is_reported),
+        };
+        if let Some(version) = version {
             // A program with no providers is one that the report lacks, so every version in the log is kept.
             if address.is_some() || used.is_empty() {
                 providers.insert(name.into(), version.to_string().into());
@@ -334,7 +328,11 @@ fn opening_comments(
     let calls = counted(summary.calls as usize, "call");
     let caveat =
         "An error's message is kept less its names and values, as far as they can be told.";
-    let mut text = comment(0, &format!("Drafted from a log of {calls}. {caveat}"));
+    let mut text = if summary.by_call.is_empty() {
+        comment(0, "Drafted from a report that shows no call.")
+    } else {
+        comment(0, &format!("Drafted from a log of {calls}. {caveat}"))
+    };
     if let Some(version) = summary.versions.of(engine.name()) {
         let advice = match engine.oldest().filter(|oldest| version < oldest) {
             Some(oldest) => format!(
@@ -388,10 +386,12 @@ fn shared_keys(summary: &LogSummary, ending: &Ending, is_opentofu: bool) -> Valu
     })
 }
 
-/// The case that replays the log, if there is anything to replay, and then the control.
-fn cases_text(summary: &LogSummary, plan: &Plan) -> String {
+/// The case that replays the log, if there is anything to replay, then the same steps with no fault, and then the
+/// other cases for a bug that needs no fault.
+fn cases_text(summary: &LogSummary, plan: &Plan, fault_free: &FaultFree<'_>) -> String {
     let mut text = String::new();
-    if summary.late_iam.is_some() || plan.has_faults() {
+    let replays = summary.late_iam.is_some() || plan.has_faults();
+    if replays {
         let about =
             "What the log shows. Add `expect: success` to a step that should get past its faults.";
         text += &case("from-log", about);
@@ -405,8 +405,15 @@ fn cases_text(summary: &LogSummary, plan: &Plan) -> String {
         }
         text += "\n";
     }
-    text += &case("control", "The same steps with no fault.");
-    text += &steps_text(&plan.steps, false);
+    if replays || !fault_free.has_symptom() {
+        text += &case("control", "The same steps with no fault.");
+        text += &steps_text(&plan.steps, false);
+    } else {
+        text += &fault_free.plain_case();
+    }
+    for further in fault_free.further_cases() {
+        text += &format!("\n{further}");
+    }
     text
 }
 

@@ -57,7 +57,8 @@ pub struct Marks<'a> {
 
 impl Marks<'_> {
     /// Returns the secret arguments of the kinds of block in `arguments`: those that a schema marks, and those listed
-    /// that end in `_wo` (write-only) or that the API model marks. Each item of `arguments` is a kind of block with the
+    /// that end in `_wo` (write-only), that hold a secret's content, or that the API model marks.
+    /// Each item of `arguments` is a kind of block with the
     /// path of one argument.
     fn secret_among(&self, arguments: &[(String, String)]) -> SecretArguments {
         let kinds: BTreeSet<String> = arguments.iter().map(|(kind, _)| kind.clone()).collect();
@@ -66,7 +67,10 @@ impl Marks<'_> {
             schemas.add_secret_arguments("aws", &kinds, &mut secret);
         }
         for (kind, path) in arguments {
-            if path.ends_with("_wo") || self.is_marked_by_api(kind, path) {
+            if path.ends_with("_wo")
+                || is_content_of_secret(kind, path)
+                || self.is_marked_by_api(kind, path)
+            {
                 secret
                     .paths
                     .entry(kind.clone())
@@ -106,6 +110,11 @@ impl Marks<'_> {
         }
         is_marked.get()
     }
+}
+
+/// Whether an argument holds the content of a secret, as a Vault secret's `data_json` and a Kubernetes secret's `data` do.
+fn is_content_of_secret(kind: &str, path: &str) -> bool {
+    kind.contains("secret") && path.split(['_', '.']).any(|word| word == "data")
 }
 
 /// Parameters that have a text at an argument's dotted path, with each name spelt as an API would spell it.

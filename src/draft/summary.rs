@@ -20,6 +20,7 @@ use super::lifecycle::Lifecycle;
 use super::lines::{self, Record};
 use super::quoted::Quoted;
 use super::redact;
+use super::symptoms::Symptoms;
 use super::unexplained::Unexplained;
 use super::versions::Versions;
 use crate::api::{Api, Operation, is_not_found};
@@ -55,6 +56,7 @@ pub struct LogSummary {
     /// What the log leaves open, each with the first line that raises it.
     pub(super) unknowns: IndexMap<String, usize>,
     pub(super) quoted: Quoted,
+    pub(super) symptoms: Symptoms,
     /// The line of an error that IAM's lag would explain, where no fault on a call can.
     pub(super) late_iam: Option<usize>,
     /// The vague notes, by their text.
@@ -70,7 +72,7 @@ pub struct LogSummary {
 }
 
 impl LogSummary {
-    /// Reads a whole log or issue, and collects its calls, failures, versions and quoted program.
+    /// Reads a whole log or issue, and collects its calls, failures, versions, symptoms and quoted program.
     pub fn read(input: impl Read, models: &dyn Api) -> io::Result<Self> {
         let mut summary = Self::default();
         let mut versions = Versions::default();
@@ -84,9 +86,13 @@ impl LogSummary {
             }
         };
         let mut quoted = Quoted::default();
+        let mut symptoms = Symptoms::default();
         let note_line = |line: &str, whole: &str| {
             versions.note(line);
             quoted.note(whole);
+            if !quoted.is_in_block() {
+                symptoms.note(line, lines::is_stamped(line));
+            }
         };
         lines::read(input, note_line, note_record)?;
         if let Some(event) = reader.finish() {
@@ -96,6 +102,7 @@ impl LogSummary {
         Ok(Self {
             versions,
             quoted,
+            symptoms,
             ..summary
         })
     }
@@ -156,6 +163,12 @@ impl LogSummary {
             && self.by_call.is_empty()
             && self.unknowns.is_empty()
             && self.quoted.language().is_none()
+            && self.symptoms.found.is_empty()
+    }
+
+    /// Whether the report shows an error, of a call or of any other kind.
+    pub(super) fn has_errors(&self) -> bool {
+        !self.unknowns.is_empty() || self.by_call.values().any(Attempts::has_failed)
     }
 
     /// Updates the summary with one event of the log.

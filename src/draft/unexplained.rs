@@ -11,7 +11,7 @@ use regex::Regex;
 use crate::history::PanicSite;
 use crate::support::{one_line, pattern};
 
-const CONTROL: &str = "The control needs no fault to show it, if the program is the user's and the emulator answers as AWS did";
+const CONTROL: &str = "A case with no fault shows it, if the program is the user's and the sandbox answers as the real API did";
 
 static BREACH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -87,7 +87,7 @@ fn of_panic(record: &str, head: &str) -> Unexplained {
     let is_markdown_title = head.starts_with('#');
     Unexplained {
         what: format!(
-            "what made the provider panic{site}. If the control does not panic too, it was an odd answer: \
+            "what made the provider panic{site}. If no case panics, it may have been an odd answer: \
              ask for a log made with TF_LOG=DEBUG, and give its last answer with `do: edit`"
         ),
         is_vague: site.is_empty() && is_markdown_title,
@@ -152,7 +152,7 @@ fn of_error(record: &str, head: &str) -> Option<Unexplained> {
     }
     if (ERROR.is_match(head) && !SUMMARY.is_match(&text)) || WITHIN_A_LINE.is_match(record) {
         return Some(Unexplained::vague(format!(
-            "what is behind an error that names no call and no answer of AWS's. \
+            "what is behind an error that names no call and no answer of the API's. \
              If it is cut off, ask for all of it. {CONTROL}"
         )));
     }

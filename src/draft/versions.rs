@@ -1,33 +1,22 @@
 //! The versions that a log or an issue names. The most reliable form wins, at its first mention.
 //!
-//! A *form* is one way of writing a tool's version, such as `hashicorp/aws v5.1.0`. `FORMS` lists them.
+//! A *form* is one way of writing a tool's version, such as `hashicorp/aws v5.1.0`. `PROVIDER_FORMS` lists those
+//! of Terraform's providers, and `FORMS` those of the other tools.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::fields::either;
 use crate::model::{Language, Version};
 use crate::support::pattern;
 
 const NUMBER: &str = r"v?(\d{1,4}\.\d{1,4}\.\d{1,4})";
 
 /// Each tool, by its name in a suite or on the command line, with what comes before its version. Most reliable first.
-const FORMS: [(&str, &str); 16] = [
-    ("aws", r"terraform-provider-aws[_/]"),
-    ("aws", r"(?i)^\W*AWS Provider Version[^\w~>]*"),
-    ("aws", r"hashicorp/aws[/ ]"),
-    ("aws", r"provider\.aws "),
-    ("awscc", r"terraform-provider-awscc[_/]"),
-    ("awscc", r"hashicorp/awscc[/ ]"),
-    (
-        "aws",
-        r"(?i)(?:\bAWS Provider(?: Version)?|terraform-provider-aws )[^\w~>]*",
-    ),
-    (
-        "awscc",
-        r"(?i)(?:\bawscc provider(?: version)?|terraform-provider-awscc )[^\w~>]*",
-    ),
+const FORMS: [(&str, &str); 8] = [
     (
         "pulumi-aws",
         r"provider=aws@|pulumi[/_-]aws\W+|^(?:resource +)?aws +",
@@ -47,6 +36,24 @@ const FORMS: [(&str, &str); 16] = [
     ),
 ];
 
+/// What comes before a provider's version, with the provider's name as the group. Most reliable first.
+const PROVIDER_FORMS: [&str; 6] = [
+    r"terraform-provider-(\w+)[_/]",
+    r"(?i)^\W*(\w+) Provider Version[^\w~>]*",
+    r"(?:hashicorp|registry\.[a-z.]+/[\w-]+)/(\w+)[/ ]",
+    r"provider\.(\w+):? ",
+    r"(?i)(?:\b(\w+)[ -]Provider(?: Version)?|terraform-provider-(\w+) )[^\w~>]*",
+    r"(?i)^\W*(?:Terraform )?(Provider)(?: Version)?[^\w~>]*",
+];
+/// The name under which a version is kept if the report calls it only "the provider's".
+const UNNAMED: &str = "provider";
+/// A log names its providers at its start, so no more of its lines are searched for them.
+const MOST_PROVIDER_LINES: usize = 5000;
+
+static PROVIDER_PATTERNS: LazyLock<[Regex; PROVIDER_FORMS.len()]> = LazyLock::new(|| {
+    let number = r"v?(?<minor>\d{1,4}\.\d{1,4})(?<patch>\.\d{1,4})?";
+    PROVIDER_FORMS.map(|form| pattern(&format!("(?:{form}){number}")))
+});
 static PATTERNS: LazyLock<[Regex; FORMS.len()]> =
     LazyLock::new(|| FORMS.map(|(_, form)| pattern(&format!("(?:{form}){NUMBER}"))));
 
@@ -60,6 +67,9 @@ static PULUMI: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct Versions {
     /// The first version that each of the `FORMS` has matched.
     found: [Option<Version>; FORMS.len()],
+    /// The first version of each provider, by its name and the index of the form that matched.
+    providers: BTreeMap<(String, usize), Version>,
+    provider_lines: usize,
     /// An issue's form has a heading on one line, and the version on a later one.
     heading: String,
     names_pulumi: bool,
@@ -86,9 +96,45 @@ impl Versions {
                     .find_map(|text| pattern.captures(text)?[1].parse().ok());
             }
         }
+        for text in &texts {
+            self.note_providers(text);
+        }
         self.heading.clear();
         if line.ends_with("Version") || line == "CLI" {
             self.heading.push_str(line);
+        }
+    }
+
+    fn note_providers(&mut self, text: &str) {
+        if self.provider_lines > MOST_PROVIDER_LINES
+            || !(text.contains("rovider") || text.contains("hashicorp/"))
+        {
+            return;
+        }
+        self.provider_lines += 1;
+        for (index, form) in PROVIDER_PATTERNS.iter().enumerate() {
+            let Some(found) = form.captures(text) else {
+                continue;
+            };
+            let patch = found.name("patch").map_or(".0", |patch| patch.as_str());
+            if let Ok(version) = format!("{}{patch}", &found["minor"]).parse() {
+                let name = either(&found).to_lowercase();
+                self.providers.entry((name, index)).or_insert(version);
+            }
+        }
+    }
+
+    /// The version of one of Terraform's providers, from the most reliable form that named it. If the report
+    /// `is_about` this provider, a version with no name will do.
+    pub fn of_provider(&self, name: &str, is_about: bool) -> Option<&Version> {
+        let named = |wanted: &str| {
+            let mut versions = self.providers.iter();
+            let (_, version) = versions.find(|((name, _), _)| name == wanted)?;
+            Some(version)
+        };
+        match named(name) {
+            None if is_about => named(UNNAMED),
+            version => version,
         }
     }
 
@@ -102,7 +148,7 @@ impl Versions {
         }
     }
 
-    /// The version of a tool, from the most reliable form that named it.
+    /// The version of an engine or of one of Pulumi's plugins, from the most reliable form that named it.
     pub fn of(&self, tool: &str) -> Option<&Version> {
         for ((name, _), version) in FORMS.iter().zip(&self.found) {
             if *name == tool && version.is_some() {

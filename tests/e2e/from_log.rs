@@ -164,6 +164,49 @@ fn a_conflict_that_outlasts_the_log_gives_a_hang() {
 }
 
 #[test]
+fn a_report_of_an_endless_diff_with_only_its_plan_gives_a_draft_that_shows_it() {
+    let project = Project::new();
+    let report = project.write(
+        "issue.md",
+        r#"Every plan wants to pause this deployment again.
+
+  # kubernetes_deployment_v1.web will be updated in-place
+  ~ resource "kubernetes_deployment_v1" "web" {
+        id               = "default/web"
+        wait_for_rollout = false
+        metadata {
+            name = "web"
+        }
+      ~ spec {
+          ~ paused = false -> true
+            selector {
+                match_labels = { "app" = "web" }
+            }
+            template {
+                metadata {
+                    labels = { "app" = "web" }
+                }
+                spec {
+                    container {
+                        name  = "web"
+                        image = "nginx"
+                    }
+                }
+            }
+        }
+    }
+"#,
+    );
+    let mut command = stackquake();
+    command.arg("from-log").arg(report);
+    let drafted = project.finish(command.arg("--out").arg(project.path("suite.yaml")));
+    assert!(drafted.text.contains("stackquake explore "));
+    assert!(project.path("suite-program/main.tf").exists());
+    let ran = project.run(&["--filter=from-log"]);
+    assert_eq!(ran.finding()["kind"], "unstable-plan");
+}
+
+#[test]
 fn what_is_no_log_is_refused() {
     let project = Project::new();
     let program = project.write("main.tf", "");

@@ -1,5 +1,6 @@
 //! Each test gives a short log, and says which faults it must come to.
 
+mod fault_free;
 mod reports;
 
 use std::io::Read;
@@ -7,7 +8,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::replay::{Origin, replay};
+use super::origin::Origin;
+use super::replay::replay;
 use super::summary::{LogSummary, MOST_REMEMBERED};
 use crate::model::EngineKind;
 use crate::program::{Program, Subject};

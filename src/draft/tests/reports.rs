@@ -3,7 +3,7 @@
 use super::*;
 
 /// The draft for a report that comes with no folder, and what it says is missing.
-fn alone(report: &str) -> (Value, String) {
+pub(super) fn alone(report: &str) -> (Value, String) {
     let summary = LogSummary::read(report.as_bytes(), &*models()).unwrap();
     let draft = replay(
         &summary,
@@ -150,7 +150,7 @@ fn each_kind_of_report_gives_its_call_and_fault_and_names_its_guess() {
 }
 
 #[test]
-fn what_no_fault_explains_gets_only_a_control_and_an_account() {
+fn what_no_fault_explains_gets_one_case_with_no_fault_and_an_account() {
     let inconsistent = "Error: Provider produced inconsistent result after apply\n\nWhen applying changes to aws_vpc.a, it produced an unexpected new value: .tags: was x, but now null.";
     for (report, account) in [
         (inconsistent, "inconsistent result for `.tags`"),
@@ -221,7 +221,8 @@ fn what_no_fault_explains_gets_only_a_control_and_an_account() {
         ),
     ] {
         let (suite, unknowns) = alone(report);
-        assert_eq!(suite["cases"][0]["name"], "control", "{report}");
+        assert_eq!(suite["cases"].as_array().unwrap().len(), 1, "{report}");
+        assert_eq!(suite["cases"][0]["steps"][0], "apply", "{report}");
         assert!(
             unknowns.contains(account) && unknowns.contains("what the program is"),
             "{unknowns}"
@@ -254,14 +255,13 @@ fn an_issue_gives_its_program_without_credentials_and_says_what_that_lacks() {
     let (suite, unknowns) = alone(issue);
     let program = suite["x-program"]["terraform"].as_str().unwrap();
     assert!(
-        program.contains("name = local.name")
+        program.contains(r#"name = "stand-in-1""#)
             && !program.contains("planted")
             && !program.contains("comment")
     );
-    assert!(
-        unknowns.contains("aws_vpc.b, local.name cannot be read")
-            && !unknowns.contains("what the program is")
-    );
+    assert!(unknowns.contains("aws_vpc.b cannot be read"));
+    assert!(unknowns.contains("what is behind local.name"));
+    assert!(!unknowns.contains("what the program is"));
     assert_eq!(suite["providers"], json!({"aws": "5.1.0"}));
     let python = "import pulumi_aws as aws\nif True:\n    aws.iam.User(\"a\")\n";
     assert_eq!(
@@ -293,13 +293,13 @@ fn a_quoted_program_keeps_its_aliases_and_gets_no_module_and_no_password() {
     );
     assert_eq!(
         (
-            program.matches("locals").count(),
+            program.matches("a = 1").count(),
             &suite["x-program"]["vars"]["name"]
         ),
         (1, &json!("{{ prefix }}"))
     );
     assert!(
-        unknowns.contains("locals.b, random_id.b cannot"),
+        unknowns.contains("what is behind random_id.b"),
         "{unknowns}"
     );
     let python =

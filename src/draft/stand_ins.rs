@@ -1,0 +1,159 @@
+//! What takes the place of the things that a quoted program refers to and the report lacks.
+//!
+//! In the texts here, `NUMBER` tells several stand-ins of one kind apart, and `KIND` is the first group of a pattern.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::support::pattern;
+
+/// The bodies of the blocks that programs most often refer to, by the start of their address.
+const BLOCKS: [(&str, &str); 19] = [
+    ("data.aws_availability_zones", ""),
+    ("data.aws_caller_identity", ""),
+    ("data.aws_partition", ""),
+    ("data.aws_region", ""),
+    ("aws_api_gateway_rest_api", r#"name = "stand-in-NUMBER""#),
+    ("aws_cloudwatch_log_group", r#"name = "stand-in-NUMBER""#),
+    ("aws_ecs_cluster", r#"name = "stand-in-NUMBER""#),
+    (
+        "aws_iam_role",
+        r#"name = "stand-in-NUMBER"
+  assume_role_policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "sts:AssumeRole", Principal = { Service = "lambda.amazonaws.com" } }]
+  })"#,
+    ),
+    ("aws_iam_user", r#"name = "stand-in-NUMBER""#),
+    ("aws_kms_key", ""),
+    ("aws_route53_zone", r#"name = "example.com""#),
+    ("aws_s3_bucket", r#"bucket = "stand-in-NUMBER""#),
+    ("aws_security_group", "vpc_id = aws_vpc.stand_in.id"),
+    ("aws_sns_topic", r#"name = "stand-in-NUMBER""#),
+    ("aws_sqs_queue", r#"name = "stand-in-NUMBER""#),
+    (
+        "aws_subnet",
+        r#"vpc_id = aws_vpc.stand_in.id
+  cidr_block = cidrsubnet(aws_vpc.stand_in.cidr_block, 8, NUMBER)
+  availability_zone = data.aws_availability_zones.stand_in.names[NUMBER % 2]"#,
+    ),
+    ("aws_vpc", r#"cidr_block = "10.0.0.0/16""#),
+    (
+        "kubernetes_namespace",
+        r#"metadata { name = "stand-in-NUMBER" }"#,
+    ),
+    (
+        "kubernetes_namespace_v1",
+        r#"metadata { name = "stand-in-NUMBER" }"#,
+    ),
+];
+
+/// An expression for each argument whose name says what it takes. A pattern is matched against `TYPE.ARGUMENT`.
+const VALUES: [(&str, &str); 22] = [
+    (r"\.count", "1"),
+    (r"\.for_each", r#"toset(["stand-in"])"#),
+    (
+        r"[._](tags|labels|annotations)",
+        r#"{ stand-in = "NUMBER" }"#,
+    ),
+    (r"(\.enabled?|_enabled|\.enable_\w+)", "true"),
+    (r"[._]port", "8080"),
+    (r"[._]region", r#""us-east-1""#),
+    (r"[._]account(_id)?", r#""123456789012""#),
+    (r"[._]cidr(_block|_ipv4)?", r#""10.0.0.0/16""#),
+    (r"^kubernetes_\w+\.namespace", r#""default""#),
+    (r"^aws\w+\.vpc_id", "aws_vpc.stand_in.id"),
+    (
+        r"^aws\w+\.\w*(subnet_ids|subnets)",
+        "[aws_subnet.stand_in_a.id, aws_subnet.stand_in_b.id]",
+    ),
+    (r"^aws\w+\.\w*subnet(_id)?", "aws_subnet.stand_in_NUMBER.id"),
+    (
+        r"^aws\w+\.\w*security_group(_id)?",
+        "aws_security_group.stand_in_NUMBER.id",
+    ),
+    (r"^aws_iam_\w+\.role", "aws_iam_role.stand_in.name"),
+    (r"^aws\w+\.\w*role(_arn)?", "aws_iam_role.stand_in.arn"),
+    (r"^aws\w+\.\w*kms_\w*(id|arn)", "aws_kms_key.stand_in.arn"),
+    (r"^aws\w+\.\w*bucket(_name)?", "aws_s3_bucket.stand_in.id"),
+    (r"^aws\w+\.zone_id", "aws_route53_zone.stand_in.zone_id"),
+    (r"^aws\w+\.instance_type", r#""t3.micro""#),
+    (
+        r"^aws\w+\.assume_role_policy",
+        "aws_iam_role.stand_in.assume_role_policy",
+    ),
+    (
+        r"^aws\w+\.\w*policy",
+        r#"jsonencode({ Version = "2012-10-17", Statement = [{ Effect = "Deny", Action = "s3:GetObject", Resource = "*" }] })"#,
+    ),
+    (
+        r"[._]arn",
+        r#""arn:aws:iam::123456789012:role/stand-in-NUMBER""#,
+    ),
+];
+
+/// The arguments that name a mount of Vault's, each with the type and the body of the resource that makes the mount.
+const MOUNTS: [(&str, &str, &str); 3] = [
+    (
+        r"^vault_([a-z]+)_auth_backend_\w+\.backend",
+        "vault_auth_backend",
+        r#"type = "KIND""#,
+    ),
+    (
+        r"^vault_([a-z]+)_secret_backend_\w+\.backend",
+        "vault_mount",
+        "type = \"KIND\"\n  path = \"KIND\"",
+    ),
+    (
+        r"^vault_(kv)_secret_\w*v2\.mount",
+        "vault_mount",
+        "type = \"KIND\"\n  path = \"KIND\"\n  options = { version = \"2\" }",
+    ),
+];
+
+static VALUE_PATTERNS: LazyLock<[Regex; VALUES.len()]> =
+    LazyLock::new(|| VALUES.map(|(argument, _)| pattern(&format!("{argument}$"))));
+static MOUNT_PATTERNS: LazyLock<[Regex; MOUNTS.len()]> =
+    LazyLock::new(|| MOUNTS.map(|(argument, ..)| pattern(&format!("{argument}$"))));
+
+/// A block that defines this address, if its type has a stand-in.
+pub(super) fn block(address: &str, number: usize) -> Option<String> {
+    let (kind, name) = address.rsplit_once('.')?;
+    let (_, body) = BLOCKS.iter().find(|(known, _)| *known == kind)?;
+    let body = body.replace("NUMBER", &number.to_string());
+    Some(match kind.strip_prefix("data.") {
+        Some(type_name) => block_text("data", type_name, name, &body),
+        None => block_text("resource", kind, name, &body),
+    })
+}
+
+/// An expression that suits an argument, which is given as `TYPE.ARGUMENT`, if its name says what it takes.
+pub(super) fn value(argument: &str, number: usize) -> Option<String> {
+    let index = VALUE_PATTERNS
+        .iter()
+        .position(|known| known.is_match(argument))?;
+    let (_, expression) = VALUES[index];
+    Some(expression.replace("NUMBER", &number.to_string()))
+}
+
+/// The address and the block of a mount for an argument, which is given as `TYPE.ARGUMENT`, if it names one.
+pub(super) fn mount(argument: &str) -> Option<(String, String)> {
+    for (known, (_, type_name, body)) in MOUNT_PATTERNS.iter().zip(MOUNTS) {
+        if let Some(found) = known.captures(argument) {
+            let name = format!("stand_in_{}", &found[1]);
+            let body = body.replace("KIND", &found[1]);
+            let block = block_text("resource", type_name, &name, &body);
+            return Some((format!("{type_name}.{name}"), block));
+        }
+    }
+    None
+}
+
+fn block_text(keyword: &str, type_name: &str, name: &str, body: &str) -> String {
+    let header = format!("{keyword} \"{type_name}\" \"{name}\"");
+    if body.is_empty() {
+        return format!("{header} {{}}\n");
+    }
+    format!("{header} {{\n  {body}\n}}\n")
+}
