@@ -28,23 +28,36 @@ jobs:
         with:
           persist-credentials: false
 
+      # The largest providers do not build in the disk space that a hosted runner starts with.
+      - name: Make room
+        if: runner.environment == 'github-hosted'
+        run: sudo rm -rf /usr/share/dotnet /usr/local/lib/android /usr/local/.ghcup /opt/hostedtoolcache/CodeQL
+
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
 
-      - name: Build the provider and stackquake
-        env:
-          STACKQUAKE_GIT: ${{ vars.STACKQUAKE_GIT }}
-          RUSTUP_TOOLCHAIN: stable
+      - name: Build the provider
         run: |
-          rustup toolchain install stable --profile minimal --no-self-update
-          cargo install --locked --root built --git "${STACKQUAKE_GIT:?set this repository variable}" stackquake
-          go build -trimpath -o built/bin/terraform-provider-aws .
+          module=$(go list -m)
+          name=${module##*terraform-provider-}
+          go build -trimpath -o "built/terraform-provider-${name%%/*}" .
+
+      - name: Download stackquake
+        env:
+          GH_TOKEN: ${{ github.token }}
+          REPOSITORY: ${{ vars.STACKQUAKE_REPOSITORY }}
+          VERSION: ${{ vars.STACKQUAKE_VERSION }}
+        run: |
+          archive=stackquake-x86_64-unknown-linux-gnu
+          gh release download "${VERSION:?set the variable STACKQUAKE_VERSION}" --pattern "$archive.tar.xz" --output - \
+            --repo "${REPOSITORY:?set the variable STACKQUAKE_REPOSITORY}" |
+            tar --extract --xz --directory built --strip-components 1 "$archive/stackquake"
 
       - uses: actions/upload-artifact@v6
         with:
           name: stackquake-binaries
-          path: built/bin
+          path: built
           overwrite: true
 
   explore:
@@ -65,6 +78,13 @@ jobs:
           name: stackquake-binaries
           path: built
 
+      - name: Restore the tools
+        id: tools
+        uses: actions/cache/restore@v5
+        with:
+          path: ~/.cache/stackquake
+          key: stackquake-tools-${{ vars.STACKQUAKE_VERSION }}
+
       - name: Take up the last run on this commit
         id: earlier
         uses: actions/cache/restore@v5
@@ -79,10 +99,19 @@ jobs:
           SHARD: hash:${{ matrix.shard }}/${{ strategy.job-total }}
         run: |
           chmod +x built/*
+          provider=$(echo built/terraform-provider-*)
+          name=${provider#built/terraform-provider-}
           baseline=()
           if [ -f stackquake-baseline.yaml ]; then baseline=(--baseline stackquake-baseline.yaml); fi
           built/stackquake explore . --programs "$PROGRAMS" --partition "$SHARD" --budget 5h \
-            --provider aws=built/terraform-provider-aws --out stackquake-out "${baseline[@]}"
+            --provider "$name=$provider" --out stackquake-out "${baseline[@]}"
+
+      - name: Keep the tools, whatever was found
+        if: always() && steps.tools.outcome == 'success' && steps.tools.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v5
+        with:
+          path: ~/.cache/stackquake
+          key: ${{ steps.tools.outputs.cache-primary-key }}
 
       - name: Keep this run for the next, however it ended
         if: always()

@@ -37,32 +37,43 @@ jobs:
         with:
           persist-credentials: false
 
+      # The largest providers do not build in the disk space that a hosted runner starts with.
+      - name: Make room
+        if: runner.environment == 'github-hosted'
+        run: sudo rm -rf /usr/share/dotnet /usr/local/lib/android /usr/local/.ghcup /opt/hostedtoolcache/CodeQL
+
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
 
       - name: Build the provider
-        run: go build -o terraform-provider-aws .
-
-      - name: Install stackquake
-        env:
-          STACKQUAKE_GIT: ${{ vars.STACKQUAKE_GIT }}
-          RUSTUP_TOOLCHAIN: stable
         run: |
-          rustup toolchain install stable --profile minimal --no-self-update
-          cargo install --locked --git "${STACKQUAKE_GIT:?set this repository variable}" stackquake
+          module=$(go list -m)
+          name=${module##*terraform-provider-}
+          go build -trimpath -o "built/terraform-provider-${name%%/*}" .
+
+      - name: Download stackquake
+        env:
+          GH_TOKEN: ${{ github.token }}
+          REPOSITORY: ${{ vars.STACKQUAKE_REPOSITORY }}
+          VERSION: ${{ vars.STACKQUAKE_VERSION }}
+        run: |
+          archive=stackquake-x86_64-unknown-linux-gnu
+          gh release download "${VERSION:?set the variable STACKQUAKE_VERSION}" --pattern "$archive.tar.xz" --output - \
+            --repo "${REPOSITORY:?set the variable STACKQUAKE_REPOSITORY}" |
+            tar --extract --xz --directory built --strip-components 1 "$archive/stackquake"
 
       - uses: actions/upload-artifact@v6
         with:
           name: provider
-          path: terraform-provider-aws
+          path: built/terraform-provider-*
           retention-days: 1
           overwrite: true
 
       - uses: actions/upload-artifact@v6
         with:
           name: stackquake
-          path: ~/.cargo/bin/stackquake
+          path: built/stackquake
           retention-days: 7
           overwrite: true
 
@@ -87,6 +98,7 @@ jobs:
       - uses: actions/download-artifact@v7
         with:
           name: provider
+          path: built
 
       - uses: actions/download-artifact@v7
         with:
@@ -95,13 +107,15 @@ jobs:
 
       - name: Install the binaries
         run: |
-          chmod +x terraform-provider-aws
+          chmod +x built/*
           sudo install "$RUNNER_TEMP/stackquake" /usr/local/bin
 
-      - uses: actions/cache@v5
+      - name: Restore the tools
+        id: tools
+        uses: actions/cache/restore@v5
         with:
           path: ~/.cache/stackquake
-          key: stackquake-nightly-${{ runner.arch }}-${{ matrix.shard }}-${{ hashFiles('suites/**') }}
+          key: stackquake-nightly-${{ vars.STACKQUAKE_VERSION }}-${{ matrix.shard }}-${{ hashFiles('suites/**') }}
 
       # These keys are not renewed, so they outlast the job.
       - uses: aws-actions/configure-aws-credentials@v6
@@ -120,16 +134,25 @@ jobs:
           TESTS: ${{ vars.STACKQUAKE_TESTS }}
         # With `exec`, the interrupt of a cancelled step reaches stackquake and not the shell.
         run: |
+          provider=$(echo built/terraform-provider-*)
+          name=${provider#built/terraform-provider-}
           cases=(suites)
           if [[ -n $TESTS ]]; then cases=(. "--filter=$TESTS"); fi
           exec stackquake run "${cases[@]}" --cloud aws --allow-account "$ACCOUNT" --run-tag "$RUN_TAG" \
-            --provider aws=./terraform-provider-aws --partition "hash:$SHARD/$SHARDS" \
+            --provider "$name=$provider" --partition "hash:$SHARD/$SHARDS" \
             --out "stackquake-out/shard-$SHARD"
 
       - name: Sweep by this runner's journal
         if: always() && steps.login.outcome == 'success'
         timeout-minutes: 30
         run: stackquake sweep --allow-account "$ACCOUNT" --yes
+
+      - name: Keep the tools, whatever was found
+        if: always() && steps.tools.outcome == 'success' && steps.tools.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v5
+        with:
+          path: ~/.cache/stackquake
+          key: ${{ steps.tools.outputs.cache-primary-key }}
 
       - uses: actions/upload-artifact@v6
         if: always()

@@ -67,18 +67,31 @@ jobs:
         with:
           persist-credentials: false
 
+      # The largest providers do not build in the disk space that a hosted runner starts with.
+      - name: Make room
+        if: runner.environment == 'github-hosted'
+        run: sudo rm -rf /usr/share/dotnet /usr/local/lib/android /usr/local/.ghcup /opt/hostedtoolcache/CodeQL
+
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
 
-      - name: Build the provider and stackquake
-        env:
-          STACKQUAKE_GIT: ${{ vars.STACKQUAKE_GIT }}
-          RUSTUP_TOOLCHAIN: stable
+      - name: Build the provider
         run: |
-          rustup toolchain install stable --profile minimal --no-self-update
-          cargo install --locked --root built --git "${STACKQUAKE_GIT:?set this repository variable}" stackquake
-          go build -trimpath -o built/bin/terraform-provider-aws .
+          module=$(go list -m)
+          name=${module##*terraform-provider-}
+          go build -trimpath -o "built/terraform-provider-${name%%/*}" .
+
+      - name: Download stackquake
+        env:
+          GH_TOKEN: ${{ github.token }}
+          REPOSITORY: ${{ vars.STACKQUAKE_REPOSITORY }}
+          VERSION: ${{ vars.STACKQUAKE_VERSION }}
+        run: |
+          archive=stackquake-x86_64-unknown-linux-gnu
+          gh release download "${VERSION:?set the variable STACKQUAKE_VERSION}" --pattern "$archive.tar.xz" --output - \
+            --repo "${REPOSITORY:?set the variable STACKQUAKE_REPOSITORY}" |
+            tar --extract --xz --directory built --strip-components 1 "$archive/stackquake"
 
       - name: Find the last release
         id: last
@@ -92,7 +105,7 @@ jobs:
       - uses: actions/upload-artifact@v6
         with:
           name: stackquake-gate-binaries
-          path: built/bin
+          path: built
           overwrite: true
 
   suites:
@@ -109,20 +122,31 @@ jobs:
           name: stackquake-gate-binaries
           path: built
 
-      - uses: actions/cache@v5
+      - name: Restore the tools
+        id: tools
+        uses: actions/cache/restore@v5
         with:
           path: ~/.cache/stackquake
-          key: stackquake-gate-${{ runner.arch }}-${{ needs.build.outputs.last }}-${{ hashFiles('suites/**') }}
+          key: stackquake-gate-${{ vars.STACKQUAKE_VERSION }}-${{ needs.build.outputs.last }}-${{ hashFiles('suites/**') }}
 
       - name: Run the suites
         env:
           LAST: ${{ needs.build.outputs.last }}
         run: |
           chmod +x built/*
+          provider=$(echo built/terraform-provider-*)
+          name=${provider#built/terraform-provider-}
           baseline=()
           if [ -f stackquake-baseline.yaml ]; then baseline=(--baseline stackquake-baseline.yaml); fi
-          built/stackquake run suites --provider aws=built/terraform-provider-aws --against "aws=$LAST" \
+          built/stackquake run suites --provider "$name=$provider" --against "$name=$LAST" \
             --out stackquake-out --junit stackquake-out/junit.xml --markdown "$GITHUB_STEP_SUMMARY" "${baseline[@]}"
+
+      - name: Keep the tools, whatever was found
+        if: always() && steps.tools.outcome == 'success' && steps.tools.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v5
+        with:
+          path: ~/.cache/stackquake
+          key: ${{ steps.tools.outputs.cache-primary-key }}
 
       - uses: actions/upload-artifact@v6
         if: always()
@@ -151,6 +175,13 @@ jobs:
           name: stackquake-gate-binaries
           path: built
 
+      - name: Restore the tools
+        id: tools
+        uses: actions/cache/restore@v5
+        with:
+          path: ~/.cache/stackquake
+          key: stackquake-tools-${{ vars.STACKQUAKE_VERSION }}-${{ needs.build.outputs.last }}
+
       - name: Explore
         env:
           LAST: ${{ needs.build.outputs.last }}
@@ -160,11 +191,20 @@ jobs:
           BUDGET: ${{ inputs.budget }}
         run: |
           chmod +x built/*
+          provider=$(echo built/terraform-provider-*)
+          name=${provider#built/terraform-provider-}
           baseline=()
           if [ -f stackquake-baseline.yaml ]; then baseline=(--baseline stackquake-baseline.yaml); fi
           built/stackquake explore . --programs "$PROGRAMS" --partition "$SHARD" --budget "$BUDGET" \
-            --provider aws=built/terraform-provider-aws --against "aws=$LAST" --from "aws=$FROM" \
+            --provider "$name=$provider" --against "$name=$LAST" --from "$name=$FROM" \
             --out stackquake-out --markdown "$GITHUB_STEP_SUMMARY" "${baseline[@]}"
+
+      - name: Keep the tools, whatever was found
+        if: always() && steps.tools.outcome == 'success' && steps.tools.outputs.cache-hit != 'true'
+        uses: actions/cache/save@v5
+        with:
+          path: ~/.cache/stackquake
+          key: ${{ steps.tools.outputs.cache-primary-key }}
 
       - uses: actions/upload-artifact@v6
         if: always()

@@ -88,7 +88,7 @@ fn gate(program: &str, build: &str, last: &str, from: &str, budget: &str) -> i32
         &installed(&format!("aws={build}")),
         "built/terraform-provider-aws",
     );
-    let mut step = workflow_step("release-gate.yml", "Explore");
+    let mut step = workflow_step("ci/release-gate.yml", "Explore");
     step.current_dir(project.path(""))
         .env("GITHUB_STEP_SUMMARY", project.path("summary.md"));
     step.envs([

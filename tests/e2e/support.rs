@@ -167,15 +167,15 @@ pub fn essence(ran: &Ran) -> Vec<Value> {
         .collect()
 }
 
-/// The script of one step of a workflow in `ci/`, to be run as GitHub runs it.
-pub fn workflow_step(workflow: &str, name: &str) -> Command {
-    let text =
-        std::fs::read_to_string(format!("{}/ci/{workflow}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+/// The script of one step of a workflow or an action, to be run as GitHub runs it. `file` is a path in this repository.
+pub fn workflow_step(file: &str, name: &str) -> Command {
+    let text = std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap();
     let (_, step) = text.split_once(&format!("- name: {name}\n")).unwrap();
-    let (_, script) = step.split_once("        run: |\n").unwrap();
-    let script: String = script
+    let (_, rest) = step.split_once(" run: |\n").unwrap();
+    let indent = &rest[..rest.len() - rest.trim_start().len()];
+    let script: String = rest
         .split_inclusive('\n')
-        .take_while(|line| line.starts_with("          "))
+        .take_while(|line| line.starts_with(indent))
         .collect();
     let mut command = Command::new("bash");
     command
