@@ -27,7 +27,8 @@ struct Label {
     source: String,
     case: String,
     history: String,
-    kind: FindingKind,
+    /// `None` for a case that is clean, in which any finding that blames the provider is a false alarm.
+    kind: Option<FindingKind>,
     resource: Option<String>,
     pattern: String,
     label: String,
@@ -72,8 +73,12 @@ fn judged(label: Label) -> Judged {
     let history =
         History::from_lines(&label.history, BufReader::new(GzDecoder::new(file))).unwrap();
     let mut findings = judge(&history).findings.into_iter();
-    let finding =
-        findings.find(|finding| finding.kind == label.kind && finding.resource == label.resource);
+    let finding = match label.kind {
+        Some(kind) => {
+            findings.find(|finding| finding.kind == kind && finding.resource == label.resource)
+        }
+        None => findings.find(Finding::is_providers_bug),
+    };
     Judged { label, finding }
 }
 
@@ -130,7 +135,7 @@ fn print_disagreements(cases: &[&Judged]) {
         println!("{} is labelled {}: {}", label.case, label.label, label.why);
         match &case.finding {
             Some(finding) => println!("    its blame is {}: {}", finding.blame, finding.reason),
-            None => println!("    it has no {} finding", label.kind),
+            None => println!("    it has no such finding"),
         }
     }
 }
