@@ -68,7 +68,7 @@ pub(super) async fn init(
         write = first_write(&subject, &given, installation).await?;
     }
     let suite = starter(&subject, &path, SCHEMA_FILE, &given, write.as_deref());
-    create(&out, &suite)?;
+    create(&out, &suite, "")?;
     write_whole(&schema_file, format!("{:#}\n", *SCHEMA).as_bytes())
 }
 
@@ -163,7 +163,12 @@ pub(super) async fn from_log(FromLogArgs { log, folder, out }: FromLogArgs) -> R
         }
         return Ok(());
     };
-    create(&out, &draft.text)?;
+    let first = if origin.lacks_program {
+        "add the program, and then "
+    } else {
+        ""
+    };
+    create(&out, &draft.text, first)?;
     if !explores {
         return Ok(());
     }
@@ -218,8 +223,8 @@ fn path_from_suite(subject: &Subject, suite: &Path) -> Result<PathBuf> {
         .unwrap_or_else(|| ".".into()))
 }
 
-/// Writes a new suite, and never overwrites a file.
-fn create(path: &Path, text: &str) -> Result<(), Problem> {
+/// Writes a new suite, and never overwrites a file. `first` says what the user must do before running the suite.
+fn create(path: &Path, text: &str, first: &str) -> Result<(), Problem> {
     File::create_new(path)
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(|error| {
@@ -227,7 +232,7 @@ fn create(path: &Path, text: &str) -> Result<(), Problem> {
                 .hint("name a new file with --out")
         })?;
     say(format!(
-        "wrote {0}; next: stackquake run {0}",
+        "wrote {0}; next: {first}stackquake run {0}",
         path.display()
     ));
     Ok(())

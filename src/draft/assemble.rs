@@ -62,6 +62,7 @@ type Blocks = IndexMap<String, String>;
 struct Assembler<'a> {
     /// An empty folder, which becomes the program's root.
     folder: &'a Path,
+    manifest: Option<&'a str>,
     blocks: Blocks,
     /// The blocks that were different before a change, and those that are different after one.
     earlier: Blocks,
@@ -94,6 +95,7 @@ pub(super) fn assemble(quoted: &Quoted, symptoms: &Symptoms, folder: &Path) -> A
     }
     let mut assembler = Assembler {
         folder,
+        manifest: quoted.manifest.as_deref(),
         blocks: Blocks::new(),
         earlier: Blocks::new(),
         later: Blocks::new(),
@@ -191,6 +193,9 @@ impl Assembler<'_> {
             note += ", which hides the arguments that do not change. Ask for those";
         }
         self.unknowns.push(note);
+        if after != sides.after {
+            self.shortened.insert(address.clone());
+        }
         if let Some(before) = before
             && !before.is_empty()
             && before != after
@@ -254,7 +259,7 @@ impl Assembler<'_> {
     }
 
     /// Leaves out the blocks that could only keep the affected resource from being tried: those of other providers that
-    /// are not runnable, and data sources that look for something in the reporter's account.
+    /// are not runnable, and data sources that look for something in the reporter's account or on the web.
     fn leave_out_surroundings(&mut self, affected: &str) {
         let resources: Vec<String> = self.blocks.keys().cloned().collect();
         let mut left_out = IndexSet::new();
@@ -268,7 +273,7 @@ impl Assembler<'_> {
                 && !resources
                     .iter()
                     .any(|own| own.starts_with("aws_") && has_word(text, own));
-            if is_foreign || is_look_up {
+            if is_foreign || is_look_up || address.starts_with("data.http.") {
                 left_out.insert(address.clone());
             }
         }
@@ -289,7 +294,7 @@ impl Assembler<'_> {
         let quoted = Program::quoted_hcl(&texts.join("\n"), self.folder)?;
         // `None` keeps every block.
         let safe = quoted.pointed_at(&BUILT_IN).ok()?.as_text(None)?;
-        let completed = completed(&safe);
+        let completed = completed(&safe, self.manifest);
         let runnable = Runnable {
             program: Program::quoted_hcl(&completed.text, self.folder)?,
             text: completed.text,
@@ -329,6 +334,11 @@ impl Assembler<'_> {
         }
         if runnable.text.contains("CustomResourceDefinition") {
             return;
+        }
+        if runnable.program.has_word("kubernetes_manifest") && !runnable.text.contains("apiVersion")
+        {
+            let note = "what the manifest is: ask for it, and for its definition if it is a custom resource";
+            self.unknowns.push(note.into());
         }
         let mut groups = IndexSet::new();
         for found in API_GROUP.captures_iter(&runnable.text) {

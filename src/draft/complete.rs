@@ -15,7 +15,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::repair::LEFT_OUT;
-use super::stand_ins;
+use super::stand_ins::{self, INTERPOLATION};
 use crate::support::pattern;
 
 /// A stand-in may refer to another, as a subnet does to its VPC. No chain of them is longer than this.
@@ -32,7 +32,6 @@ static BINDING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"\bfor +(\w+)(?: *, *(\w+))? +in\b|\bdynamic +"?(\w+)|\biterator *= *"?(\w+)"#)
 });
 static PLAIN_STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\$]|\\.)*""#));
-static INTERPOLATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$?\$\{([^{}]*)\}"));
 static FILE_CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:template)?file\w*\("));
 /// The id of a network object in the reporter's account.
 static FOREIGN_ID: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:vpc|subnet|sg)-[\w.*]+$"));
@@ -46,15 +45,16 @@ pub(super) struct Completed {
 }
 
 /// Completes a program, which must be valid HCL. Its `required_version` is dropped, as are the requirements for
-/// providers that it does not use, since either could keep it from running.
-pub(super) fn completed(program: &str) -> Completed {
+/// providers that it does not use, since either could keep it from running. `manifest` is YAML that the report quotes,
+/// which stands for a file that a `manifest` argument reads.
+pub(super) fn completed(program: &str, manifest: Option<&str>) -> Completed {
     let mut text = program.to_owned();
     let mut lacking = IndexSet::new();
     for round in 0..MOST_ROUNDS {
         let Ok(body) = hcl_edit::parser::parse_body(&text) else {
             break;
         };
-        let mut completer = Completer::new(&text, &body);
+        let mut completer = Completer::new(&text, &body, manifest);
         for block in body.blocks() {
             completer.complete_block(block);
         }
@@ -113,6 +113,7 @@ impl Position<'_> {
 /// One pass over a program, which collects the changes to make.
 struct Completer<'a> {
     source: &'a str,
+    manifest: Option<&'a str>,
     /// The addresses that the program defines. A variable counts only if it has a default.
     defined: BTreeSet<String>,
     bound_names: BTreeSet<&'a str>,
@@ -123,13 +124,14 @@ struct Completer<'a> {
 }
 
 impl<'a> Completer<'a> {
-    fn new(source: &'a str, body: &Body) -> Self {
+    fn new(source: &'a str, body: &Body, manifest: Option<&'a str>) -> Self {
         let mut bound_names = BTreeSet::new();
         for found in BINDING.captures_iter(source) {
             bound_names.extend(found.iter().skip(1).flatten().map(|name| name.as_str()));
         }
         Self {
             source,
+            manifest,
             defined: body.blocks().flat_map(addresses_defined_by).collect(),
             bound_names,
             replacements: Vec::new(),
@@ -139,9 +141,10 @@ impl<'a> Completer<'a> {
     }
 
     /// The program with the changes made.
-    fn finish(self) -> String {
+    fn finish(mut self) -> String {
         let mut text = self.source.to_owned();
-        // The replacements are in the order of the source, so making the last first keeps the other spans valid.
+        // Making the last replacement first keeps the other spans valid.
+        self.replacements.sort_by_key(|(span, _)| span.start);
         for (span, replacement) in self.replacements.into_iter().rev() {
             text.replace_range(span, &replacement);
         }
@@ -165,6 +168,15 @@ impl<'a> Completer<'a> {
         match (block.ident.as_str(), &block.labels[..]) {
             ("variable", _) => {}
             ("terraform", _) => self.relax_requirements(&block.body),
+            ("resource", [type_name, _]) => {
+                self.complete_body(&block.body, type_name.as_str());
+                // People paste a resource from state, with the id that no program can set.
+                if let Some(id) = block.body.get_attribute("id").and_then(Span::span) {
+                    self.replacements
+                        .retain(|(span, _)| !id.contains(&span.start));
+                    self.replace(Some(id), String::new());
+                }
+            }
             (_, [type_name, _]) => self.complete_body(&block.body, type_name.as_str()),
             (keyword, _) => self.complete_body(&block.body, keyword),
         }
@@ -282,11 +294,11 @@ impl<'a> Completer<'a> {
             && !["default", "kube-system", ""].contains(&text)
             && !defines(&|address| address.starts_with("kubernetes_namespace"))
         {
-            "the namespace"
+            "the reporter's namespace"
         } else if ["backend", "mount"].contains(&position.name)
             && !defines(&|address| MOUNT.is_match(address))
         {
-            "the mount"
+            "the reporter's mount"
         } else {
             return;
         };
@@ -329,12 +341,29 @@ impl<'a> Completer<'a> {
     /// Returns an expression to take the place of `code`. Returns `None` if the code can stay, because nothing is
     /// missing from it, because the missing blocks have been added, or because the suite's `vars` will do.
     fn replacement_for(&mut self, code: &str, position: Position<'_>) -> Option<String> {
+        let reads_file = FILE_CALL.is_match(code);
+        if reads_file && position.name == "manifest" {
+            let quoted = self.manifest.and_then(stand_ins::manifest);
+            if quoted.is_some() {
+                return quoted;
+            }
+        }
+        // Where the argument's name does not say what it takes, the last word of the reference may.
+        let by_reference = Position {
+            name: code.rsplit('.').next().unwrap_or_default(),
+            ..position
+        };
+        let known_value = |number: usize| {
+            let own = position.known_value(number);
+            let referred = || by_reference.known_value(number);
+            stand_ins::arn(code, number).or(own).or_else(referred)
+        };
         let mut missing = self.missing_in(code);
         let has_only_variables = missing.keys().all(|address| address.starts_with("var."));
-        if FILE_CALL.is_match(code) {
-            missing.insert("a file that it reads".to_owned(), true);
+        if reads_file {
+            missing.insert(format!("the file for {}", position.name), true);
         } else if has_only_variables
-            && position.known_value(0).is_none()
+            && known_value(0).is_none()
             && stand_ins::mount(&position.argument()).is_none()
         {
             return None;
@@ -356,7 +385,7 @@ impl<'a> Completer<'a> {
             return None;
         }
         let text = format!("\"stand-in-{number}\"");
-        Some(match position.known_value(number) {
+        Some(match known_value(number) {
             Some(value) => value,
             None if position.takes_list() => format!("[{text}]"),
             None => text,

@@ -19,6 +19,7 @@ pub(super) struct FaultFree<'a> {
     origin: &'a Origin,
     symptoms: BTreeSet<Symptom>,
     mentions_import: bool,
+    has_stack_trace: bool,
     /// The provider that the report is about.
     pub provider: Option<String>,
     pub regression: Option<Regression>,
@@ -49,6 +50,7 @@ impl<'a> FaultFree<'a> {
             origin,
             symptoms,
             mentions_import: summary.symptoms.mentions_import,
+            has_stack_trace: summary.symptoms.has_stack_trace,
             provider,
             regression,
         }
@@ -83,6 +85,9 @@ impl<'a> FaultFree<'a> {
         }
         if self.has_symptom() && self.import_address().is_some() {
             unknowns.push("which id was imported: the resource's own `id` is tried".into());
+        }
+        if self.has(Symptom::Panic) && !self.has_stack_trace {
+            unknowns.push("where the provider panicked: ask for the whole stack trace".into());
         }
         let may_need_change = self.has(Symptom::Panic) || self.has(Symptom::Inconsistency);
         if may_need_change && self.origin.update.is_none() {
@@ -124,15 +129,31 @@ impl<'a> FaultFree<'a> {
             "The program with no fault. The report's bug would show as {}.",
             findings.join(", or ")
         );
-        let steps = json!(["apply", { "plan": { "expect": "stable" } }]);
+        let steps = json!([self.first_apply(), { "plan": { "expect": "stable" } }]);
         case_with("from-log", &about, json!({ "steps": steps }))
     }
 
-    /// The cases for what else the report tells of: a change, an import, and an upgrade with its control.
+    /// A first apply that fails is taken for a program that cannot run, unless an `expect` says that the failure counts.
+    fn first_apply(&self) -> Value {
+        if self.regression.is_none() {
+            return json!("apply");
+        }
+        // The case with the old version shows whether the program is at fault.
+        json!({ "apply": { "expect": "success" } })
+    }
+
+    /// The cases for what else the report tells of: an inconsistent result, a change, an import, and an upgrade with its control.
     pub fn further_cases(&self) -> Vec<String> {
         let mut cases = Vec::new();
         if !self.has_symptom() {
             return cases;
+        }
+        // This case passes if the program is refused, so it does not take the place of the plain one.
+        if self.has(Symptom::Inconsistency) {
+            let keys = json!({ "steps": [{ "apply": { "expect": "clean" } }] });
+            let about =
+                "This fails if the first apply is inconsistent, and not on any other error.";
+            cases.push(case_with("inconsistent", about, keys));
         }
         let mut update = json!({});
         if let Some([before, after]) = &self.origin.update {
@@ -167,12 +188,14 @@ impl<'a> FaultFree<'a> {
         for symptom in &self.symptoms {
             kinds.extend(match symptom {
                 Symptom::Panic | Symptom::EndlessDiff => &["value", "change", "answer"][..],
-                Symptom::Inconsistency => &["value", "change"],
-                Symptom::Regression => &["value", "change", "upgrade"],
+                Symptom::Inconsistency | Symptom::Regression => &["value", "change"],
             });
         }
         if kinds.is_empty() {
             return Vec::new();
+        }
+        if self.regression.is_some() {
+            kinds.push(&"upgrade");
         }
         if self.mentions_import {
             kinds.push(&"import");

@@ -59,8 +59,8 @@ pub(super) fn is_stamped(text: &str) -> bool {
 
 /// Reads a log, and hands on its lines and its records.
 ///
-/// `each_line` gets two forms of every line: without its margin (what CI or Markdown put before it), and whole. It also
-/// gets the lines that a long record has no room for.
+/// `each_line` gets two forms of every line: without its margin (what CI or Markdown put before it), and the same with its
+/// indentation kept. It also gets the lines that a long record has no room for.
 pub(super) fn read(
     input: impl Read,
     mut each_line: impl FnMut(&str, &str),
@@ -85,7 +85,7 @@ pub(super) fn read(
             Cow::from(&*raw)
         };
         let (line, is_start) = without_margin(&plain, &record);
-        each_line(line, &plain);
+        each_line(line, with_indentation(&plain, line));
         if is_start || record.text.len() > LONGEST_RECORD {
             each_record(&record);
             record.text.clear();
@@ -100,6 +100,16 @@ pub(super) fn read(
     }
     each_record(&record);
     Ok(())
+}
+
+/// Extends `content`, which is the end of `line`, over the spaces before it. A margin is followed by one space of its own.
+fn with_indentation<'a>(line: &'a str, content: &str) -> &'a str {
+    let margin = line[..line.len() - content.len()].trim_end();
+    let rest = &line[margin.len()..];
+    if margin.is_empty() {
+        return rest;
+    }
+    rest.strip_prefix(' ').unwrap_or(rest)
 }
 
 /// Where the time and the level of an engine's log start in a line.

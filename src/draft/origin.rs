@@ -21,6 +21,8 @@ pub struct Origin {
     pub(super) update: Option<[String; 2]>,
     /// The address of the quoted resource that the report is about.
     pub(super) affected: Option<String>,
+    /// The draft names a folder into which the user has yet to put the program.
+    pub lacks_program: bool,
     pub(super) unknowns: Vec<String>,
     /// Replaces the program's secrets with made-up values, since an error that the draft repeats may quote a secret.
     pub(super) disguise: Disguise,
@@ -34,6 +36,7 @@ impl Origin {
             source: json!({ "dir": folder }),
             update: None,
             affected: None,
+            lacks_program: false,
             unknowns: Vec::new(),
             disguise: Disguise::default(),
         }
@@ -84,6 +87,7 @@ impl Origin {
         };
         Ok(Self {
             subject,
+            lacks_program: !source.is_string(),
             source,
             update,
             affected: assembled.affected,

@@ -20,6 +20,8 @@ static BLOCK: LazyLock<Regex> = LazyLock::new(|| {
         r#"^(?:(resource|data|ephemeral) +"?([\w-]+)"? +"?([\w-]+)"?|(variable|output|provider|module) +"([\w-]+)"|(locals|terraform)) *\{"#,
     )
 });
+/// A block's name that the reporter has hidden, as in `"<redacted>" {`.
+static HIDDEN_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#""[<\[][\w .-]+[>\]]" *\{$"#));
 /// What a plan puts before a resource that it creates, updates or replaces.
 static ACTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:-/\+|\+/-|[+~!]) +resource "));
 static OTHER_LANGUAGE: LazyLock<Regex> = LazyLock::new(|| {
@@ -45,6 +47,8 @@ pub(super) struct Quoted {
     /// The blocks in the issue's order. A thread repeats blocks, and the first is the reporter's.
     pub blocks: Vec<QuotedBlock>,
     pub python: Option<String>,
+    /// The first fenced text that is a Kubernetes manifest in YAML.
+    pub manifest: Option<String>,
     pub has_other_language: bool,
     /// The brackets that the last block has left open.
     open_brackets: Vec<char>,
@@ -63,7 +67,7 @@ impl Quoted {
             self.open_brackets.clear();
             return;
         }
-        let line = line.trim_end();
+        let line = &*HIDDEN_NAME.replace(line.trim_end(), "\"hidden\" {");
         let unindented = line.trim_start();
         self.has_other_language |= OTHER_LANGUAGE.is_match(unindented);
         if unindented.starts_with("```") {
@@ -116,6 +120,10 @@ impl Quoted {
         };
         if self.python.is_none() && is_python(&text) {
             self.python = Some(text);
+        } else if self.manifest.is_none()
+            && text.lines().any(|line| line.starts_with("apiVersion:"))
+        {
+            self.manifest = Some(text);
         }
     }
 

@@ -16,10 +16,10 @@ static STRING_OR_COMMENT: LazyLock<Regex> =
 /// A line that only says that something is left out, such as `...` or `<snip>`.
 static ELISION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^[ \t]*(?:[\[(]?(?:\.{2,}|…)[\w .…]*[\])]?|<[\w .-]+>),?$"));
-/// An argument whose value is `...`, `xxx` or `<account>`, or a list of that.
+/// An argument whose value is `...`, `xxx` or a list of that, or has a part such as `<account>` outside a string.
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?m)^([ \t]*[\w-]+ *= *)\[? *(?:\.{2,}|…|<[\w .-]+>|(?i:x{3,}|redacted)|\*{3,}) *\]?$",
+        r"(?m)^([ \t]*[\w-]+ *= *)\[? *(?:\.{2,}|…|[\w.-]*<[\w .-]+>[\w.-]*|(?i:x{3,}|redacted)|\*{3,}) *\]?$",
     )
 });
 

@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::support::pattern;
+use crate::support::{pattern, yaml};
 
 /// The bodies of the blocks that programs most often refer to, by the start of their address.
-const BLOCKS: [(&str, &str); 19] = [
+const BLOCKS: [(&str, &str); 17] = [
     ("data.aws_availability_zones", ""),
     ("data.aws_caller_identity", ""),
     ("data.aws_partition", ""),
@@ -39,18 +39,10 @@ const BLOCKS: [(&str, &str); 19] = [
   availability_zone = data.aws_availability_zones.stand_in.names[NUMBER % 2]"#,
     ),
     ("aws_vpc", r#"cidr_block = "10.0.0.0/16""#),
-    (
-        "kubernetes_namespace",
-        r#"metadata { name = "stand-in-NUMBER" }"#,
-    ),
-    (
-        "kubernetes_namespace_v1",
-        r#"metadata { name = "stand-in-NUMBER" }"#,
-    ),
 ];
 
 /// An expression for each argument whose name says what it takes. A pattern is matched against `TYPE.ARGUMENT`.
-const VALUES: [(&str, &str); 22] = [
+const VALUES: [(&str, &str); 25] = [
     (r"\.count", "1"),
     (r"\.for_each", r#"toset(["stand-in"])"#),
     (
@@ -59,6 +51,12 @@ const VALUES: [(&str, &str); 22] = [
     ),
     (r"(\.enabled?|_enabled|\.enable_\w+)", "true"),
     (r"[._]port", "8080"),
+    (r"[._]json", r#"jsonencode({ stand-in = "NUMBER" })"#),
+    (r"[._](seconds|minutes|ttl|timeout|interval|period)", "60"),
+    (
+        r"[._](count|size|days|priority|replicas|capacity|weight)",
+        "1",
+    ),
     (r"[._]region", r#""us-east-1""#),
     (r"[._]account(_id)?", r#""123456789012""#),
     (r"[._]cidr(_block|_ipv4)?", r#""10.0.0.0/16""#),
@@ -112,6 +110,11 @@ const MOUNTS: [(&str, &str, &str); 3] = [
     ),
 ];
 
+/// A reference to an ARN. The captures are the second and the last word of the resource's type.
+static ARN_REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:data\.)?aws_([a-z0-9]+)_(?:\w+_)?([a-z]+)\.[\w-]+(?:\[[^\]]*\])?\.arn$")
+});
+pub(super) static INTERPOLATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\$?\$\{([^{}]*)\}"));
 static VALUE_PATTERNS: LazyLock<[Regex; VALUES.len()]> =
     LazyLock::new(|| VALUES.map(|(argument, _)| pattern(&format!("{argument}$"))));
 static MOUNT_PATTERNS: LazyLock<[Regex; MOUNTS.len()]> =
@@ -135,6 +138,30 @@ pub(super) fn value(argument: &str, number: usize) -> Option<String> {
         .position(|known| known.is_match(argument))?;
     let (_, expression) = VALUES[index];
     Some(expression.replace("NUMBER", &number.to_string()))
+}
+
+/// An ARN in the service of the AWS resource that a reference such as `aws_dynamodb_table.app.arn` is to. IAM's
+/// ARNs have no region, and are among the `VALUES`.
+pub(super) fn arn(reference: &str, number: usize) -> Option<String> {
+    let found = ARN_REFERENCE.captures(reference)?;
+    let (_, [service, noun]) = found.extract();
+    if service == "iam" {
+        return None;
+    }
+    Some(format!(
+        "\"arn:aws:{service}:us-east-1:123456789012:{noun}/stand-in-{number}\""
+    ))
+}
+
+/// A manifest in YAML as an HCL object. A template's placeholders get a name that is also that of a namespace.
+pub(super) fn manifest(text: &str) -> Option<String> {
+    let filled = INTERPOLATION.replace_all(text, "default");
+    let object = yaml::parse("", &filled).ok()?.json();
+    Some(
+        format!("{object:#}")
+            .replace("${", "$${")
+            .replace("%{", "%%{"),
+    )
 }
 
 /// The address and the block of a mount for an argument, which is given as `TYPE.ARGUMENT`, if it names one.

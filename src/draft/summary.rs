@@ -87,9 +87,9 @@ impl LogSummary {
         };
         let mut quoted = Quoted::default();
         let mut symptoms = Symptoms::default();
-        let note_line = |line: &str, whole: &str| {
+        let note_line = |line: &str, indented: &str| {
             versions.note(line);
-            quoted.note(whole);
+            quoted.note(indented);
             if !quoted.is_in_block() {
                 symptoms.note(line, lines::is_stamped(line));
             }

@@ -31,7 +31,7 @@ static PANIC: LazyLock<Regex> = LazyLock::new(|| {
 });
 static INCONSISTENCY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)inconsistent (?:result|final plan)|produced (?:an )?invalid (?:plan|object)|invalid result object",
+        r"(?i)inconsistent (?:result|final plan)|produced (?:an )?(?:invalid (?:plan|object)|(?:invalid|unexpected) new value)|invalid result object",
     )
 });
 static ENDLESS_DIFF: LazyLock<Regex> = LazyLock::new(|| {
@@ -64,6 +64,7 @@ static FAILING_TYPE: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) struct Symptoms {
     pub found: BTreeSet<Symptom>,
     pub mentions_import: bool,
+    pub has_stack_trace: bool,
     /// The words of the prose that could be resource types, in the order of their first mention.
     pub named_types: IndexSet<String>,
     /// The type that the first error with an address is about.
@@ -75,6 +76,7 @@ pub(super) struct Symptoms {
 impl Symptoms {
     /// Takes in the next line that is not inside a quoted block, without its margin.
     pub fn note(&mut self, line: &str, is_record: bool) {
+        self.has_stack_trace |= line.starts_with("goroutine ");
         // These two come at the end of a log, however long it is.
         if line.contains("panic: ") {
             self.found.insert(Symptom::Panic);

@@ -120,7 +120,7 @@ fn of_error(record: &str, head: &str) -> Option<Unexplained> {
         };
         return Some(Unexplained {
             what: format!(
-                "what led to the provider's {breach}{attribute}: no call failed. {CONTROL}"
+                "what led to the provider's {breach}{attribute}: it shows no call that failed. {CONTROL}"
             ),
             is_vague: attribute.is_empty(),
         });

@@ -37,13 +37,14 @@ const FORMS: [(&str, &str); 8] = [
 ];
 
 /// What comes before a provider's version, with the provider's name as the group. Most reliable first.
-const PROVIDER_FORMS: [&str; 6] = [
+const PROVIDER_FORMS: [&str; 7] = [
     r"terraform-provider-(\w+)[_/]",
     r"(?i)^\W*(\w+) Provider Version[^\w~>]*",
     r"(?:hashicorp|registry\.[a-z.]+/[\w-]+)/(\w+)[/ ]",
     r"provider\.(\w+):? ",
     r"(?i)(?:\b(\w+)[ -]Provider(?: Version)?|terraform-provider-(\w+) )[^\w~>]*",
     r"(?i)^\W*(?:Terraform )?(Provider)(?: Version)?[^\w~>]*",
+    r"(?i)[.,;] (Provider) ",
 ];
 /// The name under which a version is kept if the report calls it only "the provider's".
 const UNNAMED: &str = "provider";

@@ -26,15 +26,25 @@ fn program<'a>(suite: &'a Value, name: &str) -> &'a str {
 
 #[test]
 fn each_symptom_gives_a_case_that_applies_and_plans() {
-    for words in [
-        "There is a perpetual diff.",
-        "panic: runtime error: invalid memory address or nil pointer dereference",
-        "Error: Provider produced inconsistent final plan",
+    for (words, apply) in [
+        ("There is a perpetual diff.", json!("apply")),
+        (
+            "panic: runtime error: nil pointer dereference",
+            json!("apply"),
+        ),
+        (
+            "Error: Provider produced inconsistent final plan",
+            json!("apply"),
+        ),
+        (
+            "It worked with 5.30.0, but fails since 5.31.0.",
+            json!({ "apply": { "expect": "success" } }),
+        ),
     ] {
         let (suite, _) = alone(&format!("{QUEUE}\n{words}\n"));
         assert_eq!(
             case(&suite, "from-log")["steps"],
-            json!(["apply", { "plan": { "expect": "stable" } }]),
+            json!([apply, { "plan": { "expect": "stable" } }]),
             "{words}"
         );
     }
@@ -97,4 +107,78 @@ fn a_provider_with_no_target_is_said_to_need_one_and_gets_no_version() {
     let (suite, unknowns) = alone(&format!("{block}\n{words}\n"));
     assert!(unknowns.contains("describe one under `targets`"));
     assert_eq!(suite["providers"], Value::Null);
+}
+
+#[test]
+fn a_block_is_read_behind_the_stamps_of_a_wrapper_and_with_its_names_hidden() {
+    let block = "resource \"vault_policy\" \"<redacted>\" {\n  name = local.<redacted>_name\n  policy = \"\"\n}\nA perpetual diff.";
+    for margin in ["", "> ", "14:22:54.486 STDOUT terraform: "] {
+        let report: String = block
+            .lines()
+            .flat_map(|line| [margin, line, "\n"])
+            .collect();
+        let (suite, _) = alone(&report);
+        let text = program(&suite, "from-log");
+        assert!(text.contains("\n  policy = \"\"\n"), "{text}");
+    }
+}
+
+#[test]
+fn a_stand_in_takes_its_form_from_the_reference_if_the_argument_gives_no_hint() {
+    let block = "resource \"aws_a_b\" \"c\" {\n  of = [aws_dynamodb_table.app.arn]\n  keep = var.backup_count\n}\n";
+    let (suite, _) = alone(block);
+    let text = program(&suite, "control");
+    assert!(text.contains("[\"arn:aws:dynamodb:us-east-1:"), "{text}");
+    assert!(text.contains("keep = 1\n"), "{text}");
+}
+
+#[test]
+fn a_quoted_manifest_stands_for_the_file_that_the_program_reads() {
+    let block =
+        "resource \"kubernetes_manifest\" \"a\" {\n  manifest = yamldecode(file(\"a.yaml\"))\n}\n";
+    assert!(alone(block).1.contains("what the manifest is"));
+    let manifest =
+        "```yaml\napiVersion: shop.example.com/v1\nkind: Cart\nspec: { password: planted }\n```\n";
+    let (suite, unknowns) = alone(&format!("{block}{manifest}"));
+    let text = program(&suite, "control");
+    assert!(text.contains(r#""kind": "Cart""#), "{text}");
+    assert!(!text.contains("planted"), "{text}");
+    assert!(unknowns.contains("custom resources of shop.example.com"));
+}
+
+#[test]
+fn a_crash_with_no_stack_trace_asks_for_one() {
+    let crash = format!("{QUEUE}\nThe plugin crashed!\n");
+    assert!(alone(&crash).1.contains("the whole stack trace"));
+    let traced = format!("{crash}\npanic: no\n\ngoroutine 1 [running]:\n");
+    assert!(!alone(&traced).1.contains("the whole stack trace"));
+}
+
+#[test]
+fn a_pasted_id_and_a_look_up_on_the_web_are_left_out() {
+    let report = "data \"http\" \"a\" {\n  url = \"https://example.test\"\n}\n\
+                  resource \"aws_sqs_queue\" \"b\" {\n  id = local.id\n  name = local.name\n}\n";
+    let (suite, _) = alone(report);
+    let text = program(&suite, "control");
+    assert!(!text.contains("example.test"), "{text}");
+    assert!(!text.contains("id ="), "{text}");
+    assert!(text.contains("name = \"stand-in-"), "{text}");
+}
+
+#[test]
+fn a_version_is_read_from_the_middle_of_a_comment() {
+    let (suite, _) = alone(&format!(
+        "{QUEUE}\nThe same here. Provider 5.14.0 has it.\n"
+    ));
+    assert_eq!(suite["providers"], json!({ "aws": "5.14.0" }));
+}
+
+#[test]
+fn an_inconsistent_result_also_gets_a_case_that_fails_on_it() {
+    let (suite, _) = alone(&format!(
+        "{QUEUE}\nError: Provider produced inconsistent final plan\n"
+    ));
+    assert_eq!(case_names(&suite), ["from-log", "inconsistent"]);
+    let steps = json!([{ "apply": { "expect": "clean" } }]);
+    assert_eq!(case(&suite, "inconsistent")["steps"], steps);
 }

@@ -150,7 +150,7 @@ fn each_kind_of_report_gives_its_call_and_fault_and_names_its_guess() {
 }
 
 #[test]
-fn what_no_fault_explains_gets_one_case_with_no_fault_and_an_account() {
+fn what_no_fault_explains_gets_no_fault_and_an_account() {
     let inconsistent = "Error: Provider produced inconsistent result after apply\n\nWhen applying changes to aws_vpc.a, it produced an unexpected new value: .tags: was x, but now null.";
     for (report, account) in [
         (inconsistent, "inconsistent result for `.tags`"),
@@ -221,8 +221,7 @@ fn what_no_fault_explains_gets_one_case_with_no_fault_and_an_account() {
         ),
     ] {
         let (suite, unknowns) = alone(report);
-        assert_eq!(suite["cases"].as_array().unwrap().len(), 1, "{report}");
-        assert_eq!(suite["cases"][0]["steps"][0], "apply", "{report}");
+        assert!(!suite.to_string().contains("faults"), "{report}");
         assert!(
             unknowns.contains(account) && unknowns.contains("what the program is"),
             "{unknowns}"
