@@ -29,6 +29,7 @@ mod repro_suite;
 mod rest;
 mod run;
 mod saved_plan;
+mod saved_sites;
 mod scenario;
 mod scope;
 mod secrecy;

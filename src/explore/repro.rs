@@ -14,11 +14,13 @@ use super::explorer::Explorer;
 use super::plan::PlannedTrial;
 use super::repro_suite::ReproSuite;
 use super::saved_plan::Plan;
+use super::saved_sites::SavedSite;
 use super::scope::Scope;
 use super::tried::Tried;
 use crate::check::{Blame, Finding, Reason, Verdict};
 use crate::history::FindingKind::{Alias, Crash, GaveUp, Orphan};
 use crate::history::Reproduction;
+use crate::model::Site;
 use crate::program::Program;
 use crate::results::{CaseResult, Discovery, OldRuns, REPROS};
 use crate::run::{Job, plain_steps};
@@ -136,10 +138,8 @@ async fn reproduce(
     let involved = involved_addresses(suite.finding, planned);
     let mut finding = suite.finding.clone();
     // The site is found before the program is cut down, since the call that leads there is one of the trial's own.
-    if finding.is_providers_bug()
-        && let Some(job) = written_job(&suite, None, true)?
-    {
-        finding.site = suite.scope.harness.site_of(&job, &finding).await;
+    if finding.is_providers_bug() && finding.site.is_none() {
+        finding.site = site_of(&suite).await?;
     }
     let mut keep = None;
     // The cut program is tried on the fast path. Only the confirmation below is isolated.
@@ -199,6 +199,27 @@ fn can_cut(planned: &PlannedTrial, program: &Program, keep: &[&str]) -> bool {
     let cut = program.as_text(Some(keep));
     // A program that is not one text cannot be compared here, so cutting it is worth a try.
     cut.is_none() || cut != program.as_text(None)
+}
+
+/// The site of the suite's finding, as an earlier run saved it, or else from one more run of the suite.
+async fn site_of(suite: &ReproSuite<'_>) -> Result<Option<Site>> {
+    let explorer = suite.scope.explorer;
+    let saved = SavedSite::of(explorer.out, suite.result, suite.finding);
+    if let Some(site) = saved.as_ref().and_then(SavedSite::load) {
+        return Ok(Some(site));
+    }
+    let Some(mut job) = written_job(suite, None, true)? else {
+        return Ok(None);
+    };
+    // The comparison may have used up the budget, and a new finding is the one that a reviewer needs to see in the source.
+    if suite.is_blocking && explorer.against.is_some() {
+        job = job.unbounded();
+    }
+    let site = suite.scope.harness.site_of(&job, suite.finding).await;
+    if let (Some(saved), Some(site)) = (&saved, &site) {
+        saved.save(site)?;
+    }
+    Ok(site)
 }
 
 /// Writes the finding's suite, and loads that file as a job that leaves nothing under `--out`. Returns `None` if the

@@ -12,7 +12,7 @@ use futures::stream::{self, StreamExt};
 use itertools::Itertools;
 
 use super::against::Comparer;
-use super::budget::{TRIALS_SHARE, Timing};
+use super::budget::{TRIALS_SHARE, Timing, UNCONFIRMED_TRIALS_SHARE};
 use super::explorer::{Explorer, Progress};
 use super::gaps::gap_of;
 use super::narrow::Runner;
@@ -142,7 +142,11 @@ impl Explorer<'_> {
 
     /// The time after which no trial starts.
     fn last_start(&self) -> Option<Instant> {
-        self.after_share(if self.confirms { TRIALS_SHARE } else { 1.0 })
+        self.after_share(if self.confirms {
+            TRIALS_SHARE
+        } else {
+            UNCONFIRMED_TRIALS_SHARE
+        })
     }
 
     /// Returns the trials that the user's flags select, in their order, and says how long they will take. Fails if

@@ -1,7 +1,7 @@
 //! Writes a program as one text that the engine can run with no variable given.
 
-use hcl_edit::structure::{Attribute, Block};
-use hcl_edit::{Decorate, Ident};
+use hcl_edit::structure::{Attribute, Block, Body};
+use hcl_edit::{Decorate, Ident, RawString};
 use serde_json::{Map, Value};
 
 use super::files::Program;
@@ -27,15 +27,33 @@ impl Program {
                 }
             }
         }
+        indent(&mut body, "");
         Some(format!("{declarations}{body}"))
+    }
+}
+
+/// Indents the arguments and blocks that have no indentation, as those that an edit has added.
+fn indent(body: &mut Body, margin: &str) {
+    let is_blank = |text: Option<&RawString>| text.is_none_or(|text| text.is_empty());
+    for mut structure in body.iter_mut() {
+        if is_blank(structure.decor().prefix()) {
+            structure.decor_mut().set_prefix(margin);
+        }
+        if let Some(block) = structure.as_block_mut()
+            && !(block.body.prefer_oneline() && block.body.len() <= 1)
+        {
+            indent(&mut block.body, &format!("{margin}  "));
+            if is_blank(block.body.decor().suffix()) {
+                block.body.decor_mut().set_suffix(margin);
+            }
+        }
     }
 }
 
 /// Gives a variable's block this default, in place of any that it has. Returns `None` if the default is not valid HCL.
 fn set_default(block: &mut Block, default: &str) -> Option<()> {
     let value = hcl_edit::parser::parse_expr(default).ok()?;
-    let mut attribute = Attribute::new(Ident::new("default"), value);
-    attribute.decor_mut().set_prefix("  ");
+    let attribute = Attribute::new(Ident::new("default"), value);
     block.body.remove_attribute("default");
     block.body.push(attribute);
     block.body.set_prefer_oneline(false);
@@ -50,6 +68,16 @@ mod tests {
 
     use super::*;
     use crate::program::Offline;
+
+    #[test]
+    fn what_an_edit_has_added_is_indented() {
+        let source = "resource \"a_b\" \"c\" {\n  # Kept.\n  d { e = 1 }\nf {\ng = 2\n}\n}\n";
+        let program = Program::inline_hcl(source, Path::new("."), &Offline).unwrap();
+        assert_eq!(
+            program.standalone_text(&Map::new()).unwrap().trim_end(),
+            "resource \"a_b\" \"c\" {\n  # Kept.\n  d { e = 1 }\n  f {\n    g = 2\n  }\n}"
+        );
+    }
 
     #[test]
     fn every_given_variable_gets_its_value_as_text() {

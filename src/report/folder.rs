@@ -43,7 +43,10 @@ const RUN: [Place; 4] = [
     Place::File(FILE),
     Place::File(PAGE),
     Place::Folder(FINDINGS, r"^\d+-[^/]*(\.md|/\d+/main\.tf)$"),
-    Place::Folder("cases", r"^[^/]+/(history\.jsonl|\d+-[^/]*\.log)$"),
+    Place::Folder(
+        "cases",
+        r"^[^/]+/(history\.jsonl|sites\.json|\d+-[^/]*\.log)$",
+    ),
 ];
 /// The user is told to run this whole folder, so it may hold nothing else.
 const REPRODUCTIONS: Place = Place::Folder(REPROS, ANY_FILE);

@@ -2,6 +2,7 @@
 
 use super::fence::fenced;
 use super::go_test::GoTest;
+use crate::check::Finding;
 use crate::history::{FindingKind, PlainCommand, PlainStep, Reproduction};
 use crate::model::{EngineKind, Version};
 use crate::results::Example;
@@ -70,7 +71,7 @@ impl<'a> Plain<'a> {
             return text;
         };
         text += "### As an acceptance test\n\n";
-        if !is_seen_by_engine(self.example.finding.kind) {
+        if !is_seen_by_engine(self.example.finding) {
             text += "The engine may not notice this bug. If the test passes, add a check of the object itself.\n\n";
         }
         text + &fenced("go", &source)
@@ -117,8 +118,11 @@ fn command_lines(engine: &str, command: &PlainCommand) -> Vec<String> {
     }
 }
 
-/// Whether a finding of this kind always makes a command fail, or leaves a plan that is not empty.
-fn is_seen_by_engine(kind: FindingKind) -> bool {
+/// Whether a finding always makes a command fail, or leaves a plan that is not empty.
+fn is_seen_by_engine(finding: &Finding) -> bool {
     use FindingKind::{Crash, Expectation, Hang, Stuck, UnstablePlan};
-    matches!(kind, Crash | Expectation | Hang | Stuck | UnstablePlan)
+    matches!(
+        finding.kind,
+        Crash | Expectation | Hang | Stuck | UnstablePlan
+    ) || finding.is_failed_update()
 }

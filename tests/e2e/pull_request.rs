@@ -102,7 +102,7 @@ fn only_the_changed_type_is_explored_and_its_finding_points_into_the_source() {
     let flags = [
         "--since=HEAD",
         PROVIDER,
-        "--filter=Create*/answer-lost",
+        "--filter=*/create/*/Create*/answer-lost::*",
         "--no-confirm",
     ];
     let (ran, results) = explore(&project, "checkout", &flags);

@@ -89,6 +89,11 @@ pub enum Weight {
 }
 
 impl Finding {
+    /// Whether this is a residue whose update ended in an error, and not one that the provider reported as done.
+    pub fn is_failed_update(&self) -> bool {
+        self.kind == FindingKind::Residue && self.signature.0.contains(" (fails)")
+    }
+
     /// Whether the finding did harm, and the provider under test could have prevented it.
     pub fn is_providers_bug(&self) -> bool {
         self.blame == Blame::Provider && self.kind != FindingKind::GaveUp && !self.of_old_build

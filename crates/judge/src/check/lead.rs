@@ -3,10 +3,9 @@
 //! A history does not say which line of the provider made a call. A second run finds that out: it holds the *lead*, and
 //! has the provider print its stacks.
 
-use super::finding::Exhibit;
 use super::timeline::{CallInStep, Step, Timeline};
 use super::violation::Violation;
-use crate::history::{FindingKind, StepId};
+use crate::history::{CallRecord, FindingKind, StepId};
 use crate::model::{Action, Goroutines, Site};
 
 /// A call, named so that another run of the same case can recognise it.
@@ -42,19 +41,20 @@ impl Lead {
     }
 }
 
-/// Chooses a violation's lead. Returns `None` if the provider made no call that bears on it, as when it refuses a value
+/// Chooses a violation's lead. `witness` has the ids of the calls that show the mistake. Returns `None` if the provider made no call that bears on it, as when it refuses a value
 /// during validation.
 pub(super) fn choose(
     timeline: &Timeline<'_>,
     violation: &Violation,
     trigger: Option<CallInStep<'_, '_>>,
-    witness: &[Exhibit],
+    witness: &[u64],
 ) -> Option<Lead> {
     let faulted = trigger.filter(|trigger| trigger.step.runs_engine());
-    let call = faulted
-        .or_else(|| of_update(timeline, violation))
-        .or_else(|| of_witness(timeline, witness))
-        .or_else(|| last_of_resource(&timeline.steps[violation.step], violation))?;
+    let call = match faulted {
+        Some(call) => call,
+        None if violation.kind == FindingKind::Residue => of_update(timeline, violation)?,
+        None => of_witness(timeline, witness).or_else(|| of_own_step(timeline, violation))?,
+    };
     Some(Lead::to(call))
 }
 
@@ -64,32 +64,37 @@ fn of_update<'t, 'a>(
     timeline: &'t Timeline<'a>,
     violation: &Violation,
 ) -> Option<CallInStep<'t, 'a>> {
-    if violation.kind != FindingKind::Residue {
-        return None;
-    }
+    let address = violation.resource.as_deref()?;
     let mut so_far = timeline.steps[..=violation.step].iter();
     let update = so_far.rfind(|step| step.info.compared && step.is(Action::Apply))?;
-    last_of_resource(update, violation)
+    let work = update.work().iter().rfind(|work| work.address == address)?;
+    most_telling(update, update.calls_during(work))
 }
 
 /// The last write of the witness that the provider made, or else the last read.
-fn of_witness<'t, 'a>(
-    timeline: &'t Timeline<'a>,
-    witness: &[Exhibit],
-) -> Option<CallInStep<'t, 'a>> {
-    let calls = witness
-        .iter()
-        .filter_map(|exhibit| timeline.call(exhibit.id));
+fn of_witness<'t, 'a>(timeline: &'t Timeline<'a>, witness: &[u64]) -> Option<CallInStep<'t, 'a>> {
+    let calls = witness.iter().filter_map(|id| timeline.call(*id));
     let providers = calls.filter(|made| made.step.runs_engine() && !made.step.info.fresh);
     providers.max_by_key(|made| (made.call.write, made.call.id))
 }
 
-/// The last call that the violation's resource made in a step.
-fn last_of_resource<'t, 'a>(
-    step: &'t Step<'a>,
+/// A call that the violation's resource made in the violation's step.
+fn of_own_step<'t, 'a>(
+    timeline: &'t Timeline<'a>,
     violation: &Violation,
 ) -> Option<CallInStep<'t, 'a>> {
     let address = violation.resource.as_deref()?;
-    let call = step.calls.iter().rfind(|call| call.may_be_of(address))?;
+    let step = &timeline.steps[violation.step];
+    let mut calls = step.calls.clone();
+    calls.retain(|call| call.may_be_of(address));
+    most_telling(step, calls)
+}
+
+/// The last write, or else the first read. The last read is often made by code that wraps every type, as for its tags.
+fn most_telling<'t, 'a>(
+    step: &'t Step<'a>,
+    calls: Vec<&'a CallRecord>,
+) -> Option<CallInStep<'t, 'a>> {
+    let call = calls.iter().rfind(|call| call.write).or(calls.first())?;
     Some(CallInStep { step, call })
 }

@@ -201,6 +201,7 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
     let ruling = blame::assign(&Inquiry::new(timeline, &cause, trigger));
     let setting = Setting::of(step, &cause, trigger);
     let pending = ownership::pending_create(timeline, &cause);
+    let witness_ids: Vec<_> = ruling.witness.iter().map(|exhibit| exhibit.id).collect();
     let mut consequences = Vec::new();
     for effect in effects {
         consequences.push(Consequence {
@@ -213,7 +214,7 @@ fn finding(timeline: &Timeline<'_>, Group { cause, effects }: Group) -> Finding 
         kind: cause.kind,
         blame: ruling.blame,
         reason: ruling.reason,
-        lead: lead::choose(timeline, &cause, trigger, &ruling.witness),
+        lead: lead::choose(timeline, &cause, trigger, &witness_ids),
         witness: ruling.witness,
         question: ruling.question,
         rests_on_guess: ruling.rests_on_guess,

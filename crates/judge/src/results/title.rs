@@ -43,6 +43,7 @@ fn symptom(finding: &Finding, arguments: &str) -> String {
         FindingKind::Crash => ("the provider crashes", "on"),
         FindingKind::WriteOnRead => ("a refresh writes to the cloud", "with"),
         FindingKind::CorruptState => ("the state cannot be read", "with"),
+        FindingKind::Residue if finding.is_failed_update() => ("an update fails", "for"),
         FindingKind::Residue => ("an update does not take effect", "for"),
         FindingKind::Expectation if finding.place.is_some() => ("a check does not hold", "for"),
         FindingKind::Expectation => ("a valid program fails", "on"),

@@ -277,3 +277,15 @@ fn an_update_that_is_refused_as_a_bad_request_is_the_providers_only_on_a_real_cl
     assert_eq!(blamed("server"), ["residue role.a provider"]);
     assert_eq!(blamed("local"), ["residue role.a unknown"]);
 }
+
+#[test]
+fn the_lead_is_the_updates_own_write_or_first_read_and_there_is_none_if_it_made_no_call() {
+    let lead = |calls: &[&str]| {
+        let calls: Vec<_> = calls.iter().map(|name| (*name, json!({}))).collect();
+        let case = note_removed(&calls, json!({ "Note": "old note" }));
+        case.judge().findings.remove(0).lead.map(|lead| lead.call)
+    };
+    assert!(lead(&["PutRole", "GetTags"]).unwrap().ends_with("PutRole"));
+    assert!(lead(&["GetRole", "GetTags"]).unwrap().ends_with("GetRole"));
+    assert_eq!(lead(&[]), None);
+}
