@@ -122,3 +122,35 @@ fn a_gap_in_the_sandbox_is_not_taken_for_the_guard() {
             && !ran.text.contains("the guard ")
     );
 }
+
+#[test]
+fn only_the_bugs_reproduction_is_blocking_and_it_runs_elsewhere_whatever_a_variable_holds() {
+    let project = Project::new();
+    project.write(
+        "program/main.tf",
+        "variable \"motto\" {}\n\
+         resource \"aws_ssm_parameter\" \"it\" {\n  name = \"motto\"\n  type = \"String\"\n  insecure_value = \"a\"\n  description = var.motto\n}\n",
+    );
+    let flags = [
+        "--var=motto={{ y }}",
+        "--no-confirm",
+        "--filter=*create/*/PutParameter/answer-lost::*",
+        "--filter=*create/*/GetParameter-*/stale::*",
+    ];
+    let ran = project.finish(&mut project.explore(project.path("program"), &flags));
+    assert_eq!(
+        ran.results["explore"]["findings"].as_array().unwrap().len(),
+        2
+    );
+
+    let other = Project::new();
+    let moved = other.path("my reproductions");
+    std::fs::rename(project.path("out/repro"), &moved).unwrap();
+    drop(project);
+    let again = other.finish(&mut other.command(&moved, &["--tag=blocking"]));
+    assert_eq!(again.verdicts(), ["fail"]);
+    assert_eq!(again.finding()["kind"], "orphan");
+    assert!(other.stored().contains(r#""Description":"{{ y }}""#));
+    let rerun = again.results["cases"][0]["rerun"].as_str().unwrap();
+    assert!(rerun.contains(&format!("'{}/", moved.display())), "{rerun}");
+}
