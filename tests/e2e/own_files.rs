@@ -156,7 +156,13 @@ fn a_folder_that_a_release_wrote_with_no_manifest_is_used_again() {
     project.write("program/main.tf", GROUP);
     let explore = || project.finish(&mut project.explore(project.path("program"), &ONE_FINDING));
     assert_eq!(explore().code, 1);
-    std::fs::remove_file(project.path("out/stackquake-files.jsonl")).unwrap();
+    // Such a release wrote neither of these files.
+    for entry in walkdir::WalkDir::new(project.path("out")) {
+        let path = entry.unwrap().into_path();
+        if path.ends_with("stackquake-files.jsonl") || path.ends_with("sites.json") {
+            std::fs::remove_file(path).unwrap();
+        }
+    }
     let notes = project.write(
         "out/findings/notes.md",
         "An edited copy.\n\nFound with stackquake.\n",

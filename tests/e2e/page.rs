@@ -133,7 +133,8 @@ fn open_the_cases(browser: &mut Browser) {
     assert_eq!(browser.text(".grid a"), "✗ fail\n✗ fail\n✓ pass");
     browser.tab_to(".grid a");
     browser.turn("Enter");
-    let write = ".lanes .call.write";
+    // The group is created at the same time as the user, so the user's call is told by being a witness.
+    let write = ".lanes .call.write:has(mark)";
     assert!(
         browser
             .text(write)
