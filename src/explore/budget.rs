@@ -12,7 +12,7 @@ use crate::results::Budget;
 pub(super) const FAULT_FREE_SHARE: f64 = 0.5;
 /// The share of what the fault-free runs leave of a budget in which trials start. The rest is for confirming findings.
 pub(super) const TRIALS_SHARE: f64 = 0.8;
-/// The same share under `--no-confirm`, where the rest is only for finding sites and cutting programs down.
+/// The share in which trials start under `--no-confirm`. The rest is for finding sites and cutting programs down.
 pub(super) const UNCONFIRMED_TRIALS_SHARE: f64 = 0.9;
 /// The factor by which the advised budget exceeds the estimate. Too small a budget costs the user a second run, while
 /// too large a budget costs little.
