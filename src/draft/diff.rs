@@ -9,7 +9,7 @@ use hcl_edit::structure::{Body, Structure};
 use regex::Regex;
 
 use super::repair::LEFT_OUT;
-use crate::support::pattern;
+use crate::support::{escape_templates, pattern};
 
 const UNKNOWN: &str = "(known after apply)";
 /// A plan shows these attributes of a resource, and no program can set them.
@@ -122,7 +122,7 @@ pub(super) fn sides(diff: &str, is_from_plan: bool) -> Sides {
     let mut hides_parts = false;
     let mut is_in_heredoc = false;
     let diff = if is_from_plan {
-        diff.replace("${", "$${").replace("%{", "%%{")
+        escape_templates(diff)
     } else {
         diff.to_owned()
     };

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::support::{pattern, yaml};
+use crate::support::{escape_templates, pattern, yaml};
 
 /// The bodies of the blocks that programs most often refer to, by the start of their address.
 const BLOCKS: [(&str, &str); 17] = [
@@ -157,11 +157,7 @@ pub(super) fn arn(reference: &str, number: usize) -> Option<String> {
 pub(super) fn manifest(text: &str) -> Option<String> {
     let filled = INTERPOLATION.replace_all(text, "default");
     let object = yaml::parse("", &filled).ok()?.json();
-    Some(
-        format!("{object:#}")
-            .replace("${", "$${")
-            .replace("%{", "%%{"),
-    )
+    Some(escape_templates(&format!("{object:#}")))
 }
 
 /// The address and the block of a mount for an argument, which is given as `TYPE.ARGUMENT`, if it names one.

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use super::files::{Program, read_source, shown};
 use super::hcl::{parse_hcl, parse_json};
 use super::pulumi::project_file;
-use crate::support::{Problem, place_in, plain_text, yaml};
+use crate::support::{Problem, escape_templates, place_in, plain_text, yaml};
 
 /// Reads the variables in a `.tfvars` file, a JSON file or a Pulumi stack's file. An error does not quote the file,
 /// which may hold secrets.
@@ -113,7 +113,7 @@ pub(super) fn cut_down(path: &Path, text: &str, is_wanted: &dyn Fn(&str) -> bool
 
 /// Writes a value as an HCL expression. JSON is such an expression, once nothing in it starts a template.
 pub(super) fn expression_text(value: &Value) -> String {
-    value.to_string().replace("${", "$${").replace("%{", "%%{")
+    escape_templates(&value.to_string())
 }
 
 pub(super) fn is_json(path: &Path) -> bool {

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::engine::interface::Config;
 use crate::model::ProviderAddress;
-use crate::support::{unless_missing, write_whole};
+use crate::support::{escape_templates, unless_missing, write_whole};
 
 const STATE: &str = "terraform.tfstate";
 const BACKUP: &str = "terraform.tfstate.backup";
@@ -70,10 +70,7 @@ impl Workspace {
     pub fn write_import(&self, address: &str, identity: &Value) -> io::Result<PathBuf> {
         let file = self.root.join("stackquake_import.tf.json");
         // The engine reads every string in a JSON file as a template, so `${` and `%{` must be escaped.
-        let identity = identity
-            .to_string()
-            .replace("${", "$${")
-            .replace("%{", "%%{");
+        let identity = escape_templates(&identity.to_string());
         let address = json!(address);
         let block = format!(r#"{{ "import": [{{ "to": {address}, "identity": {identity} }}] }}"#);
         fs::write(&file, block)?;

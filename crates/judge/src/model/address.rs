@@ -5,6 +5,8 @@
 
 use std::fmt::{self, Write};
 
+use crate::support::escape_templates;
+
 /// For example `module.app["eu"].aws_iam_role.reader[0]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Address {
@@ -179,7 +181,7 @@ pub fn hcl_escaped(text: &str) -> String {
             _ => escaped.push(letter),
         }
     }
-    escaped.replace("${", "$${").replace("%{", "%%{")
+    escape_templates(&escaped)
 }
 
 /// An address in the spelling that histories use. A text that is no address is returned unchanged.

@@ -11,6 +11,6 @@ pub use self::place::Place;
 pub use self::problem::{Problem, Problems, excerpt, place_in};
 pub use self::suggest::nearest;
 pub use self::text::{
-    counted, has_word, kebab, leaves, members, one_line, path_argument, pattern, plain_text,
-    shell_word, shortened, spoken, squashed,
+    counted, escape_templates, has_word, kebab, leaves, members, one_line, path_argument, pattern,
+    plain_text, shell_word, shortened, spoken, squashed,
 };

@@ -107,6 +107,11 @@ pub fn path_argument(path: &Path) -> String {
     text.into()
 }
 
+/// A text in which nothing starts an HCL template, so that the engine reads it as it stands.
+pub fn escape_templates(text: &str) -> String {
+    text.replace("${", "$${").replace("%{", "%%{")
+}
+
 /// A name in kebab case, such as `routing-profile` for `RoutingProfile`.
 pub fn kebab(name: &str) -> String {
     let letters: Vec<_> = name.chars().collect();
