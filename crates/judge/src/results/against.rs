@@ -14,6 +14,8 @@ use super::old_runs::{Novelty, OldRuns};
 use super::run::{CaseResult, Results};
 use crate::check::{Blame, Finding, Reason, Signature, Verdict, Weight};
 
+const OTHER_BLAME: &str = "it has the same finding, but the provider is not blamed for it there";
+
 /// The folder under `--out` that holds what was run on the baseline.
 pub const BASELINE: &str = "against";
 
@@ -146,13 +148,18 @@ impl CaseResult {
             Some(twin) => twin.judgement.findings.iter().collect_vec(),
             None => Vec::new(),
         };
+        let mut blame_doubt = None;
         let can_be_fixed = self.is_conclusive();
         let can_fail = self.has_sound_findings();
         let judgement = &mut self.judgement;
         for finding in &mut judgement.findings {
             let novelty = if let Some(index) = position_of_match(&unmatched, finding) {
-                unmatched.remove(index);
-                Novelty::Unchanged
+                if unmatched.remove(index).has_blame_to_excuse(finding) {
+                    Novelty::Unchanged
+                } else {
+                    blame_doubt = Some(OTHER_BLAME.to_owned());
+                    Novelty::NotCompared
+                }
             } else if twins_doubt.is_none() || twin.is_some_and(|twin| twin.rules_out(finding)) {
                 Novelty::New
             } else {
@@ -182,7 +189,7 @@ impl CaseResult {
             judgement.findings.push(lost_program);
         }
         judgement.reasons.retain(Reason::is_doubt);
-        if let Some(doubt) = twins_doubt {
+        if let Some(doubt) = twins_doubt.or(blame_doubt) {
             judgement.reasons.push(Reason::BaselineInconclusive(doubt));
         }
         judgement.decide_verdict();

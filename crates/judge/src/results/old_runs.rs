@@ -23,23 +23,23 @@ pub enum Novelty {
 /// The cases that were run on the `--against` build, indexed by id and by their findings' signatures.
 pub struct OldRuns<'a> {
     by_case: HashMap<String, Vec<&'a CaseResult>>,
-    /// The signatures of their findings, by the part before the first space.
-    signatures: HashMap<&'a str, Vec<&'a Signature>>,
+    /// Their findings, by the part of the signature before the first space.
+    findings: HashMap<&'a str, Vec<&'a Finding>>,
 }
 
 impl<'a> OldRuns<'a> {
     pub fn new(cases: &'a [CaseResult]) -> Self {
         let mut runs = Self {
             by_case: HashMap::new(),
-            signatures: HashMap::new(),
+            findings: HashMap::new(),
         };
         for case in cases {
             runs.by_case.entry(case.id()).or_default().push(case);
             for finding in &case.judgement.findings {
-                runs.signatures
+                runs.findings
                     .entry(head(&finding.signature))
                     .or_default()
-                    .push(&finding.signature);
+                    .push(finding);
             }
         }
         runs
@@ -53,17 +53,19 @@ impl<'a> OldRuns<'a> {
     /// Whether the old build has this finding too, or a worse form of it, in any case. Unrelated failures can share a
     /// vague signature, so such a signature counts only in the case with the id `case`.
     pub fn have(&self, case: &str, finding: &Finding) -> bool {
-        let covers = |old: &Signature| old.covers(&finding.signature);
+        let excuses = |old: &Finding| {
+            old.signature.covers(&finding.signature) && old.has_blame_to_excuse(finding)
+        };
         if finding.signature.is_vague() {
-            return self
-                .of(case)
-                .iter()
-                .flat_map(|old| &old.judgement.findings)
-                .any(|old| covers(&old.signature));
+            return self.findings_of(case).any(excuses);
         }
-        self.signatures
+        self.findings
             .get(head(&finding.signature))
-            .is_some_and(|all| all.iter().any(|old| covers(old)))
+            .is_some_and(|all| all.iter().any(|old| excuses(old)))
+    }
+
+    fn findings_of(&self, case: &str) -> impl Iterator<Item = &Finding> {
+        self.of(case).iter().flat_map(|old| &old.judgement.findings)
     }
 
     /// Compares a finding of the case with this id with the old build's runs.
@@ -74,6 +76,11 @@ impl<'a> OldRuns<'a> {
             Novelty::New
         } else if self.have(case, finding) {
             Novelty::Unchanged
+        } else if self
+            .findings_of(case)
+            .any(|old| old.signature.covers(&finding.signature))
+        {
+            Novelty::NotCompared
         } else if twins.iter().any(|twin| twin.rules_out(finding)) {
             Novelty::New
         } else if twins
@@ -90,6 +97,14 @@ impl<'a> OldRuns<'a> {
 /// The first word of a signature. Milder and worse forms of one finding share it.
 fn head(signature: &Signature) -> &str {
     signature.0.split(' ').next().unwrap_or_default()
+}
+
+impl Finding {
+    /// Whether this finding of the old build can show that `new`, which has its signature, is unchanged. If only `new`
+    /// blames the provider, this one may have another cause, such as a sandbox that ignores an argument.
+    pub(super) fn has_blame_to_excuse(&self, new: &Self) -> bool {
+        self.blame == Blame::Provider || new.blame != Blame::Provider
+    }
 }
 
 impl Novelty {

@@ -73,6 +73,20 @@ fn only_a_finding_that_the_baseline_lacks_fails() {
 }
 
 #[test]
+fn a_bug_of_the_provider_is_excused_only_by_an_old_finding_that_blames_the_provider_too() {
+    let blamed = |mut case: CaseResult, blame| {
+        case.judgement.findings[0].blame = blame;
+        case
+    };
+    let suite = |blame| Results::new(vec![blamed(run(&orphaned()).cases.remove(0), blame)]);
+    for (old_blame, expected) in [(Blame::Provider, Known), (Blame::Unknown, Inconclusive)] {
+        assert_eq!(verdict(suite(Blame::Provider), &suite(old_blame)), expected);
+        let old_trial = blamed(trial(&mut orphaned(), "a"), old_blame);
+        assert_eq!(verdict_against(Blame::Provider, vec![old_trial]), expected);
+    }
+}
+
+#[test]
 fn a_finding_is_fixed_only_if_the_run_that_lacks_it_is_conclusive() {
     let fixed = compared(run(&applied()), &run(&orphaned()));
     assert_eq!((fixed.judgement.verdict, fixed.fixed.len()), (Pass, 1));
