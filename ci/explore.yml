@@ -96,7 +96,7 @@ jobs:
       - name: Explore
         env:
           PROGRAMS: ${{ inputs.programs || '*_basic' }}
-          SHARD: hash:${{ matrix.shard }}/${{ strategy.job-total }}
+          SHARD: cost:${{ matrix.shard }}/${{ strategy.job-total }}
         run: |
           chmod +x built/*
           provider=$(echo built/terraform-provider-*)

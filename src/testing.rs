@@ -7,7 +7,7 @@ use tokio::runtime::Runtime;
 
 use crate::api::aws::ResourceSchemas;
 use crate::api::{self, Api, Reply};
-use crate::backend::{Backend, CaseSettings, EmulatorPool, Endpoint, Lag, Moto, Sandbox};
+use crate::backend::{Backend, CaseSettings, EmulatorPool, Endpoint, Lag, Moto, Sandbox, Seed};
 use crate::catalog::Catalog;
 use crate::history::CaseInfo;
 use crate::learn::{Trace, TracedCall};
@@ -59,10 +59,21 @@ pub fn traffic() -> Arc<Traffic> {
     lagging(Lag::default())
 }
 
+static MOTO: LazyLock<Moto> =
+    LazyLock::new(|| wait(async { Moto::start(python(), reaper()) }).unwrap());
+
 pub fn lagging(lag: Lag) -> Arc<Traffic> {
-    static MOTO: LazyLock<Moto> =
-        LazyLock::new(|| wait(async { Moto::start(python(), reaper()) }).unwrap());
     traffic_to(&MOTO.endpoint.to_string(), lag)
+}
+
+/// A new account that responds as every other with this seed does.
+pub fn seeded(seed: &Seed) -> Arc<Traffic> {
+    let settings = CaseSettings {
+        catalog: catalog(),
+        seed: Some(seed.clone()),
+        ..CaseSettings::default()
+    };
+    traffic_with(&MOTO.endpoint.to_string(), settings)
 }
 
 pub fn catalog() -> Catalog {
@@ -72,16 +83,19 @@ pub fn catalog() -> Catalog {
 }
 
 pub fn traffic_to(url: &str, lag: Lag) -> Arc<Traffic> {
+    let settings = CaseSettings {
+        catalog: catalog(),
+        lag: lag.into(),
+        ..CaseSettings::default()
+    };
+    traffic_with(url, settings)
+}
+
+fn traffic_with(url: &str, settings: CaseSettings) -> Arc<Traffic> {
     let emulators = EmulatorPool::Given(Endpoint::new(url).unwrap().into());
     let mut sandbox = Sandbox::new(models(), TOOLCHAIN.clone(), emulators);
     sandbox.schemas = resource_schemas().into();
-    let account = Arc::new(sandbox)
-        .isolate(CaseSettings {
-            catalog: catalog(),
-            lag: lag.into(),
-            ..CaseSettings::default()
-        })
-        .unwrap();
+    let account = Arc::new(sandbox).isolate(settings).unwrap();
     Arc::new(Traffic::new(
         account,
         Recorder::new(CaseInfo::default(), Arc::default()).into(),
@@ -151,6 +165,7 @@ impl TraceBuilder {
             action,
             step,
             is_in_change: resource.is_some() && action != Action::Refresh,
+            has_invocation: true,
             resource,
         });
         output

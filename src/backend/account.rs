@@ -52,6 +52,12 @@ pub trait Upstream: Send + Sync {
         anyhow::bail!("only the sandbox can list all that it holds")
     }
 
+    /// For a seeded account, a digest of the writes that it has accepted. Two accounts with one seed and one digest are
+    /// likely to hold the same objects.
+    async fn digest_of_writes(&self) -> Option<String> {
+        None
+    }
+
     /// Why the cloud has stopped working, if it has.
     fn failure(&self) -> Option<String> {
         None

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -24,6 +25,21 @@ pub struct CaseSettings {
     pub undo: Catalog,
     pub lag: Arc<Lag>,
     pub clock: Arc<Clock>,
+    /// With this, the local sandbox responds to the case as it does to every other case with the same seed.
+    pub seed: Option<Seed>,
+}
+
+/// What a repeatable account starts from.
+#[derive(Clone)]
+pub struct Seed {
+    /// The account's id, from which every made-up value follows.
+    pub account: String,
+    /// The account's time before its first write.
+    pub start: SystemTime,
+}
+
+pub fn random_account_id() -> String {
+    rand::random_range(100_000_000_000u64..1_000_000_000_000).to_string()
 }
 
 /// The status that a provider waits for a read to show, after a write.

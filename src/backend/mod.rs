@@ -19,7 +19,7 @@ pub use self::aws::{
     Sweep, effect, noun_of, state_folder, tag,
 };
 pub use self::bucket::Bucket;
-pub use self::interface::{AwaitedStatus, Backend, CaseSettings};
+pub use self::interface::{AwaitedStatus, Backend, CaseSettings, Seed, random_account_id};
 pub use self::lag::{Lag, Window};
 pub use self::reader::Reader;
 pub use self::sandbox::{EmulatorPool, Endpoint, Sandbox, serve_account};

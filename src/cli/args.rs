@@ -47,8 +47,8 @@ pub(super) struct SelectArgs {
     /// Only this engine: terraform, opentofu or pulumi, optionally at a version or from a binary of your own
     #[arg(long, value_name = "NAME[=VERSION|PATH]", value_parser = engine, value_delimiter = ',')]
     pub engine: Vec<(EngineKind, Source)>,
-    /// Only the Mth of N shares of the cases
-    #[arg(long, value_name = "hash:M/N")]
+    /// Only the Mth of N shares of the cases: by a hash of their names, or so that the shares take equally long
+    #[arg(long, value_name = "hash:M/N|cost:M/N")]
     pub partition: Option<Partition>,
 }
 

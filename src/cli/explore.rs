@@ -15,9 +15,10 @@ use super::checkout::{change_since, choose_builds};
 use super::ending::{compare, conclude, show};
 use super::exit::Exit;
 use super::output::{say, say_left};
-use super::session::{Interrupts, progress};
+use super::progress::Tracker;
+use super::session::Interrupts;
 use super::values::{provider, trial_kind, variable};
-use crate::explore::{Change, Explorer, Progress, Search, TypeGlobs, is_one_program};
+use crate::explore::{Change, Explorer, Search, TypeGlobs, is_one_program};
 use crate::history::TrialKind;
 use crate::model::{Partition, ProviderAddress, Source};
 use crate::program::Subject;
@@ -67,6 +68,9 @@ pub(super) struct ExploreArgs {
     /// Do not try each finding again with --isolated
     #[arg(long)]
     no_confirm: bool,
+    /// Run every trial and every command of it, and keep the histories of the trials that pass
+    #[arg(long)]
+    full: bool,
     /// A YAML file whose `targets` describe other providers and their servers.
     #[arg(long, value_name = "FILE")]
     targets: Option<PathBuf>,
@@ -292,12 +296,9 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         private_key,
     } = interrupts.unless(prepare).await?;
 
-    let bar = progress(0, "runs", &options);
-    let tell = |event: Progress| match event {
-        Progress::Message(text) => bar.suspend(|| say(text)),
-        Progress::Planned(count) => bar.inc_length(count as u64),
-        Progress::Done => bar.inc(1),
-    };
+    let deadline = args.budget.and_then(|budget| started.checked_add(budget));
+    let tracker = Tracker::new(&options, deadline, !programs.is_single);
+    let tell = |event| tracker.show(event);
     let explorer = Explorer {
         programs: &programs,
         region: args.region.as_deref(),
@@ -313,15 +314,16 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
         own_build,
         private_key,
         started,
-        deadline: args.budget.and_then(|budget| started.checked_add(budget)),
+        deadline,
         confirms: !args.no_confirm,
+        is_full: args.full,
         out: &out,
         show: &tell,
     };
     if args.list {
         // A listing leaves the reports of an earlier run as they are.
         let (listed, left) = interrupts.around(&harness, explorer.list(&harness)).await;
-        bar.finish_and_clear();
+        tracker.finish();
         say_left(&left);
         let (names, results) = listed?;
         let results = Results { left, ..results };
@@ -343,13 +345,13 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
 
     args.common.output.remove_earlier(Some(&out))?;
     let (explored, left) = interrupts.around(&harness, explorer.run(&harness)).await;
-    bar.finish_and_clear();
+    tracker.finish();
     if explored.is_err() {
         say_left(&left);
     }
     let (results, old) = explored?;
     let mut results = Results {
-        partition: selection.partition,
+        partition: programs.partition,
         left,
         ..results
     };

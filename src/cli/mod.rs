@@ -13,6 +13,7 @@ mod explore;
 mod inspect;
 mod libtest;
 mod output;
+mod progress;
 mod report;
 mod rerun;
 mod run;

@@ -55,7 +55,7 @@ impl Runner<'_> {
     /// Starts a harness with `options`, deletes earlier reports, and runs the selected jobs. With `is_reported`, each
     /// case is printed as it ends, with the sites of its bugs.
     async fn run(&mut self, options: Options, is_reported: bool) -> Result<Results> {
-        let jobs = self.selection.jobs(self.suites, &options)?;
+        let (jobs, partition) = self.selection.shard(self.suites, &options)?;
         let start = async { Harness::start(Installation::open().await?, options, &jobs).await };
         let harness = self.interrupts.unless(start).await?;
         self.output
@@ -64,7 +64,7 @@ impl Runner<'_> {
         let (cases, left) = self.interrupts.around(&harness, running).await;
         self.was_interrupted = harness.is_stopping();
         Ok(Results {
-            partition: self.selection.partition,
+            partition,
             left,
             ..Results::new(cases)
         })

@@ -1,21 +1,20 @@
-//! What every command that runs cases does around them: progress, interrupts, and leaving an account clean.
+//! What every command that runs cases does around them: interrupts, printing, and leaving an account clean.
 
 use std::io::Write;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures::StreamExt;
 use futures::future::OptionFuture;
 use futures::stream::FuturesUnordered;
-use indicatif::{ProgressBar, ProgressStyle};
 use nix::libc;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::output::say;
+use super::progress::bar_of_cases;
 use crate::report::terminal;
 use crate::results::CaseResult;
-use crate::run::{Harness, Job, Options};
+use crate::run::{Harness, Job};
 
 /// Listens for SIGINT, SIGTERM and SIGHUP.
 pub(super) struct Interrupts {
@@ -120,21 +119,6 @@ fn is_hangup_ignored() -> bool {
     }
 }
 
-/// A progress bar that counts `noun`. It is hidden under `--verbose`, whose lines would break it.
-pub(super) fn progress(count: usize, noun: &str, options: &Options) -> ProgressBar {
-    if options.watcher.is_some() {
-        return ProgressBar::hidden();
-    }
-    let template = format!("{{bar:30}} {{pos}}/{{len}} {noun}, {{elapsed}}, about {{eta}} to go");
-    let style =
-        ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(count as u64).with_style(style);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(500));
-    }
-    bar
-}
-
 /// Runs the jobs, and returns their results in the same order. With `is_reported`, the sites of each job's bugs are
 /// found, and the job is printed as it ends.
 pub(super) async fn run_all(
@@ -142,7 +126,7 @@ pub(super) async fn run_all(
     jobs: Vec<Job>,
     is_reported: bool,
 ) -> Vec<CaseResult> {
-    let bar = progress(jobs.len(), "cases", &harness.shared.options);
+    let bar = bar_of_cases(jobs.len(), &harness.shared.options);
     let shown = bar.clone();
     harness.announce_with(move |text| {
         let _ = shown.suspend(|| writeln!(std::io::stderr(), "{text}"));

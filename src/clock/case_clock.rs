@@ -221,6 +221,13 @@ impl Clock {
         Some(wait)
     }
 
+    /// Moves this clock forward until `elapsed` has passed since the case started. No process may be on the clock.
+    pub fn skip_to(&self, elapsed: Duration) {
+        if let Some(ahead) = elapsed.checked_sub(self.elapsed()) {
+            self.skip(ahead);
+        }
+    }
+
     /// Moves this clock forward, and wakes the tasks that sleep on it. The processes' own clocks are not touched.
     pub(super) fn skip(&self, by: Duration) {
         self.state

@@ -34,6 +34,16 @@ pub trait Engine: Send + Sync {
 
     async fn is_locked(&self) -> Result<bool>;
 
+    /// A copy of all that the stack's commands have left for the next one. `None` if no such copy can be made.
+    async fn checkpoint(&self) -> Result<Option<Checkpoint>> {
+        Ok(None)
+    }
+
+    /// Makes the stack as it was at a checkpoint, which was taken after a command with this configuration.
+    async fn restore(&self, _checkpoint: &Checkpoint, _config: &Config) -> Result<()> {
+        anyhow::bail!("this engine has no checkpoints")
+    }
+
     /// Does what the engine's manual tells a user to do after a crash. Returns a description of each action taken.
     async fn recover(
         &self,
@@ -41,6 +51,13 @@ pub trait Engine: Send + Sync {
         config: &Config,
         proxy: &Arc<StepProxy>,
     ) -> Result<Vec<String>>;
+}
+
+/// A stack's raw state, with its identities, private data and taints.
+pub struct Checkpoint {
+    pub bytes: Vec<u8>,
+    /// Two states have one digest if they differ only in what tells copies of a state apart, such as a serial number.
+    pub digest: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -158,6 +175,7 @@ impl TimeLimit {
 }
 
 /// The result of a command. Nothing in it has been cleared of secrets yet.
+#[derive(Clone)]
 pub struct Executed {
     pub outcome: Outcome,
     /// The state that a plan refreshed in memory.

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 pub use self::interface::{
-    Command, Config, Engine, Executed, Host, Python, Recovery, TimeLimit, go_build_cache,
+    Checkpoint, Command, Config, Engine, Executed, Host, Python, Recovery, TimeLimit,
+    go_build_cache,
 };
 use self::pulumi::Pulumi;
 pub use self::pulumi::adapter;

@@ -33,6 +33,7 @@ impl Scope<'_> {
             options.no_learning,
             options.trusts_program,
             self.is_real_time(),
+            self.explorer.is_full,
         ];
         digest.update(format!(
             "{switches:?} {:?} {:?} {:?} {:?}",
@@ -49,7 +50,7 @@ impl Scope<'_> {
         digest_of(&format!(
             "{} {:?} {:?} {:?} {:?}",
             self.inputs_digest(),
-            self.explorer.programs.narrowing(self.subject()),
+            self.explorer.programs.narrowing(self.found),
             self.found.updates,
             self.explorer.kinds,
             self.explorer.from

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::rank;
 use crate::api::{Operation, StandardError};
 use crate::run::TracedCall;
 
@@ -72,15 +73,17 @@ impl TrialFault {
         matches!(self, Self::Killed | Self::Interrupted)
     }
 
-    /// The fault's place in the order of trials. A fault of lower rank is likelier to find a bug, and is tried earlier.
-    pub fn rank(&self) -> u32 {
+    /// The rank of the trial that injects the fault into a command of this phase.
+    pub fn rank(&self, phase: Phase) -> u32 {
+        let is_making = matches!(phase, Phase::Create | Phase::Update);
         match self {
-            Self::ResponseLost => 0,
-            Self::Stale => 1,
-            Self::ResponseLate | Self::Denied | Self::Conflict { .. } => 2,
-            Self::StaysStale | Self::ServerError | Self::NotFound { .. } => 3,
-            Self::Throttled | Self::RequestLost => 4,
-            Self::Killed | Self::Interrupted => 5,
+            Self::ResponseLost if is_making => rank::BEST,
+            Self::Denied if is_making => rank::GOOD,
+            Self::ResponseLost | Self::Stale | Self::Denied => rank::POOR,
+            Self::ResponseLate | Self::Conflict { .. } => rank::POOR + 1,
+            Self::StaysStale | Self::ServerError | Self::NotFound { .. } => rank::POOR + 2,
+            Self::Throttled | Self::RequestLost => rank::POOR + 3,
+            Self::Killed | Self::Interrupted => rank::LEAST,
         }
     }
 

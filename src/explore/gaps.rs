@@ -12,12 +12,8 @@ const LONGEST_REASON: usize = 200;
 /// no verdict for any other reason stays among the cases, as inconclusive.
 pub(super) fn gap_of(planned: &PlannedTrial, result: &CaseResult) -> Option<Gap> {
     let (why, detail) = harmless_reason(planned, result)?;
-    Some(Gap {
-        program: result.program.clone(),
-        resource: planned.resource.clone(),
-        kind: Some(planned.kind()),
-        ..Gap::new(Unit::Trial, &planned.name, why).because(shortened(&detail, LONGEST_REASON))
-    })
+    let gap = Gap::new(Unit::Trial, &planned.name, why).because(shortened(&detail, LONGEST_REASON));
+    Some(planned.placed(gap, result.program.clone()))
 }
 
 /// Why a trial tested nothing, with a detail for the report, if the reason is harmless: for example, the trial was

@@ -2,6 +2,7 @@
 //! hand over a suite for whatever breaks. Also bisects releases.
 
 mod against;
+mod agenda;
 mod batch;
 mod batch_steps;
 pub mod bisect;
@@ -9,6 +10,7 @@ mod breaking;
 mod budget;
 mod convention;
 mod digest;
+mod dispatch;
 mod examples;
 mod explorer;
 mod fault;
@@ -16,22 +18,29 @@ mod fault_free;
 mod flatten;
 mod gaps;
 mod gather;
+mod gathered;
+mod implied;
 mod lifecycle;
+mod likeness;
 mod narrow;
+mod offered;
 mod order;
 mod part;
 mod plan;
 mod planned;
 mod planner;
 mod planning;
+mod queue;
+mod rank;
 mod repro;
 mod repro_suite;
 mod rest;
 mod run;
+mod saved_finding;
 mod saved_plan;
-mod saved_sites;
 mod scenario;
 mod scope;
+mod search;
 mod secrecy;
 mod split;
 mod step_parts;
@@ -42,7 +51,8 @@ mod updates;
 mod values;
 
 pub use self::explorer::{Explorer, Progress};
-pub use self::gather::{Search, is_one_program};
+pub use self::gather::is_one_program;
+pub use self::search::Search;
 pub use self::types::{Change, TypeGlobs};
 
 #[cfg(test)]

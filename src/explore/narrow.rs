@@ -8,7 +8,9 @@
 //! replacement, those that a read gave back, and the error if a step was refused.
 
 use std::collections::HashSet;
-use std::time::Instant;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures::future::try_join_all;
@@ -17,6 +19,7 @@ use itertools::Itertools;
 use super::batch::{Batch, Variation};
 use super::digest::digest_of;
 use super::plan::PlannedTrial;
+use super::queue::Share;
 use super::saved_plan::Plan;
 use super::scenario::Scenario;
 use super::scope::Scope;
@@ -25,7 +28,7 @@ use super::tried::{Tried, findings_worth_comparing, first_bug, is_clean, is_clea
 use crate::check::{Finding, Verdict};
 use crate::history::{FindingKind, TrialKind};
 use crate::results::CaseResult;
-use crate::run::Job;
+use crate::run::{Job, Precedents};
 use crate::support::squashed;
 use crate::vocabulary::{operation_name, stem};
 
@@ -34,16 +37,26 @@ pub(super) struct Runner<'a> {
     pub plan: &'a Plan,
     /// No trial starts after this.
     pub deadline: Option<Instant>,
-    /// Whether findings will be looked for on an old build. That build may be inconclusive on a whole batch, so a finding
-    /// is then cut down even after the deadline.
-    pub is_compared: bool,
+    /// The commands that the program's other trials have run.
+    pub precedents: Arc<Precedents>,
+    /// The program's part of the budget. If `may_put_off`, no follow-up starts once that is used up.
+    pub share: Arc<Share>,
+    pub may_put_off: bool,
+    pub has_put_off: AtomicBool,
+}
+
+/// What came of a planned trial and its follow-ups.
+pub(super) enum Family {
+    /// These are the trials that are worth reporting.
+    Whole(Vec<Tried>),
+    /// Some follow-ups were left for later, so the trial must be taken up again.
+    PutOff,
 }
 
 impl Runner<'_> {
     /// Runs a planned trial and its follow-ups: its fallbacks, the smaller batches that it is split into, and its
-    /// reruns with a write denied. Returns the trials that are worth reporting. A batch that was split because
-    /// something went wrong is not among them.
-    pub async fn family(&self, planned: PlannedTrial, job: Job) -> Result<Vec<Tried>> {
+    /// reruns with a write denied. A batch that was split because something went wrong is not reported.
+    pub async fn family(&self, planned: PlannedTrial, job: Job) -> Result<Family> {
         let first = self.run_with_fallbacks(planned, job).await?;
         let whole = first.0.clone();
         let mut family = self.narrowed(first).await?;
@@ -51,7 +64,10 @@ impl Runner<'_> {
         family.extend(rejoined);
         let denied = self.deny_each_write(&family).await?;
         family.extend(denied);
-        Ok(family)
+        if self.has_put_off.load(Ordering::Relaxed) {
+            return Ok(Family::PutOff);
+        }
+        Ok(Family::Whole(family))
     }
 
     /// Runs a trial, and then each of its fallbacks for as long as its out-of-band call or its import is refused.
@@ -126,31 +142,60 @@ impl Runner<'_> {
         job
     }
 
+    /// Bounds the job of a follow-up. One that is put off gets a deadline that has passed, so it ends without running.
+    fn bounded_follow_up(&self, mut job: Job) -> Job {
+        if !self.may_put_off || !self.share.is_used_up() {
+            return self.bounded(job);
+        }
+        self.has_put_off.store(true, Ordering::Relaxed);
+        job.mode.deadline = Some(Instant::now());
+        job
+    }
+
     /// Runs a trial's job, or reuses the result that an earlier run stored for it.
     async fn run(&self, mut planned: PlannedTrial, job: Job) -> Tried {
-        planned.job = Some(job.clone());
-        let result = match self.scope.harness.recall(&job).await {
+        let harness = self.scope.harness;
+        let result = match harness.recall(&job).await {
             Some(earlier) => earlier,
-            None => self.scope.harness.clone().run(job).await,
+            None => {
+                let result = harness.clone().run(self.cheapened(job.clone())).await;
+                let took = Duration::try_from_secs_f64(result.seconds);
+                self.share.charge(took.unwrap_or_default());
+                result
+            }
         };
+        // The old build runs a job in full, and never one that passed.
+        if self.scope.explorer.against.is_some() && !is_cleared(&result) {
+            planned.job = Some(job);
+        }
         (planned, result)
+    }
+
+    /// Lets a job replay commands and keep only a summary if it passes, unless every trial is to be run in full.
+    fn cheapened(&self, mut job: Job) -> Job {
+        if !self.scope.explorer.is_full {
+            job.mode.precedents =
+                (!self.precedents.have_expired()).then(|| self.precedents.clone());
+            job.mode.summarises_pass = true;
+        }
+        job
     }
 
     /// Runs a trial that was not in the plan, from a suite of its own.
     async fn run_derived(&self, mut derived: PlannedTrial) -> Result<Tried> {
         let job = self.job_of_derived(&mut derived)?;
-        Ok(self.run(derived, self.bounded(job)).await)
+        Ok(self.run(derived, self.bounded_follow_up(job)).await)
     }
 
     /// Runs a smaller batch that was split from the batch whose result is `whole`. The deadline is ignored if `whole`
-    /// has a finding that must be compared with an old build.
+    /// has a finding that must be compared with an old build, since that build may be inconclusive on a whole batch.
     async fn run_part(&self, mut part: PlannedTrial, whole: &CaseResult) -> Result<Tried> {
         let job = self.job_of_derived(&mut part)?;
         let has_finding = findings_worth_comparing(whole).next().is_some();
-        let job = if self.is_compared && has_finding {
+        let job = if self.scope.explorer.against.is_some() && has_finding {
             job.unbounded()
         } else {
-            self.bounded(job)
+            self.bounded_follow_up(job)
         };
         Ok(self.run(part, job).await)
     }

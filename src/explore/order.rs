@@ -9,8 +9,26 @@ use humantime::format_duration;
 use itertools::Itertools;
 
 use super::plan::PlannedTrial;
+use super::rank;
 use super::scenario::Scenario;
 use crate::support::counted;
+
+/// Within a tier, programs take their turns in groups of this many, since a program's trials are cheap only while it has
+/// its precedents in memory.
+pub(super) const PROGRAMS_AT_ONCE: usize = 32;
+
+/// Every type gets its trials of one tier before any type gets those of the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Tier {
+    /// The likeliest trial of each kind for each type. A run cannot pass without these.
+    First,
+    Likely,
+    Rare,
+    /// The type has the same trial in another block or program.
+    Repeated,
+    /// The trial runs only if the sample of its like does not imply it.
+    MayBeImplied,
+}
 
 /// What two trials have in common if one only repeats the other, in another block or program.
 #[derive(PartialEq, Eq, Hash)]
@@ -43,34 +61,53 @@ impl RepeatKey {
     }
 }
 
-/// Sorts the trials so that a short budget is spread over the types. Every type gets one trial of each kind first, and
-/// then its likeliest trials before any type gets its less likely ones. A trial that a type has already had, in another
-/// block or program, comes after all that are new.
-pub(super) fn spread<T>(trials: &mut [(PlannedTrial, T)]) {
-    // A small program is the quickest to run, and gives the smallest reproduction.
-    trials.sort_by_key(|(planned, _)| planned.part.as_ref().map_or(0, |part| part.text.len()));
-
-    // Each sort is stable, so a later sort has priority and an earlier one breaks its ties.
+/// Orders the trials so that a short budget is spread over the types. Returns the index of each trial with its tier, in
+/// the order in which they are to run. Unless `may_imply`, no trial is set aside to be implied.
+pub(super) fn spread(trials: &[&PlannedTrial], may_imply: bool) -> Vec<(usize, Tier)> {
+    // A small program is the quickest to run, and gives the smallest reproduction. Each sort is stable, so a later sort
+    // has priority and an earlier one breaks its ties.
+    let size_of = |index: &usize| {
+        trials[*index]
+            .part
+            .as_ref()
+            .map_or(0, |part| part.text.len())
+    };
+    let mut indexes = (0..trials.len()).sorted_by_key(size_of).collect_vec();
     let mut counts = HashMap::new();
-    let mut repeats_by_name = HashMap::new();
-    for (planned, _) in &*trials {
-        let count = counts.entry(RepeatKey::of(planned)).or_insert(0);
-        repeats_by_name.insert(planned.name.clone(), *count);
+    let mut repeats = vec![0; trials.len()];
+    for &index in &indexes {
+        let count = counts.entry(RepeatKey::of(trials[index])).or_insert(0);
+        repeats[index] = *count;
         *count += 1;
     }
-    trials.sort_by_key(|(planned, _)| (repeats_by_name[&planned.name], planned.rank));
+    indexes.sort_by_key(|&index| (repeats[index], trials[index].rank));
 
-    let firsts: HashSet<_> = first_of_each_kind(trials.iter().map(|(planned, _)| planned))
-        .map(|planned| planned.name.clone())
-        .collect();
-    trials.sort_by_key(|(planned, _)| !firsts.contains(&planned.name));
-}
-
-/// The trials without which a run cannot pass: the first of each kind, for each type.
-pub(super) fn first_of_each_kind<'a>(
-    trials: impl Iterator<Item = &'a PlannedTrial>,
-) -> impl Iterator<Item = &'a PlannedTrial> {
-    trials.unique_by(|planned| (planned.resource_type(), planned.kind()))
+    let mut sample_sizes = HashMap::new();
+    let mut kinds_of_types = HashSet::new();
+    let mut order = Vec::new();
+    for index in indexes {
+        let trial = trials[index];
+        let mut is_beyond_sample = false;
+        if may_imply && let Some(likeness) = &trial.likeness {
+            let size = sample_sizes.entry(likeness).or_insert(0);
+            *size += 1;
+            is_beyond_sample = *size > likeness.sample_size();
+        }
+        let tier = if is_beyond_sample {
+            Tier::MayBeImplied
+        } else if kinds_of_types.insert((trial.resource_type(), trial.kind())) {
+            Tier::First
+        } else if repeats[index] > 0 {
+            Tier::Repeated
+        } else if trial.rank < rank::POOR {
+            Tier::Likely
+        } else {
+            Tier::Rare
+        };
+        order.push((index, tier));
+    }
+    order.sort_by_key(|&(index, tier)| (tier, trials[index].program / PROGRAMS_AT_ONCE));
+    order
 }
 
 /// Describes, for the user, how long the trials will take when `at_once` of them run at a time, and how many of them

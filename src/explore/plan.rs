@@ -5,11 +5,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::likeness::Likeness;
 use super::scenario::Scenario;
 use super::step_parts::StepOptions;
 use super::steps::case_keys;
 use crate::check::type_at;
 use crate::history::{FindingKind, Trial, TrialKind};
+use crate::results::Gap;
 use crate::run::Job;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -22,6 +24,8 @@ pub(super) struct PlannedTrial {
     pub fallbacks: Vec<Scenario>,
     /// A trial of lower rank is likelier to find something, and runs earlier.
     pub rank: u32,
+    /// What the trial has in common with others, if a sample of those may imply it.
+    pub likeness: Option<Likeness>,
     /// The part of the program that the trial runs, or `None` if it runs the whole.
     pub part: Option<Part>,
     pub control: Control,
@@ -32,7 +36,7 @@ pub(super) struct PlannedTrial {
     /// The index of the trial's program in the exploration.
     #[serde(skip)]
     pub program: usize,
-    /// The job that the trial ran as, once it has run.
+    /// The job that the trial ran as, if it may have to run on the `--against` build too.
     #[serde(skip)]
     pub job: Option<Job>,
 }
@@ -61,6 +65,16 @@ impl PlannedTrial {
 
     pub fn resource_type(&self) -> Option<String> {
         self.resource.as_deref().map(type_at)
+    }
+
+    /// A gap of this trial, with the program, the resource and the kind under which the ledger counts it.
+    pub fn placed(&self, gap: Gap, program: Option<String>) -> Gap {
+        Gap {
+            program,
+            resource: self.resource.clone(),
+            kind: Some(self.kind()),
+            ..gap
+        }
     }
 
     /// The keys of the case that the exploration runs for this trial.

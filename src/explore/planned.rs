@@ -14,15 +14,14 @@ use itertools::Itertools;
 
 use super::budget::FAULT_FREE_SHARE;
 use super::explorer::{Explorer, Progress};
-use super::gather::{Found, Gathered};
-use super::plan::PlannedTrial;
+use super::gathered::{Found, Gathered};
 use super::planning::{PlanStatus, PlannedProgram};
 use super::saved_plan::Plan;
-use super::scope::{Scope, TRIALS_SUITE};
+use super::scope::Scope;
 use crate::check::{Finding, type_at};
 use crate::history::{Reproduction, TrialKind};
 use crate::results::{CaseResult, Discovery, Exploration, ExploredProgram, Gap, Unit, Why};
-use crate::run::{Harness, Job};
+use crate::run::Harness;
 use crate::support::{Problem, Problems};
 use crate::toolchain::ToolError;
 
@@ -46,7 +45,7 @@ impl Explorer<'_> {
         for (scope, program) in self.plan_each_program(harness).await {
             planned.report.programs.push(ExploredProgram {
                 name: scope.program_name(),
-                types: self.programs.chosen_types_of(scope.subject()),
+                types: self.programs.chosen_types_of(scope.found),
                 resources: Vec::new(),
             });
             match program {
@@ -335,41 +334,6 @@ impl<'a> Planned<'a> {
                 reproduction,
             });
         }
-    }
-
-    /// Takes the trials out of all the plans, and records in each trial the index of its program.
-    pub fn take_trials(&mut self) -> Vec<PlannedTrial> {
-        let mut trials = Vec::new();
-        for (index, (_, plan)) in self.programs.iter_mut().enumerate() {
-            for mut planned in std::mem::take(&mut plan.trials) {
-                planned.program = index;
-                trials.push(planned);
-            }
-        }
-        trials
-    }
-
-    /// Writes each program's trials to its folder, and gives each trial its job. A trial that the API models refuse
-    /// becomes a gap instead.
-    pub fn with_jobs(&mut self, trials: Vec<PlannedTrial>) -> Result<Vec<(PlannedTrial, Job)>> {
-        let by_program = trials
-            .into_iter()
-            .into_group_map_by(|planned| planned.program);
-        let mut accepted = Vec::new();
-        for (index, own) in by_program.into_iter().sorted_by_key(|(index, _)| *index) {
-            let (scope, plan) = &self.programs[index];
-            let jobs = scope.trial_jobs(plan, TRIALS_SUITE, &own)?;
-            for (planned, job) in own.into_iter().zip(jobs) {
-                match job {
-                    Ok(job) => accepted.push((planned, job)),
-                    Err(problem) => {
-                        let gap = Gap::new(Unit::Omission, planned.name, Why::Unplannable);
-                        self.report.gaps.push(gap.because(problem.message));
-                    }
-                }
-            }
-        }
-        Ok(accepted)
     }
 }
 

@@ -11,10 +11,13 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::fault::{Phase, TrialFault, faults_for};
+use super::likeness::{Likeness, Position};
 use super::plan::PlannedTrial;
+use super::rank;
 use super::scenario::{Aim, Drift, Injection, OutOfBandCall, Scenario};
 use super::values::FaultFreeRuns;
-use crate::model::Action;
+use crate::check::type_at;
+use crate::model::{Action, provider_of};
 use crate::run::TracedCall;
 use crate::support::leaves;
 use crate::vocabulary::operation_name;
@@ -22,10 +25,6 @@ use crate::vocabulary::operation_name;
 /// The limit on a provider's retries of a server error in real time. Two show that the provider tries again, and avoid
 /// an hour of backing off.
 const FEW_RETRIES: u32 = 2;
-const DRIFT_RANK: u32 = 1;
-const RACE_RANK: u32 = 7;
-/// How much higher the rank of a fault is in a destroy than in another command.
-const DESTROY_DELAY: u32 = 3;
 
 pub(super) struct Planner<'a> {
     runs: FaultFreeRuns<'a>,
@@ -121,9 +120,34 @@ impl<'a> Planner<'a> {
             if faults.is_empty() || !planned_sites.insert(site.clone()) {
                 continue;
             }
+            let position = self.position_of(call, site.phase);
+            let service = call.seen.call.operation.service();
+            let retrying_service = call.has_invocation.then_some(service);
+            let type_name = type_at(resource);
             for fault in faults {
-                self.planned.push(self.fault_trial(&site, &aim, fault));
+                self.planned.push(PlannedTrial {
+                    likeness: Likeness::of(
+                        &fault,
+                        position,
+                        provider_of(&type_name),
+                        retrying_service,
+                    ),
+                    ..self.fault_trial(&site, &aim, fault)
+                });
             }
+        }
+    }
+
+    /// Where a call stands among the writes that its resource makes in the same command.
+    fn position_of(&self, call: &TracedCall, phase: Phase) -> Position {
+        let mut siblings = self
+            .writes()
+            .filter(|write| write.step == call.step && write.resource == call.resource);
+        let is_it = |write: &TracedCall| write.seen.id == call.seen.id;
+        if phase == Phase::Create && siblings.next().is_some_and(is_it) {
+            Position::FirstOfCreate
+        } else {
+            Position::Other
         }
     }
 
@@ -212,11 +236,7 @@ impl<'a> Planner<'a> {
     /// call out.
     fn fault_trial(&self, site: &Site<'_>, aim: &Aim, fault: TrialFault) -> PlannedTrial {
         let name = site.trial_name(&fault);
-        // Doubling spreads the faults' ranks among those of the other kinds of trial.
-        let mut rank = 2 * fault.rank();
-        if site.phase == Phase::Destroy {
-            rank += DESTROY_DELAY;
-        }
+        let rank = fault.rank(site.phase);
         let mut injection = Injection {
             phase: site.phase,
             call: site.call.clone(),
@@ -281,7 +301,7 @@ impl<'a> Planner<'a> {
                 resource: Some(resource),
                 scenario,
                 fallbacks: scenarios.collect(),
-                rank: DRIFT_RANK,
+                rank: rank::POOR,
                 ..PlannedTrial::default()
             });
         }
@@ -361,7 +381,7 @@ impl<'a> Planner<'a> {
             scenario: Scenario::Race {
                 call: first_write.name(),
             },
-            rank: RACE_RANK,
+            rank: rank::LEAST,
             ..PlannedTrial::default()
         });
     }

@@ -28,7 +28,7 @@ use crate::catalog::Ties;
 use crate::check::{Finding, Verdict, type_at};
 use crate::model::{Resource, block_of, provider_of};
 use crate::results::{CaseResult, Why};
-use crate::run::{Trace, refuse_missing};
+use crate::run::{Job, Trace, refuse_missing};
 use crate::suite::DEFAULT_TIMEOUT;
 
 /// The least real time that a trial's command gets. It is longer than a provider's own waits for propagation.
@@ -81,19 +81,51 @@ impl Scope<'_> {
         let jobs = self.fault_free_jobs(Extent::WHOLE, &Map::new())?;
         refuse_missing(&self.harness.shared.options, &jobs[0])?;
         self.harness.admit(&jobs[0]).await?;
-        if let Some(plan) = Plan::load(&self.file(saved_plan::FILE), &self.plan_digest())
-            && let Some(mut cases) = self.recall_all(&jobs).await
-        {
-            self.harness.locate_bugs(&jobs[0], &mut cases[0]).await;
-            return Ok(PlannedProgram {
-                cases,
-                plan,
-                status: PlanStatus::Complete,
-            });
+        if let Some(recalled) = self.recall_program(&jobs).await? {
+            return Ok(recalled);
         }
 
         let plan_file = self.file_in_out(saved_plan::FILE);
         self.explorer.out.remove(&plan_file)?;
+        let planned = self.plan_afresh(jobs).await?;
+        // The plan contains the update's variables, so it is not saved if one of them is sensitive.
+        let mut update_vars = self.explorer.update_vars.keys();
+        let holds_secret = update_vars.any(|name| self.is_sensitive(name));
+        let is_cut_short =
+            self.harness.is_stopping() || matches!(planned.status, PlanStatus::OverBudget);
+        if !is_cut_short && !holds_secret {
+            planned.plan.save(self.explorer.out, &plan_file)?;
+        }
+        Ok(planned)
+    }
+
+    /// The plan and the fault-free runs that an earlier run has saved, if they all still hold. `jobs` are those of the
+    /// whole program.
+    async fn recall_program(&self, jobs: &[Job]) -> Result<Option<PlannedProgram>> {
+        let Some(plan) = Plan::load(&self.file(saved_plan::FILE), &self.plan_digest()) else {
+            return Ok(None);
+        };
+        let mut jobs = jobs.to_vec();
+        if !plan.only.is_empty() {
+            jobs.extend(self.fault_free_jobs(Extent::Only(&plan.only), &Map::new())?);
+        }
+        let Some(mut cases) = self.recall_all(&jobs).await else {
+            return Ok(None);
+        };
+        self.harness.locate_bugs(&jobs[0], &mut cases[0]).await;
+        let status = match plan.obstacle {
+            Some(why) if plan.trials.is_empty() => PlanStatus::Unusable(why),
+            _ => PlanStatus::Complete,
+        };
+        Ok(Some(PlannedProgram {
+            cases,
+            plan,
+            status,
+        }))
+    }
+
+    /// Runs the `jobs` of the whole program, and those of its rest and its parts, and plans the trials.
+    async fn plan_afresh(&self, jobs: Vec<Job>) -> Result<PlannedProgram> {
         let mut whole = self.rehearse(jobs, Vec::new()).await;
         self.harness
             .locate_bugs(&whole.job, &mut whole.cases[0])
@@ -121,13 +153,6 @@ impl Scope<'_> {
         }
         let mut cases = whole.cases;
         cases.extend(rest.into_iter().flat_map(|rest| rest.cases));
-
-        // The plan contains the update's variables, so it is not saved if one of them is sensitive.
-        let mut update_vars = self.explorer.update_vars.keys();
-        let holds_secret = update_vars.any(|name| self.is_sensitive(name));
-        if !self.harness.is_stopping() && !holds_secret {
-            plan.save(self.explorer.out, &plan_file)?;
-        }
         Ok(PlannedProgram {
             cases,
             plan,
@@ -152,7 +177,13 @@ impl Scope<'_> {
         } = whole;
         // Only a run that was not skipped can have seen the program's secrets.
         let first_ended = cases.iter().position(|case| !is_skipped(case));
+        let obstacle = match status {
+            PlanStatus::Unusable(why) => Some(why),
+            PlanStatus::Complete | PlanStatus::OverBudget => None,
+        };
         let mut plan = Plan {
+            digest: self.plan_digest(),
+            obstacle,
             timeout: DEFAULT_TIMEOUT,
             secrecy: self.secrecy(&traces[first_ended.unwrap_or_default()]),
             ..Plan::default()
@@ -181,7 +212,7 @@ impl Scope<'_> {
         let runs = whole.runs();
         let mut learnt = learnt_by_both(runs);
         let mut focuses = focuses(runs.0);
-        let is_chosen = |type_name: &str| self.explorer.programs.has_type(type_name);
+        let is_chosen = |type_name: &str| self.explorer.programs.is_for(self.found, type_name);
         focuses.retain(|focus| is_chosen(&focus.type_name));
         let on_parts = focuses.iter().enumerate().map(|(index, focus)| {
             // A program gets one race trial, on the part of the resource with the fewest dependencies.

@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use futures::future::try_join_all;
+use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::explorer::Explorer;
+use super::explorer::{Explorer, Progress};
 use super::plan::PlannedTrial;
 use super::repro_suite::ReproSuite;
+use super::saved_finding::SavedFinding;
 use super::saved_plan::Plan;
-use super::saved_sites::SavedSite;
 use super::scope::Scope;
 use super::tried::Tried;
 use crate::check::{Blame, Finding, Reason, Verdict};
@@ -39,7 +40,7 @@ pub(super) struct Group<'a> {
 /// Groups the trials by the signatures of their findings, with the provider's findings first and then in order of harm.
 /// Inconclusive trials, and findings that are blamed on the sandbox, are left out.
 pub(super) fn group(tried: &[Tried]) -> Vec<Group<'_>> {
-    let mut groups: Vec<Group<'_>> = Vec::new();
+    let mut groups = IndexMap::new();
     for (planned, result) in tried {
         if result.judgement.verdict == Verdict::Inconclusive {
             continue;
@@ -48,22 +49,19 @@ pub(super) fn group(tried: &[Tried]) -> Vec<Group<'_>> {
             if finding.blame == Blame::Sandbox {
                 continue;
             }
-            let known = groups
-                .iter_mut()
-                .find(|group| group.finding.signature == finding.signature);
-            match known {
-                // A trial that has the same signature twice is listed once.
-                Some(group) if group.trials.last() == Some(&planned.name) => {}
-                Some(group) => group.trials.push(planned.name.clone()),
-                None => groups.push(Group {
-                    finding,
-                    planned,
-                    result,
-                    trials: vec![planned.name.clone()],
-                }),
+            let group = groups.entry(&finding.signature).or_insert(Group {
+                finding,
+                planned,
+                result,
+                trials: Vec::new(),
+            });
+            // A trial that has the same signature twice is listed once.
+            if group.trials.last() != Some(&planned.name) {
+                group.trials.push(planned.name.clone());
             }
         }
     }
+    let mut groups = groups.into_values().collect_vec();
     groups.sort_by_key(|group| group.finding.urgency());
     groups
 }
@@ -88,6 +86,7 @@ pub(super) async fn write_repros(
         explorer.say(format!("{what} {findings}"));
     }
 
+    (explorer.show)(Progress::Planned(groups.len()));
     let mut discoveries = Vec::new();
     for (index, group) in groups.iter().enumerate() {
         let (scope, plan) = &programs[group.planned.program];
@@ -137,9 +136,14 @@ async fn reproduce(
     let program = suite.swap().program(&suite.scope.subject().program);
     let involved = involved_addresses(suite.finding, planned);
     let mut finding = suite.finding.clone();
+    let saved = SavedFinding::of(suite.scope.explorer.out, suite.result, suite.finding);
+    let mut shown = saved.as_ref().map(SavedFinding::load).unwrap_or_default();
     // The site is found before the program is cut down, since the call that leads there is one of the trial's own.
     if finding.is_providers_bug() && finding.site.is_none() {
-        finding.site = site_of(&suite).await?;
+        if shown.site.is_none() {
+            shown.site = site_of(&suite).await?;
+        }
+        finding.site = shown.site.clone();
     }
     let mut keep = None;
     // The cut program is tried on the fast path. Only the confirmation below is isolated.
@@ -148,11 +152,18 @@ async fn reproduce(
     {
         keep = Some(&involved[..]);
     }
-    let confirmed = if confirms {
-        shows_finding(&suite, keep, true).await?
-    } else {
+    let confirmed = if !confirms {
         None
+    } else if shown.is_confirmed {
+        Some(true)
+    } else {
+        shows_finding(&suite, keep, true).await?
     };
+    shown.is_confirmed |= confirmed == Some(true);
+    if let Some(saved) = saved {
+        saved.save(&shown)?;
+    }
+    (suite.scope.explorer.show)(Progress::Done);
 
     suite.is_blocking &= confirmed != Some(false);
 
@@ -201,25 +212,16 @@ fn can_cut(planned: &PlannedTrial, program: &Program, keep: &[&str]) -> bool {
     cut.is_none() || cut != program.as_text(None)
 }
 
-/// The site of the suite's finding, as an earlier run saved it, or else from one more run of the suite.
+/// Finds the site of the suite's finding, by one more run of the suite.
 async fn site_of(suite: &ReproSuite<'_>) -> Result<Option<Site>> {
-    let explorer = suite.scope.explorer;
-    let saved = SavedSite::of(explorer.out, suite.result, suite.finding);
-    if let Some(site) = saved.as_ref().and_then(SavedSite::load) {
-        return Ok(Some(site));
-    }
     let Some(mut job) = written_job(suite, None, true)? else {
         return Ok(None);
     };
     // The comparison may have used up the budget, and a new finding is the one that a reviewer needs to see in the source.
-    if suite.is_blocking && explorer.against.is_some() {
+    if suite.is_blocking && suite.scope.explorer.against.is_some() {
         job = job.unbounded();
     }
-    let site = suite.scope.harness.site_of(&job, suite.finding).await;
-    if let (Some(saved), Some(site)) = (&saved, &site) {
-        saved.save(site)?;
-    }
-    Ok(site)
+    Ok(suite.scope.harness.site_of(&job, suite.finding).await)
 }
 
 /// Writes the finding's suite, and loads that file as a job that leaves nothing under `--out`. Returns `None` if the

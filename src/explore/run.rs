@@ -1,40 +1,34 @@
-//! Runs an exploration's trials, and makes its results.
+//! Takes an exploration through its stages, and makes its results.
 //!
-//! A `Tried` is a trial with its result. A trial's *family* is the trial and its follow-ups, such as the smaller
-//! batches that it is split into. A `Scope` is one program of the exploration.
+//! A `Scope` is one program of the exploration.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use futures::stream::{self, StreamExt};
-use itertools::Itertools;
 
 use super::against::Comparer;
+use super::agenda::Agenda;
 use super::budget::{TRIALS_SHARE, Timing, UNCONFIRMED_TRIALS_SHARE};
-use super::explorer::{Explorer, Progress};
-use super::gaps::gap_of;
-use super::narrow::Runner;
-use super::plan::PlannedTrial;
+use super::dispatch::{Dispatcher, Ended};
+use super::explorer::Explorer;
+use super::order::Tier;
 use super::planned::Planned;
 use super::saved_plan::Plan;
 use super::scope::Scope;
-use super::tried::Tried;
 use super::{order, repro};
-use crate::check::Verdict;
 use crate::results::{Budget, CaseResult, Exploration, ExploredProgram, Results, Unit, Why};
-use crate::run::{Harness, Job};
+use crate::run::Harness;
 use crate::support::{Problem, counted};
-
-const OPEN_PER_CORE: usize = 3;
 
 impl Explorer<'_> {
     /// Gives the names of the trials in their order, and runs none.
     pub async fn list(&self, harness: &Arc<Harness>) -> Result<(Vec<String>, Results)> {
         let mut planned = self.plan(harness).await?;
-        let trials = self.select_trials(&mut planned, harness, self.last_start())?;
-        let names = trials.into_iter().map(|(trial, _)| trial.name).collect();
+        let agenda = self.select_trials(&mut planned, harness, self.last_start())?;
+        let trials = agenda.selected_trials();
+        let names = trials.map(|trial| trial.name.clone()).collect();
         Ok((names, Results::explored(planned.cases, planned.report)))
     }
 
@@ -50,28 +44,21 @@ impl Explorer<'_> {
         }
         let mut planned = self.plan(harness).await?;
         let deadline = self.last_start();
-        let trials = self.select_trials(&mut planned, harness, deadline)?;
+        let agenda = self.select_trials(&mut planned, harness, deadline)?;
         let planning_time = self.started.elapsed();
-        let first_trials = order::first_of_each_kind(trials.iter().map(|(trial, _)| trial));
-        let first_seconds: f64 = first_trials.map(|trial| trial.seconds).sum();
+        let selected = agenda.selected.iter();
+        let first_trials = selected.filter(|queued| queued.tier == Tier::First);
+        let first_seconds: f64 = first_trials
+            .map(|queued| agenda.trial(queued).seconds)
+            .sum();
 
-        let ended = self
-            .try_all(harness, &planned.programs, trials, deadline)
-            .await?;
-        // A trial that tested nothing for a harmless reason becomes a gap. If it did run, it is kept in `untried`,
-        // since the old build may accept what this one refused.
-        let mut tried = Vec::new();
-        let mut untried = Vec::new();
-        for (trial, result) in ended {
-            let Some(gap) = gap_of(&trial, &result) else {
-                tried.push((trial, result));
-                continue;
-            };
-            planned.report.gaps.push(gap);
-            if result.judgement.verdict != Verdict::Skipped {
-                untried.push((trial, result));
-            }
-        }
+        let dispatcher = Dispatcher::new(self, harness, &planned.programs, agenda, deadline);
+        let Ended {
+            mut tried,
+            gaps,
+            untried,
+        } = dispatcher.run().await?;
+        planned.report.gaps.extend(gaps);
         let first_seconds = first_seconds / harness.at_once() as f64;
         planned.report.budget = self.advice(&planned.report, planning_time, first_seconds);
 
@@ -156,40 +143,28 @@ impl Explorer<'_> {
         planned: &mut Planned<'_>,
         harness: &Harness,
         deadline: Option<Instant>,
-    ) -> Result<Vec<(PlannedTrial, Job)>> {
-        let mut trials = planned.take_trials();
-        trials.retain(|trial| {
-            trial
-                .resource_type()
-                .is_none_or(|name| self.programs.has_type(&name))
+    ) -> Result<Agenda> {
+        let mut trials = planned.programs.iter().flat_map(|(_, plan)| &plan.trials);
+        let has_trials = trials.any(|trial| {
+            let type_name = trial.resource_type();
+            type_name.is_none_or(|name| self.programs.has_type(&name))
         });
-        if trials.is_empty() {
-            return Ok(Vec::new());
+        let agenda = Agenda::of(self, planned)?;
+        if !has_trials {
+            return Ok(agenda);
         }
-        trials.retain(|trial| self.kinds.contains(&trial.kind()));
-        // `--filter` matches jobs, so the jobs are made before the filter is applied.
-        let mut trials = planned.with_jobs(trials)?;
-        trials.retain(|(_, job)| self.selection.takes(job));
-        // With many programs, `--partition` has already divided the programs, so it does not divide their trials too.
-        if self.programs.is_single
-            && let Some(share) = self.selection.partition
-        {
-            trials.retain(|(_, job)| share.holds(&job.id()));
-        }
-        if trials.is_empty() {
+        if agenda.selected.is_empty() {
             let hint = match self.inapplicable(harness) {
                 Some(gap) => gap.line(),
                 None => "--list with no --filter and no --trials prints them all".into(),
             };
             bail!(Problem::new("no trial is selected").hint(hint));
         }
-        order::spread(&mut trials);
 
         let calls = self.describe_calls(&planned.programs);
-        let selected = trials.iter().map(|(trial, _)| trial);
-        let estimate = order::estimate(selected, harness.at_once(), deadline);
+        let estimate = order::estimate(agenda.selected_trials(), harness.at_once(), deadline);
         self.say(format!("{calls} lead to {estimate}"));
-        Ok(trials)
+        Ok(agenda)
     }
 
     /// Says how many calls the fault-free runs made: "12 calls", or "12 calls of 3 programs".
@@ -200,45 +175,6 @@ impl Explorer<'_> {
         }
         let with_calls = programs.iter().filter(|(_, plan)| plan.calls > 0).count();
         format!("{calls} of {}", counted(with_calls, "program"))
-    }
-
-    /// Runs each trial with those that it leads to, and returns them all in the order of `trials`.
-    async fn try_all(
-        &self,
-        harness: &Harness,
-        programs: &[(Scope<'_>, Plan)],
-        trials: Vec<(PlannedTrial, Job)>,
-        deadline: Option<Instant>,
-    ) -> Result<Vec<Tried>> {
-        (self.show)(Progress::Planned(trials.len()));
-        // Few trials are in progress at a time, so that a finding is narrowed down before the budget is spent on less
-        // promising trials.
-        let most_open = if harness.shared.timekeeper.is_some() {
-            OPEN_PER_CORE * harness.at_once()
-        } else {
-            usize::MAX
-        };
-        let run_family = async |(index, (trial, job)): (usize, (PlannedTrial, Job))| {
-            let (scope, plan) = &programs[trial.program];
-            let runner = Runner {
-                scope: *scope,
-                plan,
-                deadline,
-                is_compared: self.against.is_some(),
-            };
-            let family = runner.family(trial, job).await?;
-            (self.show)(Progress::Done);
-            anyhow::Ok((index, family))
-        };
-        // After an error the other trials still run to their end, since a cancelled case could leave objects behind.
-        let outcomes: Vec<_> = stream::iter(trials.into_iter().enumerate())
-            .map(run_family)
-            .buffer_unordered(most_open)
-            .collect()
-            .await;
-        let mut families: Vec<_> = outcomes.into_iter().try_collect()?;
-        families.sort_by_key(|(index, _)| *index);
-        Ok(families.into_iter().flat_map(|(_, tried)| tried).collect())
     }
 }
 

@@ -34,7 +34,7 @@ pub(super) struct Plan {
     pub left_out: Vec<String>,
     /// The address of each resource, with the reason if no trial is aimed at it.
     pub resources: Vec<(String, Option<Why>)>,
-    /// Why the program as a whole does not run, if only some of its resources have trials.
+    /// Why the program as a whole does not run. Some of its resources may still have trials.
     pub obstacle: Option<Why>,
     /// The resources that the program is limited to in a trial that has no part. With none, it is not limited.
     pub only: Vec<String>,

@@ -13,7 +13,7 @@ use humantime::format_duration;
 use serde_json::{Map, Value, json};
 
 use super::explorer::Explorer;
-use super::gather::{Found, PROGRAMS};
+use super::gathered::{Found, PROGRAMS};
 use super::plan::{Part, PlannedTrial};
 use super::saved_plan::Plan;
 use super::step_parts::{StepOptions, merged};

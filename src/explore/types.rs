@@ -66,8 +66,8 @@ pub(super) struct Candidate<'a> {
 pub(super) struct Choice {
     /// The chosen types that no candidate declares.
     pub without_program: BTreeSet<String>,
-    /// The indices of the chosen candidates.
-    pub programs: BTreeSet<usize>,
+    /// The index of each chosen candidate, with the types that it was chosen for.
+    pub programs: BTreeMap<usize, BTreeSet<String>>,
     pub since: Option<Since>,
 }
 
@@ -147,7 +147,10 @@ impl Choice {
         if programs.is_empty() {
             self.without_program.insert(type_name.into());
         }
-        self.programs.extend(programs);
+        for index in programs {
+            let types = self.programs.entry(index).or_default();
+            types.insert(type_name.into());
+        }
     }
 }
 
@@ -257,6 +260,11 @@ pub(super) fn resource_types(text: &str) -> impl Iterator<Item = &str> {
     labels_of(text, "resource ")
 }
 
+/// How many blocks of resources and data sources a program has.
+pub(super) fn block_count(text: &str) -> usize {
+    resource_types(text).count() + labels_of(text, "data ").count()
+}
+
 /// How many types of resources and data sources a program has.
 fn type_count(text: &str) -> usize {
     resource_types(text).unique().count() + labels_of(text, "data ").unique().count()
@@ -317,7 +325,7 @@ mod tests {
         );
         choice
             .programs
-            .iter()
+            .keys()
             .map(|index| PROGRAMS[*index].0)
             .collect()
     }
@@ -332,6 +340,12 @@ mod tests {
     #[test]
     fn a_type_gets_its_basic_program_and_those_that_add_an_argument() {
         assert_eq!(chosen("a_user", None), ["p/User_basic", "p/User_path"]);
+    }
+
+    #[test]
+    fn a_program_is_not_chosen_for_a_type_that_it_only_depends_on() {
+        let choice = choose(&candidates(&PROGRAMS), &TypeGlobs::default(), None);
+        assert_eq!(choice.programs[&0], ["a_member".into()].into());
     }
 
     #[test]

@@ -5,12 +5,13 @@ use std::path::Path;
 use stackquake_checkout::Update;
 
 use super::plan::{Part, PlannedTrial};
+use super::rank;
 use super::scenario::Scenario;
 use super::scope::Scope;
 use crate::program::{Offline, Program};
 
 /// An update that a maintainer wrote has real values, so it runs before the changes that a trial makes up.
-const RANK: u32 = 0;
+const RANK: u32 = rank::FRUITFUL;
 
 impl Scope<'_> {
     /// The trials of the program's updates, and a line for each update that can have none.

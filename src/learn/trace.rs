@@ -58,6 +58,8 @@ pub struct TracedCall {
     pub resource: Option<String>,
     /// Whether the engine was changing that resource, and not only refreshing it.
     pub is_in_change: bool,
+    /// Whether the SDK gave the call an id that its retries share.
+    pub has_invocation: bool,
 }
 
 impl TracedCall {

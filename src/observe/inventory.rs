@@ -458,8 +458,8 @@ impl Inventory {
     /// Processes the calls made since this was last called: tracks the objects that they created, queues Cloud
     /// Control's requests, and drops the cached readings if any call wrote.
     fn track_calls(&mut self) {
-        let calls = self.traffic.seen();
-        for captured in &calls[self.calls_tracked..] {
+        let calls = self.traffic.seen_after(self.calls_tracked);
+        for captured in &calls {
             if let Some(type_name) = cloud_control::type_named_by(&captured.call)
                 && captured.output().is_some()
             {
@@ -469,11 +469,13 @@ impl Inventory {
                 }
             }
             if captured.changed_cloud() {
-                self.forget_readings();
                 self.track_write(captured);
             }
         }
-        self.calls_tracked = calls.len();
+        if calls.iter().any(|captured| captured.changed_cloud()) {
+            self.forget_readings();
+        }
+        self.calls_tracked += calls.len();
     }
 
     /// Tracks the objects that, by the catalog, a write has created.

@@ -1,6 +1,7 @@
 //! A user's Terraform or Pulumi program, read once and made safe to run.
 
 mod conditions;
+mod cost;
 mod cut;
 mod dependents;
 mod download;
@@ -29,6 +30,7 @@ mod targets;
 mod terraform;
 pub mod var_file;
 
+pub use self::cost::terraform_command_cost;
 pub use self::download::Download;
 pub use self::fetcher::{Fetcher, Offline};
 pub use self::files::{Program, Programs};

@@ -30,7 +30,7 @@ impl Authority {
         let mut params = params("stackquake run", Vec::new())?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+        let issuer = CertifiedIssuer::self_signed(params, new_key()?)?;
         let folder = scratch.join("trust");
         let bundle = folder.join("ca.pem");
         std::fs::create_dir_all(&folder)
@@ -61,7 +61,7 @@ impl Authority {
 
     /// TLS settings with a new certificate for the host.
     fn server_config(&self, host: &str) -> Result<ServerConfig> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let mut params = params("stackquake proxy", vec![host.to_owned()])?;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
@@ -78,6 +78,11 @@ impl Authority {
         config.send_tls13_tickets = 0;
         Ok(config)
     }
+}
+
+/// A key on the curve that Go and this process both have in assembly. Every command makes several handshakes.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
 
 /// The parameters of a certificate that is valid from yesterday.

@@ -19,8 +19,7 @@ pub(super) struct Watch {
 impl Watch {
     /// Before `call` is forwarded, repeats the case's latest reads of the same service, and keeps their responses.
     pub async fn start(traffic: &Traffic, call: &Call) -> Self {
-        let reads =
-            traffic.latest_reads(|read| read.operation.service() == call.operation.service());
+        let reads = traffic.latest_reads(call.operation.service());
         let mut before = Vec::new();
         for read in &reads {
             before.push(traffic.send_again(read).await);

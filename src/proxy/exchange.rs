@@ -15,6 +15,7 @@ use super::grading;
 use super::step_proxy::StepProxy;
 use super::tally::Tally;
 use super::traffic::CapturedCall;
+use super::transcript::Transcribed;
 use crate::api::rest::RestOperation;
 use crate::api::{ApiError, Call, Direction, Reply, StandardError};
 use crate::backend::Caller;
@@ -108,10 +109,27 @@ impl Exchange {
             }
         }
         let request = std::mem::take(&mut self.request);
+        let copy = step_proxy
+            .transcript
+            .lock()
+            .is_some()
+            .then(|| request.clone());
         let (reply, lagged) = traffic
             .account
             .forward(request, call.as_ref(), Caller::Child)
             .await;
+        if let Some(request) = copy
+            && let Some(call) = &call
+            && let Some(transcript) = &mut *step_proxy.transcript.lock()
+        {
+            transcript.push(Transcribed {
+                id,
+                request,
+                call: call.clone(),
+                reply: reply.clone(),
+                answered: self.clock().elapsed(),
+            });
+        }
         if let Some(rule) = lagged {
             self.note_lag(rule, "IAM's write had not reached the service behind it");
         }

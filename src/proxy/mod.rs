@@ -12,12 +12,14 @@ mod playback;
 mod port;
 mod probe;
 mod race;
+mod reads;
 mod stale;
 mod step_proxy;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod traffic;
+mod transcript;
 
 pub use self::authority::Authority;
 pub use self::faults::Faults;
@@ -27,3 +29,4 @@ pub use self::port::{Port, Proxy, Routed};
 pub use self::probe::StackProbe;
 pub use self::step_proxy::StepProxy;
 pub use self::traffic::{CapturedCall, PluginRead, Traffic};
+pub use self::transcript::Transcribed;

@@ -16,6 +16,7 @@ use tokio_util::task::TaskTracker;
 use super::faults::Faults;
 use super::playback::Playback;
 use super::traffic::Traffic;
+use super::transcript::Transcribed;
 use crate::history::{Event, StepId};
 use crate::model::{Fault, Kill, Signal, Victim};
 use crate::support::SessionId;
@@ -49,6 +50,8 @@ pub struct StepProxy {
     pub(super) accepted: Mutex<Vec<Accepted>>,
     /// While this is set, it responds to every call, and the history records none.
     pub playback: Mutex<Option<Arc<Playback>>>,
+    /// `Some` while the step's calls are kept, so that another case can send them again.
+    pub transcript: Mutex<Option<Vec<Transcribed>>>,
     /// Whether the case's lag has changed a response.
     pub(super) lagged: AtomicBool,
     refused_hosts: Mutex<BTreeSet<String>>,
@@ -65,6 +68,7 @@ impl StepProxy {
             faults,
             accepted: Mutex::default(),
             playback: Mutex::default(),
+            transcript: Mutex::default(),
             lagged: AtomicBool::new(false),
             refused_hosts: Mutex::default(),
             processes: Mutex::default(),

@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use super::grading::Assumptions;
 use super::probe::StackProbe;
+use super::reads::ReadsByTopic;
 use crate::api::{Call, Direction, Operation, Reply};
 use crate::backend::{Account, Caller};
 use crate::clock::Clock;
@@ -63,6 +64,10 @@ impl CapturedCall {
         self.reply.as_ref()?.output()
     }
 
+    fn is_answered_read(&self) -> bool {
+        self.output().is_some() && self.call.operation.is_read()
+    }
+
     pub fn changed_cloud(&self) -> bool {
         self.output().is_some() && !self.call.operation.is_read()
     }
@@ -88,6 +93,8 @@ pub struct Traffic {
     /// The calls that were seen to change nothing though their methods write, each with its recorded parameters.
     observed_reads: Mutex<Vec<(String, Value)>>,
     calls: Mutex<Vec<Arc<CapturedCall>>>,
+    /// The reads among `calls` that succeeded.
+    reads: Mutex<ReadsByTopic>,
     next_id: AtomicU64,
     /// `Some` once writes are followed by probes. Each probe has the id of its write.
     probes: Mutex<Option<Vec<CapturedCall>>>,
@@ -108,6 +115,7 @@ impl Traffic {
             stack_probe: None,
             observed_reads: Mutex::default(),
             calls: Mutex::default(),
+            reads: Mutex::default(),
             next_id: AtomicU64::new(1),
             probes: Mutex::default(),
             arguments: Mutex::default(),
@@ -129,6 +137,11 @@ impl Traffic {
     /// The calls so far, in the order in which the cloud responded.
     pub fn seen(&self) -> Vec<Arc<CapturedCall>> {
         self.calls.lock().clone()
+    }
+
+    /// The calls that `seen` gives, but for the first `count`.
+    pub fn seen_after(&self, count: usize) -> Vec<Arc<CapturedCall>> {
+        self.calls.lock()[count..].to_vec()
     }
 
     /// How many calls have begun.
@@ -199,37 +212,32 @@ impl Traffic {
     }
 
     /// If probing is on, repeats the earlier reads that a write may have affected, and stores their replies under the
-    /// write's `id`. Those are the reads of the same service that share a string with the write, or have no string
-    /// parameter.
+    /// write's `id`.
     pub(super) async fn probe(&self, id: u64, step: StepId, write: &Call) {
         if self.probes.lock().is_none() {
             return;
         }
-        let named = leaves(&write.params);
-        let may_change = |read: &Call| {
-            let asked = leaves(&read.params);
-            read.operation.service() == write.operation.service()
-                && (asked.is_empty() || asked.iter().any(|text| named.contains(text)))
-        };
-        for read in self.latest_reads(may_change) {
+        for read in self.reads_affected_by(write) {
             let reply = self.send_again(&read).await;
             let probe = CapturedCall::new(id, step, read, reply, self.clock().now());
             self.probes.lock().get_or_insert_default().push(probe);
         }
     }
 
-    /// The distinct reads that have succeeded and are `wanted`, the latest first. At most `MOST_PROBES` are returned.
-    pub(super) fn latest_reads(&self, wanted: impl Fn(&Call) -> bool) -> Vec<Call> {
-        let seen = self.seen();
-        let answered = seen
-            .iter()
-            .rev()
-            .filter(|captured| captured.output().is_some());
-        let reads = answered
-            .map(|captured| &captured.call)
-            .filter(|call| call.operation.is_read() && wanted(call));
-        let distinct = reads.unique_by(|read| (read.operation.call(), read.params.to_string()));
-        distinct.take(MOST_PROBES).cloned().collect()
+    fn reads_affected_by(&self, write: &Call) -> Vec<Call> {
+        let calls = self.calls.lock();
+        let reads = self.reads.lock();
+        let positions = reads.affected_by(write);
+        first_distinct(positions.map(|position| &calls[position].call))
+    }
+
+    /// The distinct reads of a service that have succeeded, the latest first. At most `MOST_PROBES` are returned.
+    pub(super) fn latest_reads(&self, service: &str) -> Vec<Call> {
+        let calls = self.calls.lock();
+        let reads = calls.iter().rev().filter(|captured| {
+            captured.is_answered_read() && captured.call.operation.service() == service
+        });
+        first_distinct(reads.map(|captured| &captured.call))
     }
 
     /// Repeats a call as the harness, so that the history does not record it. Returns `None` if the call cannot be
@@ -259,7 +267,11 @@ impl Traffic {
     }
 
     pub(super) fn remember(&self, call: CapturedCall) {
-        self.calls.lock().push(Arc::new(call));
+        let mut calls = self.calls.lock();
+        if call.is_answered_read() {
+            self.reads.lock().add(calls.len(), &call.call);
+        }
+        calls.push(Arc::new(call));
     }
 
     /// Starts the history's record of a call, with a new id, redacted parameters, and whether the call writes. `call`
@@ -340,4 +352,10 @@ impl Traffic {
             value
         }
     }
+}
+
+/// The first `MOST_PROBES` reads that differ in their operation or their parameters.
+fn first_distinct<'a>(reads: impl Iterator<Item = &'a Call>) -> Vec<Call> {
+    let distinct = reads.unique_by(|read| (read.operation.call(), read.params.to_string()));
+    distinct.take(MOST_PROBES).cloned().collect()
 }

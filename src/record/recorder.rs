@@ -152,6 +152,12 @@ fn seconds(time: Duration) -> Seconds {
 }
 
 impl Record {
+    /// Keeps this history in place of the whole one, and no log.
+    pub fn replace_with(&mut self, summary: History) {
+        self.history = summary;
+        self.logs.clear();
+    }
+
     /// Writes the history to `path` in the folder, and the logs beside it.
     pub fn save(&self, folder: &OwnedFolder, path: &Path) -> Result<()> {
         folder.write(path, &self.history.to_lines()?)?;

@@ -7,11 +7,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
 use super::folder::{Layout, claim};
 use super::save::save_run;
+use crate::model::Partition;
 use crate::results::{BASELINE, CaseResult, REPROS, Results};
-use crate::support::OwnedFolder;
+use crate::support::{OwnedFolder, Problem};
 
 /// Reads saved runs as one. With `out`, each case's files are copied there, so that the merged run stands alone, and
 /// the runs on the `--against` build are merged and saved there too. Fails if `out` is one of several `folders`, or if
@@ -66,8 +68,8 @@ struct Merger<'a> {
     /// Whether each run's reproductions get a folder of their own. Each run numbers its suites from 1, so they would
     /// clash otherwise.
     numbers_repros: bool,
-    /// The shards that have been added, each as its count of shares and its own share.
-    shares: BTreeSet<(u64, u64)>,
+    /// The shards that have been added.
+    shares: BTreeSet<Partition>,
     /// The folders of the runs on the `--against` build.
     baselines: Vec<PathBuf>,
     /// The names of the cases' folders that have been copied.
@@ -78,14 +80,8 @@ impl Merger<'_> {
     /// Adds the run that is saved in `folder`. Runs are numbered from 1.
     fn add_run(&mut self, folder: &Path, number: usize) -> Result<()> {
         let run = crate::saved::run(folder)?;
-        if let Some(partition) = run.partition
-            && !self.shares.insert((partition.count, partition.share))
-        {
-            bail!(
-                "share {}/{} is given twice",
-                partition.share,
-                partition.count
-            );
+        if let Some(partition) = run.partition {
+            self.add_share(partition)?;
         }
         if let Some(mut exploration) = run.explore {
             let mut repros = PathBuf::from(REPROS);
@@ -152,13 +148,41 @@ impl Merger<'_> {
         Ok(())
     }
 
+    /// Fails if the shard has been added already, or if it divided other cases than an earlier shard did.
+    fn add_share(&mut self, partition: Partition) -> Result<()> {
+        let is_of_other_cases = |other: &Partition| {
+            (other.kind, other.count) == (partition.kind, partition.count)
+                && other.whole != partition.whole
+        };
+        if let Some(other) = self.shares.iter().find(|other| is_of_other_cases(other)) {
+            let problem = Problem::new(format!(
+                "the shards {other} and {partition} did not divide the same cases, so some may be in neither"
+            ));
+            bail!(
+                problem.hint("run every shard on the same files, with the same flags and release")
+            );
+        }
+        if !self.shares.insert(partition) {
+            bail!(
+                "share {}/{} is given twice",
+                partition.share,
+                partition.count
+            );
+        }
+        Ok(())
+    }
+
     /// Records as missing each shard of a partition that was not added, if any other shard of that partition was.
     fn note_missing_shares(&mut self) {
-        let counts: BTreeSet<_> = self.shares.iter().map(|(count, _)| *count).collect();
-        for count in counts {
-            for share in 1..=count {
-                if !self.shares.contains(&(count, share)) {
-                    self.merged.missing.push(format!("hash:{share}/{count}"));
+        let one_of_each = self
+            .shares
+            .iter()
+            .dedup_by(|left, right| (left.kind, left.count) == (right.kind, right.count));
+        for &added in one_of_each {
+            for share in 1..=added.count {
+                let sibling = Partition { share, ..added };
+                if !self.shares.contains(&sibling) {
+                    self.merged.missing.push(sibling.to_string());
                 }
             }
         }

@@ -25,6 +25,13 @@ use crate::record::Recorder;
 use crate::suite::{SETUP_STACK, StepKind};
 use crate::support::counted;
 
+#[derive(PartialEq)]
+pub(super) enum Ending {
+    Ended,
+    /// A replayed command went otherwise than its precedent, so the history is worthless and the case must run again.
+    Spoilt,
+}
+
 /// Runs the case to its end. A failure of the harness is recorded in the history, and is not returned.
 pub(super) async fn run(
     run: &Shared,
@@ -32,13 +39,19 @@ pub(super) async fn run(
     tools: &JobTools,
     servers: Vec<ServerLease>,
     recorder: &Arc<Recorder>,
-) {
+) -> Ending {
     secrecy::note_secrets_in_sources(job, run, tools, &recorder.secrets).await;
     match CaseContext::open(run, job, servers, recorder).await {
-        Ok(case) => run_and_tear_down(&case, tools, recorder).await,
+        Ok(case) => {
+            let running = run_and_tear_down(&case, tools, recorder);
+            if case.is_spoilt.run_until_cancelled(running).await.is_none() {
+                return Ending::Spoilt;
+            }
+        }
         Err(error) => record_failure(recorder, Err(error)),
     }
     recorder.record(None, Event::CaseEnded);
+    Ending::Ended
 }
 
 /// Runs the case's steps, and then destroys and sweeps what they made, unless the objects are to be kept. Errors are

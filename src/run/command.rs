@@ -13,6 +13,7 @@ use super::context::CaseContext;
 use super::import_check::Verification;
 use super::observer::Observer;
 use super::placeholders::Placeholders;
+use super::replay::Execution;
 use super::stack::Stack;
 use super::tools::{JobTools, StackTools};
 use super::{sdk, secrecy, trust};
@@ -136,14 +137,19 @@ impl Commands<'_> {
             self.case.traffic.start_probing();
         }
         let step_proxy = StepProxy::new(self.case.traffic.clone(), id, faults);
-        let executed = engine.execute(&limited, &step_proxy).await;
-        step_proxy.close().await;
+        let execution = Execution {
+            case: self.case,
+            engine: &*engine,
+            info: &info,
+            command: &limited,
+            step_proxy: &step_proxy,
+        };
         let Executed {
             mut outcome,
             refreshed,
             imported,
             log,
-        } = executed?;
+        } = execution.execute().await?;
         // A failure may be due to confinement, if the log shows that a file was refused.
         outcome.was_confined = !outcome.succeeded()
             && self.case.run.confinement.is_some()

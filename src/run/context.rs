@@ -8,8 +8,10 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
 
 use super::job::Job;
+use super::precedents::{Precedents, random_prefix};
 use super::shared::Shared;
 use super::stack::Stack;
 use crate::backend::{Bucket, CaseSettings, Lag, ServerLease, with_servers};
@@ -31,6 +33,10 @@ pub(super) struct CaseContext<'a> {
     /// The start of every name that the case gives to an object.
     pub prefix: String,
     pub folder: TempDir,
+    /// The commands that other trials have run, if this case may replay them.
+    pub precedents: Option<Arc<Precedents>>,
+    /// This is cancelled when the case has to be dropped, and run again from its start.
+    pub is_spoilt: CancellationToken,
 }
 
 impl<'a> CaseContext<'a> {
@@ -42,7 +48,11 @@ impl<'a> CaseContext<'a> {
         servers: Vec<ServerLease>,
         recorder: &Arc<Recorder>,
     ) -> Result<Self> {
-        let prefix = format!("sq-{:08x}", rand::random::<u32>());
+        let precedents = job.precedents(run);
+        let prefix = match &precedents {
+            Some(shared) => shared.prefix.clone(),
+            None => random_prefix(),
+        };
         let clock = recorder.clock.clone();
         let lag: Arc<Lag> = Lag::new(job.case.lag.clone(), clock.clone()).into();
         let settings = CaseSettings {
@@ -51,6 +61,7 @@ impl<'a> CaseContext<'a> {
             catalog: job.catalog(),
             lag: lag.clone(),
             clock,
+            seed: precedents.as_ref().map(|shared| shared.seed.clone()),
         };
         let backend = job.mode.backend.as_ref().unwrap_or(&run.backend).clone();
         let cloud = if job.case.is_only_on_servers() {
@@ -99,7 +110,15 @@ impl<'a> CaseContext<'a> {
             state_bucket,
             prefix,
             folder,
+            precedents,
+            is_spoilt: CancellationToken::new(),
         })
+    }
+
+    /// Has the case dropped and run again. This never returns.
+    pub async fn start_over<T>(&self) -> T {
+        self.is_spoilt.cancel();
+        std::future::pending().await
     }
 
     /// Calls `with` on a stack, under the lock. Fails if no step has opened that stack.

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::case::Ending;
 use super::debug_log::DebugLog;
 use super::debugger::check_debugger;
 use super::dry_run::{DryRunResult, DryRunner};
@@ -43,7 +44,7 @@ use crate::plugin::{Pool, Validator};
 use crate::program::Fetcher;
 use crate::proxy::{Authority, Proxy};
 use crate::record::Recorder;
-use crate::results::CaseResult;
+use crate::results::{CaseResult, Why};
 use crate::support::Reaper;
 use crate::toolchain::Toolchain;
 
@@ -360,9 +361,15 @@ impl Harness {
         (result, std::mem::take(&mut *trace.lock()))
     }
 
+    /// Whether an earlier run has left a history of the job under `--out`, which `recall` may be able to reuse.
+    pub fn has_history(&self, job: &Job) -> bool {
+        let out = job.out(&self.shared.options);
+        out.is_some_and(|out| out.path().join(history_file(job)).is_file())
+    }
+
     /// Reuses the result that an earlier run saved under `--out` for the same trial, builds and cloud. Returns `None`
-    /// if there is no such history, or if it is unfinished or inconclusive. `None` is also returned if the job keeps no
-    /// history, or if its tools cannot be installed.
+    /// if there is no such history, if it is unfinished, or if it is inconclusive and another run might not be. `None`
+    /// is also returned if the job keeps no history, or if its tools cannot be installed.
     pub async fn recall(&self, job: &Job) -> Option<CaseResult> {
         let file = history_file(job);
         let out = job.out(&self.shared.options)?;
@@ -380,7 +387,13 @@ impl Harness {
             return None;
         }
         let result = CaseResult::judge(&history, Some(file));
-        result.is_conclusive().then_some(result)
+        // Only the run's own sandbox is sure to be as it was, and a trial that was too slow may have had a busy machine.
+        let is_own_sandbox = matches!(self.shared.options.cloud, Cloud::Local);
+        let would_recur = |why: Why| is_own_sandbox && why.is_lasting() && why != Why::TooSlow;
+        result
+            .why_untried()
+            .is_none_or(would_recur)
+            .then_some(result)
     }
 
     /// Runs the job with no rehearsal or dry run first. Its sensitive inputs get made-up values where that is possible.
@@ -515,6 +528,10 @@ impl Harness {
             if was_cut_off {
                 return Ok(self.over_budget(job));
             }
+            // Only a case with no server replays commands, and the command that spoilt it is not replayed again.
+            if ended == Some(Some(Ending::Spoilt)) {
+                return Box::pin(self.play(job, Vec::new())).await;
+            }
         }
         Ok(Played {
             awaited_status: recorder.read(learn::awaited_status),
@@ -556,6 +573,12 @@ impl Harness {
             // values in that source are secret, so its source is dropped too.
             record.history.case.reproduction = Default::default();
             result.reproduction = Default::default();
+        }
+        if job.mode.summarises_pass
+            && let Some(summary) = result.summary_of_pass(&record.history)
+        {
+            result = CaseResult::judge(&summary, result.history);
+            record.replace_with(summary);
         }
         if let Some(out) = out {
             record.save(out, &file)?;

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
-use super::options::Options;
+use super::options::{Cloud, Options};
+use super::precedents::Precedents;
 use super::shared::Shared;
 use super::trace::Trace;
 use crate::backend::Backend;
@@ -79,6 +80,10 @@ pub struct Mode {
     pub swap: Arc<Swap>,
     /// The job is run only to find a site, and takes no step after this has fired.
     pub stack_probe: Option<Arc<StackProbe>>,
+    /// The commands that other trials of the job's program have run, to which the job adds its own.
+    pub precedents: Option<Arc<Precedents>>,
+    /// If the job passes with no finding, only a summary of its history is kept.
+    pub summarises_pass: bool,
     /// The job fills this with the failures that a made-up value might have caused.
     pub refusals: Arc<Mutex<BTreeSet<String>>>,
 }
@@ -163,6 +168,21 @@ impl Job {
         } else {
             None
         }
+    }
+
+    /// The precedents that the job may replay. It has none unless all its objects are in the run's own sandbox, and
+    /// none if the user wants to watch every command or to wait for it.
+    pub(super) fn precedents(&self, run: &Shared) -> Option<Arc<Precedents>> {
+        let options = &run.options;
+        let is_in_own_sandbox = matches!(options.cloud, Cloud::Local)
+            && self.mode.backend.is_none()
+            && self.case.targets().is_empty();
+        let runs_every_command =
+            options.isolated || self.mode.isolated || options.real_time || run.debug_log.is_some();
+        if !is_in_own_sandbox || runs_every_command {
+            return None;
+        }
+        self.mode.precedents.clone()
     }
 
     /// How to start a provider that is only asked about its schema, and so needs none of the program's files.

@@ -52,6 +52,16 @@ impl JobKey {
 impl Selection {
     /// The jobs that are selected. Fails if there are none, or if the options do not fit them.
     pub fn jobs(&self, suites: &[Arc<Suite>], options: &Options) -> Result<Vec<Job>, Problem> {
+        let (jobs, _) = self.shard(suites, options)?;
+        Ok(jobs)
+    }
+
+    /// The jobs that are selected, with the partition as it divided them.
+    pub fn shard(
+        &self,
+        suites: &[Arc<Suite>],
+        options: &Options,
+    ) -> Result<(Vec<Job>, Option<Partition>), Problem> {
         let mut jobs = Vec::new();
         for suite in suites {
             for case in &suite.cases {
@@ -80,13 +90,16 @@ impl Selection {
         for job in &jobs {
             refuse_missing(options, job)?;
         }
-        if let Some(partition) = self.partition {
-            jobs.retain(|job| partition.holds(&job.id()));
+        let mut partition = self.partition;
+        if let Some(partition) = &mut partition {
+            let costs = jobs.iter().map(|job| (job.id(), expected_cost(job)));
+            let mut is_own = partition.divide(&costs.collect_vec()).into_iter();
+            jobs.retain(|_| is_own.next() == Some(true));
         }
         if jobs.is_empty() {
             return Err(Problem::new("no case is in this share").hint("use fewer shares"));
         }
-        Ok(jobs)
+        Ok((jobs, partition))
     }
 
     /// The name of a case, or else a tag, that the user may have mistyped. Returns `None` if no name or tag is close to
@@ -189,6 +202,14 @@ impl Selection {
             id.contains(filter)
         }
     }
+}
+
+/// How long a job is expected to take, in no particular unit. It depends only on the suite, so every shard agrees on it.
+fn expected_cost(job: &Job) -> u64 {
+    /// The commands that settle a case, which are a plan and a destroy.
+    const SETTLING_COMMANDS: usize = 2;
+    let commands = job.case.engine_steps().count() + SETTLING_COMMANDS;
+    commands as u64 * job.program().command_cost()
 }
 
 /// Why a provider's test cannot run. What would be an error in a suite only skips such a test, since the user did not

@@ -4,7 +4,10 @@
 //! are learnt. `seen` has the calls with their real values, which the history has only in redacted form. A step's
 //! *work* is the spans of time in which the engine was changing each resource.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+
+use itertools::Itertools;
 
 use crate::history::{Event, History, Outcome, Phase, Seconds, StepId, StepInfo, skipped};
 use crate::learn::Failure;
@@ -23,6 +26,7 @@ struct EndedStep<'a> {
 
 /// Adds the times of all steps, and the calls of the suite's steps and of the last destroy.
 pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<CapturedCall>]) {
+    let seen: HashMap<_, _> = seen.iter().map(|call| (call.id, call)).collect();
     for step in ended_steps(history) {
         trace.longest = trace.longest.max(step.seconds);
         // `warm_seconds` is real time with the provider already running. So it leaves out the first step, and the time
@@ -37,7 +41,7 @@ pub(super) fn add_calls(trace: &mut Trace, history: &History, seen: &[Arc<Captur
         let is_last_destroy =
             step.info.phase == Phase::Settle && step.info.action == Action::Destroy;
         if step.info.phase == Phase::Suite || is_last_destroy {
-            trace.calls.extend(calls_of(&step, seen));
+            trace.calls.extend(calls_of(&step, &seen));
         }
     }
 }
@@ -92,10 +96,15 @@ fn ended_steps(history: &History) -> Vec<EndedStep<'_>> {
 
 /// The calls of a step, each with the resource that made it. A call has no resource if its owner is unknown or is a
 /// data source.
-fn calls_of(step: &EndedStep<'_>, seen: &[Arc<CapturedCall>]) -> Vec<TracedCall> {
+fn calls_of(step: &EndedStep<'_>, seen: &HashMap<u64, &Arc<CapturedCall>>) -> Vec<TracedCall> {
+    let work = step
+        .outcome
+        .work
+        .iter()
+        .into_group_map_by(|work| &work.address);
     let mut calls = Vec::new();
     for record in step.events.iter().filter_map(|event| event.as_call()) {
-        let Some(seen) = seen.iter().find(|seen| seen.id == record.id) else {
+        let Some(&seen) = seen.get(&record.id) else {
             continue;
         };
         // Skip a call that is named like a write but is not recorded as one, or trials would treat it as a write.
@@ -105,15 +114,16 @@ fn calls_of(step: &EndedStep<'_>, seen: &[Arc<CapturedCall>]) -> Vec<TracedCall>
         // One resource is at work at a time. Loosely timed events may name two, and then the earlier is right, since
         // an end is timed better than a start.
         let resource = record.owners.first().filter(|address| is_managed(address));
-        let mut work = step.outcome.work.iter();
+        let own_work = resource.and_then(|address| work.get(address));
         let is_in_change =
-            work.any(|work| Some(&work.address) == resource && work.spans(record.started));
+            own_work.is_some_and(|own| own.iter().any(|work| work.spans(record.started)));
         calls.push(TracedCall {
             seen: seen.clone(),
             action: step.info.action,
             step: step.id,
             resource: resource.cloned(),
             is_in_change,
+            has_invocation: record.invocation.is_some(),
         });
     }
     calls

@@ -4,6 +4,7 @@ mod aws;
 mod baseline;
 mod blame;
 mod browser;
+mod cheap_trials;
 mod checkout;
 mod ci;
 mod confinement;

@@ -159,7 +159,7 @@ fn a_folder_that_a_release_wrote_with_no_manifest_is_used_again() {
     // Such a release wrote neither of these files.
     for entry in walkdir::WalkDir::new(project.path("out")) {
         let path = entry.unwrap().into_path();
-        if path.ends_with("stackquake-files.jsonl") || path.ends_with("sites.json") {
+        if path.ends_with("stackquake-files.jsonl") || path.ends_with("findings.json") {
             std::fs::remove_file(path).unwrap();
         }
     }

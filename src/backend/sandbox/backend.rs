@@ -12,6 +12,7 @@ use super::cloud_control::{AsyncRequest, CloudControl};
 use super::failure::into_reply;
 use super::link::Link;
 use super::pool::{EmulatorLease, EmulatorPool};
+use super::seeded::SeededAccount;
 use super::services::Services;
 use super::stacks::{Stack, Stacks};
 use super::statuses::Statuses;
@@ -21,7 +22,7 @@ use crate::api::Operation;
 use crate::api::aws::ResourceSchemas;
 use crate::api::{Api, Call, Reply};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
-use crate::backend::interface::{AwaitedStatus, Backend, CaseSettings};
+use crate::backend::interface::{AwaitedStatus, Backend, CaseSettings, random_account_id};
 use crate::toolchain::Toolchain;
 
 pub struct Sandbox {
@@ -58,13 +59,19 @@ impl Backend for Sandbox {
     }
 
     fn isolate(self: Arc<Self>, case: CaseSettings) -> Result<Arc<Account>> {
-        let id = rand::random_range(100_000_000_000u64..1_000_000_000_000).to_string();
+        let id = match &case.seed {
+            Some(seed) => seed.account.clone(),
+            None => random_account_id(),
+        };
+        let seeded = case
+            .seed
+            .map(|seed| SeededAccount::new(seed, case.clock.clone()));
         let lease = self.emulators.lease()?;
         let link = Link::new(&id, lease.endpoint.clone(), self.api.clone(), case.clock);
         let schemas = self.schemas.get().cloned().unwrap_or_default();
         let state = Mutex::new(AccountState {
             services: Services::new(
-                link,
+                link.clone(),
                 schemas,
                 case.catalog,
                 case.lag.clone(),
@@ -72,8 +79,9 @@ impl Backend for Sandbox {
             ),
             requests: Vec::new(),
             stacks: Vec::new(),
+            seeded,
         });
-        let upstream = SandboxAccount { lease, state };
+        let upstream = SandboxAccount { lease, link, state };
         Ok(Account::new(&id, self.api.clone(), case.lag, upstream))
     }
 
@@ -106,6 +114,7 @@ impl Backend for Sandbox {
 
 struct SandboxAccount {
     lease: EmulatorLease,
+    link: Link,
     /// The state is locked for each call, since moto is not safe against concurrent calls within an account.
     state: Mutex<AccountState>,
 }
@@ -115,30 +124,57 @@ struct AccountState {
     /// The requests that Cloud Control has accepted.
     requests: Vec<AsyncRequest>,
     stacks: Vec<Stack>,
+    seeded: Option<SeededAccount>,
 }
 
-impl SandboxAccount {
-    /// Routes a call to Cloud Control, the stacks or the plain services. A repeat of an idempotent call gets the
-    /// earlier reply.
+impl Drop for SandboxAccount {
+    /// Frees the account's objects in an emulator of the harness's own, however the case has ended.
+    fn drop(&mut self) {
+        if let Some(moto) = self.lease.moto.clone()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let link = self.link.clone();
+            runtime.spawn(async move {
+                // An emulator that cannot be reached has ended, and its objects are gone with it.
+                let _ = link.free().await;
+                drop(moto);
+            });
+        }
+    }
+}
+
+impl AccountState {
+    /// Serves a request. In a seeded account, the call's occasion decides all that is made up for it.
     async fn serve(
-        &self,
+        &mut self,
         request: Request<Bytes>,
         call: Option<&Call>,
         caller: Caller,
     ) -> Forwarded {
-        let mut state = self.state.lock().await;
-        let AccountState {
-            services,
-            requests,
-            stacks,
-        } = &mut *state;
         // No API model identifies the request, so only the emulator can try to serve it.
         let Some(call) = call else {
-            return match services.link.send(request, None).await {
+            return match self.services.link.send(request, None).await {
                 Reply::Unsupported(_) => (Reply::Unsupported("no API model has it".into()), None),
                 reply => (reply, None),
             };
         };
+        let occasion = self.seeded.as_ref().map(|seeded| seeded.occasion_of(call));
+        let routing = self.route(request, call, caller);
+        match occasion {
+            Some(occasion) => occasion.govern(routing).await,
+            None => routing.await,
+        }
+    }
+
+    /// Routes a call to Cloud Control, the stacks or the plain services. A repeat of an idempotent call gets the
+    /// earlier reply.
+    async fn route(&mut self, request: Request<Bytes>, call: &Call, caller: Caller) -> Forwarded {
+        let Self {
+            services,
+            requests,
+            stacks,
+            seeded,
+        } = self;
         if let Some(reply) = services.repeats.reply_to(call) {
             return (reply, None);
         }
@@ -153,6 +189,9 @@ impl SandboxAccount {
             _ => services.send(request, call).await,
         };
         services.repeats.remember(call, &reply);
+        if let Some(seeded) = seeded {
+            seeded.note(call, &reply);
+        }
         (reply, services.lagged.take())
     }
 }
@@ -165,13 +204,18 @@ impl Upstream for SandboxAccount {
         call: Option<&Call>,
         caller: Caller,
     ) -> Forwarded {
-        let (reply, lagged) = self.serve(request, call, caller).await;
+        let (reply, lagged) = self.state.lock().await.serve(request, call, caller).await;
         // Mark the reply as audited, without adding any flaw to those already found.
         (reply.audited([]), lagged)
     }
 
     async fn holdings(&self) -> Result<Vec<String>> {
         self.state.lock().await.services.holdings().await
+    }
+
+    async fn digest_of_writes(&self) -> Option<String> {
+        let state = self.state.lock().await;
+        state.seeded.as_ref().map(SeededAccount::digest_of_writes)
     }
 
     fn is_emulated(&self) -> bool {

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 
 use super::describe_type::describe_type;
 use super::desired_state;
-use super::failure::{Failure, Handled, into_reply, not_emulated, now, refuse, text};
+use super::failure::{Failure, Handled, into_reply, not_emulated, refuse, text};
 use super::generated::identifier;
 use super::handlers::error_code;
 use super::resource_type::ResourceType;
+use super::seeded::now;
 use super::services::Services;
 use crate::api::aws::CloudControlWrites;
 use crate::api::{AsyncWrites, Call, Reply};

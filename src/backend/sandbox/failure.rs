@@ -39,10 +39,6 @@ pub(super) fn not_emulated<T>() -> Handled<T> {
     Err(Failure::Gap("it is not emulated".into()))
 }
 
-pub(super) fn now() -> String {
-    humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string()
-}
-
 /// A string parameter; empty if it is absent.
 pub(super) fn text<'a>(call: &'a Call, name: &str) -> &'a str {
     call.params[name].as_str().unwrap_or_default()

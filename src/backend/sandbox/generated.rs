@@ -1,14 +1,15 @@
 //! Fills in the properties that a service would give an object: its defaults, its identifier and its read-only values.
 
+use rand::RngExt;
 use serde_json::{Map, Value};
 
-use super::failure::now;
 use super::modelled::invent;
 use super::property_paths::{for_each_parent, remove_at, values_at};
 use super::schema_check::{portable, violations};
+use super::seeded::{now, random, uuid};
 use crate::api::aws::{PropertySchema, ResourceSchema};
 use crate::backend::json::items;
-use crate::support::{kebab, plain_text, uuid};
+use crate::support::{kebab, plain_text};
 
 /// A read-only property with one of these words in its name is there only when something has gone wrong.
 const TROUBLE: [&str; 4] = ["Fail", "Error", "Reason", "Message"];
@@ -110,7 +111,7 @@ impl Generator<'_> {
 
     fn identifier_part(&self, name: &str, property: PropertySchema<'_>, tail: &str) -> Value {
         if matches!(property.types()[..], ["integer" | "number"]) {
-            return rand::random_range(1..i32::MAX).into();
+            return random().random_range(1..i32::MAX).into();
         }
         self.text(name, property, tail).into()
     }

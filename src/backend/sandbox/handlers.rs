@@ -8,9 +8,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use rand::RngExt;
 use serde_json::{Map, Value, json};
 
 use super::failure::{Failure, Handled};
+use super::seeded::random;
 use super::services::Services;
 use crate::api::ApiError;
 use crate::backend::json::items;
@@ -39,7 +41,7 @@ impl HandledType {
     pub fn generate_names(&self, model: &mut Properties) {
         for (name, property) in &self.handlers.properties {
             if property.generated && !model.contains_key(name) {
-                let made_up = format!("generated-{:012x}", rand::random::<u64>() >> 16);
+                let made_up = format!("generated-{:012x}", random().random::<u64>() >> 16);
                 model.insert(name.clone(), made_up.into());
             }
         }

@@ -1,19 +1,26 @@
 //! One account in an emulator, with no patches.
 
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use anyhow::Result;
 use bytes::Bytes;
 use http::{Request, Response};
+use rand::RngExt;
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
+use super::seeded;
 use crate::api::aws::{Keys, sign_anew};
 use crate::api::{Api, Call, Reply};
 use crate::clock::Clock;
+use crate::support::uuid;
 
+#[derive(Clone)]
 pub(super) struct Link {
     pub api: Arc<dyn Api>,
+    /// The name under which moto files the account's objects. Two cases may have one account id, but never one space.
+    space: String,
     endpoint: Endpoint,
     keys: Keys,
     clock: Arc<Clock>,
@@ -30,6 +37,7 @@ impl Link {
         };
         Self {
             api,
+            space: uuid(),
             endpoint,
             keys,
             clock,
@@ -57,13 +65,30 @@ impl Link {
         }
     }
 
-    /// The objects in moto's memory, as `moto_server.py` lists them.
+    /// The objects in moto's memory, as `holdings.py` lists them.
     pub async fn holdings(&self) -> Result<Vec<String>> {
-        let request = Request::get("/stackquake-holdings")
-            .header("x-moto-account-id", self.account())
-            .body(Bytes::new())?;
-        let response = self.endpoint.send(request).await?;
+        let response = self.ask_server("/stackquake-holdings").await?;
         Ok(serde_json::from_slice(response.body())?)
+    }
+
+    /// Has moto forget every object of the account.
+    pub async fn free(&self) -> Result<()> {
+        self.ask_server("/stackquake-free").await?;
+        Ok(())
+    }
+
+    /// Makes a request about the account that `server.py` serves itself.
+    async fn ask_server(&self, path: &str) -> Result<Response<Bytes>> {
+        let mut request = Request::get(path).body(Bytes::new())?;
+        self.name_account(&mut request)?;
+        self.endpoint.send(request).await
+    }
+
+    fn name_account(&self, request: &mut Request<Bytes>) -> Result<()> {
+        let headers = request.headers_mut();
+        headers.insert("x-moto-account-id", self.keys.id.parse()?);
+        headers.insert("x-stackquake-space", self.space.parse()?);
+        Ok(())
     }
 
     /// Adds the headers for the account and for virtual time to a request, signs the request, and sends it.
@@ -72,14 +97,16 @@ impl Link {
         mut request: Request<Bytes>,
         call: Option<&Call>,
     ) -> Result<Response<Bytes>> {
-        request
-            .headers_mut()
-            .insert("x-moto-account-id", self.keys.id.parse()?);
+        self.name_account(&mut request)?;
+        let headers = request.headers_mut();
         // The emulator adds the skipped time to its own clock, so that objects become ready in the case's virtual time.
-        request.headers_mut().insert(
-            "x-stackquake-skipped-ms",
-            (self.clock.skipped().as_millis() as u64).into(),
-        );
+        let skipped = self.clock.skipped().as_millis() as u64;
+        headers.insert("x-stackquake-skipped-ms", skipped.into());
+        if let Some(time) = seeded::fixed_time() {
+            let seconds = time.duration_since(UNIX_EPOCH)?.as_secs();
+            headers.insert("x-stackquake-time", seconds.into());
+            headers.insert("x-stackquake-seed", seeded::random().random::<u64>().into());
+        }
         sign_anew(&mut request, call, &self.keys)?;
         self.endpoint.send(request).await
     }

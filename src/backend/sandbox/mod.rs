@@ -24,6 +24,7 @@ mod refusals;
 mod repeats;
 mod resource_type;
 mod schema_check;
+mod seeded;
 mod serve;
 mod services;
 mod stacks;

@@ -14,6 +14,14 @@ use super::endpoint::Endpoint;
 use crate::support::{Reaper, Role, Session, Usage, clean_command};
 use crate::toolchain::Python;
 
+/// The Python modules of the server, each with the name of its file. The first is the one that is run.
+const SOURCES: [(&str, &str); 4] = [
+    ("server.py", include_str!("emulator/server.py")),
+    ("cases.py", include_str!("emulator/cases.py")),
+    ("holdings.py", include_str!("emulator/holdings.py")),
+    ("mends.py", include_str!("emulator/mends.py")),
+];
+
 pub struct Moto {
     pub endpoint: Endpoint,
     session: Mutex<Session>,
@@ -28,6 +36,9 @@ impl Moto {
             .tempdir_in(reaper.scratch())?
             .keep();
         let log = home.join("log");
+        for (name, source) in SOURCES {
+            std::fs::write(home.join(name), source)?;
+        }
         let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         socket
@@ -40,7 +51,8 @@ impl Moto {
             .context("the socket has no address")?;
         let mut command = clean_command(&python.interpreter, &home);
         command
-            .args(["-I", "-c", include_str!("moto_server.py")])
+            // These flags keep the user's own Python settings and packages out.
+            .args(["-E", "-s", SOURCES[0].0])
             .env("MOTO_DISABLE_GLOBAL_CORS", "yes")
             // moto would deliver notifications to real URLs and run functions in Docker. Nothing can
             // listen on port 0, so both fail at once.

@@ -12,9 +12,9 @@ use crate::support::Reaper;
 use crate::toolchain::{Python, Toolchain};
 
 /// An emulator that reaches this much memory, or `MOST_ACCOUNTS`, gets no new case and stops when its last case ends.
-/// moto never frees an account's memory.
-const MOST_BYTES: u64 = 256 << 20;
-const MOST_ACCOUNTS: u32 = 1000;
+/// A case's objects are freed when it ends, but moto keeps every service that it has imported, and some caches.
+const MOST_BYTES: u64 = 640 << 20;
+const MOST_ACCOUNTS: u32 = 10_000;
 /// The share of a core above which an emulator counts as saturated. Python uses one core, so calls then queue.
 const SATURATED: f64 = 0.7;
 /// The time over which load is measured. It is long enough that moto's own start does not look like load.

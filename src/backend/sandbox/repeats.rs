@@ -11,11 +11,16 @@ use crate::api::aws::AwsOperation;
 use crate::api::{Call, Reply, StandardError};
 use crate::support::leaves;
 
+/// A provider makes this call several times in every command, so the emulator is asked only once.
+const IDENTITY: &str = "sts:GetCallerIdentity";
+
 #[derive(Default)]
 pub(super) struct Repeats {
     by_token: HashMap<TokenUse, (Value, Reply)>,
     /// The idempotent creates whose objects may still exist, each with its reply.
     creates: Vec<(Call, Reply)>,
+    /// The reply to `IDENTITY`, which never changes.
+    identity: Option<Reply>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -29,6 +34,9 @@ impl Repeats {
     /// The earlier reply, if the call repeats an idempotent call. Reusing a token with other parameters gets the
     /// service's mismatch error, if it has one. `None` means that the call must be served normally.
     pub fn reply_to(&self, call: &Call) -> Option<Reply> {
+        if call.operation.call() == IDENTITY {
+            return self.identity.clone();
+        }
         let Some(token) = TokenUse::of(call) else {
             let (_, reply) = self
                 .creates
@@ -51,6 +59,9 @@ impl Repeats {
     pub fn remember(&mut self, call: &Call, reply: &Reply) {
         if reply.output().is_none() {
             return;
+        }
+        if call.operation.call() == IDENTITY {
+            self.identity = Some(reply.clone());
         }
         if call.operation.is_removing() {
             // A delete may remove other objects too, so forget every stored create of its service.

@@ -7,15 +7,16 @@
 use serde_json::{Value, json};
 
 use super::desired_state;
-use super::failure::{Failure, Handled, not_emulated, now, refuse, text};
+use super::failure::{Failure, Handled, not_emulated, refuse, text};
 use super::handlers::error_code;
 use super::resource_type::ResourceType;
 use super::schema_check::convert_scalars;
+use super::seeded::{now, uuid};
 use super::services::Services;
 use super::template::{self, Scope, Unresolved};
 use crate::api::{ApiError, Call};
 use crate::backend::json::{items, members};
-use crate::support::{leaves, plain_text, uuid};
+use crate::support::{leaves, plain_text};
 
 const EMULATED_TYPES: &str = "AWS::ImageBuilder::";
 const DELETED: &str = "DELETE_COMPLETE";

@@ -53,6 +53,11 @@ impl Attachments {
         }
     }
 
+    /// Keeps a program's types in the providers' schemas from now on, since the state may have resources of them.
+    pub fn add_type_names(&mut self, config: &Config) {
+        Arc::make_mut(&mut self.type_names).extend(config.program.words.iter().cloned());
+    }
+
     /// Decides, for a new program or new builds, which providers are served warm and how each is launched.
     pub fn configure(&mut self, config: &Config, workspace: &Workspace) {
         // A provider resolves relative paths from its working directory, so it must then run in the program's folder.
@@ -61,7 +66,7 @@ impl Attachments {
         } else {
             None
         };
-        Arc::make_mut(&mut self.type_names).extend(config.program.words.iter().cloned());
+        self.add_type_names(config);
         let mut previous = std::mem::take(&mut self.warm);
         self.plain.clear();
         for (address, binary) in &config.providers {

@@ -19,7 +19,9 @@ use super::backend::Backend;
 use super::workspace::Workspace;
 use super::{arguments, output, plan, state};
 use crate::engine::child::{self, Finished};
-use crate::engine::interface::{Command, Config, Engine, Executed, Host, Recovery, TimeLimit};
+use crate::engine::interface::{
+    Checkpoint, Command, Config, Engine, Executed, Host, Recovery, TimeLimit,
+};
 use crate::history::{Change, ChangeKind, Exit};
 use crate::model::{State, Verb};
 use crate::proxy::{Faults, StepProxy};
@@ -444,6 +446,27 @@ impl Engine for Terraform {
     async fn is_locked(&self) -> Result<bool> {
         let workspace = self.workspace().await;
         Ok(self.backend.lock(&workspace).await?.is_some())
+    }
+
+    /// Only a local state has checkpoints, and only while no command has left a lock or an unsaved state beside it.
+    async fn checkpoint(&self) -> Result<Option<Checkpoint>> {
+        let workspace = self.workspace().await;
+        let is_local = self.backend.block().is_none();
+        if !is_local || workspace.unsaved_state().is_some() || self.is_locked().await? {
+            return Ok(None);
+        }
+        let bytes = self.backend.stored(&workspace).await?;
+        Ok(state::digest(&bytes).map(|digest| Checkpoint { bytes, digest }))
+    }
+
+    async fn restore(&self, checkpoint: &Checkpoint, config: &Config) -> Result<()> {
+        if let Some(attachments) = &self.attachments {
+            attachments.lock().add_type_names(config);
+        }
+        if !checkpoint.bytes.is_empty() {
+            std::fs::write(self.workspace().await.state_file(), &checkpoint.bytes)?;
+        }
+        Ok(())
     }
 
     async fn recover(

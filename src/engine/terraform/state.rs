@@ -8,6 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
 use crate::model::address::Key;
 use crate::model::{Address, Resource, State};
@@ -68,6 +69,16 @@ pub(super) fn parse(bytes: &[u8]) -> Result<State> {
         add_block(&mut state, block)?;
     }
     Ok(state)
+}
+
+/// A digest of everything in a state file but its lineage and its serial number. Returns `None` for a damaged file.
+pub(super) fn digest(bytes: &[u8]) -> Option<String> {
+    if bytes.is_empty() {
+        return Some(String::new());
+    }
+    let mut file: Map<String, Value> = serde_json::from_slice(bytes).ok()?;
+    file.retain(|name, _| name != "lineage" && name != "serial");
+    Some(hex::encode(Sha256::digest(Value::from(file).to_string())))
 }
 
 /// Adds a resource to the state for each instance of a block.
@@ -138,6 +149,28 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    fn digest_with(serial: u32, instance: Value) -> Option<String> {
+        let file = json!({
+            "serial": serial, "lineage": serial.to_string(), "resources": [{ "instances": [instance] }],
+        });
+        digest(file.to_string().as_bytes())
+    }
+
+    #[test]
+    fn copies_of_a_state_have_one_digest() {
+        assert_eq!(digest_with(1, json!({})), digest_with(2, json!({})));
+    }
+
+    #[test]
+    fn an_identity_private_data_or_a_taint_changes_the_digest() {
+        for member in ["identity", "private", "status"] {
+            assert_ne!(
+                digest_with(1, json!({})),
+                digest_with(1, json!({ member: "x" }))
+            );
+        }
+    }
 
     #[test]
     fn addresses_and_secrets_are_read() {

@@ -14,6 +14,7 @@ use super::focus::Focus;
 use crate::api::{Direction, Operation};
 use crate::explore::batch::{Read, ResponseChange, Script, Variation};
 use crate::explore::plan::PlannedTrial;
+use crate::explore::rank;
 use crate::explore::scenario::Scenario;
 use crate::history::TrialKind;
 use crate::model::{Edit, variant};
@@ -21,8 +22,8 @@ use crate::run::TracedCall;
 use crate::support::{leaves, members};
 use crate::vocabulary::{operation_name, stem, verb_and_noun};
 
-const RANK: u32 = 3;
-const SPECULATIVE_RANK: u32 = 3 * RANK;
+const RANK: u32 = rank::FAIR;
+const SPECULATIVE_RANK: u32 = rank::LEAST;
 /// The verbs of operations that add one item to a collection. An API that has such an operation keeps the items as a
 /// set, in no order that a caller chose.
 const ADDING_VERBS: [&str; 6] = ["Add", "Attach", "Associate", "Authorize", "Register", "Tag"];

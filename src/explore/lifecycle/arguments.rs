@@ -18,6 +18,7 @@ use super::sites::{MOST_SITES, Walk};
 use super::{combinations, inventions, references, states};
 use crate::explore::batch::{Script, Variation};
 use crate::explore::plan::PlannedTrial;
+use crate::explore::rank;
 use crate::history::TrialKind;
 use crate::plugin::Validator;
 
@@ -161,13 +162,15 @@ fn batch_trial(
 fn rank(group: Group, index: usize) -> u32 {
     let delay = 2 * index as u32;
     match group {
-        Group::Set | Group::Remove => 1 + delay,
-        Group::NullElement | Group::EmptyElement | Group::AddSecond | Group::RemoveFirst => {
-            2 + delay
-        }
-        Group::Empty | Group::Alter | Group::Reorder | Group::UnknownAdded => 4 + delay,
-        Group::Unknown | Group::UnknownElement => 6 + delay,
+        Group::EmptyElement | Group::Empty => rank::FRUITFUL + delay,
+        Group::Set | Group::Remove => rank::GOOD + delay,
+        Group::NullElement | Group::Reorder | Group::Unknown => rank::FAIR + delay,
+        Group::Alter
+        | Group::AddSecond
+        | Group::RemoveFirst
+        | Group::UnknownElement
+        | Group::UnknownAdded => rank::POOR + delay,
         // These trials only plan, and cost little.
-        Group::UnknownAlone => 3,
+        Group::UnknownAlone => rank::FAIR,
     }
 }

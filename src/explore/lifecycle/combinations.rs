@@ -14,10 +14,11 @@ use super::focus::Focus;
 use super::packing::{Member, is_valid};
 use crate::explore::batch::Script;
 use crate::explore::plan::PlannedTrial;
+use crate::explore::rank;
 use crate::history::TrialKind;
 use crate::plugin::Validator;
 
-const RANK: u32 = 3;
+const RANK: u32 = rank::POOR;
 /// The most trials of each of the two groups for one resource.
 const MOST_TRIALS: usize = 8;
 

@@ -11,14 +11,15 @@ use super::focus::Focus;
 use super::samples::{Holder, Shape};
 use crate::explore::convention::Convention;
 use crate::explore::plan::PlannedTrial;
+use crate::explore::rank;
 use crate::explore::scenario::Scenario;
 use crate::model::{Resource, provider_of, variant};
 use crate::plugin::Validator;
 use crate::plugin::tfplugin::{Attribute, Block};
 
-const RANK: u32 = 2;
+const RANK: u32 = rank::POOR;
 /// A move that keeps its type asks nothing new of the provider.
-const RENAME_RANK: u32 = 9;
+const RENAME_RANK: u32 = rank::LEAST;
 /// The second is used if the case runs in the first.
 const OTHER_REGIONS: [&str; 2] = ["eu-west-1", "us-west-2"];
 /// The values to offer for a write-only argument: passwords, and then JSON texts.

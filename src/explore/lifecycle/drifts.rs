@@ -13,6 +13,7 @@ use super::samples::neighbours;
 use super::{config, inventions, references};
 use crate::api::{Direction, Operation};
 use crate::explore::plan::PlannedTrial;
+use crate::explore::rank;
 use crate::explore::scenario::{OutOfBandCall, Scenario, ValueChange, ValueDrift};
 use crate::history::{Invention, TrialKind};
 use crate::model::address::state_placeholder;
@@ -21,9 +22,9 @@ use crate::run::TracedCall;
 use crate::support::members;
 use crate::vocabulary::{Verb, stem};
 
-const RANK: u32 = 5;
+const RANK: u32 = rank::POOR + 1;
 /// An argument that is sent and returned, and yet follows no member of a response, is likely never to be read back.
-const UNTIED_RANK: u32 = 1;
+const UNTIED_RANK: u32 = rank::FAIR;
 const MOST_VALUES: usize = 12;
 
 /// Plans a trial that deletes the resource's object out of band, and then destroys the program without a refresh. It is

@@ -11,11 +11,12 @@ use super::focus::{Focus, is_top_level};
 use crate::explore::batch::Script;
 use crate::explore::flatten::{self, Twin};
 use crate::explore::plan::PlannedTrial;
+use crate::explore::rank;
 use crate::history::TrialKind;
 use crate::model::Resource;
 use crate::plugin::tfplugin::Block;
 
-const RANK: u32 = 2;
+const RANK: u32 = rank::POOR;
 /// The attributes by which one resource may refer to another.
 const HANDLES: [&str; 3] = ["id", "arn", "name"];
 

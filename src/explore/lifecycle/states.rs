@@ -10,10 +10,11 @@ use serde_json::{Map, Value};
 use super::focus::Focus;
 use crate::explore::batch::{ImportBy, Script, Variation};
 use crate::explore::plan::PlannedTrial;
+use crate::explore::rank;
 use crate::explore::scenario::Scenario;
 use crate::history::TrialKind;
 
-const RANK: u32 = 2;
+const RANK: u32 = rank::FAIR;
 /// The attributes that a resource may be imported by. Each is tried if the one before is refused.
 const HANDLES: [&str; 3] = ["id", "arn", "name"];
 

@@ -102,7 +102,7 @@ fn nothing_is_written_that_needs_a_secret() {
     assert_eq!([0, 1, 2].map(written), [true, false, false]);
 }
 
-fn trial(program: &str, type_name: &str, rank: u32) -> (PlannedTrial, ()) {
+fn trial(program: &str, type_name: &str, rank: u32) -> PlannedTrial {
     let mut planned = PlannedTrial {
         name: format!("{program}/{type_name}/{rank}"),
         rank,
@@ -110,28 +110,28 @@ fn trial(program: &str, type_name: &str, rank: u32) -> (PlannedTrial, ()) {
         ..PlannedTrial::default()
     };
     planned.resource = Some(format!("{type_name}.it"));
-    (planned, ())
+    planned
 }
 
 #[test]
 fn every_type_gets_its_likeliest_trials_first_and_what_a_type_has_had_comes_last() {
-    let mut trials = [
+    let trials = [
         trial("p", "a", 0),
         trial("p", "a", 5),
         trial("q", "a", 0),
         trial("q", "b", 5),
         trial("q", "b", 0),
     ];
-    spread(&mut trials);
+    let order = spread(&trials.each_ref(), true).into_iter();
     assert_eq!(
-        trials.map(|(planned, ())| planned.name),
+        Vec::from_iter(order.map(|(index, _)| &trials[index].name)),
         ["p/a/0", "q/b/0", "p/a/5", "q/b/5", "q/a/0"]
     );
 }
 
 #[test]
 fn the_estimate_says_how_many_trials_fit_in_a_budget_that_is_too_short() {
-    let trials = vec![trial("p", "a", 0).0; 720];
+    let trials = vec![trial("p", "a", 0); 720];
     let within = |seconds| {
         estimate(
             trials.iter(),

@@ -120,7 +120,7 @@ async fn a_read_is_made_stale_only_after_a_write_of_its_own_step() {
     let trials = trials().await;
     assert_eq!(
         faults_under(&trials, "create/aws_iam_user.a/GetUser-after-CreateUser/"),
-        ["stale", "denied"]
+        ["denied", "stale"]
     );
     assert!(faults_under(&trials, "destroy/aws_iam_user.a/ListUserPolicies").is_empty());
 }

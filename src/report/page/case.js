@@ -47,7 +47,9 @@ async function caseView(id) {
     each("Refused host", one.refused_hosts),
     each("Note", one.notes),
     (sources || one.rerun) && section("What was run", sources, rerunBlock(one.rerun, reproduction)),
-    timeline(steps, one.findings),
+    steps.length === 0 && one.commands.run + one.commands.replayed > 0
+      ? el("p.quiet", "This trial passed, so its steps were not kept. To keep them, explore with ", el("code", "--full"), ".")
+      : timeline(steps, one.findings),
   );
 }
 

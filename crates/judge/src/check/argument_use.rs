@@ -2,40 +2,11 @@
 //!
 //! An argument goes by its *path*, which has the names of the blocks around it and no indexes, as in `rule.status`.
 
-use std::collections::BTreeMap;
-
-use serde::Serialize;
-
 use super::timeline::{Step, Timeline};
 use super::update::{name_of, without_indexes};
-use crate::history::{ChangeKind, Claim, Event, History};
+use crate::history::{ArgumentUse, ArgumentUses, ChangeKind, Claim, Event, History};
 use crate::model::Action;
 use crate::model::address::type_at;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-pub struct ArgumentUse {
-    /// A resource was created or updated with the argument set.
-    pub set: bool,
-    /// The argument's value in state was compared with the cloud's, or the object was found by it.
-    pub compared: bool,
-    /// An apply gave the argument of an existing resource another value, or took it away.
-    pub changed: bool,
-    /// The argument's value in the cloud was changed out of band.
-    pub drifted: bool,
-}
-
-impl ArgumentUse {
-    pub fn add(&mut self, other: Self) {
-        self.set |= other.set;
-        self.compared |= other.compared;
-        self.changed |= other.changed;
-        self.drifted |= other.drifted;
-    }
-}
-
-/// The uses by resource type, and then by path. A path may go on into a map or a JSON text, or end at a block.
-#[derive(Clone, Default)]
-pub struct ArgumentUses(pub BTreeMap<String, BTreeMap<String, ArgumentUse>>);
 
 impl ArgumentUses {
     pub fn of(history: &History) -> Self {

@@ -36,16 +36,14 @@ mod update;
 mod verdict;
 mod violation;
 
-pub use self::argument_use::{ArgumentUse, ArgumentUses};
 pub use self::finding::{Blame, Exhibit, Finding, Standing, Weight};
 pub use self::lead::Lead;
-pub use self::outline::Outline;
 pub use self::reason::Reason;
 pub use self::signature::Signature;
 use self::timeline::Timeline;
 pub use self::verdict::{Judgement, Verdict};
 use self::violation::Violation;
-use crate::history::History;
+use crate::history::{ArgumentUses, CommandCounts, History, Outline, Summary};
 use crate::model::ObjectId;
 pub use crate::model::address::type_at;
 
@@ -78,6 +76,31 @@ pub fn judge(history: &History) -> Judgement {
         groups = trial::apply_rules(&timeline, trial, groups);
     }
     verdict::decide(&timeline, groups)
+}
+
+/// Summarises a history's steps, or gives the summary that was stored in their place.
+pub fn summarise(history: &History) -> Summary {
+    if let Some(stored) = history.stored_summary() {
+        return stored.clone();
+    }
+    let timeline = Timeline::new(history);
+    let commands = timeline.steps.iter().filter(|step| step.runs_engine());
+    let outcomes = commands.filter_map(|step| step.outcome);
+    let replayed = outcomes
+        .clone()
+        .filter(|outcome| outcome.is_replayed)
+        .count();
+    Summary {
+        types: history.types(),
+        modelled: history.modelled(),
+        modelled_types: history.modelled_types(),
+        outline: Outline::of(history),
+        arguments: ArgumentUses::of(history),
+        commands: CommandCounts {
+            run: outcomes.count() - replayed,
+            replayed,
+        },
+    }
 }
 
 /// Whether the case has shown that it cannot test anything, or has been refused, so that further steps are pointless.

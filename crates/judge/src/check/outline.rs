@@ -9,20 +9,8 @@ use serde_json::Value;
 use super::timeline::{Step, Timeline};
 use super::update;
 use crate::history::wire::{self, Sighting};
-use crate::history::{ChangeKind, Difference, History, Phase};
+use crate::history::{ChangeKind, Difference, History, Outline, Phase};
 use crate::model::Action;
-
-#[derive(Clone, Default)]
-pub struct Outline {
-    /// The error of a step that may be refused, and was.
-    pub refusal: Option<String>,
-    /// The attributes for which a resource was to be replaced.
-    pub replaced_for: Vec<String>,
-    /// The writes of the updates, as `service:Operation`.
-    pub writes: Vec<String>,
-    /// The attributes that an update changed, and whose old or new value a read gave.
-    pub read_back: Vec<String>,
-}
 
 impl Outline {
     pub fn of(history: &History) -> Self {
@@ -38,8 +26,19 @@ impl Outline {
             replaced_for: replaced_attributes(&steps),
             writes: writes_of_updates(&steps),
             read_back: attributes_read_back(&timeline, &steps),
+            is_fault_absorbed: is_fault_absorbed(&steps),
         }
     }
+}
+
+fn is_fault_absorbed(steps: &[&Step<'_>]) -> bool {
+    let are_all_retried = |step: &&Step<'_>| {
+        step.faulted_calls().all(|faulted| {
+            let mut attempts = step.calls.iter();
+            attempts.any(|call| call.shares_invocation(faulted) && call.was_given_success())
+        })
+    };
+    steps.iter().any(|step| step.was_faulted()) && steps.iter().all(are_all_retried)
 }
 
 /// The attributes behind each replacement that a changed program planned.

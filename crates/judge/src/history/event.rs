@@ -8,7 +8,8 @@ use super::call::CallRecord;
 use super::case::CaseInfo;
 use super::change::Change;
 use super::observation::{ObjectReading, Snapshot};
-use super::step::{Outcome, Seconds, StepId, StepInfo};
+use super::step::{Outcome, Seconds, StepId, StepInfo, shifted};
+use super::summary::Summary;
 use crate::model::ObjectId;
 use crate::model::address::type_at;
 use crate::support::Place;
@@ -111,6 +112,8 @@ pub enum Event {
     NotAdmitted {
         reason: String,
     },
+    /// The case passed, and this is kept in place of its steps.
+    Summarised(Box<Summary>),
     /// The case ran to its end. A history without this event was cut short.
     CaseEnded,
 }
@@ -138,6 +141,14 @@ pub enum SkipReason {
 }
 
 impl History {
+    /// The summary that stands for the history's steps, if they were not kept.
+    pub fn stored_summary(&self) -> Option<&Summary> {
+        self.entries.iter().find_map(|entry| match &entry.event {
+            Event::Summarised(summary) => Some(&**summary),
+            _ => None,
+        })
+    }
+
     /// The time that a user would have waited.
     pub fn virtual_seconds(&self) -> Seconds {
         self.entries.last().map_or(0.0, |entry| entry.at)
@@ -194,7 +205,8 @@ impl History {
 
     /// The time that the case really took, which leaves out what its clock skipped.
     pub fn real_seconds(&self) -> Seconds {
-        self.virtual_seconds() - skipped(self.entries.iter().map(|entry| &entry.event))
+        let skipped = skipped(self.entries.iter().map(|entry| &entry.event));
+        shifted(self.virtual_seconds(), -skipped)
     }
 }
 

@@ -27,6 +27,7 @@ mod secrets;
 mod spellings;
 mod step;
 mod step_end;
+mod summary;
 pub mod wire;
 pub mod words;
 
@@ -52,4 +53,6 @@ pub use self::scrub::scrub;
 pub use self::secrets::{Secrets, SourceFacts};
 pub use self::step::{
     Branch, Exit, Expect, FaultInfo, Outcome, Phase, Refresh, Seconds, StepId, StepInfo, Work,
+    shifted,
 };
+pub use self::summary::{ArgumentUse, ArgumentUses, CommandCounts, Outline, Summary};

@@ -334,6 +334,11 @@ impl Scrubber<'_> {
                 self.prose(message);
             }
             Event::EditNotPlanned(change) => self.change(change),
+            Event::Summarised(summary) => {
+                if let Some(refusal) = &mut summary.outline.refusal {
+                    self.prose(refusal);
+                }
+            }
             Event::Swept { object, error } => {
                 self.object(object);
                 if let Some(error) = error {

@@ -159,6 +159,12 @@ impl Secrets {
         self.key.stand_in(secret)
     }
 
+    /// Every secret that the case has met.
+    pub fn known(&self) -> Vec<String> {
+        let knowledge = self.knowledge.lock();
+        knowledge.known.secrets().map(str::to_owned).collect()
+    }
+
     /// Removes the digests from a text's stand-ins, so that `<secret 1f2e>` becomes `<secret>`. Digests differ from
     /// case to case, so the texts of two cases can be compared only without them.
     pub fn without_stand_ins(text: &str) -> String {

@@ -15,6 +15,11 @@ pub type Seconds = f64;
 /// The position of a step in its history, from 0.
 pub type StepId = usize;
 
+/// A time moved by some seconds. The result is in whole microseconds, so that it is read from a file as it was written.
+pub fn shifted(time: Seconds, by: Seconds) -> Seconds {
+    ((time + by) * 1e6).round() / 1e6
+}
+
 /// What a step set out to do, as it is recorded when the step starts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StepInfo {
@@ -196,9 +201,24 @@ pub struct Outcome {
     /// Under Pulumi, the command as its user would type it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// The engine ran this very command in another trial. Here its calls were sent again, and got the same responses.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_replayed: bool,
 }
 
 impl Outcome {
+    /// Moves every time in the outcome on by this much.
+    pub fn delay(&mut self, by: Seconds) {
+        for work in &mut self.work {
+            work.started = shifted(work.started, by);
+            work.ended = work.ended.map(|ended| shifted(ended, by));
+        }
+        for refresh in &mut self.refreshes {
+            refresh.started = shifted(refresh.started, by);
+            refresh.ended = refresh.ended.map(|ended| shifted(ended, by));
+        }
+    }
+
     /// Whether an error or the panic matches a regular expression. A pattern that is not valid matches nothing.
     pub fn has_error(&self, pattern: &str) -> bool {
         let Ok(pattern) = Regex::new(pattern) else {

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::exploration::Exploration;
 use super::run::{CaseResult, Results};
-use crate::check::{ArgumentUse, type_at};
+use crate::check::type_at;
+use crate::history::ArgumentUse;
 
 #[derive(Serialize)]
 pub struct Coverage {

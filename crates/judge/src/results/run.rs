@@ -10,12 +10,10 @@ use super::baseline::Baseline;
 use super::exploration::{Discovery, Exploration};
 use super::gap::Why;
 use super::on_aws::OnAws;
-use crate::check::{
-    self, ArgumentUses, Blame, Finding, Judgement, Outline, Reason, Signature, Verdict, Weight,
-};
+use crate::check::{self, Blame, Finding, Judgement, Reason, Signature, Verdict, Weight};
 use crate::history::{
-    CaseInfo, Entry, Event, FindingKind, History, Reproduction, Seconds, SkipReason, ToldStep,
-    Tool, Trial,
+    ArgumentUses, CaseInfo, CommandCounts, Entry, Event, FindingKind, History, Outline,
+    Reproduction, Seconds, SkipReason, Summary, ToldStep, Tool, Trial,
 };
 use crate::model::Partition;
 
@@ -33,7 +31,7 @@ pub struct Results {
     pub left: Vec<String>,
     /// What `confirm` has seen of each finding in a real account.
     pub on_aws: Vec<OnAws>,
-    /// The shares that a merged report lacks, as `hash:M/N`.
+    /// The shares that a merged report lacks, as `--partition` takes them.
     pub missing: Vec<String>,
     /// What an exploration keeps beside its cases. `saved.rs` writes it to the file, with its counts.
     #[serde(skip)]
@@ -79,6 +77,7 @@ pub struct CaseResult {
     pub seconds: Seconds,
     /// The time that a user would have waited.
     pub virtual_seconds: Seconds,
+    pub commands: CommandCounts,
     /// The services that were served from their API models.
     pub modelled: BTreeSet<String>,
     /// The engine, then each build of each provider in the order of use.
@@ -122,6 +121,7 @@ impl CaseResult {
     /// Runs the checks on a history. `file` is where the history is saved.
     pub fn judge(history: &History, file: Option<PathBuf>) -> Self {
         let case = history.case.clone();
+        let summary = check::summarise(history);
         Self {
             binaries: binaries_used(&case),
             chosen_by: case.chosen_by,
@@ -143,18 +143,19 @@ impl CaseResult {
             judgement: check::judge(history),
             seconds: history.real_seconds(),
             virtual_seconds: history.virtual_seconds(),
-            modelled: history.modelled(),
+            commands: summary.commands,
+            modelled: summary.modelled,
             fixed: Vec::new(),
             trial_type: case
                 .trial
                 .as_ref()
                 .and_then(|trial| trial.resource.as_deref())
                 .map(check::type_at),
-            types: history.types(),
-            modelled_types: history.modelled_types(),
+            types: summary.types,
+            modelled_types: summary.modelled_types,
             steps: history.told_steps(),
-            outline: Outline::of(history),
-            arguments: ArgumentUses::of(history),
+            outline: summary.outline,
+            arguments: summary.arguments,
             flaws: history.flaw_reasons(),
             reproduction: case.reproduction,
             program: case.program,
@@ -164,6 +165,51 @@ impl CaseResult {
             flags: case.flags,
             history: file,
         }
+    }
+
+    /// A short history that is judged as the whole `history` of this case is. Returns `None` unless the case passed with
+    /// no finding and no refusal, since a reader may want to see the steps of any other.
+    pub fn summary_of_pass(&self, history: &History) -> Option<History> {
+        let judgement = &self.judgement;
+        if judgement.verdict != Verdict::Pass
+            || !judgement.findings.is_empty()
+            || self.outline.refusal.is_some()
+        {
+            return None;
+        }
+        let mut events = Vec::new();
+        for address in judgement.unchecked.iter().cloned() {
+            events.push(Event::ResourceUnchecked { address });
+        }
+        for host in judgement.refused_hosts.iter().cloned() {
+            events.push(Event::HostRefused { host });
+        }
+        for message in judgement.notes.iter().cloned() {
+            events.push(Event::Noted { message });
+        }
+        let summary = Summary {
+            types: self.types.clone(),
+            modelled: self.modelled.clone(),
+            modelled_types: self.modelled_types.clone(),
+            outline: self.outline.clone(),
+            arguments: self.arguments.clone(),
+            commands: self.commands,
+        };
+        let seconds = self.virtual_seconds - self.seconds;
+        events.extend([
+            Event::TimeSkipped { seconds },
+            Event::Summarised(summary.into()),
+            Event::CaseEnded,
+        ]);
+        let at_end = |event| Entry {
+            at: self.virtual_seconds,
+            step: None,
+            event,
+        };
+        Some(History {
+            case: history.case.clone(),
+            entries: events.into_iter().map(at_end).collect(),
+        })
     }
 
     /// The case's id, as `list` prints it.

@@ -7,6 +7,8 @@
 //! the emulator lacks has changed them, and those that the emulator has *returned* before. A `View` builds values for a
 //! response from the stored object.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
@@ -24,7 +26,7 @@ use crate::api::ApiOperation;
 use crate::api::aws::{Kind, Typed};
 use crate::backend::json::{items, members};
 use crate::model::canonical;
-use crate::support::squashed;
+use crate::support::{leaves, squashed};
 
 /// The statuses of an object that becomes ready with no further call.
 const UNDER_WAY: [&str; 10] = [
@@ -52,7 +54,7 @@ const NOT_SET_BY_WRITES: [&str; 7] = [
 
 /// Completes the description of each of the emulator's objects in a response, and notes which members it did return.
 pub(super) fn complete(store: &mut Store, request: &Request<'_>, response: &mut Value) {
-    let described = described_objects(store, request);
+    let described = described_objects(store, request, response);
     // If the read asks for just one object, the response itself describes it, even without naming it.
     let is_about_one = described.len() == 1 && !request.keys.is_empty();
     for index in described {
@@ -87,15 +89,25 @@ pub(super) fn complete(store: &mut Store, request: &Request<'_>, response: &mut 
 }
 
 /// The objects that a read's response should describe in full.
-fn described_objects(store: &Store, request: &Request<'_>) -> Vec<usize> {
+fn described_objects(store: &Store, request: &Request<'_>, response: &Value) -> Vec<usize> {
     if request.meaning.verb == Verb::ListTags {
         return Vec::from_iter(store.parent(request));
     }
+    if !request.keys.is_empty() {
+        return store.subjects(request);
+    }
     // AWS itself leaves members out of a plain listing.
-    if request.keys.is_empty() && request.operation.name().starts_with("List") {
+    if request.operation.name().starts_with("List") {
         return Vec::new();
     }
-    store.subjects(request)
+    // A read with no keys matches every object of its kind, but describes only those that its response names.
+    let texts = leaves(response).into_iter();
+    let named: BTreeSet<_> = texts
+        .flat_map(|text| store.objects.maybe_named(text))
+        .collect();
+    let mut described = store.matching_among(named, request);
+    described.retain(|&index| !store.objects[index].is_deleted);
+    described
 }
 
 /// The completing of one object's description.

@@ -5,6 +5,7 @@
 //! *address* is the set of members that its reads and deletes require. A call *names its own* object if it has a handle
 //! of its own kind, and not only of a parent. `assume` records a guess at AWS's behaviour, for the audit.
 
+use rand::RngExt;
 use serde_json::Value;
 
 use super::invent;
@@ -18,6 +19,7 @@ use crate::api::ApiOperation;
 use crate::api::aws::{Kind, Typed};
 use crate::backend::json::{items, members};
 use crate::backend::sandbox::failure::{Failure, Handled};
+use crate::backend::sandbox::seeded::random;
 use crate::support::leaves;
 use crate::vocabulary::{is_name_in_use, not_found_word};
 
@@ -142,7 +144,7 @@ impl Write<'_> {
         }
         match &object.name {
             Some(name) => name.clone(),
-            None => format!("{:016x}", rand::random::<u64>()),
+            None => format!("{:016x}", random().random::<u64>()),
         }
     }
 

@@ -12,7 +12,7 @@ use super::names::contains_any;
 use super::object::Object;
 use super::request::Request;
 use crate::api::aws::{Kind, Typed};
-use crate::backend::sandbox::failure::now;
+use crate::backend::sandbox::seeded::{now, random};
 use crate::support::{kebab, squashed};
 
 /// The statuses of an object that is ready for use, the likeliest first.
@@ -61,7 +61,7 @@ pub fn text_fitting(pattern: Option<&str>, shortest: usize, longest: usize) -> S
 }
 
 fn pick(choices: &[char]) -> Option<char> {
-    choices.choose(&mut rand::rng()).copied()
+    choices.choose(&mut random()).copied()
 }
 
 /// Generates a random text from a regular expression. A repeated character class is drawn `run` times, within the

@@ -14,6 +14,7 @@ mod listing;
 mod mend;
 mod names;
 mod object;
+mod objects;
 mod offerings;
 mod read_back;
 mod reads;

@@ -89,14 +89,14 @@ impl Object {
     ///
     /// Providers build ARNs themselves, and not as the store does, so only the last part of an ARN or a URL counts.
     pub fn answers_to(&self, value: &str) -> bool {
-        if value == self.arn || self.has_id_or_name(value) {
-            return true;
-        }
-        if !value.starts_with("arn:") && !value.starts_with("https:") {
-            return false;
-        }
-        let last_part = value.rsplit(['/', ':']).next();
-        last_part.is_some_and(|part| self.has_id_or_name(part))
+        value == self.arn
+            || self.has_id_or_name(value)
+            || last_part(value).is_some_and(|part| self.has_id_or_name(part))
+    }
+
+    pub fn handles(&self) -> impl Iterator<Item = &str> {
+        let own = [self.id.as_str(), &self.arn];
+        own.into_iter().chain(self.name.as_deref())
     }
 
     fn has_id_or_name(&self, text: &str) -> bool {
@@ -166,6 +166,14 @@ impl Object {
             || member == "latestrevision"
             || qualifiers.any(|qualifier| means(qualifier, &kind))
     }
+}
+
+/// The last part of an ARN or a URL. `None` for any other text.
+pub(super) fn last_part(text: &str) -> Option<&str> {
+    if !text.starts_with("arn:") && !text.starts_with("https:") {
+        return None;
+    }
+    text.rsplit(['/', ':']).next()
 }
 
 /// One change to a list, which a request writes as `{ "Action": "INSERT", "Predicate": ... }`.

@@ -23,7 +23,7 @@ use super::view::View;
 use crate::api::ApiOperation;
 use crate::api::aws::{Kind, Typed};
 use crate::backend::sandbox::failure::{Failure, Handled};
-use crate::support::uuid;
+use crate::backend::sandbox::seeded::uuid;
 
 impl Store {
     /// Serves a read from the store: with a list, or with a description of the newest matching object.

@@ -7,14 +7,15 @@
 //! and a newer object has a higher index.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::layout::Verb;
 use super::names::{means, own_handle, without_handle};
 use super::object::Object;
+use super::objects::Objects;
 use super::request::{Key, Request};
 use crate::api::Direction;
-use crate::backend::sandbox::failure::now;
+use crate::backend::sandbox::seeded::now;
 use crate::support::leaves;
 
 /// The word by which a call asks for an object's newest version.
@@ -24,7 +25,7 @@ const LATEST: &str = "$LATEST";
 #[derive(Default)]
 pub struct Store {
     pub(super) account: String,
-    pub(super) objects: Vec<Object>,
+    pub(super) objects: Objects,
     /// The name of every member that a write has held, at any depth.
     pub(super) sent: HashSet<String>,
     /// The texts of the emulator's responses to writes that made no object, such as the id of a job.
@@ -83,17 +84,51 @@ impl Store {
 
     /// The indexes of the objects of the call's service and region, the oldest first.
     fn near<'s>(&'s self, request: &'s Request<'_>) -> impl DoubleEndedIterator<Item = usize> + 's {
-        (0..self.objects.len()).filter(move |&index| {
-            let object = &self.objects[index];
-            object.service == request.service() && object.region == request.call.region
-        })
+        (0..self.objects.len()).filter(move |&index| is_near(&self.objects[index], request))
     }
 
     /// The objects of the call's own kind that its keys allow, deleted ones included.
     pub(super) fn matching(&self, request: &Request<'_>) -> Vec<usize> {
-        self.near(request)
-            .filter(|&index| self.matches(&self.objects[index], request))
-            .collect()
+        match self.maybe_matching(request) {
+            Some(candidates) => self.matching_among(candidates, request),
+            None => self.matching_among(0..self.objects.len(), request),
+        }
+    }
+
+    pub(super) fn matching_among(
+        &self,
+        candidates: impl IntoIterator<Item = usize>,
+        request: &Request<'_>,
+    ) -> Vec<usize> {
+        let is_match = |&index: &usize| {
+            let object = &self.objects[index];
+            is_near(object, request) && self.matches(object, request)
+        };
+        candidates.into_iter().filter(is_match).collect()
+    }
+
+    /// The objects that may match the call, going by the key that narrows them down most. `None` if no key rules any
+    /// object out by its value alone.
+    fn maybe_matching(&self, request: &Request<'_>) -> Option<BTreeSet<usize>> {
+        let binding_keys = request.keys.iter().filter(|key| self.must_match(key));
+        let mentioning = |key: &Key<'_>| {
+            let values = key.values.iter();
+            values
+                .flat_map(|value| self.objects.maybe_mentioning(value))
+                .collect::<BTreeSet<_>>()
+        };
+        let mut candidates = binding_keys.map(mentioning).min_by_key(BTreeSet::len)?;
+        if request.meaning.verb == Verb::Update {
+            for key in &request.keys {
+                candidates.extend(self.objects.maybe_named(key.values[0]));
+            }
+        }
+        Some(candidates)
+    }
+
+    /// Whether an object that has none of a key's values is ruled out, even if it has no member of the key's name.
+    fn must_match(&self, key: &Key<'_>) -> bool {
+        self.names_an_object(key) && !key.member.ends_with("version") && key.values != [LATEST]
     }
 
     /// Whether an object is of the call's kind, and agrees with the call's keys.
@@ -155,7 +190,7 @@ impl Store {
         }
         // No value matched. The key is still harmless if the object has no such member, and the key names no object or
         // only a version.
-        stored.is_empty() && (!self.names_an_object(key) || key.member.ends_with("version"))
+        stored.is_empty() && !self.must_match(key)
     }
 
     /// Whether a key is the handle of something other than the account itself.
@@ -169,10 +204,14 @@ impl Store {
         if first == second {
             return true;
         }
-        self.objects.iter().any(|object| {
-            (object.is_identified_by(first) && object.answers_to(second))
-                || (object.is_identified_by(second) && object.answers_to(first))
-        })
+        let identifies_what_answers = |identifier: &str, handle: &str| {
+            let mut named = self.objects.maybe_named(identifier).into_iter();
+            named.any(|index| {
+                let object = &self.objects[index];
+                object.is_identified_by(identifier) && object.answers_to(handle)
+            })
+        };
+        identifies_what_answers(first, second) || identifies_what_answers(second, first)
     }
 
     /// The objects of other kinds that the call names. One that exists comes before one that has been deleted,
@@ -190,8 +229,16 @@ impl Store {
     /// The object of another kind that one key names. Of several, one that exists is preferred, then one that the key
     /// identifies beyond doubt, and then the newest.
     fn named_by(&self, key: &Key<'_>, request: &Request<'_>) -> Option<usize> {
-        self.near(request)
-            .filter(|&index| is_named_by(&self.objects[index], key, request))
+        let values = key.values.iter();
+        let candidates: BTreeSet<_> = values
+            .flat_map(|value| self.objects.maybe_named(value))
+            .collect();
+        candidates
+            .into_iter()
+            .filter(|&index| {
+                let object = &self.objects[index];
+                is_near(object, request) && is_named_by(object, key, request)
+            })
             .max_by_key(|&index| {
                 let object = &self.objects[index];
                 (!object.is_deleted, object.is_identified_by(key.values[0]))
@@ -257,6 +304,11 @@ impl Store {
             .iter()
             .any(|&index| self.objects[index].emulated.is_none())
     }
+}
+
+/// Whether an object is of the call's service and region.
+fn is_near(object: &Object, request: &Request<'_>) -> bool {
+    object.service == request.service() && object.region == request.call.region
 }
 
 fn holding_line(object: &Object) -> String {

@@ -252,7 +252,7 @@ impl<'a> View<'a> {
         }
 
         let mut children = Vec::new();
-        for object in &self.store.objects {
+        for object in self.store.objects.iter() {
             if self.is_child_called(object, &word) {
                 children.push(Self { object, ..self });
             }

@@ -22,7 +22,8 @@ use super::view::View;
 use crate::api::aws::Kind;
 use crate::api::{ApiOperation, Direction};
 use crate::backend::sandbox::failure::{Failure, Handled};
-use crate::support::{leaves, squashed, uuid};
+use crate::backend::sandbox::seeded::uuid;
+use crate::support::{leaves, squashed};
 
 /// A longer value is a body, which the store need not keep for an object that the emulator has.
 const LONGEST_FOLLOWED: usize = 64 << 10;
@@ -296,7 +297,8 @@ impl Write<'_> {
         }
         if self.emulated.is_some() {
             // The store cannot tell whose tags changed, so it stops restoring tags for the service's objects.
-            for object in &mut self.store.objects {
+            for index in 0..self.store.objects.len() {
+                let object = &mut self.store.objects[index];
                 if object.service == request.service()
                     && let Some(emulated) = &mut object.emulated
                 {

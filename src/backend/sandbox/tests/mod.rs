@@ -5,6 +5,7 @@ mod inventory;
 mod patches;
 mod requests;
 mod schema_types;
+mod spaces;
 mod stacks;
 mod supplied;
 
