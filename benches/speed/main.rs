@@ -1,9 +1,11 @@
 //! Measures what `docs/performance.md` reports. Linux only.
 //!
 //!     cargo bench                 # every part
-//!     cargo bench -- cycle        # or: sleep, clock, scale, proxy, trio, pulumi
+//!     cargo bench -- cycle        # or: sleep, clock, scale, proxy, trio, pulumi, growth, explore
 
 mod baseline;
+mod exploration;
+mod growth;
 mod latency;
 mod measure;
 
@@ -47,14 +49,16 @@ fn main() -> Result<()> {
     // Fills the tool and schema caches, and the system's cache of their files.
     bench.run(&bench.suite(1, &format!("{{ dir: {TRIO:?} }}"))?, &[])?;
     type Part = fn(&Bench<'_>) -> Result<()>;
-    let parts: [(&str, Part); 7] = [
+    let parts: [(&str, Part); 9] = [
         ("cycle", cycle),
         ("sleep", sleep),
         ("clock", clock),
         ("scale", scale),
         ("proxy", latency::report),
-        ("trio", |bench| in_turns(bench, &bench.trios(1)?, 40)),
-        ("pulumi", |bench| in_turns(bench, Path::new(PULUMI), 10)),
+        ("trio", |bench| in_turns(&bench.trios(1)?, 40)),
+        ("pulumi", |_| in_turns(Path::new(PULUMI), 10)),
+        ("growth", growth::report),
+        ("explore", exploration::report),
     ];
     for (name, part) in parts
         .into_iter()
@@ -129,30 +133,26 @@ fn scale(bench: &Bench<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Runs a suite of one case, `cases` times over. With `STACKQUAKE_BENCH_OTHER`, that binary takes turns with this one.
-/// The other binary installs its tools in a cache of its own.
-fn in_turns(bench: &Bench<'_>, suite: &Path, cases: u32) -> Result<()> {
-    let other = std::env::var_os("STACKQUAKE_BENCH_OTHER");
-    let run = |other: Option<&std::ffi::OsString>, count: u32| {
-        let mut command =
-            Command::new(other.map_or(env!("CARGO_BIN_EXE_stackquake").as_ref(), Path::new));
-        command.envs(other.map(|_| ("STACKQUAKE_CACHE", bench.0.join("cache"))));
-        measure(|| {
-            succeed(
-                command
-                    .arg("run")
-                    .arg(suite)
-                    .args(["--repeat", &count.to_string()]),
-            )
-            .map(drop)
-        })
-    };
+fn this_build() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_stackquake"))
+}
+
+/// The binary that `STACKQUAKE_BENCH_OTHER` names. It installs its tools in a cache of its own, which is kept.
+fn other_build() -> Option<Command> {
+    let mut command = Command::new(std::env::var_os("STACKQUAKE_BENCH_OTHER")?);
+    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/other-cache");
+    command.env("STACKQUAKE_CACHE", cache);
+    Some(command)
+}
+
+/// Runs a suite of one case, `cases` times over. If there is another build, it takes turns with this one.
+fn in_turns(suite: &Path, cases: u32) -> Result<()> {
     for count in [1, cases, cases, cases] {
-        for (name, binary) in [("this", None)]
-            .into_iter()
-            .chain(other.as_ref().map(|binary| ("other", Some(binary))))
-        {
-            let cost = run(binary, count)?.per(count);
+        for (name, build) in [("this", Some(this_build())), ("other", other_build())] {
+            let Some(mut build) = build else { continue };
+            build.arg("run").arg(suite);
+            build.args(["--repeat", &count.to_string()]);
+            let cost = measure(|| succeed(&mut build).map(drop))?.per(count);
             let what = if count == 1 {
                 "warming up".to_owned()
             } else {
@@ -187,19 +187,12 @@ impl Bench<'_> {
     }
 
     fn run(&self, suite: &Path, flags: &[&str]) -> Result<()> {
-        succeed(
-            Command::new(env!("CARGO_BIN_EXE_stackquake"))
-                .arg("run")
-                .arg(suite)
-                .args(flags),
-        )
-        .map(drop)
+        succeed(this_build().arg("run").arg(suite).args(flags)).map(drop)
     }
 
     /// The path of a pinned tool's executable.
     fn tool(&self, name: &str) -> Result<PathBuf> {
-        let line =
-            succeed(Command::new(env!("CARGO_BIN_EXE_stackquake")).args(["tools", "fetch", name]))?;
+        let line = succeed(this_build().args(["tools", "fetch", name]))?;
         Ok(line
             .trim()
             .split_once("  ")

@@ -71,21 +71,26 @@ fn cpu_so_far() -> Result<f64> {
         Ok(WaitStatus::StillAlive) | Err(_)
     ) {}
     let ended = getrusage(UsageWho::RUSAGE_CHILDREN)?;
-    let ticks = |pid: &u32| {
-        let stat = read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-        let fields = stat
-            .rsplit(')')
-            .next()
-            .unwrap_or_default()
-            .split_whitespace();
-        fields
-            .skip(11)
-            .take(4)
-            .filter_map(|ticks| ticks.parse::<f64>().ok())
-            .sum::<f64>()
-    };
-    let running: f64 = descendants(std::process::id()).iter().map(ticks).sum();
-    Ok((ended.user_time() + ended.system_time()).num_microseconds() as f64 / 1e6 + running / 100.0)
+    let running: f64 = descendants(std::process::id())
+        .into_iter()
+        .flat_map(cpu_times)
+        .sum();
+    Ok((ended.user_time() + ended.system_time()).num_microseconds() as f64 / 1e6 + running)
+}
+
+/// The CPU time of a process without its children, in seconds.
+pub fn own_cpu(pid: u32) -> f64 {
+    cpu_times(pid).into_iter().take(2).sum()
+}
+
+/// A process's user and system time, and then those of the children that it has waited for, in seconds.
+fn cpu_times(pid: u32) -> Vec<f64> {
+    let stat = read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let after_name = stat.rsplit(')').next().unwrap_or_default();
+    let fields = after_name.split_whitespace().skip(11).take(4);
+    fields
+        .filter_map(|ticks| Some(ticks.parse::<f64>().ok()? / 100.0))
+        .collect()
 }
 
 fn descendants(pid: u32) -> Vec<u32> {
