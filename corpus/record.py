@@ -18,11 +18,11 @@ REPOSITORY = CORPUS.parent
 
 # The arguments of stackquake that run the cases of each source.
 SOURCES = {
-    "aws": ["explore", "corpus/programs/aws", "--provider=aws=5.46.0", "--no-confirm"],
-    "aws-6.28": ["explore", "corpus/programs/aws-6.28", "--provider=aws=6.28.0", "--no-confirm"],
-    "vault": ["explore", "corpus/programs/vault", "--no-confirm"],
-    "kubernetes": ["explore", "corpus/programs/kubernetes", "--no-confirm"],
-    "pulumi": ["explore", "corpus/programs/pulumi", "--no-confirm"],
+    "aws": ["explore", "corpus/programs/aws", "--provider=aws=5.46.0", "--no-confirm", "--full"],
+    "aws-6.28": ["explore", "corpus/programs/aws-6.28", "--provider=aws=6.28.0", "--no-confirm", "--full"],
+    "vault": ["explore", "corpus/programs/vault", "--no-confirm", "--full"],
+    "kubernetes": ["explore", "corpus/programs/kubernetes", "--no-confirm", "--full"],
+    "pulumi": ["explore", "corpus/programs/pulumi", "--no-confirm", "--full"],
     "suites": ["run", "suites/conformance", "suites/regressions/live.yaml", "suites/pulumi"],
 }
 

@@ -1,0 +1,4 @@
+resource "aws_iot_billing_group" "it" {
+  name = var.prefix
+  tags = { team = "sensors" }
+}
