@@ -19,20 +19,13 @@ pub(super) enum Likeness {
     Killed { provider: String },
 }
 
-/// Where a write stands among those that its resource makes in one command.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Position {
-    FirstOfCreate,
-    /// After a kill here, state has an object that is half made or gone, and the provider's own code must cope with that.
-    Other,
-}
-
 impl Likeness {
     /// What the trial of a fault has in common with others. `retrying_service` is the call's service if its SDK marks
-    /// its retries as such. Returns `None` for a trial that must always run.
+    /// its retries as such. Returns `None` for a trial that must always run. A kill is implied only at the first write of
+    /// a create, since after any other the provider's own code must cope with an object that is half made or gone.
     pub fn of(
         fault: &TrialFault,
-        position: Position,
+        is_first_of_create: bool,
         provider: &str,
         retrying_service: Option<&str>,
     ) -> Option<Self> {
@@ -41,7 +34,7 @@ impl Likeness {
                 fault: fault.to_string(),
                 service: retrying_service?.into(),
             }),
-            TrialFault::Killed if position == Position::FirstOfCreate => Some(Self::Killed {
+            TrialFault::Killed if is_first_of_create => Some(Self::Killed {
                 provider: provider.into(),
             }),
             _ => None,

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::fault::{Phase, TrialFault, faults_for};
-use super::likeness::{Likeness, Position};
+use super::likeness::Likeness;
 use super::plan::PlannedTrial;
 use super::rank;
 use super::scenario::{Aim, Drift, Injection, OutOfBandCall, Scenario};
@@ -120,7 +120,7 @@ impl<'a> Planner<'a> {
             if faults.is_empty() || !planned_sites.insert(site.clone()) {
                 continue;
             }
-            let position = self.position_of(call, site.phase);
+            let is_first_of_create = site.phase == Phase::Create && self.is_first_write(call);
             let service = call.seen.call.operation.service();
             let retrying_service = call.has_invocation.then_some(service);
             let type_name = type_at(resource);
@@ -128,7 +128,7 @@ impl<'a> Planner<'a> {
                 self.planned.push(PlannedTrial {
                     likeness: Likeness::of(
                         &fault,
-                        position,
+                        is_first_of_create,
                         provider_of(&type_name),
                         retrying_service,
                     ),
@@ -138,17 +138,14 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Where a call stands among the writes that its resource makes in the same command.
-    fn position_of(&self, call: &TracedCall, phase: Phase) -> Position {
+    /// Whether a call is the first write that its resource makes in the command.
+    fn is_first_write(&self, call: &TracedCall) -> bool {
         let mut siblings = self
             .writes()
             .filter(|write| write.step == call.step && write.resource == call.resource);
-        let is_it = |write: &TracedCall| write.seen.id == call.seen.id;
-        if phase == Phase::Create && siblings.next().is_some_and(is_it) {
-            Position::FirstOfCreate
-        } else {
-            Position::Other
-        }
+        siblings
+            .next()
+            .is_some_and(|first| first.seen.id == call.seen.id)
     }
 
     /// Returns the site of the call at `index`, which `resource` made, and the aim by which a fault rule hits that call

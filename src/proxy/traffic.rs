@@ -64,7 +64,7 @@ impl CapturedCall {
         self.reply.as_ref()?.output()
     }
 
-    fn is_answered_read(&self) -> bool {
+    pub fn is_answered_read(&self) -> bool {
         self.output().is_some() && self.call.operation.is_read()
     }
 

@@ -43,7 +43,7 @@ impl<'a> Focus<'a> {
     /// The resource's first successful read of each operation during a refresh.
     pub(super) fn reads(&self) -> Vec<&'a TracedCall> {
         let mut reads = self.calls(Action::Refresh);
-        reads.retain(|call| call.seen.call.operation.is_read() && call.seen.output().is_some());
+        reads.retain(|call| call.seen.is_answered_read());
         reads.into_iter().unique_by(|call| call.name()).collect()
     }
 

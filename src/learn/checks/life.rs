@@ -66,10 +66,7 @@ impl<'a> Life<'a> {
         let undone = self.undoing.first().map_or(u64::MAX, |call| call.seen.id);
         self.trace.calls.iter().rev().filter(move |call| {
             let seen = &call.seen;
-            seen.call.operation.is_read()
-                && seen.output().is_some()
-                && (made..undone).contains(&seen.id)
-                && self.may_have_made(call)
+            seen.is_answered_read() && (made..undone).contains(&seen.id) && self.may_have_made(call)
         })
     }
 
