@@ -29,9 +29,9 @@ pub fn open(models: &Path) -> Result<Arc<dyn Api>, CodecError> {
 
 /// An API that also knows the names of these targets' calls, with no server running.
 pub fn naming(api: Arc<dyn Api>, targets: &[Arc<Target>]) -> Arc<dyn Api> {
-    let targets = targets
+    let servers = targets
         .iter()
-        .map(|target| RestApi::new(target, Arc::default(), "", ""))
+        .map(|target| RestApi::new(&target.server, Arc::default(), "", ""))
         .collect();
-    rest::with_targets(api, targets)
+    rest::with_targets(api, servers)
 }

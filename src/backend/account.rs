@@ -36,6 +36,12 @@ pub trait Upstream: Send + Sync {
         self.is_emulated()
     }
 
+    /// Whether the cloud may be at work on something, in real time, with no sign of that. A provider that sleeps may then
+    /// be waiting for it.
+    fn may_work_unseen(&self) -> bool {
+        false
+    }
+
     /// Whether the harness may clean up this object. `_call` is the name of the call that would delete it.
     fn may_delete(&self, _object: &ObjectId, _call: &str) -> bool {
         true

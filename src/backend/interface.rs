@@ -8,6 +8,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::account::Account;
+use super::custody::Custody;
 use super::lag::Lag;
 use serde_json::Value;
 
@@ -107,18 +108,8 @@ pub trait Backend: Send + Sync {
         None
     }
 
-    /// The sweep that must end the run, for a cloud whose objects outlive it.
-    fn sweeper(&self) -> Option<&dyn Sweeper> {
+    /// The run's writes, which must be swept at its end, for a cloud whose objects outlive the run.
+    fn custody(&self) -> Option<Arc<Custody>> {
         None
     }
-}
-
-#[async_trait]
-pub trait Sweeper: Sync {
-    /// Lets no more writes through, deletes what the run made, and names what is left.
-    async fn sweep(&self) -> Result<Vec<String>>;
-    /// Names what may be left, with no call to the cloud.
-    fn unswept(&self) -> Vec<String>;
-    /// The command that sweeps the run later.
-    fn command(&self) -> String;
 }

@@ -115,11 +115,11 @@ pub(super) struct TrustArgs {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "With --cloud aws")]
+#[command(next_help_heading = "With --cloud aws, or a server that is already running")]
 pub(super) struct AwsArgs {
     #[command(flatten)]
     accounts: AccountArgs,
-    /// A name, id, ARN, call or CloudFormation type to let through although the run did not make it; globs are allowed
+    /// A name, id, ARN, path, call or CloudFormation type to let through although the run did not make it; globs are allowed
     #[arg(long, value_name = "NAME")]
     allow_object: Vec<String>,
     /// Refuse to create more objects than this
@@ -135,9 +135,23 @@ pub(super) struct AccountArgs {
     /// An account that may be written to
     #[arg(long, value_name = "ID", value_delimiter = ',', env = "STACKQUAKE_ALLOW_ACCOUNT", value_parser = account)]
     pub allow_account: Vec<String>,
+    #[command(flatten)]
+    hosts: HostArgs,
     /// How long a sweep goes on trying to delete an object
     #[arg(long, value_name = "TIME", default_value = "20m", value_parser = humantime::parse_duration)]
     pub patience: Duration,
+}
+
+#[derive(Parser)]
+pub(super) struct HostArgs {
+    /// A server outside loopback that may be written to
+    #[arg(
+        long,
+        value_name = "HOST",
+        value_delimiter = ',',
+        env = "STACKQUAKE_ALLOW_HOST"
+    )]
+    allow_host: Vec<String>,
 }
 
 #[derive(Args)]
@@ -157,6 +171,25 @@ pub(super) struct OutputArgs {
     /// Write this run's findings into the --baseline file
     #[arg(long, requires = "baseline")]
     pub accept: bool,
+}
+
+impl HostArgs {
+    pub fn permissions(&self) -> Permissions {
+        Permissions {
+            hosts: self.allow_host.clone(),
+            ..Permissions::default()
+        }
+    }
+}
+
+impl AccountArgs {
+    pub fn permissions(&self) -> Permissions {
+        Permissions {
+            accounts: self.allow_account.clone(),
+            patience: self.patience,
+            ..self.hosts.permissions()
+        }
+    }
 }
 
 impl SelectArgs {
@@ -217,13 +250,7 @@ impl CommonArgs {
         )?;
         let cloud = match self.cloud.as_str() {
             "local" => Cloud::Local,
-            "aws" => Cloud::Aws(Permissions {
-                accounts: self.aws.accounts.allow_account.clone(),
-                objects: self.aws.allow_object.clone(),
-                max_objects: self.aws.max_objects,
-                tag: self.aws.run_tag.clone(),
-                patience: self.aws.accounts.patience,
-            }),
+            "aws" => Cloud::Aws,
             url => Cloud::Url(url.to_owned()),
         };
         let mut vars = var_files(&self.var_file)?;
@@ -236,6 +263,12 @@ impl CommonArgs {
             providers: self.provider.iter().cloned().collect(),
             engines: self.select.engine.clone(),
             cloud,
+            permissions: Permissions {
+                objects: self.aws.allow_object.clone(),
+                max_objects: self.aws.max_objects,
+                tag: self.aws.run_tag.clone(),
+                ..self.aws.accounts.permissions()
+            },
             no_learning: self.no_learning,
             keep_on_failure: self.keep_on_failure,
             trusts_program: self.trust.trust_program,

@@ -6,15 +6,16 @@ use clap_complete::Shell;
 use super::args::{ListArgs, PathArgs};
 use super::bisect::BisectArgs;
 use super::confirm::ConfirmArgs;
-use super::draft::{FromLogArgs, InitArgs};
+use super::draft::FromLogArgs;
 use super::explore::ExploreArgs;
+use super::init::InitArgs;
 use super::report::ReportArgs;
 use super::run::RunArgs;
 use super::sweep::SweepArgs;
 use super::tools::ToolsArgs;
 
 const EXIT_CODES: &str = "Exit codes: 0 every case passed or is known; 1 a case failed; 2 bad input, or nothing \
-    selected; 3 inconclusive, too little was tried, or the harness failed; 4 objects were left in a real account.";
+    selected; 3 inconclusive, too little was tried, or the harness failed; 4 objects were left in a real account or on a server.";
 
 /// The end of a command's help: each line as an example of a command line.
 fn examples(lines: &[&str]) -> String {
@@ -67,8 +68,8 @@ pub(super) enum Command {
     /// Draft a suite from a user's log and program
     #[command(after_help = examples(&["from-log debug.log ./program --out report.yaml", "from-log - ./program"]))]
     FromLog(FromLogArgs),
-    /// Write a first suite around a program
-    #[command(after_help = examples(&["init", "init ./program --out suites/program.yaml"]))]
+    /// Write a first suite around a program, with a target for its provider's server
+    #[command(after_help = examples(&["init", "init ./program --out suites/program.yaml", "init --url http://127.0.0.1:8500"]))]
     Init(InitArgs),
     /// Check suites without running them
     #[command(after_help = examples(&["validate suites"]))]
@@ -81,10 +82,11 @@ pub(super) enum Command {
     /// Judge and draw saved runs again, and merge them
     #[command(after_help = with_exit_codes(&["report results --markdown summary.md", "report shard-1 shard-2 --out merged"]))]
     Report(ReportArgs),
-    /// Find what runs have left in an AWS account, and delete it
+    /// Find what runs have left in an AWS account or on a running server, and delete it
     #[command(after_help = examples(&[
         "sweep --allow-account 111122223333",
         "sweep --allow-account 111122223333 --tag nightly-42 --yes",
+        "sweep --allow-host consul.test.example --yes",
     ]))]
     Sweep(SweepArgs),
     /// Serve one account of the local sandbox on loopback, until standard input closes

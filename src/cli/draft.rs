@@ -1,38 +1,19 @@
-//! `init` and `from-log`.
+//! `from-log`, and what it shares with `init`.
 
 use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::Args;
-use serde_json::{Map, Value};
 
 use super::output::say;
-use super::session::Interrupts;
-use super::values::var_files;
-use crate::draft::{LogSummary, Marks, Origin, replay, starter, sure_write, variables};
-use crate::model::schema::SCHEMA;
+use crate::draft::{LogSummary, Marks, Origin, replay};
 use crate::plugin::Schemas;
 use crate::program::Subject;
-use crate::run::{Harness, Installation, Job, Options, TracedCall};
-use crate::support::{Problem, one_line, refuse_foreign, shell_word, write_whole};
+use crate::run::Installation;
+use crate::support::{Problem, shell_word};
 use crate::target::file::BUILT_IN;
-
-const SCHEMA_FILE: &str = "stackquake.schema.json";
-
-#[derive(Args)]
-pub(super) struct InitArgs {
-    /// The folder of a Terraform program or a Pulumi project
-    #[arg(value_name = "DIR", default_value = ".")]
-    folder: PathBuf,
-    /// The suite to write. The JSON Schema for editors goes beside it
-    #[arg(long, short, value_name = "FILE", default_value = "stackquake.yaml")]
-    out: PathBuf,
-    /// Take the values of variables from a .tfvars or .tfvars.json file, or a Pulumi stack's
-    #[arg(long, value_name = "FILE")]
-    var_file: Vec<PathBuf>,
-}
 
 #[derive(Args)]
 pub(super) struct FromLogArgs {
@@ -44,65 +25,6 @@ pub(super) struct FromLogArgs {
     /// The suite to write [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
-}
-
-/// Writes a first suite around a program, and the JSON Schema beside it.
-pub(super) async fn init(
-    InitArgs {
-        folder,
-        out,
-        var_file,
-    }: InitArgs,
-) -> Result<()> {
-    let given = var_files(&var_file)?;
-    let installation = Installation::open().await?;
-    let subject = Subject::open(&folder, None, &*installation.fetcher, &BUILT_IN)?;
-    let schema_file = out.with_file_name(SCHEMA_FILE);
-    refuse_foreign(&schema_file, |text| {
-        text.parse::<Value>()
-            .is_ok_and(|old| old["title"] == SCHEMA["title"])
-    })?;
-    let path = path_from_suite(&subject, &out)?;
-    let mut write = sure_write(&subject, &*installation.models);
-    if write.is_none() && !subject.program.resource_types.is_empty() && !out.exists() {
-        write = first_write(&subject, &given, installation).await?;
-    }
-    let suite = starter(&subject, &path, SCHEMA_FILE, &given, write.as_deref());
-    create(&out, &suite, "")?;
-    write_whole(&schema_file, format!("{:#}\n", *SCHEMA).as_bytes())
-}
-
-/// Applies the program once in the local sandbox, and returns the name of its first call that changed the cloud. Only a
-/// run shows which resources a `count` or a module makes. Returns `None` if there was no such call, or if the program
-/// has a provisioner and so is not run.
-async fn first_write(
-    subject: &Subject,
-    given: &Map<String, Value>,
-    installation: Installation,
-) -> Result<Option<String>> {
-    if subject.program.has_word("provisioner") {
-        return Ok(None);
-    }
-    eprintln!("applying the program in the local sandbox, to see which calls it makes");
-    let mut vars = variables(subject, given);
-    vars.extend(given.clone());
-    let job = Job::applying(subject, vars)?;
-    let mut interrupts = Interrupts::new()?;
-    let harness = interrupts
-        .unless(Harness::start(installation, Options::default(), &[]))
-        .await?;
-    let ((result, trace), _) = interrupts
-        .around(&harness, harness.clone().trace(job))
-        .await;
-    ensure!(!harness.is_stopping(), "interrupted");
-    if !result.is_conclusive() {
-        eprintln!(
-            "note: it does not run there as it is: {}",
-            one_line(&result.judgement.reason_text())
-        );
-    }
-    let write = trace.calls.iter().find(|call| call.seen.changed_cloud());
-    Ok(write.map(TracedCall::name))
 }
 
 /// Drafts a suite for the bug that a log or an issue shows.
@@ -213,7 +135,7 @@ fn explore_advice(folder: &Path, flags: &[String]) -> String {
 }
 
 /// The path from the suite's folder to the program's. The suite's folder is made if it is not there.
-fn path_from_suite(subject: &Subject, suite: &Path) -> Result<PathBuf> {
+pub(super) fn path_from_suite(subject: &Subject, suite: &Path) -> Result<PathBuf> {
     let home = std::path::absolute(suite)?.with_file_name("");
     std::fs::create_dir_all(&home)
         .map_err(|error| Problem::new(format!("cannot write {}: {error}", suite.display())))?;
@@ -224,7 +146,7 @@ fn path_from_suite(subject: &Subject, suite: &Path) -> Result<PathBuf> {
 }
 
 /// Writes a new suite, and never overwrites a file. `first` says what the user must do before running the suite.
-fn create(path: &Path, text: &str, first: &str) -> Result<(), Problem> {
+pub(super) fn create(path: &Path, text: &str, first: &str) -> Result<(), Problem> {
     File::create_new(path)
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .map_err(|error| {

@@ -284,6 +284,9 @@ pub(super) async fn run(args: ExploreArgs) -> Result<Exit> {
             .await?;
         let private_key = installation.toolchain.private_key();
         let harness = Harness::start(installation, options.clone(), needed).await?;
+        for job in &jobs {
+            harness.check_servers(job).await?;
+        }
         anyhow::Ok(Prepared {
             harness,
             own_build,

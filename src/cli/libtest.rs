@@ -11,7 +11,10 @@ use stackquake_checkout::Checkout;
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 
-use super::args::TrustArgs;
+use super::args::{HostArgs, TrustArgs};
+use super::exit::Exit;
+use super::output::say_left;
+use super::session::swept;
 use crate::check::Verdict;
 use crate::engine::adapter;
 use crate::report::terminal;
@@ -60,7 +63,7 @@ fn run(arguments: &Arguments, paths: &[PathBuf]) -> Result<ExitCode> {
         .block_on(Installation::open())?
         .load(paths, &selection, &options)?;
     // The harness is started by the first test that runs, so that listing starts no emulator.
-    let harness = Arc::new(OnceCell::new());
+    let harness = Arc::new(OnceCell::<Arc<Harness>>::new());
     let mut trials = Vec::new();
     for job in selection.jobs(&suites, &options)? {
         let harness = harness.clone();
@@ -69,13 +72,26 @@ fn run(arguments: &Arguments, paths: &[PathBuf]) -> Result<ExitCode> {
             test(&runtime, &harness, job)
         }));
     }
-    Ok(libtest_mimic::run(arguments, trials).exit_code())
+    let mut exit = libtest_mimic::run(arguments, trials).exit_code();
+    for custody in harness
+        .get()
+        .map(|harness| harness.custodies())
+        .unwrap_or_default()
+    {
+        let left = runtime.block_on(swept(&custody));
+        say_left(&left);
+        if !left.is_empty() {
+            exit = Exit::ObjectsLeft.into();
+        }
+    }
+    Ok(exit)
 }
 
 async fn start_harness() -> Result<Arc<Harness>> {
-    // The arguments are the test runner's, so the setting can only come from the environment.
+    // The arguments are the test runner's, so the settings can only come from the environment.
     let options = Options {
         trusts_program: TrustArgs::try_parse_from(["stackquake"])?.trust_program,
+        permissions: HostArgs::try_parse_from(["stackquake"])?.permissions(),
         ..Options::default()
     };
     Harness::start(Installation::open().await?, options, &[]).await

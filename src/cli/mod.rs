@@ -10,6 +10,7 @@ mod dry_run;
 mod ending;
 mod exit;
 mod explore;
+mod init;
 mod inspect;
 mod libtest;
 mod output;
@@ -20,6 +21,7 @@ mod run;
 mod session;
 mod sweep;
 mod tools;
+mod tryout;
 mod values;
 
 use std::io::Write;
@@ -68,7 +70,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Confirm(args) => return confirm::run(*args).await,
         Command::Report(args) => return report::run(&args),
         Command::FromLog(args) => draft::from_log(args).await?,
-        Command::Init(args) => draft::init(args).await?,
+        Command::Init(args) => return init::run(args).await,
         Command::Sweep(args) => return sweep::run(args).await,
         Command::ServeSandbox => inspect::serve_sandbox().await?,
         Command::Validate(args) => inspect::validate(&args.paths).await?,

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures::StreamExt;
-use futures::future::OptionFuture;
+use futures::future::{OptionFuture, join_all};
 use futures::stream::FuturesUnordered;
 use nix::libc;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use super::output::say;
 use super::progress::bar_of_cases;
+use crate::backend::Custody;
 use crate::report::terminal;
 use crate::results::CaseResult;
 use crate::run::{Harness, Job};
@@ -64,8 +65,8 @@ impl Interrupts {
         }
     }
 
-    /// Runs `work`, and then sweeps the real account, if the run has one. Returns the work's result and the objects
-    /// that are left. A first interrupt stops the cases, and a second one abandons the sweep.
+    /// Runs `work`, and then sweeps the real account and the running servers that the run has used. Returns the work's
+    /// result and the objects that are left. A first interrupt stops the cases, and a second one abandons the sweep.
     pub async fn around<T>(
         &mut self,
         harness: &Harness,
@@ -81,31 +82,40 @@ impl Interrupts {
                 work.await
             }
         };
-        let Some(sweeper) = harness.shared.backend.sweeper() else {
+        let custodies = harness.custodies();
+        if custodies.is_empty() {
             return (done, Vec::new());
-        };
+        }
         let second_interrupt = async {
             if !is_stopped {
                 self.next().await;
             }
-            say("cleaning up the account; interrupt again to leave that for later");
+            say("cleaning up; interrupt again to leave that for later");
             self.next_deliberate().await;
         };
+        let sweeps = join_all(custodies.iter().map(|custody| swept(custody)));
         let left = tokio::select! {
-            swept = sweeper.sweep() => match swept {
-                Ok(left) => left,
-                Err(error) => {
-                    let mut left = sweeper.unswept();
-                    left.push(format!("{error:#}"));
-                    left
-                }
-            },
-            () = second_interrupt => sweeper.unswept(),
+            left = sweeps => left,
+            () = second_interrupt => custodies.iter().map(|custody| custody.unswept()).collect(),
         };
-        if !left.is_empty() {
-            say(format!("to remove what is left: {}", sweeper.command()));
+        for (custody, left) in custodies.iter().zip(&left) {
+            if !left.is_empty() {
+                say(format!("to remove what is left: {}", custody.command()));
+            }
         }
-        (done, left)
+        (done, left.concat())
+    }
+}
+
+/// Sweeps a run's writes to one account or server, and returns a line for each object that is left.
+pub(super) async fn swept(custody: &Custody) -> Vec<String> {
+    match custody.sweep().await {
+        Ok(left) => left,
+        Err(error) => {
+            let mut left = custody.unswept();
+            left.push(format!("{error:#}"));
+            left
+        }
     }
 }
 

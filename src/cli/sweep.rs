@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use itertools::Itertools;
 
@@ -11,7 +11,9 @@ use super::args::AccountArgs;
 use super::exit::Exit;
 use super::output::say;
 use super::values::run_tag;
-use crate::backend::{Aws, Journal, Sweep, state_folder};
+use crate::backend::{
+    Aws, Journal, Sweep, state_folder, sweep_of_account, sweep_of_server, sweep_of_tag,
+};
 use crate::run::Installation;
 use crate::support::counted;
 
@@ -42,14 +44,18 @@ struct Tally {
 
 /// Runs `sweep`: finds leftover objects by tag or by journal, and deletes them if `--yes` is given.
 pub(super) async fn run(args: SweepArgs) -> Result<Exit> {
-    let api = Installation::open().await?.models;
-    let aws = Aws::connect(args.accounts.allow_account.clone(), api).await?;
     let mut tally = Tally::default();
-    if let Some(tag) = &args.tag {
-        sweep_tag(&aws, tag, &args, &mut tally).await?;
+    let mut aws = None;
+    // With no account named, only the journals of servers are swept.
+    if !args.accounts.allow_account.is_empty() || args.tag.is_some() {
+        let api = Installation::open().await?.models;
+        let account = aws.insert(Aws::connect(args.accounts.allow_account.clone(), api).await?);
+        if let Some(tag) = &args.tag {
+            sweep_tag(account, tag, &args, &mut tally).await?;
+        }
     }
     for path in journals(&args)? {
-        sweep_journal(&aws, &path, &args, &mut tally).await?;
+        sweep_journal(aws.as_ref(), &path, &args, &mut tally).await?;
     }
     let advice = if args.yes || tally.left == 0 {
         ""
@@ -75,7 +81,7 @@ async fn sweep_tag(aws: &Arc<Aws>, tag: &str, args: &SweepArgs, tally: &mut Tall
     } else {
         &args.region
     };
-    let sweep = Sweep::of_tag(aws, tag, regions).await?;
+    let sweep = sweep_of_tag(aws, tag, regions).await?;
     tally.carry_out(sweep, None, args).await;
     say(format!(
         "note: this looked only in {}; a bucket or any other object in another region needs --region",
@@ -90,12 +96,12 @@ async fn sweep_tag(aws: &Arc<Aws>, tag: &str, args: &SweepArgs, tally: &mut Tall
 
 /// Sweeps what one journal lists, and removes the journal once nothing of it is left.
 async fn sweep_journal(
-    aws: &Arc<Aws>,
+    aws: Option<&Arc<Aws>>,
     path: &Path,
     args: &SweepArgs,
     tally: &mut Tally,
 ) -> Result<()> {
-    let (sweep, journal) = match inspect(aws, path).await {
+    let (sweep, journal) = match inspect(aws, path, args).await {
         Ok(Some(found)) => found,
         Ok(None) => return Ok(()),
         // One journal that cannot be read must not keep the others from being swept.
@@ -122,16 +128,29 @@ async fn sweep_journal(
 
 /// Opens a journal, and finds the objects that its run has left. Returns `None`, and prints why, if the run is still
 /// going or used another account. The returned journal stays locked until it is dropped.
-async fn inspect(aws: &Arc<Aws>, path: &Path) -> Result<Option<(Sweep, Journal)>> {
-    let reason = match Journal::open(path)? {
-        None => "its run is still going".to_owned(),
-        Some(journal) if journal.account() != aws.account => {
-            format!("it is for account {}", journal.account())
-        }
-        Some(journal) => return Ok(Some((Sweep::of_journal(aws, &journal).await, journal))),
+async fn inspect(
+    aws: Option<&Arc<Aws>>,
+    path: &Path,
+    args: &SweepArgs,
+) -> Result<Option<(Sweep, Journal)>> {
+    let pass_over = |reason: &str| say(format!("passed over {}: {reason}", path.display()));
+    let Some(journal) = Journal::open(path)? else {
+        pass_over("its run is still going");
+        return Ok(None);
     };
-    say(format!("passed over {}: {reason}", path.display()));
-    Ok(None)
+    let account = journal.account();
+    let sweep = match (journal.server(), aws) {
+        (Some(server), _) => {
+            sweep_of_server(server, &journal, &args.accounts.permissions()).await?
+        }
+        (None, Some(aws)) if account == aws.account => sweep_of_account(aws, &journal).await,
+        (None, Some(_)) => {
+            pass_over(&format!("it is for account {account}"));
+            return Ok(None);
+        }
+        (None, None) => bail!("{} needs --allow-account {account}", path.display()),
+    };
+    Ok(Some((sweep, journal)))
 }
 
 /// The journals that were named. With none and no `--tag`, these are all of the user's.

@@ -22,6 +22,7 @@ mod stand_ins;
 mod starter;
 mod summary;
 mod symptoms;
+pub mod target;
 mod template;
 mod unexplained;
 mod versions;

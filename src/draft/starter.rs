@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
+use super::target::{self, TargetDraft};
 use super::template::{case, comment, shared};
 use crate::api::Api;
 use crate::program::Subject;
@@ -33,11 +34,14 @@ pub fn starter(
     schema: &str,
     given: &Map<String, Value>,
     create: Option<&str>,
+    targets: &[TargetDraft],
 ) -> String {
     // The cases share no keys but the program and its variables.
     let program = shared(subject, &json!({ "dir": folder }), json!({}), given);
-    let mut text =
-        format!("# yaml-language-server: $schema={schema}\nformat: 1\n\n{program}\ncases:\n");
+    let targets = target::text(targets);
+    let mut text = format!(
+        "# yaml-language-server: $schema={schema}\nformat: 1\n\n{targets}{program}\ncases:\n"
+    );
     let about = "It applies, the next plan is empty, state agrees with the cloud, and destroy leaves nothing.";
     text += &case("converges", about);
     if let Some(call) = create {

@@ -23,7 +23,6 @@ use crate::clock::Clock;
 use crate::history::Exit;
 use crate::proxy::{Port, StepProxy};
 use crate::support::{Role, Session};
-use crate::target::with_certificate;
 
 /// A command that has timed out is interrupted, and has this long to save its state.
 const TIME_TO_STOP: Duration = Duration::from_secs(10);
@@ -48,12 +47,10 @@ pub(super) async fn run(
 ) -> Result<Finished> {
     let limit = if host.is_debugged { NO_LIMIT } else { limit };
     let port = Port::open(host.proxy.clone()).await?;
-    command
-        .envs(port.environment(&host.region))
-        .envs(with_certificate(
-            &host.environment,
-            host.proxy.authority.bundle(),
-        )?);
+    command.envs(port.environment(&host.region));
+    let certificate = host.proxy.authority.bundle();
+    host.environment
+        .apply_to(&mut command, certificate, port.number())?;
     if let Some(confinement) = &host.confinement {
         confinement
             .impose_on(&mut command)

@@ -18,7 +18,7 @@ use crate::plugin::Pool;
 use crate::program::Program;
 use crate::proxy::{Proxy, StepProxy};
 use crate::support::{Confinement, Reaper};
-use crate::target::Settings;
+use crate::target::{ProviderEnvironment, Settings};
 use crate::toolchain::Binary;
 
 /// Drives one stack: one state, and one program at a time. Commands may overlap, as users' do.
@@ -77,8 +77,8 @@ pub struct Host {
     /// An empty folder of the stack's own.
     pub folder: PathBuf,
     pub region: String,
-    /// The variables that point the providers of the case's targets at the proxy.
-    pub environment: Settings,
+    /// What points the providers of the case's targets at their servers.
+    pub environment: ProviderEnvironment,
     /// The bucket that holds the state. With `None`, the state is kept in the folder.
     pub bucket: Option<Arc<Bucket>>,
     pub stack: String,

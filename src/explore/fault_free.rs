@@ -5,6 +5,7 @@ use futures::future::join_all;
 use itertools::Itertools;
 use serde_json::{Map, Value};
 
+use super::part::focuses;
 use super::plan::Part;
 use super::scope::Scope;
 use super::steps::{fault_free_keys, limited_to};
@@ -120,13 +121,16 @@ impl Scope<'_> {
     }
 }
 
-/// Says why no trial can be planned from the fault-free runs: a run reached no verdict, or made no call. Of several
-/// reasons for no verdict, the most serious is returned. Returns `None` if the runs are usable.
+/// Says why no trial can be planned from the fault-free runs: a run reached no verdict, or has neither a call nor
+/// a resource that needs none. Of several reasons for no verdict, the most serious is returned. Returns `None` if the runs are usable.
 pub(super) fn why_unusable(cases: &[CaseResult], traces: &[Trace]) -> Option<Why> {
     if let Some(why) = cases.iter().filter_map(CaseResult::why_untried).min() {
         return Some(why);
     }
-    if traces.iter().any(|trace| trace.calls.is_empty()) {
+    if traces
+        .iter()
+        .any(|trace| trace.calls.is_empty() && focuses(trace).is_empty())
+    {
         return Some(Why::NoCalls);
     }
     None

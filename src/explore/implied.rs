@@ -62,13 +62,12 @@ mod tests {
     use super::*;
     use crate::check::Blame;
     use crate::explore::fault::TrialFault;
-    use crate::explore::likeness::Position;
 
     const ENGINE: EngineKind = EngineKind::Terraform;
 
     fn trial(fault: TrialFault, service: &str) -> PlannedTrial {
         PlannedTrial {
-            likeness: Likeness::of(&fault, Position::FirstOfCreate, "aws", Some(service)),
+            likeness: Likeness::of(&fault, true, "aws", Some(service)),
             ..PlannedTrial::default()
         }
     }
@@ -126,9 +125,11 @@ mod tests {
 
     #[test]
     fn a_lost_response_an_interrupt_and_a_kill_in_the_middle_of_a_resource_always_run() {
-        let likeness = |fault, position| Likeness::of(&fault, position, "aws", Some("iam"));
-        assert!(likeness(TrialFault::ResponseLost, Position::FirstOfCreate).is_none());
-        assert!(likeness(TrialFault::Interrupted, Position::FirstOfCreate).is_none());
-        assert!(likeness(TrialFault::Killed, Position::Other).is_none());
+        let likeness = |fault, is_first_of_create| {
+            Likeness::of(&fault, is_first_of_create, "aws", Some("iam"))
+        };
+        assert!(likeness(TrialFault::ResponseLost, true).is_none());
+        assert!(likeness(TrialFault::Interrupted, true).is_none());
+        assert!(likeness(TrialFault::Killed, false).is_none());
     }
 }

@@ -18,8 +18,8 @@ use crate::run::Trace;
 /// What is added to the rank of a drift of a resource's dependency, so that it runs after the resource's own drift.
 const DEPENDENCYS_DELAY: u32 = 4;
 
-/// The resources that get trials: the first instance of each block that makes a call. The resources with the fewest
-/// dependencies come first.
+/// The resources that get trials: the first instance of each block that makes a call, or whose provider has no
+/// call to make through the proxy. The resources with the fewest dependencies come first.
 pub(super) fn focuses(trace: &Trace) -> Vec<&Resource> {
     let makes_call = |resource: &Resource| {
         let mut calls = trace.calls.iter();
@@ -28,7 +28,9 @@ pub(super) fn focuses(trace: &Trace) -> Vec<&Resource> {
     let firsts = trace
         .resources
         .iter()
-        .filter(|resource| resource.managed && makes_call(resource))
+        .filter(|resource| {
+            resource.managed && (makes_call(resource) || trace.is_unproxied(resource))
+        })
         .unique_by(|resource| block_of(&resource.address));
     firsts
         .sorted_by_key(|resource| {

@@ -37,7 +37,7 @@ pub(super) struct Planned<'a> {
 
 impl Explorer<'_> {
     /// Plans each program. A program that cannot be run becomes a gap. Planning fails only if the user named just that
-    /// program, or if every program fails and the first does so for lack of a tool.
+    /// program, or if every program fails, and either the first does so for lack of a tool or all have one problem.
     pub(super) async fn plan<'a>(&'a self, harness: &'a Arc<Harness>) -> Result<Planned<'a>> {
         let mut planned = Planned::default();
         planned.report.gaps.extend(self.inapplicable(harness));
@@ -56,9 +56,13 @@ impl Explorer<'_> {
                 }
             }
         }
+        let has_one_problem =
+            errors.iter().map(ToString::to_string).all_equal() && errors.len() > 1;
         if errors.len() == self.programs.found.len()
             && let Some(first) = errors.into_iter().next()
-            && (self.programs.is_single || first.is::<ToolError>())
+            && (self.programs.is_single
+                || first.is::<ToolError>()
+                || (has_one_problem && first.is::<Problem>()))
         {
             return Err(first);
         }
@@ -356,7 +360,16 @@ fn why_refused(scope: Scope<'_>, error: &anyhow::Error) -> Why {
     }
 }
 
+/// An error in one line, with its hint if it has one.
 fn first_line(error: &anyhow::Error) -> String {
+    if let Some(Problem {
+        message,
+        hint: Some(hint),
+        ..
+    }) = error.downcast_ref()
+    {
+        return format!("{message}; {hint}");
+    }
     let text = format!("{error:#}");
     text.lines().next().unwrap_or_default().into()
 }

@@ -8,7 +8,7 @@
 use std::collections::HashSet;
 
 use itertools::Itertools;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::fault::{Phase, TrialFault, faults_for};
 use super::likeness::Likeness;
@@ -17,7 +17,7 @@ use super::rank;
 use super::scenario::{Aim, Drift, Injection, OutOfBandCall, Scenario};
 use super::values::FaultFreeRuns;
 use crate::check::type_at;
-use crate::model::{Action, provider_of};
+use crate::model::{Action, PLUGIN_APPLY, provider_of};
 use crate::run::TracedCall;
 use crate::support::leaves;
 use crate::vocabulary::operation_name;
@@ -77,6 +77,7 @@ impl<'a> Planner<'a> {
             left_out: Vec::new(),
         };
         planner.faults();
+        planner.kills_with_no_call();
         planner.drifts();
         planner.race();
         planner.planned.sort_by_key(|planned| planned.rank);
@@ -135,6 +136,51 @@ impl<'a> Planner<'a> {
                     ..self.fault_trial(&site, &aim, fault)
                 });
             }
+        }
+    }
+
+    /// Plans the kills of each resource whose provider makes no call through the proxy. They land on the engine's request
+    /// to the provider. The faults that need a call go to `left_out`.
+    fn kills_with_no_call(&mut self) {
+        let trace = self.runs.0;
+        let resources = trace.resources.iter().filter(|resource| resource.managed);
+        let resources = resources
+            .unique_by(|resource| &resource.address)
+            .collect_vec();
+        for resource in resources
+            .iter()
+            .filter(|resource| trace.is_unproxied(resource))
+        {
+            let address = &resource.address;
+            let mut alike = resources.clone();
+            alike
+                .retain(|other| other.type_name == resource.type_name && other.address != *address);
+            // Under a target, a create makes the resource's dependencies first, and a destroy starts with the resource.
+            let earlier = alike
+                .iter()
+                .filter(|other| resource.depends_on(other))
+                .count();
+            for (phase, nth) in [(Phase::Create, earlier + 1), (Phase::Destroy, 1)] {
+                let site = Site {
+                    phase,
+                    resource: address,
+                    call: PLUGIN_APPLY.into(),
+                    after: None,
+                    is_repeat: false,
+                };
+                let aim = Aim {
+                    filter: json!({ "type": resource.type_name }),
+                    after: None,
+                    nth: (nth > 1).then_some(nth),
+                    target: (!alike.is_empty()).then(|| address.clone()),
+                };
+                for fault in [TrialFault::Killed, TrialFault::Interrupted] {
+                    self.planned.push(self.fault_trial(&site, &aim, fault));
+                }
+            }
+            let why = "faults on calls, drifts, races and answers need calls that pass the proxy";
+            self.left_out
+                .push((address.clone(), format!("{address}: {why}")));
         }
     }
 

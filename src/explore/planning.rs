@@ -330,14 +330,17 @@ impl Scope<'_> {
         }
 
         let trace = whole.runs().0;
-        let mut watchdog = None;
-        let least_timeout = if !self.is_real_time() {
-            watchdog = Some(time_limit(LEAST_REAL_TIME, whole.cases[0].seconds));
-            DEFAULT_TIMEOUT
-        } else if whole.job.case.is_only_on_servers() {
+        let least_real_time = if whole.job.case.is_only_on_servers() {
             LEAST_TIME_ON_SERVER
         } else {
             LEAST_REAL_TIME
+        };
+        let mut watchdog = None;
+        let least_timeout = if self.is_real_time() {
+            least_real_time
+        } else {
+            watchdog = Some(time_limit(least_real_time, whole.cases[0].seconds));
+            DEFAULT_TIMEOUT
         };
         Plan {
             digest: self.plan_digest(),
@@ -491,7 +494,7 @@ impl Scope<'_> {
 fn may_spare_some(why: Why) -> bool {
     matches!(
         why,
-        Why::SandboxGap | Why::ProgramFails | Why::ProviderFails | Why::TooSlow
+        Why::SandboxGap | Why::GuardRefuses | Why::ProgramFails | Why::ProviderFails | Why::TooSlow
     )
 }
 

@@ -169,7 +169,11 @@ impl Explorer<'_> {
 
     /// Says how many calls the fault-free runs made: "12 calls", or "12 calls of 3 programs".
     fn describe_calls(&self, programs: &[(Scope<'_>, Plan)]) -> String {
-        let calls = counted(programs.iter().map(|(_, plan)| plan.calls).sum(), "call");
+        let count = programs.iter().map(|(_, plan)| plan.calls).sum();
+        if count == 0 {
+            return "no call passes the proxy, and the providers' schemas".into();
+        }
+        let calls = counted(count, "call");
         if self.programs.is_single {
             return calls;
         }

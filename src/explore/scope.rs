@@ -18,10 +18,11 @@ use super::plan::{Part, PlannedTrial};
 use super::saved_plan::Plan;
 use super::step_parts::{StepOptions, merged};
 use crate::catalog::Ties;
+use crate::model::provider_of;
 use crate::program::{Program, Subject, Swap};
-use crate::run::{Harness, Job, Mode};
+use crate::run::{FILE_WRITERS, Harness, Job, Mode};
 use crate::suite::{self, Built, Suite};
-use crate::support::{Problem, yaml};
+use crate::support::{Confinement, Problem, yaml};
 
 /// The file that has a program's planned trials.
 pub(super) const TRIALS_SUITE: &str = "trials.yaml";
@@ -136,8 +137,26 @@ impl<'a> Scope<'a> {
 
     /// Whether the program's cases run in real time, and not on the virtual clock.
     pub fn is_real_time(&self) -> bool {
-        let has_targets = |subject: &Subject| !subject.program.targets.is_empty();
-        self.harness.shared.timekeeper.is_none() || self.subjects().any(has_targets)
+        self.harness.shared.timekeeper.is_none()
+    }
+
+    /// Why a resource of this type must not get values that a trial has made up. `None` if it may.
+    pub fn why_no_made_up_values(&self, type_name: &str) -> Option<&'static str> {
+        let options = &self.harness.shared.options;
+        let program = &self.subject().program;
+        let mut servers = program.targets.iter().map(|target| &target.server);
+        if servers.any(|server| server.is_guarded() && !server.address.is_loopback()) {
+            return Some(
+                "they could cost money on a server outside loopback that is not `disposable`",
+            );
+        }
+        let writes_files = FILE_WRITERS.contains(&provider_of(type_name));
+        if writes_files && (options.trusts_program || !Confinement::is_enforced()) {
+            return Some(
+                "a made-up path could name one of your files, since nothing confines the provider",
+            );
+        }
+        None
     }
 
     /// Whether either program marks a variable as sensitive.

@@ -1,5 +1,6 @@
 //! A case's calls and resources as they really were, secrets included. They stay in memory, to be learnt from.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -9,7 +10,7 @@ use super::experiment::Experiment;
 use super::key::exchange;
 use crate::catalog::Ties;
 use crate::history::{Seconds, Secrets, StepId};
-use crate::model::{Action, Arguments, Resource};
+use crate::model::{Action, Arguments, Resource, provider_of};
 use crate::proxy::CapturedCall;
 
 #[derive(Default)]
@@ -40,6 +41,8 @@ pub struct Trace {
     /// The ties that the experiments show.
     pub ties: Ties,
     pub secrets: Option<Arc<Secrets>>,
+    /// The providers whose resources are worth trials, although they make no call that the proxy sees.
+    pub unproxied: BTreeSet<String>,
 }
 
 pub struct Failure {
@@ -84,6 +87,10 @@ impl Trace {
         self.secrets
             .as_ref()
             .is_some_and(|secrets| secrets.is_in(text))
+    }
+
+    pub fn is_unproxied(&self, resource: &Resource) -> bool {
+        self.unproxied.contains(provider_of(&resource.type_name))
     }
 
     /// The type of the resource at an address.

@@ -161,6 +161,10 @@ impl Relay {
             self.configure(request).await?
         } else if VALIDATE.contains(&call.method) {
             self.validate(request).await?
+        } else if call.method == APPLY {
+            let type_name = call.type_name.as_deref().unwrap_or_default();
+            let applying = self.send_streamed(request);
+            self.step_proxy.around_apply(type_name, applying).await?
         } else {
             self.send_streamed(request).await?
         };

@@ -16,7 +16,7 @@ use super::client::Client;
 use super::debugger;
 use crate::proxy::{Port, Proxy};
 use crate::support::{Confinement, Reaper, Role, Session, SessionId, clean_command};
-use crate::target::{Settings, with_certificate};
+use crate::target::ProviderEnvironment;
 use crate::toolchain::Binary;
 
 /// What a process has been told about the provider's configuration.
@@ -45,8 +45,8 @@ pub struct Configured {
 pub struct Launch {
     pub binary: Binary,
     pub region: String,
-    /// The variables that point the providers of the case's targets at the proxy.
-    pub environment: Settings,
+    /// What points the providers of the case's targets at their servers.
+    pub environment: ProviderEnvironment,
     /// The process's working directory, for a program in which relative paths may matter.
     pub folder: Option<PathBuf>,
 }
@@ -100,12 +100,11 @@ impl WarmProvider {
         let port = Port::open(proxy.clone()).await?;
         let mut command = clean_command(&launch.binary.path, home.path());
         command.current_dir(launch.folder.as_deref().unwrap_or(home.path()));
-        command
-            .envs(port.environment(&launch.region))
-            .envs(with_certificate(
-                &launch.environment,
-                proxy.authority.bundle(),
-            )?);
+        command.envs(port.environment(&launch.region));
+        let certificate = proxy.authority.bundle();
+        launch
+            .environment
+            .apply_to(&mut command, certificate, port.number())?;
         Client::prepare(&mut command);
         // Here `SSL_CERT_FILE` is enough, and AWS's SDK may refuse to add a bundle to a client a second time.
         if cfg!(target_os = "linux") {

@@ -66,6 +66,8 @@ pub struct Program {
     pub targets: Targets,
     /// The blocks that give those providers their target's arguments, by the name of the file that holds them.
     pub target_files: Vec<(&'static str, Value)>,
+    /// The variables that nothing uses once targets have replaced the providers' settings, and that so need no value.
+    pub replaced_variables: BTreeSet<String>,
 
     /// The versions in the program's lock file.
     pub locked: BTreeMap<ProviderAddress, Version>,

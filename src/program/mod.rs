@@ -14,6 +14,7 @@ mod literals;
 mod lock_file;
 mod made_up;
 mod outside;
+mod provider_block;
 mod pulumi;
 mod pulumi_dependencies;
 mod reach;

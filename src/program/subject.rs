@@ -14,6 +14,7 @@ use super::terraform::is_source;
 use crate::model::{EngineKind, Language};
 use crate::target::Target;
 
+#[derive(Clone)]
 pub struct Subject {
     pub folder: PathBuf,
     pub program: Arc<Program>,

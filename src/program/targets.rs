@@ -5,13 +5,14 @@
 //! name and alias. A provider's *local name* is the name that a module uses for it. Its *default configuration* is its
 //! block with no alias.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
 use super::files::{Program, shown};
 use super::hcl::{self, Declaration};
-use super::terraform::is_source;
+use super::terraform::{VARIABLE, is_source};
 use super::var_file::expression_text;
 use crate::model::{Language, ProviderAddress};
 use crate::support::Problem;
@@ -19,6 +20,10 @@ use crate::target::Target;
 
 const OVERRIDES: &str = "stackquake_targets_override.tf.json";
 const BLOCKS: &str = "stackquake_targets.tf.json";
+const VARIABLES: &str = "stackquake_targets_variables.tf.json";
+const DEFAULTS: &str = "stackquake_targets_variables_override.tf.json";
+/// This holds the place of a server's port in the arguments, until they have been escaped.
+const PORT_MARK: &str = "<the port of the server>";
 
 /// A provider block that gives a provider its target's arguments.
 struct ProviderBlock {
@@ -31,11 +36,13 @@ impl ProviderBlock {
     /// The block in Terraform's JSON syntax, or `None` if the target has no arguments.
     fn to_json(&self) -> Option<Value> {
         let arguments = Value::from(self.target.arguments.clone());
-        // Only the placeholders that every target has, such as `address`, are filled in.
-        let arguments = self.target.fill(&arguments, &|_| None);
-        // The round trip through `expression_text` escapes `${` and `%{`, which the engine would take for templates.
-        let mut body: Map<String, Value> =
-            serde_json::from_str(&expression_text(&arguments)).ok()?;
+        let arguments = self.target.fill(&arguments, PORT_MARK);
+        // `expression_text` escapes `${` and `%{`, which the engine would take for templates.
+        let mut text = expression_text(&arguments);
+        if let Some(variable) = self.target.port_variable() {
+            text = text.replace(PORT_MARK, &format!("${{var.{variable}}}"));
+        }
+        let mut body: Map<String, Value> = serde_json::from_str(&text).ok()?;
         if body.is_empty() {
             return None;
         }
@@ -52,13 +59,18 @@ impl Program {
     pub fn pointed_at(mut self, targets: &[Arc<Target>]) -> Result<Self, Problem> {
         self.targets = targets
             .iter()
-            .filter(|target| self.providers.contains_key(&target.provider))
+            .filter(|target| {
+                self.providers
+                    .keys()
+                    .any(|provider| target.is_for(provider))
+            })
             .cloned()
             .collect();
         if self.targets.is_empty() || self.language != Language::Terraform {
             return Ok(self);
         }
         let overrides = self.strip_provider_blocks()?;
+        self.replaced_variables = &self.declared_variables - &self.variables_in_root();
         let added = self.missing_default_blocks(&overrides);
         self.target_files.clear();
         for (file, blocks) in [(OVERRIDES, overrides), (BLOCKS, added)] {
@@ -68,7 +80,33 @@ impl Program {
                     .push((file, json!({ "provider": blocks })));
             }
         }
+        let ports = self
+            .targets
+            .iter()
+            .filter_map(|target| target.port_variable());
+        let variables: Map<_, _> = ports.map(|name| (name, json!({}))).collect();
+        if !variables.is_empty() {
+            self.target_files
+                .push((VARIABLES, json!({ "variable": variables })));
+        }
+        let mut defaults = Map::new();
+        for name in &self.replaced_variables {
+            if self.unset_variables.remove(name).is_some() {
+                defaults.insert(name.clone(), json!({ "default": null, "nullable": true }));
+            }
+        }
+        if !defaults.is_empty() {
+            self.target_files
+                .push((DEFAULTS, json!({ "variable": defaults })));
+        }
         Ok(self)
+    }
+
+    /// The variables that the root module's sources refer to.
+    fn variables_in_root(&self) -> BTreeSet<String> {
+        let texts = self.root_sources().map(|(_, text)| text);
+        let uses = texts.flat_map(|text| VARIABLE.captures_iter(text));
+        uses.map(|found| found[1].to_owned()).collect()
     }
 
     /// Takes the settings that a target replaces out of every source. Returns a block to override each of the root
@@ -96,10 +134,8 @@ impl Program {
 
     /// Whether a target sets or removes this setting of the provider that has this local name.
     fn is_replaced_by_target(&self, provider: &str, setting: &str) -> bool {
-        self.targets_called(provider).any(|target| {
-            target.arguments.contains_key(setting)
-                || target.remove.iter().any(|glob| glob.matches(setting))
-        })
+        self.targets_called(provider)
+            .any(|target| target.replaces(setting))
     }
 
     /// Makes a block to override each of these declarations that configures a target's provider.
@@ -140,23 +176,22 @@ impl Program {
     }
 
     pub fn target_of(&self, provider: &ProviderAddress) -> Option<&Arc<Target>> {
-        self.targets
-            .iter()
-            .find(|target| target.provider == *provider)
+        self.targets.iter().find(|target| target.is_for(provider))
     }
 
     /// The targets whose provider has this name in some module.
     fn targets_called<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Arc<Target>> {
         self.targets.iter().filter(move |target| {
-            let declared = (name.to_owned(), target.provider.clone());
-            target.provider.name == name || self.local_names.contains(&declared)
+            let mut declared = self.local_names.iter();
+            target.provider.name == name
+                || declared.any(|(local, provider)| local == name && target.is_for(provider))
         })
     }
 
     /// The name that `required_providers` gives to a target's provider, or else the provider's own name.
     fn local_name(&self, target: &Target) -> String {
         for (name, address) in &self.local_names {
-            if *address == target.provider {
+            if target.is_for(address) {
                 return name.clone();
             }
         }

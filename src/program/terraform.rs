@@ -30,7 +30,7 @@ const FILELESS_PROVIDERS: [&str; 7] = ["aws", "awscc", "http", "null", "random",
 static FILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"\bpath\.(module|root|cwd)|\bprovisioner\b|\bfileset\b|\.(tf|tofu|tfstate)\b"#)
 });
-static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bvar\.([\w-]+)"));
+pub(super) static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bvar\.([\w-]+)"));
 static PROTECTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"\b(prevent_destroy"?\s*[=:]\s*"?)true"#));
 

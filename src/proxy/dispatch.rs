@@ -21,13 +21,13 @@ use super::{grading, page, stale};
 use crate::api::{Call, StandardError};
 use crate::history::{CloudResponse, Event, Fired};
 use crate::model::variant::{reorder, respell, varied};
-use crate::model::{CallPattern, Fault, Kill, Signal};
+use crate::model::{CallPattern, Fault, Kill};
 
 /// How long after a signal the response is held for a caller that has not hung up.
-const KILL_GRACE: Duration = Duration::from_secs(3);
+pub(super) const KILL_GRACE: Duration = Duration::from_secs(3);
 
 /// The pause between repeated signals. Signals that come faster than the engine handles them are merged into one.
-const BETWEEN_SIGNALS: Duration = Duration::from_millis(500);
+pub(super) const BETWEEN_SIGNALS: Duration = Duration::from_millis(500);
 
 /// How long a call is held, in real time, for its provider to print its stacks and exit.
 const LONGEST_DUMP: Duration = Duration::from_secs(20);
@@ -84,6 +84,7 @@ impl Exchange {
         if self.step_proxy.closed.is_cancelled() {
             return;
         }
+        self.step_proxy.traffic.wait_for_server();
         let delivery = match self.call.clone() {
             _ if self.step_proxy.stops_providers_at(&self.record.call) => {
                 self.while_caller_waits(tokio::time::sleep(LONGEST_DUMP))
@@ -101,6 +102,13 @@ impl Exchange {
             ..
         } = self;
         step_proxy.faults.end_flight(record.id);
+        let armed = record
+            .fault
+            .as_ref()
+            .and_then(|fired| step_proxy.faults.armed.get(fired.rule));
+        if armed.is_some_and(|armed| armed.rule.fault.turns_caller_away()) {
+            step_proxy.traffic.wait_for_fault();
+        }
         // `forward` keeps the calls that reach the cloud. The others are kept here, so that every attempt is counted.
         if let Some(call) = call
             && record.cloud == CloudResponse::NotSent
@@ -249,8 +257,10 @@ impl Exchange {
         let delivery = self.pass().await;
         let shown = humantime::format_duration(duration);
         self.describe(format!("answer delayed by {shown}"));
+        self.step_proxy.traffic.wait_for_fault();
         self.while_caller_waits(self.clock().sleep(duration))
             .await?;
+        self.step_proxy.traffic.wait_for_server();
         delivery
     }
 
@@ -320,13 +330,7 @@ impl Exchange {
             self.refund();
             return Some(());
         }
-        let held = if kill.before { "request" } else { "answer" };
-        let signal = match kill.signal {
-            Signal::Kill => "SIGKILL",
-            Signal::Interrupt => "SIGINT",
-            Signal::Terminate => "SIGTERM",
-        };
-        self.describe(format!("{held} held, {signal} sent"));
+        self.describe(kill.in_words());
         if let Some(fired) = &mut self.record.fault {
             fired.signal = Some(kill.signal);
         }

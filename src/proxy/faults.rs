@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::sync::watch;
 
 use super::stale;
@@ -16,7 +17,7 @@ use super::tally::Tally;
 use super::traffic::Traffic;
 use crate::api::Call;
 use crate::history::FaultInfo;
-use crate::model::{CallPattern, Fault, Rule};
+use crate::model::{CallPattern, Fault, Kill, PLUGIN_APPLY, Rule};
 
 #[derive(Clone, Default)]
 pub struct Faults {
@@ -111,6 +112,24 @@ impl Faults {
         let index = alone?;
         flights.push((id, call.clone()));
         Some(Choice::Alone(index))
+    }
+
+    /// Chooses the `kill` rule that fires on the engine's request that a provider apply a change, and gives its index.
+    pub(super) fn choose_for_plugin(&self, params: &Value, now: Instant) -> Option<(usize, Kill)> {
+        let _choosing = self.flights.lock();
+        let mut winner = None;
+        for (index, armed) in self.armed.iter().enumerate() {
+            if let Fault::Kill(kill) = armed.rule.fault
+                && armed.rule.is_for_plugin()
+                && armed.rule.matches(PLUGIN_APPLY, params)
+                && armed.count_attempt(now)
+            {
+                winner.get_or_insert((index, kill));
+            }
+        }
+        let (index, _) = winner?;
+        self.armed[index].tally.send_modify(|tally| tally.fire(now));
+        winner
     }
 
     /// Whether a rule's `after` has happened, the rule matches the call, and its fault could act on that call.

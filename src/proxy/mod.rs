@@ -9,6 +9,7 @@ mod faults;
 mod grading;
 mod page;
 mod playback;
+mod plugin_kill;
 mod port;
 mod probe;
 mod race;

@@ -111,6 +111,10 @@ impl Port {
         Routed(self.shared.clone())
     }
 
+    pub fn number(&self) -> u16 {
+        self.address.port()
+    }
+
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
     }

@@ -62,6 +62,7 @@ pub struct StepProxy {
 
 impl StepProxy {
     pub fn new(traffic: Arc<Traffic>, step: StepId, faults: Faults) -> Arc<Self> {
+        traffic.wait_for_server();
         Arc::new(Self {
             traffic,
             step,
@@ -99,6 +100,7 @@ impl StepProxy {
         self.closed.cancel();
         self.in_flight.close();
         self.in_flight.wait().await;
+        self.traffic.wait_for_server();
     }
 
     /// Whether a provider may have given up on a call that its SDK is still retrying. Such a provider must not be

@@ -19,7 +19,7 @@ use super::probe::StackProbe;
 use super::reads::ReadsByTopic;
 use crate::api::{Call, Direction, Operation, Reply};
 use crate::backend::{Account, Caller};
-use crate::clock::Clock;
+use crate::clock::{self, Clock};
 use crate::history::{CallRecord, CloudResponse, Event, Seconds, Secrets, StepId};
 use crate::model::Arguments;
 use crate::record::Recorder;
@@ -96,6 +96,8 @@ pub struct Traffic {
     /// The reads among `calls` that succeeded.
     reads: Mutex<ReadsByTopic>,
     next_id: AtomicU64,
+    /// This keeps the clock from jumping while a provider that sleeps may be waiting for a server.
+    server_wait: Mutex<Option<clock::Guard>>,
     /// `Some` once writes are followed by probes. Each probe has the id of its write.
     probes: Mutex<Option<Vec<CapturedCall>>>,
     /// `Some` while the arguments that the engine gives to providers are kept, each with its time and its block's type.
@@ -117,6 +119,7 @@ impl Traffic {
             calls: Mutex::default(),
             reads: Mutex::default(),
             next_id: AtomicU64::new(1),
+            server_wait: Mutex::default(),
             probes: Mutex::default(),
             arguments: Mutex::default(),
             plugin_reads: Mutex::default(),
@@ -132,6 +135,20 @@ impl Traffic {
 
     pub fn clock(&self) -> &Arc<Clock> {
         &self.recorder.clock
+    }
+
+    /// Keeps the case in real time from now on, if it has a server that may be at work with no sign of that.
+    pub(super) fn wait_for_server(&self) {
+        if self.account.upstream.may_work_unseen() {
+            self.server_wait
+                .lock()
+                .get_or_insert_with(|| self.clock().working());
+        }
+    }
+
+    /// Lets the clock jump until the next call or step. A provider that a fault has turned away waits only to try again.
+    pub(super) fn wait_for_fault(&self) {
+        self.server_wait.lock().take();
     }
 
     /// The calls so far, in the order in which the cloud responded.

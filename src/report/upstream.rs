@@ -85,7 +85,7 @@ fn report(
     let mut text = format!("## `{title}`\n\n");
     text += match case.cloud.as_str() {
         "aws" => "This was seen on AWS.\n\n",
-        CaseInfo::SERVER => "This was seen on the real server, run on loopback.\n\n",
+        CaseInfo::SERVER => "This was seen on the real server.\n\n",
         _ => "This was seen on an emulator, and not on AWS.\n\n",
     };
     text += &section("Versions", &versions(case));

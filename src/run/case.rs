@@ -14,7 +14,7 @@ use super::observer::Observer;
 use super::settle::Settler;
 use super::shared::Shared;
 use super::step::StepRunner;
-use super::tools::{JobTools, StackTools};
+use super::tools::{JobTools, StackTools, unproxied_providers};
 use super::{experiments, keep, secrecy, trace};
 use crate::backend::ServerLease;
 use crate::check::{self, Verdict};
@@ -166,6 +166,8 @@ async fn finish_trace(case: &CaseContext<'_>) {
     trace.prefix.clone_from(&case.prefix);
     trace.account.clone_from(&traffic.account.id);
     trace.region.clone_from(&case.job.case.region);
+    let whole = case.job.mode.whole.as_ref();
+    trace.unproxied = unproxied_providers(whole.unwrap_or(case.job.program()));
     trace.secrets = Some(traffic.secrets.clone());
     traffic
         .recorder

@@ -293,9 +293,11 @@ impl Commands<'_> {
             self.case.state_bucket.clone()
         };
         // Ties are learnt on the fast path. A rehearsal is not judged, so it takes that path in an isolated run too.
-        // So does a search for a site, since only a warm provider's stacks can be read.
+        // So does a search for a site, since only a warm provider's stacks can be read, and a case with a fault on
+        // the engine's request to a provider.
         let is_rehearsal = job.mode.learns && job.mode.is_private;
-        let needs_fast_path = is_rehearsal || job.mode.stack_probe.is_some();
+        let needs_fast_path =
+            is_rehearsal || job.mode.stack_probe.is_some() || job.case.has_plugin_fault();
         let is_isolated = (run.options.isolated || job.mode.isolated) && !needs_fast_path;
         let is_debugged = run.debugged_pool.is_some() && !job.mode.is_private;
         let pool = if is_debugged {
@@ -317,7 +319,7 @@ impl Commands<'_> {
             schemas: run.toolchain.root().join("schemas"),
             folder: folder.join(index.to_string()),
             region: job.case.region.clone(),
-            environment: job.case.environment(),
+            environment: self.case.environment.clone(),
             bucket,
             stack: name.to_owned(),
             proxy: run.proxy.clone(),

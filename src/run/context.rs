@@ -14,11 +14,12 @@ use super::job::Job;
 use super::precedents::{Precedents, random_prefix};
 use super::shared::Shared;
 use super::stack::Stack;
-use crate::backend::{Bucket, CaseSettings, Lag, ServerLease, with_servers};
+use crate::backend::{Bucket, CaseSettings, Lag, ServerLease, ports_of, with_servers};
 use crate::history::{Event, StepId, StepInfo, Trial};
 use crate::proxy::{Assumptions, Traffic};
 use crate::record::Recorder;
 use crate::suite::{SETUP_STACK, StateBackend};
+use crate::target::ProviderEnvironment;
 
 /// The state of one running case. The branches of a `parallel` share it, so the fields that change are behind locks.
 pub(super) struct CaseContext<'a> {
@@ -33,6 +34,7 @@ pub(super) struct CaseContext<'a> {
     /// The start of every name that the case gives to an object.
     pub prefix: String,
     pub folder: TempDir,
+    pub environment: ProviderEnvironment,
     /// The commands that other trials have run, if this case may replay them.
     pub precedents: Option<Arc<Precedents>>,
     /// This is cancelled when the case has to be dropped, and run again from its start.
@@ -53,6 +55,7 @@ impl<'a> CaseContext<'a> {
             Some(shared) => shared.prefix.clone(),
             None => random_prefix(),
         };
+        let environment = job.case.environment(&ports_of(&servers));
         let clock = recorder.clock.clone();
         let lag: Arc<Lag> = Lag::new(job.case.lag.clone(), clock.clone()).into();
         let settings = CaseSettings {
@@ -110,6 +113,7 @@ impl<'a> CaseContext<'a> {
             state_bucket,
             prefix,
             folder,
+            environment,
             precedents,
             is_spoilt: CancellationToken::new(),
         })

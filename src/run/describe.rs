@@ -29,6 +29,8 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
     };
     let arguments = rerun::arguments(job, options);
     let command_line = arguments.iter().map(|word| shell_word(word)).join(" ");
+    let targets = job.case.targets();
+    let unproxied = targets.iter().filter(|target| !target.server.is_proxied());
     let mut info = CaseInfo {
         suite: job.suite.name.clone(),
         file: job.suite.path.display().to_string(),
@@ -45,6 +47,9 @@ pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> Ca
         repeat: job.mode.repeat,
         failed_rehearsal: job.mode.failed_rehearsal,
         is_acceptance_test: job.case.acceptance.is_some(),
+        unproxied: unproxied
+            .map(|target| target.provider.name.clone())
+            .collect(),
         rerun: format!("stackquake run {command_line}"),
         flags: flags_among(&arguments.iter().map(String::as_str).collect_vec()),
         ..CaseInfo::default()

@@ -56,7 +56,7 @@ async fn on_provider(
             .case
             .targets()
             .iter()
-            .any(|target| target.provider.name == provider);
+            .any(|target| target.provider.name == provider && target.server.is_proxied());
     if !has_cloud {
         return Ok(Vec::new());
     }

@@ -33,8 +33,8 @@ use super::trace::Trace;
 use super::{case, describe, rehearsal, trust};
 use crate::api::Api;
 use crate::backend::{
-    AccountSession, AwaitedStatus, Backend, EmulatorPool, Endpoint, Sandbox, ServerLease,
-    ServerPool,
+    AccountSession, AwaitedStatus, Backend, Custody, EmulatorPool, Endpoint, Sandbox, ServerLease,
+    ServerPool, Sightings,
 };
 use crate::clock::Timekeeper;
 use crate::history::{Event, History, SkipReason};
@@ -46,6 +46,7 @@ use crate::proxy::{Authority, Proxy};
 use crate::record::Recorder;
 use crate::results::{CaseResult, Why};
 use crate::support::Reaper;
+use crate::target::ServerSpec;
 use crate::toolchain::Toolchain;
 
 /// An account's rate limits are shared by all its cases.
@@ -129,6 +130,8 @@ impl Harness {
         }
         installation.install(jobs, &options).await?;
 
+        options.permissions.is_read_only |= options.dry_run;
+        let permissions = options.permissions.clone();
         let api = installation.models;
         let toolchain = Arc::new(installation.toolchain);
         let reaper = Arc::new(Reaper::start()?);
@@ -140,7 +143,18 @@ impl Harness {
         if jobs.iter().any(|job| !job.case.is_only_on_servers()) || options.cloud.is_real() {
             sandbox.prepare().await?;
         }
-        let servers = ServerPool::new(toolchain.clone(), reaper.clone(), cores() + 1);
+        let servers = ServerPool::new(
+            toolchain.clone(),
+            reaper.clone(),
+            permissions.clone(),
+            cores() + 1,
+        );
+        for job in jobs
+            .iter()
+            .filter(|job| job.skip_reason(&options).is_none())
+        {
+            servers.check(&job.case.servers()).await?;
+        }
         let proxy = Proxy {
             authority: Authority::new(reaper.scratch())?,
             api: api.clone(),
@@ -155,9 +169,9 @@ impl Harness {
             debug_log,
             stopping: CancellationToken::new(),
         };
-        let Cloud::Aws(permissions) = &options.cloud else {
+        if !options.cloud.is_real() {
             return Ok(Self::assemble(&services, options, sandbox, None));
-        };
+        }
 
         let local_options = Options {
             cloud: Cloud::Local,
@@ -175,7 +189,7 @@ impl Harness {
         let backend: Arc<dyn Backend> = if options.dry_run {
             sandbox
         } else {
-            Arc::new(AccountSession::begin(permissions.clone(), services.api.clone()).await?)
+            Arc::new(AccountSession::begin(permissions, services.api.clone()).await?)
         };
         Ok(Self::assemble(&services, options, backend, Some(local_run)))
     }
@@ -243,6 +257,23 @@ impl Harness {
         trust::refuse_untrusted(job, &self.shared.options)?;
         self.install(job).await?;
         Ok(())
+    }
+
+    /// Fails unless each running server that a job uses may be used, is up, and takes its credentials.
+    pub async fn check_servers(&self, job: &Job) -> Result<()> {
+        self.shared.servers.check(&job.case.servers()).await
+    }
+
+    /// What the run's traffic to a running server has shown so far.
+    pub fn sightings(&self, server: &ServerSpec) -> Sightings {
+        self.shared.servers.sightings(server)
+    }
+
+    /// The run's writes to its real account and to its running servers, which must be swept at its end.
+    pub fn custodies(&self) -> Vec<Arc<Custody>> {
+        let mut custodies = self.shared.servers.custodies();
+        custodies.extend(self.shared.backend.custody());
+        custodies
     }
 
     async fn install(&self, job: &Job) -> Result<JobTools> {
@@ -462,7 +493,7 @@ impl Harness {
             return Ok(Vec::new());
         }
         trust::refuse_untrusted(job, &self.shared.options)?;
-        self.shared.servers.lease(&job.case.targets()).await
+        self.shared.servers.lease(&job.case.servers()).await
     }
 
     /// Plays the job, and plays it again each time that a waiter's error teaches the sandbox a status.
@@ -514,8 +545,8 @@ impl Harness {
             note_unknown_version(job, tools, &recorder);
             let running = case::run(&self.shared, job, tools, servers, &recorder);
             let running = running.instrument(tracing::info_span!("case", id = job.id()));
-            // In a real account a case runs to its end, so that it leaves nothing.
-            let cutoff = if options.cloud.is_real() {
+            // Where objects outlive a case, the case runs to its end, so that it leaves nothing.
+            let cutoff = if options.cloud.is_real() || job.case.has_running_server() {
                 None
             } else {
                 job.mode.cutoff
@@ -547,7 +578,7 @@ impl Harness {
     }
 
     fn new_recorder(&self, job: &Job, tools: Option<&JobTools>) -> Arc<Recorder> {
-        let clock = match job.timekeeper(&self.shared) {
+        let clock = match self.shared.timekeeper {
             Some(timekeeper) => timekeeper.new_clock(),
             None => Arc::default(),
         };

@@ -16,7 +16,6 @@ use super::shared::Shared;
 use super::trace::Trace;
 use crate::backend::Backend;
 use crate::catalog::{self, Catalog};
-use crate::clock::Timekeeper;
 use crate::engine::TimeLimit;
 use crate::history::{Seconds, SkipReason, Trial};
 use crate::model::{EngineKind, Source};
@@ -25,6 +24,7 @@ use crate::program::{Program, Programs, Subject, Swap};
 use crate::proxy::StackProbe;
 use crate::suite::{Case, DEFAULT_REGION, DEFAULT_TIMEOUT, Suite};
 use crate::support::{OwnedFolder, Problem};
+use crate::target::Ports;
 use crate::toolchain::Binary;
 
 #[derive(Clone)]
@@ -160,16 +160,6 @@ impl Job {
             .clone()
     }
 
-    /// The timekeeper that gives the job virtual time. `None` if the run is in real time, or if the job uses a real
-    /// server, whose clock cannot be moved. A cluster is the exception, since it holds the clock while it is at work.
-    pub fn timekeeper(&self, run: &Shared) -> Option<&'static Timekeeper> {
-        if self.case.targets().iter().all(|target| target.is_cluster) {
-            run.timekeeper
-        } else {
-            None
-        }
-    }
-
     /// The precedents that the job may replay. It has none unless all its objects are in the run's own sandbox, and
     /// none if the user wants to watch every command or to wait for it.
     pub(super) fn precedents(&self, run: &Shared) -> Option<Arc<Precedents>> {
@@ -190,7 +180,7 @@ impl Job {
         Launch {
             binary,
             region: self.case.region.clone(),
-            environment: self.case.environment(),
+            environment: self.case.environment(&Ports::new()),
             folder: None,
         }
     }
@@ -222,6 +212,15 @@ impl Job {
 
     pub fn id(&self) -> String {
         format!("{}::{}::{}", self.suite.name, self.case.name, self.engine)
+    }
+
+    /// What an error calls the job. A job that only applies a program belongs to no suite, and so has no name. Nor is a
+    /// program of an exploration named, so that the programs which have one problem are counted together.
+    pub(super) fn subject(&self) -> String {
+        if self.case.name.is_empty() || self.mode.program.is_some() {
+            return "the program".into();
+        }
+        self.id()
     }
 
     pub fn program(&self) -> &Arc<Program> {

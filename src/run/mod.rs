@@ -50,3 +50,4 @@ pub use self::precedents::Precedents;
 pub use self::select::{JobKey, Selection, refuse_missing, refuse_unused, takes_candidate};
 pub use self::tools::{described, is_contained};
 pub use self::trace::{Trace, TracedCall};
+pub use self::trust::FILE_WRITERS;

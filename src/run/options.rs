@@ -18,12 +18,12 @@ pub enum Cloud {
     Local,
     /// An emulator that is already running.
     Url(String),
-    Aws(Permissions),
+    Aws,
 }
 
 impl Cloud {
     pub fn is_real(&self) -> bool {
-        matches!(self, Self::Aws(_))
+        matches!(self, Self::Aws)
     }
 
     /// The value of `--cloud` that chooses this cloud.
@@ -31,7 +31,7 @@ impl Cloud {
         match self {
             Self::Local => "local",
             Self::Url(url) => url,
-            Self::Aws(_) => "aws",
+            Self::Aws => "aws",
         }
     }
 }
@@ -42,6 +42,8 @@ pub struct Options {
     /// The engines to run under. If there are none, each case chooses.
     pub engines: Vec<(EngineKind, Source)>,
     pub cloud: Cloud,
+    /// What may be done in a real account, and on a server that is already running.
+    pub permissions: Permissions,
     pub vars: Map<String, Value>,
     /// The files of `--var-file`, and the names in `vars` that only they gave. A file may have more than is used.
     pub var_files: Vec<PathBuf>,

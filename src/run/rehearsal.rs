@@ -184,7 +184,7 @@ fn unknown_types(job: &Job, program: &Program, met: &Map<String, Value>) -> Vec<
         let has_target = program
             .targets
             .iter()
-            .any(|target| target.provider.name == provider_of(name));
+            .any(|target| target.provider.name == provider_of(name) && target.server.is_proxied());
         let can_be_learnt =
             (name.starts_with("aws_") || has_target) && !name.contains("cloudcontrolapi");
         let is_worth_it = !catalog.covers(name) || program.needs_trust.is_none();

@@ -27,20 +27,26 @@ pub(super) fn arguments(job: &Job, options: &Options) -> Vec<String> {
     match &options.cloud {
         Cloud::Local => {}
         Cloud::Url(url) => words.extend(["--cloud".into(), url.clone()]),
-        Cloud::Aws(permissions) => {
+        Cloud::Aws => {
             words.extend(["--cloud".into(), "aws".into()]);
-            words.extend(["--allow-account".into(), permissions.accounts.join(",")]);
+            words.extend([
+                "--allow-account".into(),
+                options.permissions.accounts.join(","),
+            ]);
         }
     }
-    // A target that is not built in has its entry `written` into the suite that this command runs. Such a suite starts a
-    // server by a command of its own, and that needs trust.
-    let has_own_target = job
-        .case
-        .targets()
+    for server in job.case.servers() {
+        if !server.address.is_loopback() {
+            words.extend(["--allow-host".into(), server.address.bare_host().into()]);
+        }
+    }
+    // A target of `--targets` is written into the suite that this command runs, where it may need trust.
+    let targets = job.case.targets();
+    let needs_trust = targets
         .iter()
-        .any(|target| target.written.is_some());
+        .any(|target| target.why_untrusted().is_some());
     let switches = [
-        ("--trust-program", options.trusts_program || has_own_target),
+        ("--trust-program", options.trusts_program || needs_trust),
         ("--isolated", options.isolated),
         ("--strict", options.strict),
         ("--no-learning", options.no_learning),

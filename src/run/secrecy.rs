@@ -22,6 +22,7 @@ use crate::program::{Program, SecretArguments, Swap, secret_texts};
 use crate::results::CaseResult;
 use crate::suite::{Comparison, StepKind, Subject, shipped};
 use crate::support::leaves;
+use crate::target::Credential;
 use crate::vocabulary::is_name_in_use;
 
 /// Providers that reach nothing but the case's own cloud, or nothing at all. Any other may need a real credential.
@@ -284,8 +285,18 @@ pub(super) async fn note_secrets_in_sources(
     for (real, made_up) in swap.texts() {
         secrets.note_swap(real, made_up);
     }
-    if is_published(job, run) && run.options.vars.is_empty() && !is_in_real_account(job, run) {
+    let holds_data = is_in_real_account(job, run) || job.case.has_running_server();
+    if is_published(job, run) && run.options.vars.is_empty() && !holds_data {
         secrets.note_published();
+    }
+    for server in job.case.servers() {
+        for real in server.credentials.iter().filter_map(Credential::real) {
+            if server.is_proxied() {
+                secrets.note_withheld(&real);
+            } else {
+                secrets.note_input(&real);
+            }
+        }
     }
     secrets.note_name(&job.case.region);
     let mut given: Vec<_> = given(job, run).into_iter().cloned().collect();

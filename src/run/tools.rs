@@ -4,7 +4,7 @@
 //! choice was made, such as in the case or in a lock file. A stack's `choices` are the `providers` entries of its case
 //! and of its steps so far.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
@@ -21,6 +21,7 @@ use crate::model::{EngineKind, Language, ProviderAddress, Source, Version};
 use crate::program::Program;
 use crate::suite::{EngineStep, ProviderChoice, Providers};
 use crate::support::{Problem, is_script, uuid};
+use crate::target::refuse_clash;
 use crate::toolchain::{Binary, ToolError, Toolchain};
 
 /// Providers that reach other machines only through the proxy.
@@ -41,6 +42,25 @@ const LOCAL: [&str; 9] = [
 /// Whether a provider with no target can reach no real system round the proxy.
 pub fn is_contained(provider: &str) -> bool {
     PROXIED.contains(&provider) || LOCAL.contains(&provider)
+}
+
+/// The names of a program's providers whose resources are worth trials, although they make no call that the proxy sees.
+/// Those are the providers of servers that speak no HTTP. Providers that act only on this machine count if the program
+/// has no other, since they are otherwise only its helpers.
+pub(super) fn unproxied_providers(program: &Program) -> BTreeSet<String> {
+    let names = program
+        .providers()
+        .keys()
+        .map(|address| address.name.clone());
+    let mut names: BTreeSet<_> = names.collect();
+    if !names.iter().all(|name| LOCAL.contains(&name.as_str())) {
+        let targets = program
+            .targets
+            .iter()
+            .filter(|target| !target.server.is_proxied());
+        names = targets.map(|target| target.provider.name.clone()).collect();
+    }
+    names
 }
 
 type Binaries = BTreeMap<ProviderAddress, Binary>;
@@ -173,10 +193,10 @@ impl StackTools {
             }
             let message = format!(
                 "{} uses the provider `{name}`, which may reach real systems round the proxy",
-                job.id()
+                job.subject()
             );
             let hint = format!(
-                "describe its server under `targets`; or, if it is safe, name its version: \
+                "describe its server under `targets`, as `stackquake init` does; or, if it is safe, name its version: \
                  `providers: {{ {name}: VERSION }}`, or --provider {name}=VERSION"
             );
             return Err(Problem::new(message).hint(hint));
@@ -321,6 +341,7 @@ impl JobTools {
             setup_kind = kind;
             stacks.push(StackTools::new(job, options, program));
         }
+        refuse_clash(&job.case.targets())?;
         for stack in &stacks {
             stack.refuse_uncontained(job)?;
         }
@@ -343,8 +364,8 @@ impl JobTools {
             }
         }
         let setup_engine = install_engine(setup_kind, job, options, toolchain).await?;
-        for target in job.case.targets() {
-            programs_of(&target, toolchain).await?;
+        for server in job.case.servers() {
+            programs_of(&server, toolchain).await?;
         }
 
         let setup_builds = builds.split_off(step_count);
@@ -362,14 +383,14 @@ impl JobTools {
     }
 
     /// A digest of the job's builds, which tells whether cached results still apply. The binary behind a wrapper script
-    /// cannot be hashed, nor can a server that comes from no package. With either, a random id of this process is mixed
+    /// cannot be hashed, nor can a server that comes from no package or is already running. With either, a random id of this process is mixed
     /// in, so that no later run reuses the results.
     pub fn digest(&self, job: &Job) -> String {
         static THIS_PROCESS: LazyLock<String> = LazyLock::new(uuid);
         let mut digest = Sha256::new().chain_update(format!("{:?}", self.sdks));
-        let targets = job.case.targets();
-        let mut servers = targets.iter().flat_map(|target| &target.start);
-        let mut is_known = servers.all(|process| process.package.is_some());
+        let mut is_known = job.case.servers().iter().all(|server| {
+            !server.is_running() && server.start.iter().all(|process| process.package.is_some())
+        });
         for binary in self.binaries() {
             digest.update(&binary.sha256);
             is_known &= !is_script(&binary.path);
@@ -392,7 +413,7 @@ impl JobTools {
     /// of the first target's provider if the case runs only on servers. `None` if that version is not known.
     pub fn tested_version(&self, job: &Job) -> Option<&Version> {
         let is_tested = |address: &ProviderAddress| match job.program().targets.first() {
-            Some(target) if job.case.is_only_on_servers() => target.provider == *address,
+            Some(target) if job.case.is_only_on_servers() => target.is_for(address),
             _ => address.name == "aws",
         };
         let (_, binary) = self

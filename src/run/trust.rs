@@ -23,7 +23,7 @@ use crate::toolchain::Toolchain;
 
 const CANNOT_CONFINE: &str = "this system cannot confine it, which takes Linux 6.2 with Landlock";
 /// The providers whose purpose is to write files wherever the program says.
-const FILE_WRITERS: [&str; 3] = ["archive", "local", "template"];
+pub const FILE_WRITERS: [&str; 3] = ["archive", "local", "template"];
 /// The parts of a Python environment, or of any installation that shares its prefix with others.
 const INSTALLED: [&str; 5] = ["bin", "lib", "lib64", "libexec", "pyvenv.cfg"];
 
@@ -35,7 +35,7 @@ static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Refuses a job that could only run unconfined, unless the user trusts it. A job needs trust if a program asks for it,
-/// or if the suite's own target starts a server. Where the kernel cannot confine, a Pulumi program, a provider that
+/// or if the suite's own target does. Where the kernel cannot confine, a Pulumi program, a provider that
 /// writes files and a provider named by its path need trust too.
 pub(super) fn refuse_untrusted(job: &Job, options: &Options) -> Result<(), Problem> {
     if options.trusts_program {
@@ -54,22 +54,16 @@ pub(super) fn refuse_untrusted(job: &Job, options: &Options) -> Result<(), Probl
         ));
     }
     for target in job.case.targets() {
-        if !is_the_users_own(&target, options) {
-            reasons.push(format!(
-                "its target `{}` starts a server by a command of its own",
-                target.name
-            ));
+        if let Some(reason) = target.why_untrusted()
+            && !is_the_users_own(&target, options)
+        {
+            reasons.push(format!("its target `{}` {reason}", target.name));
         }
     }
     let Some(reason) = reasons.first() else {
         return Ok(());
     };
-    // A job that only applies a program belongs to no suite, and so has no name.
-    let subject = if job.case.name.is_empty() {
-        "the program".to_owned()
-    } else {
-        job.id()
-    };
+    let subject = job.subject();
     Err(
         Problem::new(format!("{subject} needs --trust-program, since {reason}")).hint(
             "read it first: with that flag it runs as you, and can read and write all your files",
@@ -77,13 +71,12 @@ pub(super) fn refuse_untrusted(job: &Job, options: &Options) -> Result<(), Probl
     )
 }
 
-/// Whether a target is built in, or named by `--targets`. The suite has not chosen the commands of such a target.
+/// Whether a target is named by `--targets`. The suite has not chosen the commands of such a target.
 fn is_the_users_own(target: &Target, options: &Options) -> bool {
-    target.written.is_none()
-        || options
-            .named_targets
-            .iter()
-            .any(|named| named.written == target.written)
+    let mut named = options.named_targets.iter();
+    named.any(|named| {
+        named.written == target.written && named.server.written == target.server.written
+    })
 }
 
 /// Whether the suite, the case or a step names a provider by its path.

@@ -5,7 +5,8 @@
 
 use crate::api::{Api, Direction, Operation, StandardError, names};
 use crate::model::{
-    Edit, Fault, FaultKind, Kill, LONGEST_HOLD, Refusal, Rule, Signal, Span, Victim, schema,
+    CallPattern, Edit, Fault, FaultKind, Kill, LONGEST_HOLD, PLUGIN_APPLY, Refusal, Rule, Signal,
+    Span, Victim, schema,
 };
 use crate::support::Problem;
 use crate::support::yaml::{Fields, Node};
@@ -43,7 +44,7 @@ pub(super) fn read_all(step: &Fields<'_>, api: &dyn Api) -> Result<Vec<Rule>, Pr
 /// Reads one fault rule: which calls it matches, when and for how long it fires, and what it does.
 fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
     let fields = schema::fields(node, "a fault", "fault")?;
-    let (call, operations) = names::pattern(fields.need("call")?, api)?;
+    let (call, operations) = calls(&fields, api)?;
     let name = kind(&fields)?;
     if fields.get("until").is_none() && !matches!(name, FaultKind::Barrier | FaultKind::Conflict) {
         fields.refuse(
@@ -74,6 +75,24 @@ fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
         fault,
         place: node.place(),
     })
+}
+
+/// Reads `call`, and returns it with the operations that it matches. The engine's request to a provider is no operation
+/// of an API, and takes only a `kill`.
+fn calls(fields: &Fields<'_>, api: &dyn Api) -> Result<(CallPattern, Vec<Operation>), Problem> {
+    let call = fields.need("call")?;
+    if call.text()? != PLUGIN_APPLY {
+        return names::pattern(call, api);
+    }
+    if kind(fields)? != FaultKind::Kill {
+        let problem = call.problem("only a `kill` can land on the engine's request to a provider");
+        return Err(problem.hint("write `do: kill`, or name a call to the cloud"));
+    }
+    fields.refuse(
+        &["after", "until"],
+        &format!("cannot be given with `{PLUGIN_APPLY}`"),
+    )?;
+    Ok((CallPattern::new(PLUGIN_APPLY), Vec::new()))
 }
 
 /// Reads `do`, and rejects the keys that belong only to other kinds of fault.

@@ -15,12 +15,12 @@ use crate::api::Operation;
 use crate::catalog::Catalog;
 use crate::history::{Expect, Known};
 use crate::model::{
-    CallPattern, Constraint, EngineKind, LagRule, Pending, Reach, Rule, Source, Verb,
+    CallPattern, Constraint, EngineKind, LagRule, Language, Pending, Reach, Rule, Source, Verb,
 };
 use crate::program::{Program, Programs, ResourceEdit};
 use crate::support::yaml::Node;
 use crate::support::{Place, Problem, Query};
-use crate::target::{Settings, Targets};
+use crate::target::{Ports, ProviderEnvironment, ServerSpec, Settings, Targets};
 
 /// The stack of a step that names none.
 pub const MAIN_STACK: &str = "main";
@@ -184,17 +184,52 @@ impl Case {
             .collect()
     }
 
-    /// The variables that point the providers of the case's targets at the proxy.
-    pub fn environment(&self) -> Settings {
+    /// The servers of the case's targets, some of which may share one.
+    pub fn servers(&self) -> Vec<Arc<ServerSpec>> {
+        let servers = self
+            .targets()
+            .into_iter()
+            .map(|target| target.server.clone());
+        servers.unique_by(|server| server.name.clone()).collect()
+    }
+
+    pub fn has_running_server(&self) -> bool {
+        self.servers().iter().any(|server| server.is_running())
+    }
+
+    /// Whether a fault lands on the engine's request to a provider, which only the fast path can see.
+    pub fn has_plugin_fault(&self) -> bool {
+        let mut rules = self.engine_steps().flat_map(|step| &step.faults);
+        rules.any(Rule::is_for_plugin)
+    }
+
+    /// What points the providers of the case's targets at their servers. `ports` are those of the servers that have been
+    /// started for the case.
+    pub fn environment(&self, ports: &Ports) -> ProviderEnvironment {
         // A later value replaces an earlier one, so a test cannot override a target's.
-        let mut environment = Settings::new();
+        let mut variables = Settings::new();
         if let Some(test) = &self.acceptance {
-            environment.clone_from(&test.environment);
+            variables.clone_from(&test.environment);
         }
-        for target in self.targets().iter() {
-            environment.extend(target.provider_environment());
+        for target in self.targets() {
+            variables.extend(target.variables(ports));
         }
-        environment
+        ProviderEnvironment {
+            variables,
+            is_held_to_proxy: self.may_be_held_to_proxy(),
+        }
+    }
+
+    /// Whether the case has a server to guard, and needs no connection but to the proxy. Pulumi's processes talk to each
+    /// other over TCP, and a provisioner's command may need anything.
+    fn may_be_held_to_proxy(&self) -> bool {
+        let servers = self.servers();
+        let is_plain = |program: &Arc<Program>| {
+            program.language == Language::Terraform && program.needs_trust.is_none()
+        };
+        servers.iter().any(|server| server.is_guarded())
+            && servers.iter().all(|server| server.is_proxied())
+            && self.programs().all(is_plain)
     }
 
     /// Whether the case has targets, and makes no use of AWS.

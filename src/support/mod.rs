@@ -17,8 +17,8 @@ pub use self::encoding::text_of;
 pub use self::files::{holds_home, stamp_of, unless_missing, write_whole};
 pub use self::owned::{MANIFEST, OwnedFolder, refuse_foreign};
 pub use self::process::{
-    Confinement, PROXY_VARIABLES, Reaper, Role, Session, SessionId, Usage, clean_command,
-    free_bytes, idle_time, is_script, keep_offline,
+    Confinement, PROXY_VARIABLES, Reaper, Role, Session, SessionId, Usage, allow_only_port,
+    clean_command, free_bytes, hide_root, idle_time, is_script, keep_offline,
 };
 pub use self::query::Query;
 pub use self::random::{random_letters, uuid};

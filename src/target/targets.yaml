@@ -1,4 +1,5 @@
-# The built-in targets. `docs/servers.md` explains each key.
+# The built-in targets. `docs/servers.md` explains each key. A user's target that gives a built-in target's name and
+# a `url` takes over the other keys, and those under `x-running` replace the ones above them.
 
 vault:
   provider:
@@ -66,12 +67,13 @@ vault:
   housekeeping:
     - { call: POST /v1/auth/token/create, params: { body.display_name: stackquake-provider } }
     - call: [GET /v1/auth/token/lookup-self, GET /v1/sys/seal-status]
+  x-running: { ready: /v1/auth/token/lookup-self }
 
 kubernetes:
   provider:
     source: hashicorp/kubernetes
     version: 3.1.0
-    environment:
+    environment: &kubernetes-environment
       KUBE_HOST: "{{ address }}"
       KUBE_CLUSTER_CA_CERT_DATA: "{{ ca_pem }}"
       KUBE_TOKEN: "{{ token }}"
@@ -179,6 +181,7 @@ kubernetes:
   housekeeping:
     - params: { query.dryRun: All }
     - call: [GET /api, GET /api/v1, GET /apis, GET /version, GET /openapi/*]
+    - call: ["GET /apis/*/v?", "GET /apis/*/v?alpha?", "GET /apis/*/v?beta?"]
   streams:
     - params: { query.watch: "true" }
     - params: { query.watch: "1" }
@@ -188,3 +191,97 @@ kubernetes:
     - after: DELETE /api/v1/namespaces/{name}
       call: PUT /api/v1/namespaces/{name}/finalize
       body: { metadata: { name: "{{ name }}" }, spec: { finalizers: [] } }
+
+helm:
+  provider:
+    source: hashicorp/helm
+    version: 3.1.2
+    environment: *kubernetes-environment
+    remove: [kubernetes, registries, registry, "*_path", repository_cache]
+  server: kubernetes
+
+kubectl:
+  provider:
+    source: alekc/kubectl
+    version: 2.1.3
+    environment:
+      <<: *kubernetes-environment
+      KUBE_LOAD_CONFIG_FILE: "false"
+    remove: ["client_*", cluster_ca_certificate, "config_*", exec, host, insecure, load_config_file, password, proxy_url, tls_server_name, token, username]
+  server: kubernetes
+
+consul:
+  provider:
+    source: hashicorp/consul
+    version: 2.23.0
+    environment:
+      CONSUL_HTTP_ADDR: "{{ address }}"
+      CONSUL_CACERT: "{{ ca_file }}"
+      CONSUL_HTTP_TOKEN: "{{ token }}"
+    remove: [address, scheme, token, http_auth, auth_jwt, header, insecure_https, "ca_*", "cert_*", "key_*"]
+  start:
+    - package: consul=1.7.3
+      command:
+        - consul
+        - agent
+        - -dev
+        - -node=stackquake
+        - -log-level=info
+        - -bind=127.0.0.1
+        - -http-port={{ port }}
+        - -server-port={{ ports.server }}
+        - -serf-lan-port={{ ports.gossip }}
+        - -serf-wan-port=-1
+        - -dns-port=-1
+        - -grpc-port=-1
+        - -hcl=disable_update_check=true
+        - -hcl=acl { enabled = true, tokens { master = "{{ token }}" } }
+  url: http://127.0.0.1:{{ port }}
+  headers: { X-Consul-Token: "{{ token }}" }
+  ready: [/v1/acl/token/self, /v1/catalog/nodes]
+  paths:
+    - /v1/kv/{key}
+    - /v1/config/*/{name}
+    - /v1/catalog/*/{name}
+    - /v1/health/*/{name}
+    - /v1/acl/*/name/{name}
+    - /v1/acl/auth-method/{name}
+  errors:
+    body: "{{ message }}"
+    codes:
+      NotFound: ["*ACL not found*", "*not found for*", "*Query not found*"]
+      AlreadyExists: ["*already exists*", "*duplicate intention found*"]
+  secrets:
+    - at: ["*SecretID", "*Token", "*JWT"]
+    - call: "* /v1/kv/{key}"
+      at: [body, "body.*", Value]
+  housekeeping:
+    - call: GET /v1/agent/self
+  # A server with no access control refuses to look a token up.
+  x-running: { ready: /v1/catalog/nodes }
+
+postgresql:
+  provider:
+    source: cyrilgdn/postgresql
+    version: 1.26.0
+    environment:
+      PGHOST: "{{ host }}"
+      PGPORT: "{{ port }}"
+      PGUSER: postgres
+      PGPASSWORD: "{{ token }}"
+      PGSSLMODE: disable
+    remove: [scheme, host, port, username, database_username, password, "ssl*", clientcert, "aws_*", "azure_*", "gcp_*"]
+  files: { password: "{{ token }}" }
+  start:
+    - package: postgresql=18.6
+      with_dependencies: true
+      unprivileged: true
+      once: true
+      command: [initdb, --pgdata=data, --username=postgres, --pwfile=password, --auth=scram-sha-256, --encoding=UTF8, --no-sync,
+                --set=dynamic_shared_memory_type=mmap]
+    - package: postgresql=18.6
+      with_dependencies: true
+      unprivileged: true
+      command: [postgres, -D, data, -F, -h, 127.0.0.1, -p, "{{ port }}", --unix_socket_directories=]
+      logs: ready to accept connections
+  url: postgres://127.0.0.1:{{ port }}

@@ -86,7 +86,7 @@ impl Conda {
             .await
             .map_err(|error| ToolError::install(&what, &error))?;
 
-        install.progress.stage("fetching Python");
+        install.progress.stage("fetching packages");
         let installer = Installer::new()
             .with_download_client(self.client.clone())
             .with_package_cache(PackageCache::new(install.scratch.join("conda")))
@@ -125,7 +125,7 @@ fn has_conda_format(record: &RepoDataRecord) -> bool {
 
 /// The version and the archive of a record. `None` if its version cannot be read, or it has no checksum.
 fn versioned_archive(record: RepoDataRecord) -> Option<(Version, Archive)> {
-    let version = record.package_record.version.to_string().parse().ok()?;
+    let version = Version::of_package(&record.package_record.version.to_string())?;
     let sha256 = hex::encode(record.package_record.sha256?);
     let format = if has_conda_format(&record) {
         Format::Conda

@@ -31,6 +31,7 @@ pub(super) async fn binary(root: &Path, tool: &Tool, given: &Path) -> Result<Bin
         Tool::Pulumi => Some(engine_version(&path, &["version"]).await?),
         Tool::Provider(_)
         | Tool::Server { .. }
+        | Tool::Environment(_)
         | Tool::Moto
         | Tool::Botocore
         | Tool::CfnLint

@@ -108,6 +108,18 @@ impl Toolchain {
         })
     }
 
+    /// The folder in which a conda-forge package is installed with all that it depends on.
+    pub async fn environment(&self, package: &str, source: &Source) -> Result<PathBuf> {
+        let mut path = self
+            .get(&Tool::Environment(package.into()), source)
+            .await?
+            .path;
+        // The path is that of `conda-meta/history`.
+        path.pop();
+        path.pop();
+        Ok(path)
+    }
+
     /// The folder of the API models.
     pub async fn models(&self) -> Result<PathBuf> {
         let marker = self.get(&Tool::Botocore, &Source::Default).await?.path;
@@ -298,7 +310,8 @@ impl Toolchain {
             | Tool::OpenTofu
             | Tool::Pulumi
             | Tool::Provider(_)
-            | Tool::Server { .. } => {}
+            | Tool::Server { .. }
+            | Tool::Environment(_) => {}
         }
         install.progress.stage("searching");
         let archive = match archive {
@@ -312,6 +325,15 @@ impl Toolchain {
         // Pulumi needs a whole conda environment, so the search above only showed that the version exists.
         if slot.tool == Tool::Pulumi {
             return pulumi::install(&remote.conda, &slot.version, &install).await;
+        }
+        if let Tool::Environment(package) = &slot.tool {
+            let spec = format!("{package} =={}", slot.version);
+            remote
+                .conda
+                .environment(&install.folder, &[&spec], &install)
+                .await?;
+            // An environment has no one executable, so a file that every environment has stands for it.
+            return Ok(install.folder.join("conda-meta/history"));
         }
         archive.install(&remote.client, &slot.tool, &install).await
     }

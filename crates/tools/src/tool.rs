@@ -28,6 +28,10 @@ const PROVIDERS: [(&str, &str); 10] = [
     ("tls", "4.3.0"),
 ];
 
+/// The providers of other namespaces that conda-forge builds, under their names alone.
+const ALSO_ON_CONDA_FORGE: [&str; 3] =
+    ["alekc/kubectl", "cyrilgdn/postgresql", "mastercard/restapi"];
+
 /// Anything that the cache can hold. Its displayed name parses back to it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -54,6 +58,9 @@ pub enum Tool {
         package: String,
         program: String,
     },
+    /// A conda-forge package of a target's server, with all that it depends on.
+    #[strum(to_string = "{0}.env")]
+    Environment(String),
 }
 
 impl Tool {
@@ -91,8 +98,13 @@ impl Tool {
         match self {
             Self::Terraform | Self::OpenTofu => Some(self.to_string()),
             Self::Pulumi => Some("pulumi-core".into()),
-            Self::Provider(address) if address.is_hashicorp() => Some(address.executable()),
-            Self::Server { package, .. } => Some(package.clone()),
+            Self::Provider(address)
+                if address.is_hashicorp()
+                    || ALSO_ON_CONDA_FORGE.contains(&&*address.to_string()) =>
+            {
+                Some(address.executable())
+            }
+            Self::Server { package, .. } | Self::Environment(package) => Some(package.clone()),
             Self::Provider(_) | Self::Moto | Self::Botocore | Self::CfnLint | Self::Sdk(_) => None,
         }
     }
@@ -105,7 +117,9 @@ impl Tool {
             Self::Pulumi => file == "pulumi",
             Self::Provider(address) => address.is_executable(file),
             Self::Server { program, .. } => file == program,
-            Self::Moto | Self::Botocore | Self::CfnLint | Self::Sdk(_) => false,
+            Self::Moto | Self::Botocore | Self::CfnLint | Self::Sdk(_) | Self::Environment(_) => {
+                false
+            }
         }
     }
 }
@@ -141,6 +155,11 @@ impl FromStr for Tool {
             && is_package_word(package)
         {
             return Ok(Self::Sdk(package.into()));
+        }
+        if let Some(package) = text.strip_suffix(".env")
+            && is_package_word(package)
+        {
+            return Ok(Self::Environment(package.into()));
         }
         if let Some((package, program)) = text.split_once(':')
             && is_package_word(package)

@@ -33,7 +33,7 @@ impl Combined {
     /// `None`.
     fn split<'a>(&self, call: &'a str) -> Option<(&RestApi, &'a str)> {
         let (service, name) = call.split_once(':')?;
-        let api = self.targets.iter().find(|api| api.target.name == service)?;
+        let api = self.targets.iter().find(|api| api.server.name == service)?;
         if !name.contains('/') && self.fallback.matching(call).is_ok() {
             return None;
         }
@@ -41,7 +41,7 @@ impl Combined {
     }
 
     fn at_host(&self, host: &str) -> Option<&Arc<RestApi>> {
-        self.targets.iter().find(|api| api.target.host() == host)
+        self.targets.iter().find(|api| api.server.host() == host)
     }
 }
 
@@ -65,9 +65,9 @@ impl Api for Combined {
                     && path.starts_with('/')
                     && !path.contains(['*', '?', ' ']) =>
             {
-                Ok(Arc::new(RestOperation::new(&api.target, method, path)))
+                Ok(Arc::new(RestOperation::new(&api.server, method, path)))
             }
-            _ => Err(misnamed(call, &api.target.name)),
+            _ => Err(misnamed(call, &api.server.name)),
         }
     }
 
@@ -89,7 +89,7 @@ impl Api for Combined {
         };
         let method_glob = WildMatch::new(method_glob);
         if !METHODS.iter().any(|method| method_glob.matches(method)) {
-            return Err(misnamed(pattern, &api.target.name));
+            return Err(misnamed(pattern, &api.server.name));
         }
         Ok(Vec::new())
     }

@@ -12,7 +12,7 @@ use super::body;
 use crate::api::error::ApiError;
 use crate::api::operation::StandardError;
 use crate::support::{leaves, one_line, plain_text, shortened, squashed};
-use crate::target::Target;
+use crate::target::ServerSpec;
 
 const LONGEST_MESSAGE: usize = 2000;
 
@@ -61,8 +61,8 @@ pub fn standard(kind: StandardError) -> Option<ApiError> {
 }
 
 /// Writes an error in the form of the target's `error_body`. A 429 or a 503 also gets a `Retry-After` of one second.
-pub fn encode(target: &Target, error: &ApiError) -> Response<Bytes> {
-    let filled = target.fill(&target.error_body, &|name| match name {
+pub fn encode(server: &ServerSpec, error: &ApiError) -> Response<Bytes> {
+    let filled = server.fill(&server.error_body, &|name| match name {
         "status" => Some(error.status.into()),
         "code" => Some(error.code.as_str().into()),
         _ => Some(error.message.as_str().into()),
@@ -83,20 +83,15 @@ pub fn encode(target: &Target, error: &ApiError) -> Response<Bytes> {
 
 /// Reads an error response. Its code is the first of the target's `error_codes` whose glob matches the message, or else
 /// the code in the body, or else the name of the status.
-pub fn decode(target: &Target, response: &Response<Bytes>) -> ApiError {
+pub fn decode(server: &ServerSpec, response: &Response<Bytes>) -> ApiError {
     let status = response.status().as_u16();
     let body = body::decode(response.body());
     // A body that does not have the target's form is searched for any texts.
-    let message = text_of_part(target, &body, "message").unwrap_or_else(|| leaves(&body).join(" "));
+    let message = text_of_part(server, &body, "message").unwrap_or_else(|| leaves(&body).join(" "));
     let message = shortened(&one_line(&message), LONGEST_MESSAGE);
-    let listed = target
-        .error_codes
-        .iter()
-        .find(|(_, glob)| glob.matches(&message));
-    let code = match listed {
-        Some((code, _)) => code.clone(),
-        None => text_of_part(target, &body, "code").unwrap_or_else(|| code_of(status)),
-    };
+    let code = listed_code(server, &message)
+        .or_else(|| text_of_part(server, &body, "code"))
+        .unwrap_or_else(|| code_of(status));
     ApiError {
         status,
         code,
@@ -104,9 +99,33 @@ pub fn decode(target: &Target, response: &Response<Bytes>) -> ApiError {
     }
 }
 
+/// Reads the error that a GraphQL or JSON-RPC response has in its body. HTTP says nothing of such an error, so it gets the
+/// status of its code.
+pub fn of_procedure(server: &ServerSpec, error: &Value) -> ApiError {
+    let mut message = plain_text(&error["message"]);
+    // JSON-RPC's message may be as general as "Invalid params", with the particulars in `data`.
+    if let Some(particulars) = error["data"].as_str() {
+        message = format!("{message} {particulars}");
+    }
+    let message = shortened(&one_line(&message), LONGEST_MESSAGE);
+    let own_code = [&error["extensions"]["code"], &error["type"]]
+        .into_iter()
+        .find_map(Value::as_str);
+    let code =
+        listed_code(server, &message).unwrap_or_else(|| own_code.unwrap_or("BadRequest").into());
+    named(&code, Some(&message), None)
+}
+
+/// The first of the target's `error_codes` whose glob matches a message.
+fn listed_code(server: &ServerSpec, message: &str) -> Option<String> {
+    let mut codes = server.error_codes.iter();
+    let (code, _) = codes.find(|(_, glob)| glob.matches(message))?;
+    Some(code.clone())
+}
+
 /// The text that an error's body has for a placeholder of the target's form, unless that text is empty.
-fn text_of_part(target: &Target, body: &Value, name: &str) -> Option<String> {
-    let value = part(&target.error_body, body, name)?;
+fn text_of_part(server: &ServerSpec, body: &Value, name: &str) -> Option<String> {
+    let value = part(&server.error_body, body, name)?;
     Some(plain_text(value)).filter(|text| !text.is_empty())
 }
 

@@ -10,17 +10,17 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use http::Request;
 use http::header::CONTENT_TYPE;
+use http::{Method, Request};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use super::operation::RestOperation;
 use super::routes::{self, Names, Routes};
-use super::{body, kubernetes};
+use super::{body, kubernetes, procedure};
 use crate::api::operation::{ApiOperation, Call};
 use crate::support::{members, plain_text, spool};
-use crate::target::{Calls, Target};
+use crate::target::{Calls, ServerSpec};
 
 /// The members, in lower case, in which a body may name its object.
 const NAMING_MEMBERS: [&str; 5] = ["id", "name", "key", "slug", "uuid"];
@@ -36,12 +36,12 @@ pub struct Description {
 
 impl Description {
     pub fn new(
-        target: &Target,
+        server: &ServerSpec,
         openapi: &Value,
         base: Option<&str>,
         programs: Vec<PathBuf>,
     ) -> Self {
-        let listed = target.paths.iter().cloned();
+        let listed = server.paths.iter().cloned();
         let routes = Routes::new(listed.chain(routes::described(openapi, base)));
         Self {
             routes,
@@ -52,7 +52,7 @@ impl Description {
 }
 
 pub struct RestApi {
-    pub target: Arc<Target>,
+    pub server: Arc<ServerSpec>,
     description: Arc<Description>,
     prefix: String,
     region: String,
@@ -64,13 +64,13 @@ pub struct RestApi {
 
 impl RestApi {
     pub fn new(
-        target: &Arc<Target>,
+        server: &Arc<ServerSpec>,
         description: Arc<Description>,
         prefix: &str,
         region: &str,
     ) -> Arc<Self> {
         Arc::new(Self {
-            target: target.clone(),
+            server: server.clone(),
             description,
             prefix: prefix.into(),
             region: region.into(),
@@ -80,13 +80,14 @@ impl RestApi {
     }
 
     /// Decodes a request into a call that is named by its method and path template. The parameters are the values in
-    /// the path, with `query` and `body` if the request has them.
+    /// the path, with `query` and `body` if the request has them. A GraphQL or JSON-RPC call also has its procedure in its
+    /// name.
     pub fn identify(&self, request: &Request<Bytes>) -> Call {
         let names = Names {
             prefix: &self.prefix,
             written: &self.written.lock().clone(),
         };
-        let (template, mut params) = self.description.routes.find(request.uri().path(), &names);
+        let (mut template, mut params) = self.description.routes.find(request.uri().path(), &names);
         if let Some(query) = request.uri().query().filter(|query| !query.is_empty()) {
             params.insert("query".into(), decode_query(query));
         }
@@ -94,17 +95,24 @@ impl RestApi {
         if !spool::decodable(request.body()).is_empty() {
             params.insert("body".into(), self.decode_body(request));
         }
+        if request.method() == Method::POST
+            && let Some(body) = params.get_mut("body")
+            && let Some(procedure) = procedure::of(body)
+        {
+            template = format!("{template}#{procedure}");
+            procedure::remove_id(body);
+        }
         let params = Value::from(params);
-        let mut operation = RestOperation::new(&self.target, request.method().as_str(), &template);
-        operation.is_stream = is_among(&self.target.streams, &operation, &params);
+        let mut operation = RestOperation::new(&self.server, request.method().as_str(), &template);
+        operation.is_stream = is_among(&self.server.streams, &operation, &params);
         operation.is_housekeeping =
-            operation.is_stream || is_among(&self.target.housekeeping, &operation, &params);
+            operation.is_stream || is_among(&self.server.housekeeping, &operation, &params);
         operation.within = self.secret_rules_for(&operation.path_values(&params));
         Call {
             operation: Arc::new(operation),
             params,
             region: self.region.clone(),
-            signing_name: self.target.name.clone(),
+            signing_name: self.server.name.clone(),
         }
     }
 
@@ -124,7 +132,7 @@ impl RestApi {
     /// also remembered as a store of secrets.
     pub fn note_write(&self, operation: &RestOperation, params: &Value, output: &Value) {
         let path_values = operation.path_values(params);
-        for (index, rule) in self.target.secrets.iter().enumerate() {
+        for (index, rule) in self.server.secrets.iter().enumerate() {
             if let Some(writes) = &rule.within
                 && writes.include(operation.name(), params)
                 && let Some(store) = path_values.last()

@@ -6,11 +6,14 @@ mod errors;
 mod identify;
 mod kubernetes;
 mod operation;
+mod procedure;
 mod routes;
 #[cfg(test)]
 mod tests;
 
+pub use self::body::decode as decode_body;
 pub use self::combined::with_targets;
+pub use self::errors::decode as decode_error;
 pub use self::identify::{Description, RestApi, given_names};
 pub use self::operation::RestOperation;
 pub use self::routes::escaped;

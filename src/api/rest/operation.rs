@@ -15,14 +15,16 @@ use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use super::routes::Route;
-use super::{body, errors};
+use super::{body, errors, procedure};
 use crate::api::error::{ApiError, CodecError, NameError, ParamError};
 use crate::api::operation::{
     ApiOperation, Call, Direction, Limits, Operation, Paging, StandardError,
 };
 use crate::history::FEWEST_SECRET_DIGITS;
+use crate::model::without_procedure;
 use crate::support::{members, plain_text};
-use crate::target::Target;
+use crate::target::ServerSpec;
+use crate::vocabulary::only_reads;
 
 pub const METHODS: [&str; 8] = [
     "GET", "HEAD", "LIST", "OPTIONS", "POST", "PUT", "PATCH", "DELETE",
@@ -32,7 +34,7 @@ const READING: usize = 4;
 
 #[derive(Clone)]
 pub struct RestOperation {
-    pub target: Arc<Target>,
+    pub server: Arc<ServerSpec>,
     name: String,
     route: Route,
     pub(super) is_housekeeping: bool,
@@ -48,11 +50,11 @@ impl std::fmt::Debug for RestOperation {
 }
 
 impl RestOperation {
-    pub fn new(target: &Arc<Target>, method: &str, template: &str) -> Self {
+    pub fn new(server: &Arc<ServerSpec>, method: &str, template: &str) -> Self {
         Self {
-            target: target.clone(),
+            server: server.clone(),
             name: format!("{method} {template}"),
-            route: Route::new(template),
+            route: Route::new(without_procedure(template)),
             is_housekeeping: false,
             is_stream: false,
             within: Vec::new(),
@@ -65,6 +67,20 @@ impl RestOperation {
 
     fn method(&self) -> &str {
         self.name.split(' ').next().unwrap_or_default()
+    }
+
+    /// The GraphQL operation or the JSON-RPC method, if the call is one of those.
+    pub fn procedure(&self) -> Option<&str> {
+        let (_, procedure) = self.name.split_once('#')?;
+        Some(procedure)
+    }
+
+    /// Whether the call's method or its procedure says that it only reads.
+    pub fn is_named_as_read(&self) -> bool {
+        match self.procedure() {
+            Some(procedure) => only_reads(procedure),
+            None => METHODS[..READING].contains(&self.method()),
+        }
     }
 
     /// The values that a call's path holds, in order.
@@ -95,7 +111,7 @@ impl RestOperation {
     /// condition counts only if the call's path met that condition, as `self.within` records.
     fn secret_places(&self) -> Vec<&WildMatch> {
         let mut places = Vec::new();
-        for (index, rule) in self.target.secrets.iter().enumerate() {
+        for (index, rule) in self.server.secrets.iter().enumerate() {
             let is_in_scope = rule.within.is_none() || self.within.contains(&index);
             if is_in_scope && rule.calls.have_name(&self.name) {
                 places.extend(&rule.at);
@@ -106,6 +122,9 @@ impl RestOperation {
 
     /// The content type and the bytes of a request's body. A patch's type depends on the form of the patch.
     fn encode_body(&self, value: &Value) -> (&'static str, Bytes) {
+        if self.procedure().is_some() {
+            return body::encode(&procedure::with_id(value));
+        }
         let (usual_type, bytes) = body::encode(value);
         let content_type = match (self.method(), value) {
             ("PATCH", Value::Array(_)) => "application/json-patch+json",
@@ -118,7 +137,7 @@ impl RestOperation {
 
 impl ApiOperation for RestOperation {
     fn service(&self) -> &str {
-        &self.target.name
+        &self.server.name
     }
 
     fn name(&self) -> &str {
@@ -126,7 +145,7 @@ impl ApiOperation for RestOperation {
     }
 
     fn is_read(&self) -> bool {
-        self.is_housekeeping || METHODS[..READING].contains(&self.method())
+        self.is_housekeeping || self.is_named_as_read()
     }
 
     fn is_housekeeping(&self) -> bool {
@@ -134,7 +153,7 @@ impl ApiOperation for RestOperation {
     }
 
     fn may_lag(&self) -> bool {
-        self.target.eventual
+        self.server.eventual
     }
 
     fn token(&self) -> Option<&str> {
@@ -161,12 +180,18 @@ impl ApiOperation for RestOperation {
             }
         }
         identifiers.extend(name_in_body(params));
+        if self.procedure().is_some() {
+            for arguments in ["variables", "params"] {
+                let id = params["body"][arguments]["id"].as_str();
+                identifiers.extend(id.map(|id| (format!("body.{arguments}.id"), id)));
+            }
+        }
         identifiers
     }
 
     fn writer(&self) -> Option<Operation> {
         let template = self.name.strip_prefix("GET ")?;
-        Some(Arc::new(Self::new(&self.target, "PUT", template)))
+        Some(Arc::new(Self::new(&self.server, "PUT", template)))
     }
 
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError> {
@@ -248,7 +273,7 @@ impl ApiOperation for RestOperation {
             .path(params)
             .map_err(|name| failed(format!("`{name}` is missing")))?;
         let query = query_string(&params["query"]);
-        let uri = format!("https://{}{path}{query}", self.target.host());
+        let uri = format!("https://{}{path}{query}", self.server.host());
         let request = Request::builder()
             .method(self.method())
             .uri(uri)
@@ -263,7 +288,7 @@ impl ApiOperation for RestOperation {
             operation: Arc::new(self.clone()),
             params: params.clone(),
             region: region.into(),
-            signing_name: self.target.name.clone(),
+            signing_name: self.server.name.clone(),
         };
         Ok((request.map_err(|error| failed(error.to_string()))?, call))
     }
@@ -273,12 +298,18 @@ impl ApiOperation for RestOperation {
         response: &Response<Bytes>,
     ) -> Result<Result<Value, ApiError>, CodecError> {
         if !response.status().is_success() {
-            return Ok(Err(errors::decode(&self.target, response)));
+            return Ok(Err(errors::decode(&self.server, response)));
         }
         if response.body().is_empty() || self.is_housekeeping {
             return Ok(Ok(json!({})));
         }
-        Ok(Ok(body::decode(response.body())))
+        let output = body::decode(response.body());
+        if self.procedure().is_some()
+            && let Some(error) = procedure::error_in(&output)
+        {
+            return Ok(Err(errors::of_procedure(&self.server, error)));
+        }
+        Ok(Ok(output))
     }
 
     fn encode_response(&self, output: &Value) -> Result<Response<Bytes>, CodecError> {
@@ -310,7 +341,7 @@ impl ApiOperation for RestOperation {
     }
 
     fn encode_error(&self, error: &ApiError) -> Response<Bytes> {
-        errors::encode(&self.target, error)
+        errors::encode(&self.server, error)
     }
 }
 

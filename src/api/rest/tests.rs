@@ -14,8 +14,8 @@ use crate::vocabulary::Role;
 fn built_in(name: &str, openapi: Value) -> Arc<RestApi> {
     let target = BUILT_IN.iter().find(|target| target.name == name).unwrap();
     RestApi::new(
-        target,
-        Description::new(target, &openapi, None, Vec::new()).into(),
+        &target.server,
+        Description::new(&target.server, &openapi, None, Vec::new()).into(),
         "sq-1",
         "",
     )
@@ -32,7 +32,7 @@ fn vault() -> Arc<RestApi> {
 fn undescribed() -> Arc<RestApi> {
     let text = "it: { provider: { source: a/b }, start: { command: [c] }, url: 'http://localhost:{{ port }}', ready: / }";
     let targets = target::file::read(Some(&yaml::parse("", text).unwrap()), "".as_ref()).unwrap();
-    RestApi::new(&targets[0], Arc::default(), "sq-1", "")
+    RestApi::new(&targets[0].server, Arc::default(), "sq-1", "")
 }
 
 fn call(api: &RestApi, line: &str, body: Value) -> Call {
@@ -279,4 +279,75 @@ fn secrets_are_masked_and_names_are_not() {
         )["body"],
         body
     );
+}
+
+#[test]
+fn a_graphql_or_json_rpc_call_is_named_by_its_operation() {
+    let two = "query A { a } mutation B { b }";
+    for (body, name, is_read) in [
+        (
+            json!({ "query": "{ user(id: 1) { name } }" }),
+            "#query.user",
+            true,
+        ),
+        (
+            json!({ "query": "# a query\nmutation Make { userCreate { id } }" }),
+            "#mutation.Make",
+            false,
+        ),
+        (
+            json!({ "query": two, "operationName": "B" }),
+            "#mutation.B",
+            false,
+        ),
+        (
+            json!([{ "query": "{ a }" }, { "query": "mutation { b }" }]),
+            "#query.a+mutation.b",
+            false,
+        ),
+        (
+            json!({ "jsonrpc": "2.0", "method": "host.get", "id": 7 }),
+            "#host.get",
+            true,
+        ),
+        (
+            json!({ "jsonrpc": "2.0", "method": "host.create", "id": 7 }),
+            "#host.create",
+            false,
+        ),
+        // A saved search is no GraphQL request, though its query would parse as one.
+        (json!({ "name": "mine", "query": "{ a }" }), "", false),
+    ] {
+        let call = call(&undescribed(), "POST /api", body);
+        assert_eq!(call.operation.name(), format!("POST /api{name}"));
+        assert_eq!(call.operation.is_read(), is_read, "{name}");
+    }
+}
+
+#[test]
+fn a_json_rpc_call_has_an_id_only_on_the_wire() {
+    let body = json!({ "jsonrpc": "2.0", "method": "host.get", "id": 7 });
+    let call = call(&undescribed(), "POST /api", body);
+    assert!(call.params["body"]["id"].is_null());
+    let (request, _) = call.operation.request("", &call.params).unwrap();
+    assert_eq!(request.uri().path(), "/api");
+    assert!(super::decode_body(request.body())["id"].is_number());
+}
+
+#[test]
+fn an_error_in_the_body_of_a_graphql_success_is_an_error_unless_there_is_data() {
+    let call = call(
+        &undescribed(),
+        "POST /api",
+        json!({ "query": "{ user { id } }" }),
+    );
+    let decoded = |data: Value| {
+        let errors = json!([{ "message": "no user", "extensions": { "code": "NOT_FOUND" } }]);
+        let body = json!({ "data": { "user": data }, "errors": errors }).to_string();
+        call.operation
+            .decode_response(&Response::new(body.into()))
+            .unwrap()
+    };
+    assert!(crate::api::is_not_found(&decoded(Value::Null).unwrap_err()));
+    assert!(decoded(json!({ "id": 1 })).is_ok());
 }

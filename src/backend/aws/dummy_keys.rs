@@ -6,9 +6,9 @@ use http::Request;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
-use super::identity::Role;
 use crate::api::aws::{Keys, scope};
 use crate::api::{Call, ClientKey, Reply};
+use crate::backend::custody::Role;
 use crate::support::random_letters;
 
 /// The keys that AWS has issued to a case's children, by the ids of the dummies that they got instead.

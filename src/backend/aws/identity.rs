@@ -15,7 +15,6 @@ use aws_credential_types::provider::ProvideCredentials;
 use bytes::Bytes;
 use http::Request;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::client::AwsClient;
@@ -23,6 +22,7 @@ use super::forecast::Forecast;
 use crate::api::aws::{Keys, sign_anew};
 use crate::api::{Api, ApiError, Call, Reply, is_denied, is_throttled};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
+use crate::backend::custody::{Role, now};
 use crate::backend::reader::Reader;
 use crate::clock::Clock;
 use crate::support::{Problem, leaves};
@@ -57,13 +57,6 @@ enum Route {
     Real(AwsClient, Box<SdkConfig>),
     /// An account of the local sandbox stands in for AWS, and what is sent to it is noted.
     Rehearsed(Arc<Account>, Arc<Mutex<Forecast>>),
-}
-
-/// A role in another account, which a program has assumed.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Role {
-    pub arn: String,
-    pub external_id: Option<String>,
 }
 
 /// Whom a call is made as: the user, or a role that a program has assumed.
@@ -330,13 +323,6 @@ impl Upstream for Identity {
         };
         (reply, None)
     }
-}
-
-pub(super) fn now() -> u64 {
-    SystemTime::UNIX_EPOCH
-        .elapsed()
-        .unwrap_or_default()
-        .as_secs()
 }
 
 /// Drops the message of an error that may hold credentials. AWS quotes a request whose signature it rejects, with its

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 
 use super::forecast::Forecast;
 use super::identity::Aws;
-use super::journal::Journal;
-use super::session::{AccountSession, Permissions};
+use super::session::AccountSession;
 use crate::backend::account::Account;
+use crate::backend::custody::{Journal, Permissions};
 use crate::backend::interface::{Backend, CaseSettings};
 
 /// How long a rehearsal's sweep keeps trying. This can be short, since the emulator deletes at once or never, except

@@ -1,19 +1,27 @@
-//! Sends requests to one server on loopback.
+//! Sends requests to one server.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
-use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HOST};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderValue, Method, Request, Response};
+use indexmap::IndexSet;
 use parking_lot::Mutex;
+use serde_json::Value;
 
-use crate::support::spool;
-use crate::target::Target;
+use super::stand_ins::StandIns;
+use crate::api::rest::RestOperation;
+use crate::api::{ApiOperation, Call, Reply};
+use crate::backend::account::Caller;
+use crate::support::{client_builder, spool};
+use crate::target::{OpenApi, ServerAddress, ServerSpec};
 
 /// How long a server may take over a call of the harness's own.
 const PATIENCE: Duration = Duration::from_secs(60);
+const MOST_SIGHTED_PATHS: usize = 16;
 
 /// The body of an endless response, such as a watch. It travels in the extensions of a response with an empty body.
 #[derive(Clone)]
@@ -25,38 +33,120 @@ impl Stream {
     }
 }
 
+/// What the traffic to a server has shown of how to call it. `init` completes a target from this.
+#[derive(Clone, Default)]
+pub struct Sightings {
+    /// The headers in which a provider sent a credential, each with its value as a target would write it.
+    pub headers: BTreeMap<String, String>,
+    /// The first paths that were read with success.
+    pub readable: IndexSet<String>,
+}
+
 #[derive(Clone)]
 pub struct Link {
-    url: String,
+    origin: String,
     own_headers: HeaderMap,
+    pub stand_ins: StandIns,
+    pub sightings: Arc<Mutex<Sightings>>,
     client: reqwest::Client,
 }
 
 impl Link {
-    /// Makes a client for the server at `url`, and prepares the target's headers for the harness's own calls.
-    pub fn new(target: &Target, url: String) -> Result<Self> {
+    /// Makes a client for the server at `address`, and prepares the target's headers for the harness's own calls.
+    pub fn new(server: &ServerSpec, address: &ServerAddress) -> Result<Self> {
+        let stand_ins = StandIns::of(server)?;
         let mut own_headers = HeaderMap::new();
-        for (name, value) in &target.headers {
-            let value = target.fill_text(value, &|_| None);
+        for (name, value) in &server.headers {
+            let value = server.fill_text(value, &|_| None);
             own_headers.insert(http::HeaderName::try_from(name)?, value.try_into()?);
         }
-        // The server is a child of this process, with a certificate that it has just made for itself.
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none());
+        let client = if address.is_loopback() {
+            // A server on loopback has a certificate that it made for itself.
+            let client = reqwest::Client::builder().no_proxy();
+            client.tls_danger_accept_invalid_certs(true)
+        } else {
+            client_builder("STACKQUAKE_CA_BUNDLE")?
+        };
         Ok(Self {
-            url,
+            origin: address.origin(),
             own_headers,
+            stand_ins,
+            sightings: Arc::default(),
             client: client
-                .tls_danger_accept_invalid_certs(true)
+                .redirect(reqwest::redirect::Policy::none())
                 .http1_only()
                 .build()?,
         })
     }
 
+    /// Sends a call, and decodes the response. The harness's calls get the target's credentials, and a provider's keep
+    /// their own.
+    pub async fn call(
+        &self,
+        mut request: Request<Bytes>,
+        call: &Call,
+        operation: &RestOperation,
+        caller: Caller,
+    ) -> Reply {
+        // In any other body, a program could have the server store its own credential.
+        if operation.is_housekeeping() {
+            *request.body_mut() = self.stand_ins.reveal_in_body(request.body());
+            request.headers_mut().remove(CONTENT_LENGTH);
+        }
+        let sent = match caller {
+            Caller::Harness => self.send_own(request).await,
+            Caller::Child => {
+                self.note_credentials(request.headers());
+                self.send(request, operation.is_stream).await
+            }
+        };
+        match sent {
+            Ok(response) => Reply::read(response, Some(call)),
+            Err(error) => {
+                let name = operation.service();
+                Reply::Unsupported(format!("the {name} server did not answer: {error:#}"))
+            }
+        }
+    }
+
+    pub fn note_credentials(&self, headers: &HeaderMap) {
+        for (name, value) in headers {
+            if let Some(written) = self.stand_ins.as_written(value) {
+                self.sightings
+                    .lock()
+                    .headers
+                    .insert(name.to_string(), written);
+            }
+        }
+    }
+
+    /// The OpenAPI document that the target gives or the server serves, which is null if there is none, and the start of
+    /// its paths if the target gives that.
+    pub async fn openapi<'a>(&self, server: &'a ServerSpec) -> Result<(Value, Option<&'a str>)> {
+        let (path, base) = match &server.openapi {
+            None => return Ok((Value::Null, None)),
+            Some(OpenApi::Given { document, base }) => {
+                return Ok((document.clone(), base.as_deref()));
+            }
+            Some(OpenApi::Served { at, base }) => (at, base.as_deref()),
+        };
+        let response = self.ask(Method::GET, path).await?;
+        let document: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+        if !document["paths"].is_object() {
+            let status = response.status();
+            bail!("{path} gave {status} and no OpenAPI description in JSON");
+        }
+        Ok((document, base))
+    }
+
     /// Sends a request of the harness's own, with the target's credentials.
     pub async fn send_own(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>> {
         request.headers_mut().extend(self.own_headers.clone());
+        self.send_patiently(request).await
+    }
+
+    /// Sends a request without adding credentials, and gives up if the server takes too long.
+    pub async fn send_patiently(&self, request: Request<Bytes>) -> Result<Response<Bytes>> {
         tokio::time::timeout(PATIENCE, self.send(request, false))
             .await
             .context("it did not answer")?
@@ -90,23 +180,36 @@ impl Link {
     }
 
     /// Sends a request without adding credentials. The body of an endless response is left in a [`Stream`].
-    pub async fn send(&self, request: Request<Bytes>, is_stream: bool) -> Result<Response<Bytes>> {
+    async fn send(&self, request: Request<Bytes>, is_stream: bool) -> Result<Response<Bytes>> {
         let (mut head, body) = request.into_parts();
         head.headers.remove(HOST);
         ask_for_plain_json(&mut head.headers);
-        let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
-        let url = format!("{}{path}", self.url);
+        self.stand_ins.reveal_in_headers(&mut head.headers);
+        let path = head.uri.path();
+        let mut url = format!("{}{path}", self.origin);
+        if let Some(query) = head.uri.query() {
+            url = format!("{url}?{}", self.stand_ins.reveal_in_form(query));
+        }
+        let is_get = head.method == Method::GET;
         let request = self
             .client
             .request(head.method, url)
             .headers(head.headers)
             .body(body);
         let response = Response::from(request.send().await.map_err(reqwest::Error::without_url)?);
+        if is_get && response.status().is_success() {
+            let readable = &mut self.sightings.lock().readable;
+            if readable.len() < MOST_SIGHTED_PATHS {
+                readable.insert(path.into());
+            }
+        }
 
         let is_endless =
             response.status().is_success() && (is_stream || has_event_stream(response.headers()));
         if !is_endless {
-            return spool::whole_response(response).await;
+            let mut response = spool::whole_response(response).await?;
+            self.stand_ins.conceal(&mut response);
+            return Ok(response);
         }
         let (mut head, body) = response.into_parts();
         head.extensions.clear();

@@ -15,7 +15,7 @@ use crate::history::Event;
 use crate::model::ProviderAddress;
 use crate::plugin::{Attachment, Launch, Pool, Shim};
 use crate::proxy::StepProxy;
-use crate::target::Settings;
+use crate::target::ProviderEnvironment;
 
 /// An attached engine lives for a fraction of a second, and mostly waits.
 const ENGINE_TUNING: [(&str, &str); 2] = [("GOGC", "400"), ("GOMAXPROCS", "1")];
@@ -24,7 +24,7 @@ const ENGINE_TUNING: [(&str, &str); 2] = [("GOGC", "400"), ("GOMAXPROCS", "1")];
 pub(super) struct Attachments {
     pool: Arc<Pool>,
     region: String,
-    environment: Settings,
+    environment: ProviderEnvironment,
     warm: BTreeMap<ProviderAddress, Attachment>,
     /// Providers that the engine starts itself, each with the reason, until that reason has been recorded.
     plain: BTreeMap<ProviderAddress, Option<String>>,
@@ -42,7 +42,7 @@ pub(super) struct Attached {
 }
 
 impl Attachments {
-    pub fn new(pool: Arc<Pool>, region: String, environment: Settings) -> Self {
+    pub fn new(pool: Arc<Pool>, region: String, environment: ProviderEnvironment) -> Self {
         Self {
             pool,
             region,

@@ -44,6 +44,10 @@ pub(super) async fn trials(focus: &Focus<'_>) -> (Vec<PlannedTrial>, Vec<String>
     if focus.scope.harness.shared.options.cloud.is_real() {
         return (trials, left_out);
     }
+    if let Some(why) = focus.scope.why_no_made_up_values(&focus.resource.type_name) {
+        left_out.push(format!("the trials that make values up: {why}"));
+        return (trials, left_out);
+    }
     // With `ignore_changes`, a plan may rightly leave a changed value alone.
     if !focus.job.program().has_word("ignore_changes") {
         trials.extend(drifts::values(focus));

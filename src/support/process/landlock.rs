@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::ops::Range;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use landlock::{
@@ -38,7 +38,10 @@ pub(super) fn impose(rules: Rules<'_>, command: &mut Command) -> io::Result<()> 
 
 /// Makes the command's process unable to open a TCP connection to any other port than these. A kernel before 6.7 cannot
 /// enforce that.
-pub(super) fn allow_only_ports(ports: Range<u16>, command: &mut Command) -> io::Result<()> {
+pub(super) fn allow_only_ports(
+    ports: RangeInclusive<u16>,
+    command: &mut Command,
+) -> io::Result<()> {
     let rules = ports.map(|port| Ok(NetPort::new(port, AccessNet::ConnectTcp)));
     let ruleset = Ruleset::default()
         .handle_access(AccessNet::ConnectTcp)

@@ -24,11 +24,9 @@ pub(super) fn all(timeline: &Timeline<'_>) -> Vec<Reason> {
     for step in &timeline.steps {
         doubts.extend(failure(step));
         doubts.extend(idle_faults(timeline, step));
-        if step
-            .calls
-            .iter()
-            .any(|call| is_lost(call) || is_guarded(call))
-        {
+        if let Some(call) = step.calls.iter().find(|call| is_guarded(call)) {
+            doubts.extend(call.cloud.failure(&call.call).map(Reason::Guarded));
+        } else if step.calls.iter().any(|call| is_lost(call)) {
             doubts.extend(step.unserved_call().map(Reason::SandboxGap));
         }
         if step.is(Action::Plan) && step.succeeded() && step.plan().is_none() {
@@ -135,6 +133,9 @@ fn failure(step: &Step<'_>) -> Option<Reason> {
         Some(Reason::Confined { action, error })
     } else if step.info.phase == Phase::Setup {
         (action == Action::Apply).then_some(Reason::SetupFailed(error))
+    } else if step.calls.iter().any(|call| is_guarded(call)) {
+        // The guard's refusal is a reason of its own.
+        None
     } else if let Some(gap) = step.sandbox_gap() {
         Some(Reason::FailedInSandbox { action, gap })
     } else if step.is_false_start() {

@@ -162,7 +162,11 @@ impl Finding {
             && wanted.place.is_none()
             && self.kind == wanted.kind
             && self.resource == wanted.resource;
-        fails_as_written || self.blame == wanted.blame && (leads_to_it || is_same_expectation)
+        // Nothing holds a teardown to the protocol, so there the same error may have no witness.
+        let has_same_blame = self.blame == wanted.blame;
+        fails_as_written
+            || (leads_to_it && (has_same_blame || self.blame == Blame::Unknown))
+            || (is_same_expectation && has_same_blame)
     }
 
     /// Whether the finding can fail a case. Only a provider's bug fails a trial.

@@ -22,6 +22,9 @@ pub enum Reason {
     HarnessFailed(String),
     #[strum(to_string = "nothing was written, since the guard would refuse {0}")]
     NotAdmitted(String),
+    /// The guard refused a call while the case ran.
+    #[strum(to_string = "{0}")]
+    Guarded(String),
     #[strum(
         to_string = "{action} was kept inside the program's copy, and only --trust-program lets it out: {error}"
     )]
@@ -101,7 +104,10 @@ impl Reason {
         }
         matches!(
             self,
-            Self::NotAdmitted(_) | Self::SandboxGap(_) | Self::FailedInSandbox { .. }
+            Self::NotAdmitted(_)
+                | Self::Guarded(_)
+                | Self::SandboxGap(_)
+                | Self::FailedInSandbox { .. }
         )
     }
 }

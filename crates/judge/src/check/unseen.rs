@@ -14,7 +14,7 @@ use super::misled::was_told_gone;
 use super::reason::Reason;
 use super::timeline::{CallInStep, Step, Timeline};
 use crate::history::{CallRecord, ChangeKind, Work};
-use crate::model::{Action, FaultKind};
+use crate::model::{Action, FaultKind, PLUGIN_APPLY};
 use crate::vocabulary::Role;
 
 /// A reason to call the case inconclusive for each unchecked resource on which a fault or a drift had an unknown
@@ -53,7 +53,11 @@ pub(super) fn doubts(
 /// Describes the first fault after which the resource's state and its object may disagree.
 fn open_fault(timeline: &Timeline<'_>, address: &str) -> Option<String> {
     for step in timeline.judged().filter(|step| step.runs_engine()) {
-        for call in step.faulted_calls().filter(|call| !call.backend) {
+        // A kill at the engine's request to a provider lands before or after all the provider's work, and so cuts none short.
+        for call in step
+            .faulted_calls()
+            .filter(|call| !call.backend && call.call != PLUGIN_APPLY)
+        {
             // A signal cuts short every resource that is at work, whichever call it was sent in.
             if call.signal().is_none() && is_about_seen_object(timeline, step, call) {
                 continue;

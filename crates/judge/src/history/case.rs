@@ -62,6 +62,9 @@ pub struct CaseInfo {
     /// The case is one of a provider's own tests, each of whose plans says whether it is to be empty.
     #[serde(default)]
     pub is_acceptance_test: bool,
+    /// The providers that reach their servers with no proxy, so that the history lacks their calls.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unproxied: Vec<String>,
     /// Set for a case that runs nothing, and stands for one difference between the schemas of two builds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub breaking_change: Option<BreakingChange>,

@@ -104,9 +104,16 @@ impl Secrets {
         knowledge.replaced.insert(real.to_owned());
     }
 
+    /// Notes a server's credential that no engine or provider is given. Texts are searched for it all the same.
+    pub fn note_withheld(&self, credential: &str) {
+        let mut knowledge = self.knowledge.lock();
+        knowledge.known.add(credential);
+        knowledge.replaced.insert(credential.to_owned());
+    }
+
     /// Whether the case runs with made-up values.
     pub fn has_swap(&self) -> bool {
-        !self.knowledge.lock().replaced.is_empty()
+        self.knowledge.lock().made_up.secrets().next().is_some()
     }
 
     /// Notes a value that a sensitive variable has in this case.

@@ -15,6 +15,14 @@ use crate::support::{Place, plain_text};
 /// The default limit on how long a held call waits for other calls.
 pub const LONGEST_HOLD: Duration = Duration::from_secs(60);
 
+/// The engine's request that a provider create, update or delete one resource. A `kill` fault can name it as its call.
+pub const PLUGIN_APPLY: &str = "plugin:ApplyResourceChange";
+
+/// A call's name without the GraphQL or JSON-RPC operation that may end it.
+pub fn without_procedure(call: &str) -> &str {
+    call.split_once('#').map_or(call, |(start, _)| start)
+}
+
 /// `service:Operation`, with globs.
 #[derive(Clone, Debug)]
 pub struct CallPattern(WildMatch);
@@ -24,8 +32,9 @@ impl CallPattern {
         Self(WildMatch::new(text))
     }
 
+    /// A pattern that ends with a path also matches each GraphQL or JSON-RPC call to that path.
     pub fn matches(&self, call: &str) -> bool {
-        self.0.matches(call)
+        self.0.matches(call) || self.0.matches(without_procedure(call))
     }
 }
 
@@ -91,6 +100,19 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// Whether the caller gets no true response, so that it can only wait to try again.
+    pub fn turns_caller_away(&self) -> bool {
+        matches!(
+            self,
+            Self::DropRequest
+                | Self::DropResponse
+                | Self::Error(_)
+                | Self::Throttle
+                | Self::Deny
+                | Self::Stale
+        )
+    }
+
     /// The values that the suite gave the fault, as in "removes Role.Tags". The text is empty if there are none.
     pub fn values_in_words(&self) -> String {
         match self {
@@ -131,6 +153,19 @@ pub struct Kill {
     pub count: u32,
     /// Whether the signal is sent before the cloud sees the call, rather than after it has done it.
     pub before: bool,
+}
+
+impl Kill {
+    /// What the fault does to the call that it fires on.
+    pub fn in_words(self) -> String {
+        let held = if self.before { "request" } else { "answer" };
+        let signal = match self.signal {
+            Signal::Kill => "SIGKILL",
+            Signal::Interrupt => "SIGINT",
+            Signal::Terminate => "SIGTERM",
+        };
+        format!("{held} held, {signal} sent")
+    }
 }
 
 /// The processes that a `kill` fault sends its signal to.
@@ -175,6 +210,11 @@ impl Rule {
             | Fault::Stall(_) => {}
         }
         Ok(rule)
+    }
+
+    /// Whether the rule is aimed at the engine's request to a provider, and not at a call to the cloud.
+    pub fn is_for_plugin(&self) -> bool {
+        self.call.to_string() == PLUGIN_APPLY
     }
 
     pub fn matches(&self, call: &str, params: &Value) -> bool {

@@ -24,7 +24,8 @@ pub use self::canonical::canonical;
 pub use self::edit::Edit;
 pub use self::engine::{Action, EngineKind, Language, Pending, Reach, StateEdit, Verb};
 pub use self::fault::{
-    CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, Refusal, Rule, Signal, Span, Victim,
+    CallPattern, Fault, Kill, LONGEST_HOLD, LagRule, PLUGIN_APPLY, Refusal, Rule, Signal, Span,
+    Victim, without_procedure,
 };
 pub use self::fault_kind::FaultKind;
 pub use self::goroutines::Goroutines;

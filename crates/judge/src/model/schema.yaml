@@ -375,14 +375,15 @@ definitions:
       retained: { description: "Destroying the resource only resets the object, or leaves it.", type: boolean }
   target:
     <<: *closed
-    required: [provider, start, url, ready]
     properties:
       provider: { $ref: "#/definitions/target_provider" }
+      server: { description: The name of another target whose server this one shares., type: string }
       start:
-        description: The processes of one server.
+        description: "The processes of one server. Without them, the server is one that is already running."
         anyOf: [{ $ref: "#/definitions/target_process" }, { type: array, items: { $ref: "#/definitions/target_process" } }]
       files: &settings { type: object, additionalProperties: { type: [string, number, boolean] } }
-      url: { description: "Where the server listens, on loopback and at `{{ port }}`.", type: string }
+      url: { description: "Where the server listens. With `start`, that is on loopback and at `{{ port }}`.", type: string }
+      disposable: { description: "The running server holds nothing of value, so no write to it is refused.", type: boolean }
       headers: { <<: *settings, description: These go with stackquake's own calls. }
       ready: { <<: *strings, description: Paths that all answer with a success once the server is ready. }
       openapi: { $ref: "#/definitions/target_openapi" }
@@ -412,6 +413,10 @@ definitions:
       on_arm: { description: "The versions of the package to choose from on an Arm machine, as a constraint.", type: string }
       command: { type: array, minItems: 1, items: { type: [string, number] } }
       after: { <<: *strings, description: Paths that must all answer with a success before this process starts. }
+      with_dependencies: { description: Installs the whole package and all that it depends on., type: boolean }
+      once: { description: "The process prepares the server, and must succeed before the next starts.", type: boolean }
+      logs: { description: A text that the process logs once it is ready., type: string }
+      unprivileged: { description: The program refuses to run as root., type: boolean }
       environment: *settings
   target_openapi:
     <<: *closed

@@ -27,6 +27,11 @@ impl Version {
         !self.0.pre.is_empty()
     }
 
+    /// Reads the version of a package, which may have fewer than three numbers. The others are taken as zero.
+    pub fn of_package(text: &str) -> Option<Self> {
+        Self::partial(text.trim()).map(|(version, _)| version)
+    }
+
     fn numbers(&self) -> [u64; 3] {
         [self.0.major, self.0.minor, self.0.patch]
     }

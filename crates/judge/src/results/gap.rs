@@ -134,7 +134,7 @@ impl Why {
                 Self::HarnessFailed
             }
             Reason::Confined { .. } => Self::NeedsTrust,
-            Reason::NotAdmitted(_) => Self::GuardRefuses,
+            Reason::NotAdmitted(_) | Reason::Guarded(_) => Self::GuardRefuses,
             Reason::SandboxGap(_)
             | Reason::FailedInSandbox { .. }
             | Reason::UnreadableObject { .. }

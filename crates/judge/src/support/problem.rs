@@ -98,6 +98,10 @@ pub fn place_in(file: &str, text: &str, start: usize, end: usize) -> Place {
 
 /// Shows a place as a compiler would: the file, the line, and carets under the place. A long line is cut on both sides.
 pub fn excerpt(place: &Place) -> String {
+    if place.text.is_empty() && place.column > 1 {
+        // The line has been withheld, since it may hold a secret.
+        return format!("  --> {place}:{}", place.column);
+    }
     let before = place.column.saturating_sub(1);
     let skipped = before.saturating_sub(CONTEXT);
     let shown_before = before - skipped;

@@ -2,8 +2,10 @@
 
 mod errors;
 mod names;
+mod settings;
 mod verbs;
 
 pub use self::errors::{ErrorClass, is_name_in_use, not_found_word};
 pub use self::names::{is_free_text, is_request_id, stem};
-pub use self::verbs::{Role, Verb, operation_name, verb_and_noun};
+pub use self::settings::{address_rank, is_credential};
+pub use self::verbs::{Role, Verb, only_reads, operation_name, verb_and_noun};

@@ -2,6 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::support::kebab;
+
+const READING_VERBS: [&str; 12] = [
+    "Count", "Describe", "Exists", "Fetch", "Find", "Get", "Info", "List", "Query", "Read",
+    "Search", "Version",
+];
+
 /// The kinds of verb that the names of writes start with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {
@@ -104,8 +111,12 @@ pub fn operation_name(call: &str) -> &str {
 /// Splits `CreateRouteTable` into `Create` and `RouteTable`.
 ///
 /// An HTTP method is given as the verb that AWS has for the same, and its noun is the path without the parameters that
-/// end it. So `DELETE /roles/{name}` is split into `Delete` and `/roles`.
+/// end it. So `DELETE /roles/{name}` is split into `Delete` and `/roles`. A GraphQL or JSON-RPC call has its own name after a
+/// `#`, and that name gives both.
 pub fn verb_and_noun(operation: &str) -> (&str, &str) {
+    if let Some((_, procedure)) = operation.split_once('#') {
+        return (verb_of_procedure(procedure), procedure);
+    }
     if let Some((method, path)) = operation.split_once(' ') {
         return (verb_of_method(method), without_last_parameters(path));
     }
@@ -114,6 +125,47 @@ pub fn verb_and_noun(operation: &str) -> (&str, &str) {
         .skip(1)
         .find(|(_, letter)| letter.is_uppercase());
     operation.split_at(second_word.map_or(operation.len(), |(index, _)| index))
+}
+
+/// Whether a GraphQL or JSON-RPC call only reads, by a name such as `query.user` or `host.get`. GraphQL says so itself.
+/// A JSON-RPC method reads if its name has a verb that reads, and none that writes.
+pub fn only_reads(procedure: &str) -> bool {
+    procedure.split('+').all(|one| match one.split_once('.') {
+        Some(("query" | "subscription", _)) => true,
+        Some(("mutation", _)) => false,
+        _ => {
+            let words = capitalised_words(one);
+            let reads = words.iter().any(|word| READING_VERBS.contains(&&**word));
+            reads && words.iter().all(|word| Verb::of(word) == Verb::Unknown)
+        }
+    })
+}
+
+/// The verb that AWS's operations use for what a GraphQL or JSON-RPC call does.
+fn verb_of_procedure(procedure: &str) -> &'static str {
+    if only_reads(procedure) {
+        return "Get";
+    }
+    for word in capitalised_words(procedure) {
+        match Verb::of(&word) {
+            Verb::Make | Verb::Register | Verb::Add => return "Create",
+            Verb::Put => return "Put",
+            Verb::Delete | Verb::Detach => return "Delete",
+            _ => {}
+        }
+    }
+    "Update"
+}
+
+/// The words of a name in any style, as `Host` and `Get` for `host.get`, `host_get` or `hostGet`.
+fn capitalised_words(name: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    for word in kebab(name).split(|letter: char| !letter.is_ascii_alphanumeric()) {
+        if let Some((first, rest)) = word.split_at_checked(1) {
+            words.push(first.to_uppercase() + rest);
+        }
+    }
+    words
 }
 
 /// The verb that AWS's operations use for what an HTTP method does.
@@ -136,4 +188,35 @@ fn without_last_parameters(mut path: &str) -> &str {
         path = above;
     }
     path
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_procedure_reads_only_if_all_its_verbs_do() {
+        for name in ["query.deleteLog", "host.get", "user_list+getGroup"] {
+            assert!(only_reads(name), "{name}");
+        }
+        for name in [
+            "mutation.getToken",
+            "get_and_delete",
+            "host.frob",
+            "host.get+host.create",
+        ] {
+            assert!(!only_reads(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_procedure_has_the_role_of_its_verb_and_not_of_its_method() {
+        for (name, role) in [
+            ("POST /graphql#mutation.userCreate", Role::Create),
+            ("POST /graphql#mutation.DeleteUser", Role::Delete),
+            ("POST /rpc#host.update", Role::Write),
+        ] {
+            assert_eq!(Role::of_write(name), role, "{name}");
+        }
+    }
 }

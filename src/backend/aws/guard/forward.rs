@@ -15,11 +15,10 @@ use super::admit::{Refusal, unless_listed};
 use super::state::Guard;
 use crate::api::{Call, Reply};
 use crate::backend::account::{Caller, Forwarded, Upstream};
-use crate::backend::aws::identity::{Identity, Role, UNNAMED_CALL};
-use crate::backend::aws::journal::Record;
+use crate::backend::aws::identity::{Identity, UNNAMED_CALL};
 use crate::backend::aws::rules::{SecretSearch, is_private_read, refusals};
-use crate::backend::aws::sweep::{Scope, Sweep};
 use crate::backend::aws::tag;
+use crate::backend::custody::Role;
 use crate::model::ObjectId;
 
 /// How long a case's own sweep keeps trying. Whatever remains is left to the sweep at the end of the run.
@@ -65,10 +64,8 @@ impl Upstream for Guard {
 
     /// Deletes the case's objects now, since the next case may need their names, or the quota that they use.
     async fn finish(&self) {
-        let journal = &self.account.journal;
-        let patience = PATIENCE.min(self.account.permissions.patience);
-        let sweep = Sweep::within(&self.account.aws, journal, Scope::Case(&self.prefix)).await;
-        let (_, left) = sweep.delete(Some(journal), patience).await;
+        let custody = &self.account.custody;
+        let left = custody.sweep_case(&self.prefix, PATIENCE).await;
         if let Some((_, forecast)) = self.aws().rehearsal() {
             forecast.lock().note_left(&left);
         }
@@ -76,9 +73,7 @@ impl Upstream for Guard {
     }
 
     fn keep_objects(&self) {
-        self.account.journal.note(Record::Kept {
-            case: self.prefix.clone(),
-        });
+        self.account.custody.keep(&self.prefix);
     }
 }
 

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use super::state::{Admission, Guard, Ledger, LiveObject};
 use crate::api::aws::AwsOperation;
 use crate::api::{Call, Reply};
-use crate::backend::aws::journal::Record;
 use crate::backend::aws::rules::{Effect, Reference, effect, kind_of, references};
 use crate::backend::aws::values::one_or_many;
+use crate::backend::custody::Record;
 use crate::catalog::{ObjectType, keys};
 use crate::model::ObjectId;
 use crate::support::{leaves, members, plain_text};
@@ -27,7 +27,7 @@ impl Guard {
         admission: &Admission,
         reply: &Reply,
     ) {
-        let journal = &self.account.journal;
+        let journal = &self.account.custody.journal;
         let ledger = &mut *self.ledger.lock();
         let Some(output) = reply.output() else {
             // After a server error, or with no response, the write may have happened.
@@ -142,7 +142,7 @@ impl Guard {
         let removal = Removal::of(call);
         for object in std::mem::take(&mut ledger.live) {
             match removal.record_for(&object) {
-                Some(record) => self.account.journal.note(record),
+                Some(record) => self.account.custody.journal.note(record),
                 None => ledger.live.push(object),
             }
         }
@@ -154,7 +154,7 @@ impl Guard {
         let Some(ended) = EndedRequest::of(event) else {
             return;
         };
-        let journal = &self.account.journal;
+        let journal = &self.account.custody.journal;
         let ledger = &mut *self.ledger.lock();
         let kind = self.catalog.controlled(ended.type_name);
         let object = kind.id(kind.key_of(ended.identifier), &call.region);

@@ -10,13 +10,13 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, OwnedMutexGuard};
-use wildmatch::WildMatch;
 
 use super::names;
 use crate::backend::aws::dummy_keys::IssuedKeys;
-use crate::backend::aws::identity::{Aws, Role};
+use crate::backend::aws::identity::Aws;
 use crate::backend::aws::rules::{Owned, Reach, Reference};
 use crate::backend::aws::session::AccountSession;
+use crate::backend::custody::Role;
 use crate::catalog::{Catalog, ObjectType, Search};
 use crate::model::ObjectId;
 
@@ -153,11 +153,7 @@ impl Guard {
 
     /// Whether the user has let this name, id, ARN or call through with `--allow-object`.
     pub(super) fn is_listed(&self, text: &str) -> bool {
-        self.account
-            .permissions
-            .objects
-            .iter()
-            .any(|pattern| WildMatch::new(pattern).matches(text))
+        self.account.custody.permissions.lists(text)
     }
 
     /// Whether the name is so new that no object from before the case can have it.
@@ -166,7 +162,7 @@ impl Guard {
     }
 
     pub(super) fn run_tag(&self) -> &str {
-        &self.account.journal.header.tag
+        &self.account.custody.journal.header.tag
     }
 }
 

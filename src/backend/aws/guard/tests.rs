@@ -10,8 +10,9 @@ use crate::api::aws::{AwsOperation, Kind, Typed};
 use crate::api::{Call, Direction, Reply, StandardError};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
 use crate::backend::aws::identity::Aws;
-use crate::backend::aws::journal::{Journal, Record};
-use crate::backend::aws::session::{AccountSession, Permissions};
+use crate::backend::aws::session::AccountSession;
+use crate::backend::custody::Permissions;
+use crate::backend::custody::{Journal, Record};
 use crate::catalog;
 use crate::testing::models;
 
@@ -72,7 +73,7 @@ async fn judged(call: &Call) -> (Option<String>, Vec<Record>) {
         .iter()
         .find(|line| !line.contains("would not find"))
         .cloned();
-    (refusal, session.journal.records())
+    (refusal, session.custody.journal.records())
 }
 
 fn filled(typed: Typed<'_>, text: &str, is_whole: bool, depth: usize) -> Value {

@@ -4,8 +4,6 @@
 //! that object. An `Intent` is the journal's record of a write that is about to be sent. An `Identity` is the user, or
 //! a role that a program has assumed. The guard's `ledger` is its record of what the case has made.
 
-use std::sync::atomic::Ordering;
-
 use bytes::Bytes;
 use http::Request;
 use serde_json::Value;
@@ -16,10 +14,10 @@ use super::state::{Admission, Guard, LiveObject};
 use crate::api::aws::Keys;
 use crate::api::{Call, Reply};
 use crate::backend::aws::identity::Identity;
-use crate::backend::aws::journal::Intent;
 use crate::backend::aws::rules::Reach;
-use crate::backend::aws::sweep::{self, Entry};
+use crate::backend::aws::sweep;
 use crate::backend::aws::tag;
+use crate::backend::custody::{Entry, Intent};
 use crate::backend::json::members;
 use crate::catalog::ObjectType;
 use crate::support::template;
@@ -44,11 +42,8 @@ impl Guard {
                 self.unchecked_admission(call)
             }
         };
-        let limit = self.account.permissions.max_objects;
-        if admission.creates && self.account.created.fetch_add(1, Ordering::SeqCst) >= limit {
-            return Err(format!(
-                "the run has reached its limit of {limit} objects; see --max-objects"
-            ));
+        if admission.creates {
+            self.account.custody.count_create()?;
         }
         // A limit on the parts of one parent is not shared with other cases, so waiting would not help.
         let may_wait_for_room =
@@ -106,7 +101,9 @@ impl Guard {
         };
         // The objects that the user listed do not exist in the sandbox, and their stand-ins have other ids. So a
         // foreign object here may well be a listed one on AWS.
-        if matches!(refusal, Refusal::Foreign(_)) && !self.account.permissions.objects.is_empty() {
+        if matches!(refusal, Refusal::Foreign(_))
+            && !self.account.custody.permissions.objects.is_empty()
+        {
             return Ok(());
         }
         let start = format!("{}: ", call.operation.call());
@@ -127,17 +124,14 @@ impl Guard {
         identity: &Identity,
         keys: &Keys,
     ) -> Result<Reply, String> {
-        // The lock is held until the outcome is journalled, so that the final sweep waits for this write.
-        let closed = self.account.closed.read().await;
-        if *closed {
-            return Err("the run is ending".into());
-        }
+        let _writing = self.account.custody.begin_write().await?;
         let rewritten = self
             .with_run_tag(call, admission)
             .map_err(|error| format!("the run's tag cannot be added: {error:#}"))?;
         let intent = self.intent(call, admission, identity);
         let id = self
             .account
+            .custody
             .journal
             .intend(intent.clone(), admission.object_type.as_deref())?;
         let reply = match &rewritten {
@@ -174,6 +168,7 @@ impl Guard {
             tagged: admission.tagged.is_some(),
             search: admission.search.clone(),
             mark: admission.mark.clone(),
+            collection: None,
             is_part: admission.parent.is_some(),
             has_fixed_name: admission.has_fixed_name,
         }

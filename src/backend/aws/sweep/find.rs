@@ -8,9 +8,8 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 
-use super::entry::Entry;
-use crate::backend::aws::journal::Intent;
 use crate::backend::aws::tag;
+use crate::backend::custody::{Entry, Intent};
 use crate::backend::json::members;
 use crate::backend::reader::Reader;
 use crate::catalog::{ObjectType, Read};

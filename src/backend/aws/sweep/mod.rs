@@ -1,13 +1,8 @@
-//! Finds what runs have left, and deletes what their journals or their tag prove that they made.
+//! How a sweep finds and deletes the objects of an AWS account, by their journals or by their tag.
 
-mod entry;
+mod account;
 mod find;
-mod plan;
-mod survey;
-mod words;
 
-pub(super) use self::entry::{Entry, Scope};
+pub(super) use self::account::SweptAccount;
+pub use self::account::{sweep_of_account, sweep_of_tag};
 pub(super) use self::find::objects;
-pub use self::plan::Sweep;
-pub(super) use self::plan::at_end_of_run;
-pub(super) use self::words::unswept;

@@ -8,6 +8,8 @@ use crate::check::timeline::{CallInStep, Step, Timeline, are_all_real};
 use crate::check::violation::Violation;
 use crate::history::{CallRecord, FaultInfo};
 use crate::model::Action;
+use crate::model::address::type_at;
+use crate::model::provider_of;
 
 /// A violation whose blame is to be decided, with the history that it was found in.
 pub struct Inquiry<'t, 'a> {
@@ -100,6 +102,18 @@ impl<'t, 'a> Inquiry<'t, 'a> {
     /// the real API can give.
     pub fn has_only_real_responses(&self) -> bool {
         are_all_real(self.own_calls())
+    }
+
+    /// Whether the resource may have made calls that the history lacks, since they passed no proxy. That a call is missing
+    /// then proves nothing.
+    pub fn has_unseen_calls(&self) -> bool {
+        let unproxied = &self.timeline.history.case.unproxied;
+        match self.address() {
+            Some(address) => unproxied
+                .iter()
+                .any(|name| name == provider_of(&type_at(address))),
+            None => !unproxied.is_empty(),
+        }
     }
 
     /// Whether the resource is taken to behave well with no fault. In a trial, every finding of the fault-free run must

@@ -75,6 +75,10 @@ pub(super) fn assign(inquiry: &Inquiry<'_, '_>) -> Ruling {
             witness: witness.calls.iter().copied().map(exhibit).collect(),
             ..Ruling::new(Blame::Provider, witness.claim)
         },
+        None if inquiry.has_unseen_calls() => Ruling::new(
+            Blame::Unknown,
+            "its calls pass no proxy, so none shows whether it or the server is wrong".into(),
+        ),
         None => Ruling {
             question: question::for_lack_of_witness(inquiry),
             ..Ruling::new(Blame::Unknown, "no call shows who is wrong".into())

@@ -10,7 +10,9 @@ use crate::check::finding::Blame;
 use crate::check::lag;
 use crate::check::timeline::Step;
 use crate::history::FindingKind::{CorruptState, Crash, Expectation, Hang, Orphan, Stuck};
-use crate::history::{CallRecord, CloudResponse, Exit, ObjectReading, Phase, Work, is_named_in};
+use crate::history::{
+    CallRecord, ChangeKind, CloudResponse, Exit, ObjectReading, Phase, Work, is_named_in,
+};
 use crate::model::{Action, Signal};
 use crate::vocabulary::ErrorClass;
 
@@ -136,6 +138,9 @@ fn engine(inquiry: &Inquiry<'_, '_>) -> Option<String> {
         Stuck | Expectation if collides_since_signal(inquiry) => {
             "it collides with an object that a signal kept from being saved"
         }
+        Stuck | Expectation if follows_unheard_create(inquiry) => {
+            "the engine was killed before it could save what the provider had made"
+        }
         CorruptState => "the engine writes the state, and no provider has a say in that",
         Crash if step.outcome?.panic_site.as_ref()?.is_in_engine => "the engine itself panicked",
         _ => return None,
@@ -196,6 +201,22 @@ fn collides_since_signal(inquiry: &Inquiry<'_, '_>) -> bool {
         }
     }
     false
+}
+
+/// Whether the resource is still in no state after the engine was killed during its create. A provider that checks for a
+/// name in use by a read, or with no proxy, makes no call that shows the collision.
+fn follows_unheard_create(inquiry: &Inquiry<'_, '_>) -> bool {
+    let Some(trigger) = inquiry.trigger else {
+        return false;
+    };
+    let work = trigger.step.work_on(inquiry.address());
+    trigger.call.signal() == Some(Signal::Kill)
+        && trigger.step.id < inquiry.step.id
+        && trigger.step.exited(Exit::Killed)
+        && trigger.step.changed_cloud()
+        && work.is_some_and(|work| work.kind == ChangeKind::Create)
+        && !trigger.step.saved(inquiry.address())
+        && !inquiry.step.saved(inquiry.address())
 }
 
 /// Says why the API is to blame, or returns `None` if nothing shows that. The API is blamed for an orphan that no

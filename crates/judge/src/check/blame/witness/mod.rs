@@ -24,6 +24,9 @@ use crate::vocabulary::Role;
 
 /// Finds a witness for a violation, by the rules for its kind. `None` if no calls show a mistake of the provider.
 pub(super) fn find<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    if inquiry.has_unseen_calls() {
+        return with_no_calls(inquiry);
+    }
     match inquiry.violation.kind {
         FindingKind::Orphan => objects::unsaved(inquiry).or_else(|| objects::undeleted(inquiry)),
         FindingKind::Leak => objects::undeleted(inquiry),
@@ -63,6 +66,22 @@ pub(super) fn find<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
         FindingKind::Alias | FindingKind::CorruptState => after_fault(inquiry),
         // The two schemas show a breaking change, and no call does.
         FindingKind::BreakingChange => None,
+    }
+}
+
+/// Finds a witness for a resource whose calls to its real server are not in the history. No response of a real server
+/// excuses a panic or a breach of the plugin protocol. A plan that is not empty may be the server's doing.
+fn with_no_calls<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<'a>> {
+    match inquiry.violation.kind {
+        FindingKind::Crash => Some(Witness::standing_alone("it panicked against a real server")),
+        FindingKind::Stuck | FindingKind::Expectation
+            if inquiry.violation.error.breach.is_some() =>
+        {
+            Some(Witness::standing_alone(
+                "the error says that it broke the plugin protocol, against a real server",
+            ))
+        }
+        _ => after_fault(inquiry),
     }
 }
 

@@ -10,8 +10,8 @@ use super::claim::Witness;
 use crate::check::blame::inquiry::Inquiry;
 use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, Grade};
-use crate::support::plain_text;
-use crate::vocabulary::{ErrorClass, Role};
+use crate::support::{members, plain_text};
+use crate::vocabulary::{ErrorClass, Role, is_request_id};
 
 /// Finds a witness that the provider created an object and did not save it in state. The claim says how the provider
 /// could have known of the object: from the response, by its name, or by an idempotency token.
@@ -180,7 +180,7 @@ pub(super) fn unnoticed_change<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<
     let reads_as_before = |read: &&CallRecord| {
         let mut before_change = earlier.iter().filter(|other| other.id < change.id);
         before_change.any(|other| {
-            other.call == read.call && other.params == read.params && other.cloud == read.cloud
+            other.call == read.call && other.params == read.params && says_the_same(other, read)
         })
     };
     if let Some(read) = calls
@@ -214,6 +214,25 @@ pub(super) fn unnoticed_change<'a>(inquiry: &Inquiry<'_, 'a>) -> Option<Witness<
         change.call
     );
     Some(Witness::new(claim, [change]))
+}
+
+/// Whether two reads got the same response, but for the members that differ whether or not the object has changed.
+fn says_the_same(one: &CallRecord, other: &CallRecord) -> bool {
+    let (Some(one), Some(other)) = (one.answer(), other.answer()) else {
+        return one.cloud == other.cloud;
+    };
+    let steady = |response| {
+        let mut members = members(response);
+        members.retain(|(path, value)| {
+            // A listing's own version moves with every write to the server.
+            let is_volatile =
+                is_request_id(&path.concat()) || path[..] == ["metadata", "resourceVersion"];
+            // An object's members are listed too, so the object itself need not be compared.
+            !is_volatile && !value.is_object() && !value[0].is_object()
+        });
+        members
+    };
+    steady(one) == steady(other)
 }
 
 /// Whether the response to `read` has every value by which `delete` named its object.

@@ -9,17 +9,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
-
 use super::entry::{Entry, Scope};
-use super::find;
-use super::survey::{Surveyed, pause, reader, survey};
-use super::words::{described, removal, unproved};
-use crate::backend::aws::identity::Aws;
-use crate::backend::aws::journal::{Journal, Record};
-use crate::backend::reader::Reader;
-use crate::catalog::{self, ObjectType, Read};
-use crate::clock::Clock;
+use super::journal::{Journal, Record};
+use super::survey::{Surveyed, pause, survey};
+use super::swept::{Obstacle, SweptCloud};
+use super::words::{described, unproved};
 use crate::model::ObjectId;
 use crate::support::spoken;
 
@@ -27,77 +21,59 @@ const LONGEST_PAUSE_BETWEEN_DELETES: Duration = Duration::from_secs(15);
 /// How long a sweep retries denied deletes. A new permission may take a while to apply, but a longer denial is taken to
 /// be permanent.
 const LONGEST_DENIAL: Duration = Duration::from_secs(30);
-/// Parts of the text of an error that denies a delete.
-const DENIALS: [&str; 4] = ["Denied", "Forbidden", "Unauthorized", "AuthorizationError"];
 
 /// What a sweep has found. Each line says what an object is, with its id.
-#[derive(Default)]
 pub struct Sweep {
+    cloud: Arc<dyn SweptCloud>,
     targets: Vec<Target>,
     /// A line for each object that may be the run's, but cannot be read or proved to be.
     pub doubts: Vec<String>,
     /// The id of each write, with the objects that it made. The write is journalled as gone once all of them are.
     accounted: Vec<(u64, Vec<ObjectId>)>,
-    clock: Arc<Clock>,
 }
 
 /// An object to delete.
 struct Target {
-    object_type: Arc<ObjectType>,
+    /// The write that made the object.
+    entry: Arc<Entry>,
     object: ObjectId,
-    reader: Reader,
-    /// The sweep only waits for the object to go, and sends no delete. AWS has already accepted a delete, and someone
-    /// else's object may have the name by now.
+    /// The sweep only waits for the object to go, and sends no delete. The cloud has already accepted a delete, and
+    /// someone else's object may have the name by now.
     is_only_watched: bool,
-    is_part: bool,
     /// Why the last try did not delete the object.
-    error: String,
-}
-
-/// Deletes what the run made, except the objects of kept cases, and returns a line for each object that is left.
-/// Removes the journal if nothing is left.
-pub async fn at_end_of_run(
-    aws: &Arc<Aws>,
-    journal: &Journal,
-    patience: Duration,
-) -> Result<Vec<String>> {
-    let sweep = Sweep::within(aws, journal, Scope::NotKept).await;
-    let (_, mut left) = sweep.delete(Some(journal), patience).await;
-    let is_kept = |record: &Record| matches!(record, Record::Kept { .. });
-    // Look again at the whole journal, so that the objects of kept cases are reported as left too.
-    if journal.records().iter().any(is_kept) {
-        let sweep = Sweep::of_journal(aws, journal).await;
-        left = [sweep.proved(), sweep.doubts].concat();
-    }
-    if left.is_empty() {
-        journal.remove()?;
-    }
-    Ok(left)
+    obstacle: Obstacle,
 }
 
 impl Sweep {
-    pub async fn of_journal(aws: &Arc<Aws>, journal: &Journal) -> Self {
-        Self::within(aws, journal, Scope::All).await
+    /// A sweep that has found nothing yet.
+    pub(in crate::backend) fn of(cloud: Arc<dyn SweptCloud>) -> Self {
+        Self {
+            cloud,
+            targets: Vec::new(),
+            doubts: Vec::new(),
+            accounted: Vec::new(),
+        }
     }
 
     /// Finds what is left of those writes of a journal that are in a scope.
-    pub async fn within(aws: &Arc<Aws>, journal: &Journal, scope: Scope<'_>) -> Self {
-        let creates = survey(aws, journal, scope).await;
+    pub(in crate::backend) async fn within(
+        cloud: &Arc<dyn SweptCloud>,
+        journal: &Journal,
+        scope: Scope<'_>,
+    ) -> Self {
+        let creates = survey(&**cloud, journal, scope).await;
         // The cases that still have an object which could be the parent of a part.
         let standing_cases: HashSet<_> = creates
             .iter()
             .filter(|create| create.is_standing())
             .map(|create| create.entry.intent.case.clone())
             .collect();
-        let mut sweep = Self {
-            clock: aws.clock.clone(),
-            ..Self::default()
-        };
+        let mut sweep = Self::of(cloud.clone());
         for Surveyed { entry, found } in creates {
-            let Some(kind) = &entry.object_type else {
+            if !cloud.can_find(&entry) {
                 sweep.doubts.push(unproved(&entry));
                 continue;
-            };
+            }
             // No reading could be trusted yet. That happens only in a case's own sweep, and the run's sweep looks
             // again.
             let Some(found) = found else {
@@ -111,7 +87,7 @@ impl Sweep {
                 continue;
             }
             match found {
-                Ok(objects) => sweep.add_entry(aws, &entry, kind, objects),
+                Ok(objects) => sweep.add_entry(entry, objects),
                 Err(error) => sweep
                     .doubts
                     .push(format!("{}: {error:#}", unproved(&entry))),
@@ -120,52 +96,9 @@ impl Sweep {
         sweep
     }
 
-    /// Finds the objects that have the run's tag, by listing every taggable type in these regions. It needs no journal.
-    pub async fn of_tag(aws: &Arc<Aws>, run: &str, regions: &[String]) -> Result<Self> {
-        let catalog = catalog::for_undoing(&catalog::built_in()?)?;
-        let mut kinds: Vec<_> = catalog.types().collect();
-        // Targets are deleted in reverse order, and an instance blocks the delete of its subnet. So instances must come
-        // later in the list, as they would in a journal.
-        kinds.sort_by_key(|kind| kind.holders.is_empty());
-        let mut sweep = Self::default();
-        let mut scanned = HashSet::new();
-        for region in regions {
-            // There is no journal, so a blank entry carries the region to `add_entry`.
-            let mut entry = Entry::default();
-            entry.intent.region.clone_from(region);
-            for kind in &kinds {
-                let Some(tagging) = &kind.tagging else {
-                    continue;
-                };
-                // IAM serves all regions from one. S3's names are global too, but a bucket answers only in its own region.
-                let listing = &tagging.list.request;
-                let (_, call) = aws
-                    .api
-                    .operation(&listing.call)?
-                    .request(region, &kind.params(listing, &[]))?;
-                if !scanned.insert((&kind.name, call.region)) {
-                    continue;
-                }
-                // `None` reads as the user, with no assumed role.
-                match find::tagged(&reader(aws, None, region), kind, run).await {
-                    Ok(objects) => sweep.add_entry(aws, &entry, kind, objects),
-                    Err(error) => sweep
-                        .doubts
-                        .push(format!("any {} in {region}: {error:#}", kind.name)),
-                }
-            }
-        }
-        Ok(sweep)
-    }
-
     /// Adds the objects of one write as targets. An object that several writes made is one target.
-    fn add_entry(
-        &mut self,
-        aws: &Arc<Aws>,
-        entry: &Entry,
-        kind: &Arc<ObjectType>,
-        objects: Vec<ObjectId>,
-    ) {
+    pub(in crate::backend) fn add_entry(&mut self, entry: Entry, objects: Vec<ObjectId>) {
+        let entry = Arc::new(entry);
         let intent = &entry.intent;
         // After an accepted delete, a name that anybody could choose may already be someone else's. Do not delete it
         // again.
@@ -180,12 +113,10 @@ impl Sweep {
                 continue;
             }
             self.targets.push(Target {
-                object_type: kind.clone(),
+                entry: entry.clone(),
                 object: object.clone(),
-                reader: reader(aws, intent.role.clone(), &intent.region),
                 is_only_watched,
-                is_part: intent.is_part,
-                error: String::new(),
+                obstacle: Obstacle::default(),
             });
         }
         self.accounted.push((intent.id, objects));
@@ -195,7 +126,7 @@ impl Sweep {
     pub fn proved(&self) -> Vec<String> {
         self.targets
             .iter()
-            .filter(|target| target.can_be_read())
+            .filter(|target| target.entry.can_be_read())
             .map(|target| described(&target.object))
             .collect()
     }
@@ -215,7 +146,11 @@ impl Sweep {
             let has_progressed = !gone.is_empty();
             deleted.extend(gone);
             // Deleting a parent deletes its parts, so the sweep is done once only parts remain.
-            if self.targets.iter().all(|target| target.is_part) {
+            if self
+                .targets
+                .iter()
+                .all(|target| target.entry.intent.is_part)
+            {
                 self.targets.clear();
                 break;
             }
@@ -223,13 +158,13 @@ impl Sweep {
                 && self
                     .targets
                     .iter()
-                    .all(|target| target.is_part || target.is_denied());
+                    .all(|target| target.entry.intent.is_part || target.obstacle.is_lasting);
             if waited >= patience || is_denied_for_good {
                 break;
             }
             if !has_progressed {
                 let pause = pause(round, LONGEST_PAUSE_BETWEEN_DELETES);
-                self.clock.sleep(pause).await;
+                self.cloud.clock().sleep(pause).await;
                 waited += pause;
             }
         }
@@ -238,8 +173,8 @@ impl Sweep {
         }
         let mut left = Vec::new();
         for target in &self.targets {
-            if target.can_be_read() {
-                left.push(target.why_left(waited));
+            if target.entry.can_be_read() {
+                left.push(self.why_left(target, waited));
             }
         }
         left.extend(self.doubts);
@@ -250,10 +185,15 @@ impl Sweep {
     async fn try_each_delete(&mut self) -> Vec<String> {
         let mut gone = Vec::new();
         for mut target in std::mem::take(&mut self.targets) {
-            if target.try_delete().await {
-                gone.push(described(&target.object));
-            } else {
-                self.targets.push(target);
+            let removing = self
+                .cloud
+                .remove(&target.entry, &target.object, target.is_only_watched);
+            match removing.await {
+                Ok(()) => gone.push(described(&target.object)),
+                Err(obstacle) => {
+                    target.obstacle = obstacle;
+                    self.targets.push(target);
+                }
             }
         }
         gone
@@ -271,48 +211,16 @@ impl Sweep {
             }
         }
     }
-}
-
-impl Target {
-    fn can_be_read(&self) -> bool {
-        !matches!(self.object_type.read, Read::Never)
-    }
-
-    fn is_denied(&self) -> bool {
-        DENIALS.iter().any(|word| self.error.contains(word))
-    }
-
-    /// Deletes the object unless it is only watched, and says whether it is gone.
-    async fn try_delete(&mut self) -> bool {
-        let delete = if self.is_only_watched {
-            Ok(())
-        } else {
-            self.reader.delete(&self.object_type, &self.object).await
-        };
-        // An object that no call can read counts as gone if its delete succeeded.
-        let exists = if self.can_be_read() {
-            let found = self.reader.fetch(&self.object_type, &self.object).await;
-            found.map(|object| object.is_some())
-        } else {
-            Ok(delete.is_err())
-        };
-        self.error = match (exists, delete) {
-            (Ok(false), _) => return true,
-            (_, Err(error)) | (Err(error), _) => format!("{error:#}"),
-            (Ok(true), Ok(())) => "it is still there after its delete".into(),
-        };
-        false
-    }
 
     /// The line for an object that the sweep gave up on, with the command that would delete it.
-    fn why_left(&self, waited: Duration) -> String {
+    fn why_left(&self, target: &Target, waited: Duration) -> String {
         let mut line = format!(
             "{}: the sweep gave up after {}, since {}",
-            described(&self.object),
+            described(&target.object),
             spoken(waited.as_secs_f64()),
-            self.error
+            target.obstacle.reason
         );
-        if let Some(command) = removal(&self.object_type, &self.object, &self.reader.region) {
+        if let Some(command) = self.cloud.removal(&target.entry, &target.object) {
             line += &format!("; to remove it: {command}");
         }
         line

@@ -6,22 +6,32 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use crate::backend::aws::journal::{Intent, Record};
-use crate::catalog::{self, Catalog, ObjectType, cloud_control};
+use super::journal::{Intent, Record};
+use crate::catalog::{self, Catalog, ObjectType, Read, cloud_control};
 use crate::model::ObjectId;
 
 /// One write, with all that the journal says came of it.
 #[derive(Default)]
 pub struct Entry {
-    pub intent: Intent,
-    /// `None` for a write that the user let through with no way to undo it.
+    pub(in crate::backend) intent: Intent,
+    /// `None` for a write that the user let through with no way to undo it, and for a write to a server.
     pub object_type: Option<Arc<ObjectType>>,
     /// What the write's response said that it made. `None` if no response was journalled.
     pub made: Option<Made>,
     /// The token under which Cloud Control accepted the write.
     pub token: Option<String>,
-    /// AWS has accepted a delete of the object.
+    /// The cloud has accepted a delete of the object.
     pub is_deleting: bool,
+    /// The digest of a server's object as the run last left it, if that is known.
+    pub digest: Option<String>,
+}
+
+impl Entry {
+    /// Whether a read can show that the write's objects exist.
+    pub fn can_be_read(&self) -> bool {
+        let kind = self.object_type.as_ref();
+        kind.is_none_or(|kind| !matches!(kind.read, Read::Never))
+    }
 }
 
 pub struct Made {
@@ -107,6 +117,11 @@ impl Replay {
             Record::Deleting { write } => {
                 if let Some(entry) = self.entries.get_mut(&write) {
                     entry.is_deleting = true;
+                }
+            }
+            Record::Left { write, digest } => {
+                if let Some(entry) = self.entries.get_mut(&write) {
+                    entry.digest = digest;
                 }
             }
             Record::Refused { write } | Record::Gone { write } => {

@@ -1,4 +1,4 @@
-//! Describes, for the user, the objects that are left in an account.
+//! Describes, for the user, the objects that are left in an account or on a server.
 //!
 //! An `Entry` is one write with all that the journal says of it. Its `made` is what the response named, and
 //! `intent.free` is the object that the write was expected to make.
@@ -6,20 +6,11 @@
 use std::time::Duration;
 
 use super::entry::{self, Entry, Scope};
-use crate::backend::aws::journal::Journal;
-use crate::catalog::ObjectType;
+use super::journal::Journal;
 use crate::model::ObjectId;
-use crate::support::{kebab, shell_word};
 
-/// The services that have another name in the AWS CLI than in their model.
-const COMMANDS: [(&str, &str); 3] = [
-    ("s3", "s3api"),
-    ("config", "configservice"),
-    ("codedeploy", "deploy"),
-];
-
-/// What the journal alone says may be left, with no call to AWS.
-pub fn unswept(journal: &Journal) -> Vec<String> {
+/// What the journal alone says may be left, with no call to the cloud.
+pub(super) fn unswept(journal: &Journal) -> Vec<String> {
     let mut lines = Vec::new();
     for entry in entry::open(journal.records(), Scope::All) {
         if entry.is_deleting {
@@ -34,28 +25,6 @@ pub fn unswept(journal: &Journal) -> Vec<String> {
         }
     }
     lines
-}
-
-/// The command of the AWS CLI that deletes the object. A type with no `delete` is deleted through Cloud Control. `None`
-/// if it has no CloudFormation type either.
-pub(super) fn removal(kind: &ObjectType, object: &ObjectId, region: &str) -> Option<String> {
-    let command = match &kind.delete {
-        Some(delete) => {
-            let (service, operation) = delete.call.split_once(':')?;
-            let service = COMMANDS
-                .iter()
-                .find(|(name, _)| *name == service)
-                .map_or(service, |(_, own)| own);
-            let params = shell_word(&kind.params(delete, &object.key).to_string());
-            format!("{service} {} --cli-input-json {params}", kebab(operation))
-        }
-        None => format!(
-            "cloudcontrol delete-resource --type-name {} --identifier {}",
-            shell_word(kind.cloudformation_type()?),
-            shell_word(&object.key.join("|"))
-        ),
-    };
-    Some(format!("aws {command} --region {region}"))
 }
 
 /// An object's type and key, with its region if it has one.
@@ -78,7 +47,10 @@ pub(super) fn unproved(Entry { intent, made, .. }: &Entry) -> String {
     };
     let time = std::time::UNIX_EPOCH + Duration::from_secs(intent.at);
     let time = humantime::format_rfc3339_seconds(time);
-    let line = format!("what {} {verb} in {} at {time}", intent.call, intent.region);
+    let line = match intent.region.as_str() {
+        "" => format!("what {} {verb} at {time}", intent.call),
+        region => format!("what {} {verb} in {region} at {time}", intent.call),
+    };
     if ids.is_empty() {
         line
     } else {

@@ -1,4 +1,4 @@
-//! The record from which a run is swept. Each write is on disk before it goes to AWS, and its outcome after.
+//! The record from which a run is swept. Each write is on disk before it is sent, and its outcome after.
 //!
 //! This is a stored format: add records and fields with defaults, and never rename or remove one.
 //!
@@ -10,33 +10,73 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::identity::{Role, now};
 use crate::catalog::{ObjectType, Search};
 use crate::model::ObjectId;
 use crate::support::Problem;
 
-const FORMAT: u32 = 2;
+const FORMAT_FOR_ACCOUNT: u32 = 2;
+/// A release that knows only accounts must leave a server's journal alone, and say why.
+const FORMAT_FOR_SERVER: u32 = 3;
 
 /// The first line of a journal. Unknown fields are refused so that no other JSON file is mistaken for a journal, since
 /// a sweep removes the journal's file.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Header {
+pub(in crate::backend) struct Header {
     format: u32,
+    /// The id of the AWS account, or the URL of the server.
     pub account: String,
     /// The value of the run's tag.
     pub tag: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    server: Option<ServerNote>,
+}
+
+/// The target of the server that a journal is for.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ServerNote {
+    pub name: String,
+    /// The target's entry, which names its credentials and does not hold them.
+    pub entry: Value,
+    /// The file that defines the target. It may hold the credentials.
+    pub file: PathBuf,
+}
+
+/// A role in another account, which a program has assumed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(in crate::backend) struct Role {
+    pub arn: String,
+    pub external_id: Option<String>,
+}
+
+/// The collection of a server that a create adds an item to, and how that item can be told from the others.
+#[derive(Clone, Serialize, Deserialize)]
+pub(in crate::backend) struct Collection {
+    /// The path that the create is sent to.
+    pub path: String,
+    /// The path that lists the collection.
+    pub listing: String,
+    /// The member of the create's body that names the item, or else holds the case's prefix.
+    pub member: String,
+    pub value: String,
+}
+
+/// The time in seconds since 1970.
+pub(in crate::backend) fn now() -> u64 {
+    let since = SystemTime::now().duration_since(UNIX_EPOCH);
+    since.unwrap_or_default().as_secs()
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Record {
+pub(in crate::backend) enum Record {
     /// The catalog's entry for a type, for the writes that follow.
     Type {
         name: String,
@@ -58,13 +98,19 @@ pub(super) enum Record {
     Refused {
         write: u64,
     },
-    /// AWS has accepted the delete of what the write made, and may still be at work on it.
+    /// The cloud has accepted the delete of what the write made, and may still be at work on it.
     Deleting {
         write: u64,
     },
     /// What the write made has been deleted, so whatever has its name later is not the run's.
     Gone {
         write: u64,
+    },
+    /// The digest of a server's object with a fixed name, as the run last left it. It is `None` while a write to the
+    /// object is under way.
+    Left {
+        write: u64,
+        digest: Option<String>,
     },
     /// The case failed, and its objects are to stay until a sweep by hand.
     Kept {
@@ -74,7 +120,7 @@ pub(super) enum Record {
 
 /// What the journal records about a write before the write is sent.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Intent {
+pub(in crate::backend) struct Intent {
     pub id: u64,
     pub case: String,
     pub call: String,
@@ -97,6 +143,9 @@ pub(super) struct Intent {
     /// For Cloud Control, a text that only the case's objects have among their properties.
     #[serde(default)]
     pub mark: Option<String>,
+    /// For a server, the collection in which the object can be found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub collection: Option<Collection>,
     /// The object is a part of another that the case made, and cannot outlive it.
     #[serde(default)]
     pub is_part: bool,
@@ -113,7 +162,7 @@ fn is_assumed() -> bool {
 /// A run's journal. Its file is locked while the run lives, so that other sweeps skip it.
 pub struct Journal {
     pub path: PathBuf,
-    pub(super) header: Header,
+    pub(in crate::backend) header: Header,
     inner: Mutex<Inner>,
 }
 
@@ -157,14 +206,22 @@ fn state_root() -> Option<PathBuf> {
 
 impl Journal {
     /// Creates and locks a new journal in the state folder. The run's tag defaults to the journal's name.
-    pub(super) fn create(account: &str, tag: Option<&str>) -> Result<Self> {
+    pub(in crate::backend) fn create(
+        account: &str,
+        tag: Option<&str>,
+        server: Option<ServerNote>,
+    ) -> Result<Self> {
         let name = format!("{}-{:08x}", now(), rand::random::<u32>());
         let folder = state_folder("journals")?;
         let path = folder.join(format!("{name}.jsonl"));
         let header = Header {
-            format: FORMAT,
+            format: match server {
+                Some(_) => FORMAT_FOR_SERVER,
+                None => FORMAT_FOR_ACCOUNT,
+            },
             account: account.into(),
             tag: tag.unwrap_or(&name).into(),
+            server,
         };
         let file = create_locked(&path, &folder, &header)
             .with_context(|| format!("cannot write the journal {}", path.display()))?;
@@ -172,11 +229,12 @@ impl Journal {
     }
 
     /// A journal for a rehearsal, which is kept only in memory.
-    pub(super) fn unwritten(account: &str) -> Self {
+    pub(in crate::backend) fn unwritten(account: &str) -> Self {
         let header = Header {
-            format: FORMAT,
+            format: FORMAT_FOR_ACCOUNT,
             account: account.into(),
             tag: "rehearsal".into(),
+            server: None,
         };
         Self::new(PathBuf::new(), header, None, Vec::new())
     }
@@ -246,7 +304,7 @@ impl Journal {
     }
 
     /// Records a write that is about to be sent. Returns the write's id once the record is on disk.
-    pub(super) fn intend(
+    pub(in crate::backend) fn intend(
         &self,
         mut intent: Intent,
         object_type: Option<&ObjectType>,
@@ -262,8 +320,8 @@ impl Journal {
     }
 
     /// Adds a record. If the record cannot be written to disk, it is still kept in memory for the run's own sweep, and
-    /// every later `intend` fails, which stops further writes to AWS.
-    pub(super) fn note(&self, record: Record) {
+    /// every later `intend` fails, which stops further writes.
+    pub(in crate::backend) fn note(&self, record: Record) {
         let mut inner = self.inner.lock();
         if inner.append(record.clone()).is_err() {
             inner.records.push(record);
@@ -274,7 +332,12 @@ impl Journal {
         &self.header.account
     }
 
-    pub(super) fn records(&self) -> Vec<Record> {
+    /// The target of the journal's server. `None` for the journal of an AWS account.
+    pub fn server(&self) -> Option<&ServerNote> {
+        self.header.server.as_ref()
+    }
+
+    pub(in crate::backend) fn records(&self) -> Vec<Record> {
         self.inner.lock().records.clone()
     }
 }
@@ -341,7 +404,7 @@ fn read_header(line: &[u8], path: &Path) -> Result<Header> {
     let name = path.display();
     let header: Value = serde_json::from_slice(line).unwrap_or_default();
     if let Some(format) = header["format"].as_u64()
-        && format > u64::from(FORMAT)
+        && format > u64::from(FORMAT_FOR_SERVER)
     {
         bail!("{name}:1: journal format {format} needs a newer stackquake");
     }
@@ -388,7 +451,7 @@ mod tests {
         );
         let error = |text: &str| open(text).err().unwrap().to_string();
         assert!(error(&format!("{HEADER}x\n{refused}")).ends_with(":2: damaged record"));
-        assert!(error(&HEADER.replace(":1,", ":3,")).contains("needs a newer"));
+        assert!(error(&HEADER.replace(":1,", ":4,")).contains("needs a newer"));
     }
 
     #[test]

@@ -1,0 +1,4 @@
+resource "consul_acl_policy" "it" {
+  name  = "web"
+  rules = "service \"web\" { policy = \"read\" }"
+}

@@ -1,0 +1,3 @@
+resource "consul_acl_token" "it" {
+  description = var.prefix
+}

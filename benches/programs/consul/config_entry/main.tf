@@ -1,0 +1,5 @@
+resource "consul_config_entry" "it" {
+  kind        = "service-defaults"
+  name        = var.prefix
+  config_json = jsonencode({ Protocol = "http" })
+}

@@ -1,0 +1,7 @@
+resource "consul_keys" "it" {
+  key {
+    path   = "web"
+    value  = "one"
+    delete = true
+  }
+}
