@@ -8,6 +8,7 @@ use super::template::comment;
 use crate::backend::Sightings;
 use crate::model::{ProviderAddress, Version};
 use crate::plugin::{Member, Members, Shape};
+use crate::program::ProviderSettings;
 use crate::support::{plain_text, template, yaml};
 use crate::target::{Credential, ServerAddress, scheme_and_secret};
 use crate::vocabulary::{address_rank, is_credential};
@@ -37,15 +38,16 @@ impl TargetDraft {
         Self::new(name, Value::Null, Some(address))
     }
 
-    /// Drafts a target. `schema` has the provider's settings, and `settings` are those that the program gives. `address`
+    /// Drafts a target. `schema` has the provider's settings, and `block` has those that the program gives. `address`
     /// is the server's, if the user gave it.
     pub fn of_provider(
         provider: &ProviderAddress,
         version: Option<&Version>,
         schema: &Members,
-        settings: &Map<String, Value>,
+        block: &ProviderSettings,
         address: Option<ServerAddress>,
     ) -> Self {
+        let settings = &block.filled;
         let mut places = texts_of(schema)
             .filter(|name| address_rank(name).is_some())
             .collect_vec();
@@ -76,7 +78,7 @@ impl TargetDraft {
                 draft.address_arguments.insert(index, by_host);
             }
         }
-        draft.add_credentials(schema, settings);
+        draft.add_credentials(schema, block);
         draft.note_what_is_left(schema, settings, &places);
         draft
     }
@@ -96,15 +98,18 @@ impl TargetDraft {
 
     /// Gives an argument to each credential that the program sets, in a setting or in a map of headers. If it sets none,
     /// the likeliest of the schema's gets one.
-    fn add_credentials(&mut self, schema: &Members, settings: &Map<String, Value>) {
-        for (name, value) in settings {
+    fn add_credentials(&mut self, schema: &Members, block: &ProviderSettings) {
+        for (name, value) in &block.filled {
             if let Some(headers) = value
                 .as_object()
                 .filter(|map| map.keys().any(|key| is_credential(key)))
             {
                 let mut argument = template::literal(value);
-                for (header, text) in headers.iter().filter(|(header, _)| is_credential(header)) {
-                    argument[header] = self.placeholder_for(header, &plain_text(text)).into();
+                for (header, text) in headers {
+                    // A variable may hold a secret, whatever its header is called.
+                    if is_credential(header) || block.written[name][header] != *text {
+                        argument[header] = self.placeholder_for(header, &plain_text(text)).into();
+                    }
                 }
                 self.provider["arguments"][name] = argument;
             } else if is_credential(name) && texts_of(schema).any(|text| text == name) {

@@ -38,6 +38,7 @@ pub use self::files::{Program, Programs};
 pub use self::hcl::is_access_setting;
 pub use self::literals::Literals;
 pub use self::made_up::Maker;
+pub use self::provider_block::ProviderSettings;
 pub use self::resource_edit::{AWS_PROVIDER, ResourceEdit, Unknown};
 pub use self::secret_flow::SecretArguments;
 pub use self::secret_inputs::secret_texts;

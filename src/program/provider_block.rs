@@ -16,6 +16,14 @@ use crate::support::{pattern, plain_text};
 static VARIABLE_USE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^var\.([\w-]+)$|\$\{\s*var\.([\w-]+)\s*\}"));
 
+/// The settings in a provider's block.
+pub struct ProviderSettings {
+    /// An expression is given as its text.
+    pub written: Map<String, Value>,
+    /// The same, with each variable that has a value filled in.
+    pub filled: Map<String, Value>,
+}
+
 impl Program {
     /// The sources of the root module, each with its path.
     pub(super) fn root_sources(&self) -> impl Iterator<Item = (&Path, &str)> {
@@ -26,13 +34,12 @@ impl Program {
         })
     }
 
-    /// The settings in the root module's default block for a provider. An expression is given as its text, in which each
-    /// variable that has a value is filled in. `given` holds the user's values for variables.
+    /// The settings in the root module's default block for a provider. `given` holds the user's values for variables.
     pub fn provider_settings(
         &self,
         provider: &ProviderAddress,
         given: &Map<String, Value>,
-    ) -> Map<String, Value> {
+    ) -> ProviderSettings {
         let mut values = Map::new();
         let mut settings = Map::new();
         for (path, text) in self.root_sources() {
@@ -52,10 +59,14 @@ impl Program {
         }
         values.extend(self.loaded_values.clone());
         values.extend(given.clone());
-        settings
-            .values_mut()
-            .for_each(|value| fill_variables(value, &values));
-        settings
+        let mut filled = settings.clone();
+        for value in filled.values_mut() {
+            fill_variables(value, &values);
+        }
+        ProviderSettings {
+            written: settings,
+            filled,
+        }
     }
 }
 

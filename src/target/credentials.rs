@@ -68,6 +68,11 @@ impl fmt::Debug for Credential {
     }
 }
 
+/// Forgets the credentials that targets have spelt out. A connection that has been made keeps its own.
+pub fn forget_spelt_out() {
+    SPELT_OUT.lock().clear();
+}
+
 /// The names that follow `family` in the placeholders of a value, such as `NAME` in `{{ env.NAME }}`.
 pub(super) fn names_in(value: &Value, family: &str) -> BTreeSet<String> {
     let names = RefCell::new(BTreeSet::new());

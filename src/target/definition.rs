@@ -69,7 +69,7 @@ impl Target {
             if !self.server.is_running() {
                 return Some("starts a server by a command of its own".into());
             }
-            for key in ["disposable", "housekeeping"] {
+            for key in ["disposable", "housekeeping", "remains"] {
                 if !entry[key].is_null() {
                     return Some(format!("lets writes past the guard with `{key}`"));
                 }

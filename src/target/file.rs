@@ -185,6 +185,16 @@ fn targets_of(entries: &[Entry<'_>], others: &[Arc<Target>]) -> Result<Targets, 
             let problem = name.problem("no target of this name has a server of its own");
             return Err(problem.suggest(name.key(), &names.collect_vec()));
         };
+        let is_shared = entry.shared_server()?.is_some();
+        if is_shared
+            && server.is_running()
+            && withheld(name.key(), &entry.node).json() != entry.node.json()
+        {
+            let problem =
+                Problem::new("this target spells out a credential for a server that it shares");
+            let hint = "write `{{ token }}`, or the `{{ env.NAME }}` of the server's own target";
+            return Err(problem.at(place_of(entry.name)).hint(hint));
+        }
         let target = target(entry, server).map_err(|problem| entry.censored(problem))?;
         targets.push(Arc::new(target));
     }

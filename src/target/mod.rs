@@ -13,7 +13,9 @@ mod tests;
 mod values;
 
 pub use self::address::ServerAddress;
-pub use self::credentials::{Credential, SHORTEST_DISTINCTIVE, scheme_and_secret};
+pub use self::credentials::{
+    Credential, SHORTEST_DISTINCTIVE, forget_spelt_out, scheme_and_secret,
+};
 pub use self::definition::{Target, Targets};
 pub use self::environment::{Ports, ProviderEnvironment, refuse_clash};
 pub use self::server::*;

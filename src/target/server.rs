@@ -40,6 +40,8 @@ pub struct ServerSpec {
     pub is_cluster: bool,
     /// Whether the server, as people deploy it, may respond to a read with old data.
     pub eventual: bool,
+    /// Parts of a path, each with the part that takes its place where the server keeps an object after its delete.
+    pub remains: Settings,
     /// The entry as a suite would write it. A built-in target has none.
     pub written: Option<Value>,
     /// Where the entry is. It has no text, since the line may hold a credential.

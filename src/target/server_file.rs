@@ -20,7 +20,7 @@ pub const MOST_NAMED_PORTS: usize = 7;
 /// The keys that only a server which stackquake starts can have.
 pub(super) const OF_STARTED: [&str; 4] = ["start", "files", "finalize", "cluster"];
 /// The keys that only a server which speaks HTTP can have.
-const OF_HTTP: [&str; 11] = [
+const OF_HTTP: [&str; 12] = [
     "headers",
     "ready",
     "openapi",
@@ -32,6 +32,7 @@ const OF_HTTP: [&str; 11] = [
     "finalize",
     "cluster",
     "eventual",
+    "remains",
 ];
 
 /// Reads the server of the target whose entry is `node`.
@@ -74,6 +75,7 @@ pub(super) fn read(
         finalize: each(own.get("finalize"), finalizer)?,
         is_cluster: flag(&own, "cluster")?,
         eventual: flag(&own, "eventual")?,
+        remains: settings(own.get("remains"), &[])?,
         written,
         place: place_of(name),
     };

@@ -67,7 +67,10 @@ vault:
   housekeeping:
     - { call: POST /v1/auth/token/create, params: { body.display_name: stackquake-provider } }
     - call: [GET /v1/auth/token/lookup-self, GET /v1/sys/seal-status]
-  x-running: { ready: /v1/auth/token/lookup-self }
+  x-running:
+    ready: /v1/auth/token/lookup-self
+    # A key-value store of version 2 keeps a deleted secret's versions.
+    remains: { /data/: /metadata/ }
 
 kubernetes:
   provider:

@@ -112,8 +112,22 @@ fn a_running_server_needs_trust_only_if_its_target_weakens_the_guard() {
     };
     assert!(!needs_trust("ready: /"));
     assert!(needs_trust("disposable: true"));
+    assert!(needs_trust("remains: { /a/: /b/ }"));
     assert!(needs_trust("housekeeping: [{ call: '*' }]"));
     assert!(needs_trust(
         "provider: { source: a/b, environment: { https_proxy: '' } }"
     ));
+}
+
+#[test]
+fn a_target_that_shares_a_running_server_may_not_spell_out_its_credential() {
+    let read = |token: &str| {
+        targets(&format!(
+            "{{ consul: {{ url: 'http://localhost:1' }}, \
+             b: {{ provider: {{ source: a/b, arguments: {{ token: '{token}' }} }}, server: consul }} }}"
+        ))
+    };
+    assert!(read("{{ token }}").is_ok());
+    let problem = read("the-real-credential").unwrap_err().to_string();
+    assert!(problem.contains("spells out") && !problem.contains("the-real"));
 }

@@ -1,9 +1,11 @@
 //! The built binary, with the real engines, provider and emulator.
 
+mod api_styles;
 mod aws;
 mod baseline;
 mod blame;
 mod browser;
+mod by_hand;
 mod cheap_trials;
 mod checkout;
 mod ci;
@@ -27,6 +29,7 @@ mod other_providers;
 mod outputs;
 mod own_files;
 mod page;
+mod provider_guide;
 mod pull_request;
 mod pulumi;
 mod real_cloud;

@@ -51,7 +51,10 @@ fn a_database_gets_trials_and_a_kill_is_not_its_providers_fault() {
     );
     assert_eq!(findings(&ran), json!([["stuck", "engine"]]));
     assert_eq!(ran.results["explore"]["tried"], 3);
-    assert!(ran.text.contains("no check can see"));
+    assert_eq!(
+        ran.results["cases"][0]["unchecked"],
+        json!(["postgresql_role.it"])
+    );
 }
 
 #[test]

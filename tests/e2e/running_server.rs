@@ -1,15 +1,16 @@
-//! Servers that were started by hand, and that hold somebody's data.
+//! A Consul that was started by hand, and that holds somebody's data.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::by_hand::{Server, free_port};
 use crate::support::{Project, Ran, installed, stackquake};
 
 const TOKEN: &str = "the-planted-master-token";
-const LISTINGS: [&str; 4] = [
+const LISTINGS: [&str; 5] = [
+    "connect/intentions",
     "kv/?recurse",
     "acl/policies",
     "acl/roles",
@@ -18,42 +19,25 @@ const LISTINGS: [&str; 4] = [
 
 /// A Consul with data of its own, and a project whose runs keep their journals to themselves.
 struct Consul {
-    process: Child,
-    port: u16,
+    server: Server,
     project: Project,
     data: Vec<String>,
-}
-
-fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port()
 }
 
 impl Consul {
     fn start() -> Self {
         let port = free_port();
-        let mut process = Command::new(installed("consul:consul=1.7.3"))
+        let mut command = Command::new(installed("consul:consul=1.7.3"));
+        command
             .args(["agent", "-dev", "-log-level=info", "-bind=127.0.0.1", "-hcl=disable_update_check=true"])
             .args(["-serf-wan-port=-1", "-dns-port=-1", "-grpc-port=-1"])
             .arg(format!("-http-port={port}"))
             .arg(format!("-server-port={}", free_port()))
             .arg(format!("-serf-lan-port={}", free_port()))
-            .arg(format!(r#"-hcl=acl {{ enabled = true, default_policy = "deny", tokens {{ master = "{TOKEN}" }} }}"#))
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut log = BufReader::new(process.stdout.take().unwrap()).lines();
-        assert!(log.any(|line| {
-            line.unwrap()
-                .contains("member joined, marking health alive")
-        }));
-        std::thread::spawn(move || log.count());
+            .arg(format!(r#"-hcl=acl {{ enabled = true, default_policy = "deny", tokens {{ master = "{TOKEN}" }} }}"#));
+        let server = Server::start(&mut command, port, "member joined, marking health alive");
         let mut consul = Self {
-            process,
-            port,
+            server,
             project: Project::new(),
             data: Vec::new(),
         };
@@ -72,36 +56,31 @@ impl Consul {
                 "{path}"
             );
         }
+        let intention = r#"{ "SourceName": "a", "DestinationName": "db", "Action": "allow" }"#;
+        assert!(
+            consul
+                .send("POST", "connect/intentions", intention)
+                .starts_with("HTTP/1.0 200")
+        );
         consul.data = consul.contents();
         consul
     }
 
     fn send(&self, method: &str, path: &str, body: &str) -> String {
-        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-        let head = format!("X-Consul-Token: {TOKEN}\r\nContent-Length: {}", body.len());
-        write!(
-            stream,
-            "{method} /v1/{path} HTTP/1.0\r\n{head}\r\n\r\n{body}"
-        )
-        .unwrap();
-        let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        response
+        let header = format!("X-Consul-Token: {TOKEN}");
+        self.server
+            .send(method, &format!("/v1/{path}"), &header, body)
     }
 
     fn contents(&self) -> Vec<String> {
-        let body = |path| {
-            self.send("GET", path, "")
-                .split_once("\r\n\r\n")
-                .unwrap()
-                .1
-                .to_owned()
-        };
-        LISTINGS.map(body).into()
+        let header = format!("X-Consul-Token: {TOKEN}");
+        LISTINGS
+            .map(|path| self.server.read(&format!("/v1/{path}"), &header))
+            .into()
     }
 
     fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port)
+        self.server.url()
     }
 
     /// The command that runs these cases against a target.
@@ -152,12 +131,6 @@ impl Consul {
     }
 }
 
-impl Drop for Consul {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
-    }
-}
-
 fn key(path: &str) -> String {
     format!(
         "resource \"consul_keys\" \"it\" {{\n key {{\n path = \"{path}\"\n value = \"ours\"\n delete = true\n }}\n}}\n"
@@ -185,10 +158,11 @@ fn a_case_may_make_what_is_free_and_may_not_touch_what_the_server_has() {
     let free = [
         key("${var.prefix}/a") + &policy("${var.prefix}") + &entry("${var.prefix}"),
         key("web") + &policy("web") + &entry("web"),
+        "resource \"consul_intention\" \"it\" {\n source_name = var.prefix\n destination_name = \"db\"\n action = \"allow\"\n}\n".into(),
     ];
     assert_eq!(
         consul.run(cases(&free), &["--no-learning"]).verdicts(),
-        ["pass"; 2]
+        ["pass"; 3]
     );
 
     let setting =
@@ -233,6 +207,35 @@ fn owning_a_key_gives_no_right_to_the_keys_that_start_with_it() {
         &["--no-learning"],
     );
     assert_eq!(ran.verdicts(), ["inconclusive"; 4]);
+    assert_eq!(consul.contents(), consul.data);
+}
+
+#[test]
+fn what_a_case_writes_again_or_below_a_deleted_key_is_swept_too() {
+    let consul = Consul::start();
+    let call = |call: &str, params: Value| json!({ "cloud": { "call": format!("consul:{call}"), "params": params } });
+    let write = |key: &str| call("PUT /v1/kv/{key}", json!({ "key": key, "body": "1" }));
+    let delete = |key: &str| call("DELETE /v1/kv/{key}", json!({ "key": key }));
+    let entry = |protocol: &str| {
+        let body = json!({ "Kind": "service-defaults", "Name": "web", "Protocol": protocol });
+        call("PUT /v1/config", json!({ "body": body }))
+    };
+    let steps = json!([
+        "apply",
+        write("{{ prefix }}"),
+        write("{{ prefix }}/a"),
+        delete("{{ prefix }}"),
+        write("web"),
+        delete("web"),
+        write("web"),
+        entry("http"),
+        entry("grpc"),
+    ]);
+    let case = json!({ "name": "a", "terraform": policy("${var.prefix}"), "steps": steps, "settle": false });
+    assert_eq!(
+        consul.run(json!([case]), &["--no-learning"]).verdicts(),
+        ["pass"]
+    );
     assert_eq!(consul.contents(), consul.data);
 }
 
@@ -395,11 +398,12 @@ fn init_writes_a_target_that_runs_as_it_is() {
   }
 }
 variable "token" {}
+variable "seal" { default = "a-value-from-a-variable" }
 provider "restapi" {
   uri                  = "URL/v1"
   create_method        = "PUT"
   write_returns_object = true
-  headers              = { X-Consul-Token = var.token }
+  headers              = { X-Consul-Token = var.token, X-Seal = var.seal }
 }
 resource "restapi_object" "it" {
   path                    = "/acl/role"
@@ -422,10 +426,12 @@ resource "restapi_object" "it" {
     assert!(ran.text.contains("set RESTAPI_X_CONSUL_TOKEN"));
     let text = std::fs::read_to_string(&suite).unwrap();
     assert!(!(ran.text + &text).contains(TOKEN));
+    assert!(!text.contains("a-value-from-a-variable"));
     assert!(text.contains(r#"ready: "/v1/acl/roles""#), "{text}");
 
     let mut run = project.command(suite, &["--filter", "converges"]);
     run.env("STACKQUAKE_STATE", project.path("state"))
+        .env("RESTAPI_X_SEAL", "any")
         .env("RESTAPI_X_CONSUL_TOKEN", TOKEN);
     assert_eq!(project.finish(&mut run).verdicts(), ["pass"]);
     assert_eq!(consul.contents(), consul.data);

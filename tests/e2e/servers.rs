@@ -87,33 +87,26 @@ fn explore_finds_the_orphan_of_a_lost_answer_on_kubernetes() {
 }
 
 #[test]
-fn the_guides_target_leads_to_a_finding_with_and_without_a_description() {
-    let guide = include_str!("../../docs/guides/provider.md");
-    let block = |language: &str| {
-        guide
-            .split(&format!("```{language}\n"))
-            .nth(1)
-            .unwrap()
-            .split("```")
-            .next()
-            .unwrap()
-    };
+fn the_manuals_target_leads_to_a_finding_with_and_without_a_description() {
+    let (_, section) = include_str!("../../docs/servers.md")
+        .split_once("## Targets")
+        .unwrap();
+    let (_, rest) = section.split_once("```yaml\n").unwrap();
+    let (target, _) = rest.split_once("```").unwrap();
+    let policy = "resource \"consul_acl_policy\" \"web\" {\n  name = \"web\"\n  rules = \"\"\n}\n";
     let files = Project::new();
     files.write(
         "api.yaml",
         "{ basePath: /v1, paths: { /acl/policy: {}, '/acl/policy/{uuid}': {} } }",
     );
-    let described = format!(
-        "{}    openapi: {{ file: '{{{{ here }}}}/api.yaml' }}\n",
-        block("yaml")
-    );
+    let described = format!("{target}    openapi: {{ file: '{{{{ here }}}}/api.yaml' }}\n");
     for (targets, read) in [
-        (block("yaml"), "consul:GET /v1/acl/policy/{id}"),
+        (target, "consul:GET /v1/acl/policy/{id}"),
         (&described, "consul:GET /v1/acl/policy/{uuid}"),
     ] {
         let file = files.write("targets.yaml", targets);
         let project = finds_the_orphan(
-            block("hcl"),
+            policy,
             &["--targets", file.to_str().unwrap()],
             "consul:PUT /v1/acl/policy",
         );

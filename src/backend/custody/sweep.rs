@@ -82,7 +82,8 @@ impl Sweep {
             // A part is deleted with its parent, so skip it if no parent can remain. Skip an unreadable part too, since
             // a parent that stays is reported anyway.
             let may_have_parent = standing_cases.contains(&entry.intent.case);
-            if entry.intent.is_part && (found.is_err() || !may_have_parent) {
+            let went_with_parent = !may_have_parent && cloud.deletes_parts_with_parent();
+            if entry.intent.is_part && (found.is_err() || went_with_parent) {
                 sweep.accounted.push((entry.intent.id, Vec::new()));
                 continue;
             }
@@ -146,11 +147,10 @@ impl Sweep {
             let has_progressed = !gone.is_empty();
             deleted.extend(gone);
             // Deleting a parent deletes its parts, so the sweep is done once only parts remain.
-            if self
-                .targets
-                .iter()
-                .all(|target| target.entry.intent.is_part)
-            {
+            let goes_with_parent = |target: &Target| {
+                target.entry.intent.is_part && self.cloud.deletes_parts_with_parent()
+            };
+            if self.targets.iter().all(goes_with_parent) {
                 self.targets.clear();
                 break;
             }

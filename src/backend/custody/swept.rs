@@ -24,6 +24,9 @@ pub trait SweptCloud: Send + Sync {
     /// The words on the command line that let `sweep` write to this cloud.
     fn permitting_flag(&self) -> Vec<String>;
 
+    /// Whether a part is sure to be gone once its parent is.
+    fn deletes_parts_with_parent(&self) -> bool;
+
     /// Whether the journal gives any way to look for what a write made.
     fn can_find(&self, entry: &Entry) -> bool;
 

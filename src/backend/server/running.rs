@@ -51,6 +51,8 @@ pub async fn sweep_of_server(
     permissions: &Permissions,
 ) -> Result<Sweep> {
     // The journal only names the credentials. Reading the target's file makes known those that the file spells out.
+    // Another journal's file may have spelt out another server's credential under the same name.
+    target::forget_spelt_out();
     let _ = target::file::open(&note.file);
     let spec = target::file::restore(&note.name, &note.entry)?
         .server
@@ -59,6 +61,7 @@ pub async fn sweep_of_server(
         link: checked_link(&spec, permissions).await?,
         spec,
         is_run_alive: false,
+        headers: None,
     });
     Ok(Sweep::within(&server, journal, Scope::All).await)
 }

@@ -394,6 +394,10 @@ definitions:
       streams: { description: Calls whose answer has no end., type: array, items: { $ref: "#/definitions/target_calls" } }
       finalize: { type: array, items: { $ref: "#/definitions/target_finalize" } }
       cluster: { description: Whether the server is a Kubernetes cluster whose node stackquake plays., type: boolean }
+      remains:
+        description: "Where a running server keeps an object after its delete: a part of the object's path, and what replaces that part."
+        type: object
+        additionalProperties: { type: string }
       eventual: { description: Whether a read may give old data where people deploy the server., type: boolean }
   target_provider:
     <<: *closed

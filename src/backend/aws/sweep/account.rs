@@ -119,6 +119,10 @@ impl SweptCloud for SweptAccount {
         vec!["--allow-account".into(), self.0.account.clone()]
     }
 
+    fn deletes_parts_with_parent(&self) -> bool {
+        true
+    }
+
     fn can_find(&self, entry: &Entry) -> bool {
         entry.object_type.is_some()
     }

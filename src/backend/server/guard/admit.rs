@@ -48,6 +48,15 @@ impl Guard {
         );
         let ground = self.ground_of(write, made).await?;
         if let Ground::Own(index) = ground {
+            if made[index].is_gone && !write.is_delete() {
+                // Nothing is there now, so the write either fails or makes the object again.
+                return Ok(Admission::Create(Create {
+                    free: Some(write.address.clone()),
+                    has_fixed_name: !write.address.path.contains(&self.prefix),
+                    is_repeat: true,
+                    ..Create::default()
+                }));
+            }
             self.refuse_rename(write, &made[index])?;
             return Ok(Admission::Change(index));
         }
@@ -68,7 +77,7 @@ impl Guard {
                 self.refuse_taken_name(write, &listing, made).await?;
             }
             let mark = write.item.mark(&self.prefix);
-            let (member, value) = match mark.or_else(|| write.item.names().last()) {
+            let (member, value) = match mark.or_else(|| write.item.name()) {
                 Some(named) => named,
                 None if is_shared => bail!(
                     "nothing that it sends has the case's prefix, by which a sweep would find what it makes; use `var.prefix` in a name"
@@ -137,7 +146,15 @@ impl Guard {
             .find(|known| known.path == address.path);
         let Some(known) = known else {
             let (_, name) = address.parent_and_name();
-            if object.is_gone || !object.item.handles().any(|handle| handle == name) {
+            let is_named = object.item.handles().any(|handle| handle == name);
+            let Create {
+                collection,
+                has_fixed_name,
+                ..
+            } = &object.create;
+            let is_new = *has_fixed_name || object.item.has_fresh_name(&self.prefix);
+            let may_be_own = is_new || address.is_within(collection.as_ref(), &self.prefix);
+            if object.is_gone || !is_named || !may_be_own {
                 return Ok(false);
             }
             let Reading::Found(found) = view.read(address).await? else {
@@ -150,32 +167,38 @@ impl Guard {
             return Ok(is_same);
         };
         if object.is_gone {
-            // A write to a name that is free again is a new create. Any other write can do no harm while nothing is there.
-            let may_create = object.create.free.is_some() && !write.is_delete();
-            return Ok(!may_create && !matches!(view.read(address).await?, Reading::Found(_)));
+            return Ok(!matches!(view.read(address).await?, Reading::Found(_)));
         }
-        if known == address || address.path.contains(&self.prefix) || *address != write.address {
+        if known == address || *address != write.address {
             return Ok(true);
+        }
+        if address.path.contains(&self.prefix) {
+            // Another query may choose another place for the same path, such as a datacentre.
+            return Ok(write.is_delete() || !matches!(view.read(address).await?, Reading::Absent));
         }
         // Another query may reach further, as one that deletes every key with this start does.
         Ok(view.digest(known).await? == view.digest(address).await?)
     }
 
-    /// Refuses a write that would take the prefix out of the name by which a sweep finds an object.
+    /// Refuses a write that would move an object to an address at which no sweep would look.
     fn refuse_rename(&self, write: &Write, object: &Made) -> Result<()> {
         let Some(collection) = &object.create.collection else {
             return Ok(());
         };
         let is_found_by_name = object.addresses.iter().all(|address| {
             let (_, name) = address.parent_and_name();
-            name.contains(&self.prefix)
+            name.contains(&self.prefix) || name == collection.value
         });
-        let new_name = write.item.get(&collection.member);
-        if is_found_by_name && new_name.is_some_and(|name| !name.contains(&self.prefix)) {
-            bail!(
-                "it would give the object a name without the case's prefix, by which no sweep could find it"
-            );
-        }
+        let Some(new_name) = write.item.get(&collection.member) else {
+            return Ok(());
+        };
+        // A sweep looks in the listing for the prefix, but never for an object that had a fixed name and an address.
+        let can_be_found = new_name == collection.value
+            || (new_name.contains(&self.prefix) && !object.create.has_fixed_name);
+        ensure!(
+            can_be_found || !is_found_by_name,
+            "it would give the object a name by which no sweep could find it; keep `var.prefix` in the name"
+        );
         Ok(())
     }
 
@@ -222,21 +245,23 @@ impl Guard {
     }
 
     /// Refuses a create that has the name of somebody's object, since it might overwrite that object. If the create has
-    /// no fresh name, any member in which all the listed objects differ may be their key.
+    /// no name, any member in which all the listed objects differ may be their key.
     async fn refuse_taken_name(
         &self,
         write: &Write,
         listing: &Listing,
         made: &[Made],
     ) -> Result<()> {
-        let has_fresh_name = write
-            .item
-            .names()
-            .any(|(_, name)| name.contains(&self.prefix));
         let is_own = |item: &&Item| {
             let mut live = made.iter().filter(|object| !object.is_gone);
-            live.any(|object| object.item.is_same(item, &self.prefix))
+            live.any(|object| {
+                object.item.is_same(item, &self.prefix) || object.has_fixed_name_of(item, listing)
+            })
         };
+        // A member such as `source_name` is part of the key, so with the prefix in it the key is new.
+        let mark = write.item.mark(&self.prefix).map(|(member, _)| member);
+        let has_known_key = write.item.names().next().is_some()
+            || mark.is_some_and(|member| member.ends_with("name") && member != "displayname");
         let others = listing
             .items
             .iter()
@@ -251,11 +276,11 @@ impl Guard {
                 .iter()
                 .filter_map(|item| item.get(member))
                 .collect_vec();
-            let may_be_key = write.item.names().next().is_none() && values.iter().all_unique();
+            let may_be_key = !has_known_key && values.iter().all_unique();
             let is_listed = values.iter().any(|other| other.eq_ignore_ascii_case(value));
             let mut is_taken = is_listed && (is_name || may_be_key);
             // The listing may have more pages than were read.
-            if is_name && !is_taken && has_fresh_name {
+            if is_name && !is_taken {
                 let reading = self.view(write).read(&listing.address.child(value)).await?;
                 is_taken = matches!(reading, Reading::Found(found) if !is_own(&&Item::of(&found)));
             }
@@ -270,6 +295,16 @@ impl Guard {
 }
 
 impl Made {
+    /// Whether the object was created with a fixed name in this listing, and the item has that name.
+    fn has_fixed_name_of(&self, item: &Item, listing: &Listing) -> bool {
+        let collection = self.create.collection.as_ref();
+        self.create.has_fixed_name
+            && collection.is_some_and(|collection| {
+                collection.listing == listing.address.to_string()
+                    && item.get(&collection.member) == Some(&collection.value)
+            })
+    }
+
     fn is_named_by_fixed_address(&self) -> bool {
         self.create.has_fixed_name && self.create.free.is_some()
     }

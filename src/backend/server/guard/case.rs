@@ -41,8 +41,10 @@ pub(super) struct Create {
     pub free: Option<Address>,
     pub collection: Option<Collection>,
     pub has_fixed_name: bool,
-    /// The object lies below another of the case's, and is deleted with it.
+    /// The object lies below another of the case's, and may be deleted with it.
     pub is_part: bool,
+    /// The case has deleted an object at this very address, so no experiment need show that it can.
+    pub is_repeat: bool,
 }
 
 /// What the guard lets a write do.

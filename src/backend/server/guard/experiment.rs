@@ -28,13 +28,17 @@ impl Guard {
     ) -> Result<()> {
         let method = write.request.method();
         // What holds for one listing may not hold for a longer one, which could have a second page.
-        let kind = match &create.collection {
+        let place = match &create.collection {
             Some(collection) => {
                 let count = self.count(write, collection).await?;
                 format!("{method} {} beside {count}", collection.path)
             }
             None => format!("{method} under {}", write.address.parent_and_name().0),
         };
+        // A header may choose a namespace, in which the same path is another place.
+        let mut headers = write.request.headers().clone();
+        headers.remove(CONTENT_LENGTH);
+        let kind = format!("{place} with {headers:?}");
         let learnt = self.keeper.learnt.lock().get(&kind).cloned();
         let undo = match learnt {
             Some(undo) => undo,
@@ -147,6 +151,8 @@ impl Guard {
         fresh_name: &str,
     ) -> Result<Write> {
         let mut request = write.request.clone();
+        // The server would take the real create for a repeat of this one.
+        request.headers_mut().remove("idempotency-key");
         if is_in_path {
             let (parent, _) = write.address.parent_and_name();
             let path = write.address.beside(parent).child(fresh_name).path;

@@ -63,15 +63,22 @@ impl Guard {
             if let Some(left) = self.keeper.undeleted.lock().clone() {
                 bail!("an earlier case's object could not be deleted: {left}");
             }
-            if create.has_fixed_name {
+            if create.has_fixed_name && !create.is_repeat {
                 self.prove_undo(write, create, made).await?;
+                // Some APIs update an object by the call that creates it.
+                let is_at_address = |own: &Made| {
+                    !own.is_gone && create.free.iter().any(|free| own.addresses.contains(free))
+                };
+                if let Some(index) = made.iter().position(is_at_address) {
+                    return Ok(Admission::Change(index));
+                }
             }
         }
         Ok(admission)
     }
 
     /// Whether the user has allowed a write that the guard would refuse. No sweep undoes such a write.
-    fn is_let_through(&self, write: &Write) -> bool {
+    pub(super) fn is_let_through(&self, write: &Write) -> bool {
         let permissions = &self.keeper.permissions;
         self.keeper.spec.is_disposable
             || permissions.lists(&write.call.operation.call())

@@ -64,6 +64,16 @@ impl Item {
         members.filter_map(|member| Some((member, self.get(member)?)))
     }
 
+    /// The member by which a listing is likeliest to know the object. A `key` beside another name is often a secret.
+    pub fn name(&self) -> Option<(&str, &str)> {
+        let others = self.names().filter(|(member, _)| *member != "key");
+        others.last().or_else(|| self.names().last())
+    }
+
+    pub fn has_fresh_name(&self, prefix: &str) -> bool {
+        self.names().any(|(_, name)| name.contains(prefix))
+    }
+
     /// The object's id. If no member is called that, it is the first whose name ends in `id` and whose value is unique.
     pub fn id(&self) -> Option<(&str, &str)> {
         let plain = self.names().find(|(member, _)| IDS.contains(member));
@@ -166,6 +176,16 @@ mod tests {
             json!({ "name": "sq-1" }),
             json!({ "data": { "name": "sq-1" } })
         ));
+    }
+
+    #[test]
+    fn a_key_is_a_name_only_if_there_is_no_other() {
+        let named = Item::of(&json!({ "name": "web", "key": "a secret" }));
+        assert_eq!(named.name(), Some(("name", "web")));
+        assert_eq!(
+            Item::of(&json!({ "key": "web" })).name(),
+            Some(("key", "web"))
+        );
     }
 
     #[test]

@@ -69,6 +69,7 @@ impl Keeper {
             spec: self.spec.clone(),
             link: self.link.clone(),
             is_run_alive: true,
+            headers: None,
         }
     }
 }

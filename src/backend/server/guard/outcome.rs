@@ -7,8 +7,8 @@ use super::case::{Admission, Create, Guard, Made, Write};
 use super::item::Item;
 use super::swept::object_at;
 use super::view::{Address, Reading};
-use crate::api::Reply;
 use crate::api::rest::RestOperation;
+use crate::api::{ApiError, Reply};
 use crate::backend::custody::{Intent, Journal, Record, now};
 
 impl Guard {
@@ -45,8 +45,8 @@ impl Guard {
         }
         // If a read fails here, the journal keeps the write as one whose outcome is unknown, which a sweep can deal with.
         let _ = match admission {
-            // After a server error, or with no response, the write may have happened.
-            Admission::Create(_) if reply.error().is_some_and(|error| error.status < 500) => {
+            // After a redirect or a server error, or with no response, the write may have happened.
+            Admission::Create(_) if reply.error().is_some_and(is_refusal) => {
                 journal.note(Record::Refused { write: id });
                 Ok(())
             }
@@ -59,8 +59,10 @@ impl Guard {
                     is_gone: false,
                 });
                 let index = made.len() - 1;
-                self.note_create(write, &reply, &mut made[index], journal)
-                    .await
+                let object = &mut made[index];
+                let noted = self.note_create(write, &reply, object, journal).await;
+                self.undo_if_hidden(write, object, journal).await?;
+                noted
             }
             Admission::Change(index) => {
                 self.note_change(write, &reply, &mut made[index], journal)
@@ -86,6 +88,7 @@ impl Guard {
             collection,
             has_fixed_name,
             is_part,
+            ..
         } = create.clone();
         Intent {
             creates: true,
@@ -119,14 +122,56 @@ impl Guard {
                 object.item = listed.unwrap_or_default();
             }
             if object.addresses.is_empty() {
-                let located = view.locate(collection, &object.item, &self.prefix).await?;
-                object.addresses.extend(located);
+                let has_fixed_name = object.create.has_fixed_name;
+                let locating = view.locate(collection, &object.item, &self.prefix, has_fixed_name);
+                object.addresses.extend(locating.await?);
             }
         }
+        let remains = object
+            .addresses
+            .first()
+            .and_then(|first| view.remains_of(first));
+        object.addresses.extend(remains);
         if matches!(reply, Reply::Responded { .. }) {
             self.note_whereabouts(write, object, journal).await?;
         }
         Ok(())
+    }
+
+    /// Deletes a new object if the target's headers do not show it, as when a header of the provider's chooses a namespace.
+    /// A sweep would miss that object, or delete another in its place. The error is the reason to refuse the create.
+    async fn undo_if_hidden(
+        &self,
+        write: &Write,
+        object: &mut Made,
+        journal: &Journal,
+    ) -> Result<(), String> {
+        let Some(address) = object.addresses.first() else {
+            return Ok(());
+        };
+        let mut swept = self.keeper.swept();
+        let is_missed = async || matches!(swept.view().read(address).await, Ok(Reading::Absent));
+        // The second look is for a server that shows a write late.
+        let is_hidden = is_missed().await
+            && matches!(self.view(write).read(address).await, Ok(Reading::Found(_)))
+            && is_missed().await;
+        if !is_hidden || self.is_let_through(write) {
+            return Ok(());
+        }
+        swept.headers = Some(write.request.headers().clone());
+        let collection = object.create.collection.as_ref();
+        let mut reason = format!(
+            "the target's `headers` do not show {address}, so no sweep could delete it; add the provider's header for the namespace or the account"
+        );
+        if let Err(obstacle) = swept.delete(address, collection, &self.prefix).await {
+            reason += &format!(", and delete it by hand, since {}", obstacle.reason);
+            self.keeper.undeleted.lock().get_or_insert(reason.clone());
+        }
+        object.is_gone = true;
+        journal.note(Record::Gone {
+            write: object.write,
+        });
+        Err(reason)
     }
 
     /// Journals that a write has deleted one of the case's objects, or else how it has left the object.
@@ -141,10 +186,8 @@ impl Guard {
             return Ok(());
         }
         if write.is_delete() {
-            if matches!(
-                self.view(write).read(&write.address).await?,
-                Reading::Absent
-            ) {
+            let address = object.addresses.first().unwrap_or(&write.address);
+            if matches!(self.view(write).read(address).await?, Reading::Absent) {
                 object.is_gone = true;
                 journal.note(Record::Gone {
                     write: object.write,
@@ -185,4 +228,8 @@ impl Guard {
         }
         Ok(())
     }
+}
+
+fn is_refusal(error: &ApiError) -> bool {
+    (400..500).contains(&error.status)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
-use http::{Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use serde_json::Value;
 
 use super::item::{Item, is_unique};
@@ -24,6 +24,8 @@ pub struct SweptServer {
     pub link: Link,
     /// The sweep is the run's own. After a run has ended, somebody else may have taken a name or a number that it used.
     pub is_run_alive: bool,
+    /// The headers of a provider's write, to use in place of the target's.
+    pub headers: Option<HeaderMap>,
 }
 
 /// How a journal names the object at an address.
@@ -40,11 +42,11 @@ fn address_of(object: &ObjectId) -> Address {
 }
 
 impl SweptServer {
-    fn view(&self) -> View<'_> {
+    pub(super) fn view(&self) -> View<'_> {
         View {
             spec: &self.spec,
             link: &self.link,
-            headers: None,
+            headers: self.headers.as_ref(),
         }
     }
 
@@ -59,6 +61,8 @@ impl SweptServer {
             Reading::Found(found) => self.prove_own(entry, &address, &found).await?,
             // The listing decides.
             Reading::Refused(_) if entry.intent.collection.is_some() => return Ok(Vec::new()),
+            // The write was an action on its parent, or made something that only the parent's delete reaches.
+            Reading::Refused(_) if entry.intent.is_part => return Ok(Vec::new()),
             // No read is served there. The address has the case's prefix, so a delete can do no harm.
             Reading::Refused(error) if error.status == StatusCode::METHOD_NOT_ALLOWED => {
                 ensure!(
@@ -74,7 +78,7 @@ impl SweptServer {
     /// Fails unless what was found at a write's address is still the write's own.
     async fn prove_own(&self, entry: &Entry, address: &Address, found: &Value) -> Result<()> {
         let intent = &entry.intent;
-        if self.is_run_alive || address.path.contains(&intent.case) || intent.is_part {
+        if self.is_run_alive || address.path.contains(&intent.case) {
             return Ok(());
         }
         let (_, name) = address.parent_and_name();
@@ -124,6 +128,10 @@ impl SweptServer {
             Reading::Refused(error) => Some(error),
             Reading::Found(_) | Reading::Absent => None,
         };
+        if let (None, Some(remains)) = (&refusal, self.view().remains_of(address)) {
+            let purged = self.view().ask(Method::DELETE, &remains.to_string()).await;
+            purged.map_err(passing)?;
+        }
         let is_there = self
             .is_there(address, collection, prefix)
             .await
@@ -189,6 +197,11 @@ impl SweptCloud for SweptServer {
         vec!["--allow-host".into(), address.bare_host().into()]
     }
 
+    /// In a store of keys, a key outlives the one that it starts with.
+    fn deletes_parts_with_parent(&self) -> bool {
+        false
+    }
+
     fn can_find(&self, entry: &Entry) -> bool {
         entry.intent.free.is_some() || entry.intent.collection.is_some()
     }
@@ -212,7 +225,10 @@ impl SweptCloud for SweptServer {
                     "{} may have been made by somebody else since",
                     collection.value
                 );
-                let Some(address) = self.view().locate(collection, &item, &intent.case).await?
+                let Some(address) = self
+                    .view()
+                    .locate(collection, &item, &intent.case, intent.has_fixed_name)
+                    .await?
                 else {
                     bail!(
                         "{} lists it, and no address was found to delete it at",

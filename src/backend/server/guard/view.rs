@@ -72,6 +72,15 @@ impl Address {
         )
     }
 
+    /// Whether the address has the case's prefix, or lies right in a collection. A write may only add somebody's object to
+    /// a collection, as a user to a team. Deleting there undoes that, while any other address is of the object itself.
+    pub fn is_within(&self, collection: Option<&Collection>, prefix: &str) -> bool {
+        let (parent, _) = self.parent_and_name();
+        let is_parent = |path: &String| Self::parse(path).path.trim_end_matches('/') == parent;
+        self.path.contains(prefix)
+            || collection.is_some_and(|collection| is_parent(&collection.path))
+    }
+
     /// The address itself, and then each address above it.
     pub fn upwards(&self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self.clone()), |address| {
@@ -114,10 +123,24 @@ impl View<'_> {
         }
     }
 
-    /// Reads an address. Fails only if the server does not respond.
+    /// Reads an address, or else what remains of an object that was there. Fails only if the server does not respond.
     pub async fn read(&self, address: &Address) -> Result<Reading> {
         let response = self.ask(Method::GET, &address.to_string()).await?;
-        Ok(self.reading_of(&response))
+        let reading = self.reading_of(&response);
+        if let (Reading::Absent, Some(remains)) = (&reading, self.remains_of(address)) {
+            let response = self.ask(Method::GET, &remains.to_string()).await?;
+            if let found @ Reading::Found(_) = self.reading_of(&response) {
+                return Ok(found);
+            }
+        }
+        Ok(reading)
+    }
+
+    /// Where the server keeps an object after its delete, if the target says that it does.
+    pub fn remains_of(&self, address: &Address) -> Option<Address> {
+        let mut rules = self.spec.remains.iter();
+        let (part, other) = rules.find(|(part, _)| address.path.contains(part))?;
+        Some(address.beside(address.path.replacen(part, other, 1)))
     }
 
     pub fn reading_of(&self, response: &Response<Bytes>) -> Reading {
@@ -173,16 +196,22 @@ impl View<'_> {
     }
 
     /// Finds the address of an item that the case with this prefix has added to a collection. Each guess is proved by a
-    /// read, except one that has the prefix in it and that no `GET` is served at.
+    /// read, except one that has the prefix in it and that no `GET` is served at. With `has_fixed_name`, an experiment
+    /// has shown that the write makes a new object.
     pub async fn locate(
         &self,
         collection: &Collection,
         item: &Item,
         prefix: &str,
+        has_fixed_name: bool,
     ) -> Result<Option<Address>> {
         let created_at = Address::parse(&collection.path);
+        let is_new = has_fixed_name || item.has_fresh_name(prefix);
         let mut unreadable = None;
         for guess in guesses(collection, item) {
+            if !is_new && !guess.is_within(Some(collection), prefix) {
+                continue;
+            }
             match self.read(&guess).await? {
                 Reading::Found(found) if item.is_same(&Item::of(&found), prefix) => {
                     return Ok(Some(guess));
