@@ -13,7 +13,7 @@ use crate::model::ObjectId;
 /// One write, with all that the journal says came of it.
 #[derive(Default)]
 pub struct Entry {
-    pub(in crate::backend) intent: Intent,
+    pub intent: Intent,
     /// `None` for a write that the user let through with no way to undo it, and for a write to a server.
     pub object_type: Option<Arc<ObjectType>>,
     /// What the write's response said that it made. `None` if no response was journalled.

@@ -29,7 +29,7 @@ const FORMAT_FOR_SERVER: u32 = 3;
 /// a sweep removes the journal's file.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(in crate::backend) struct Header {
+pub struct Header {
     format: u32,
     /// The id of the AWS account, or the URL of the server.
     pub account: String,
@@ -51,14 +51,14 @@ pub struct ServerNote {
 
 /// A role in another account, which a program has assumed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(in crate::backend) struct Role {
+pub struct Role {
     pub arn: String,
     pub external_id: Option<String>,
 }
 
 /// The collection of a server that a create adds an item to, and how that item can be told from the others.
 #[derive(Clone, Serialize, Deserialize)]
-pub(in crate::backend) struct Collection {
+pub struct Collection {
     /// The path that the create is sent to.
     pub path: String,
     /// The path that lists the collection.
@@ -69,14 +69,14 @@ pub(in crate::backend) struct Collection {
 }
 
 /// The time in seconds since 1970.
-pub(in crate::backend) fn now() -> u64 {
+pub fn now() -> u64 {
     let since = SystemTime::now().duration_since(UNIX_EPOCH);
     since.unwrap_or_default().as_secs()
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(in crate::backend) enum Record {
+pub enum Record {
     /// The catalog's entry for a type, for the writes that follow.
     Type {
         name: String,
@@ -120,7 +120,7 @@ pub(in crate::backend) enum Record {
 
 /// What the journal records about a write before the write is sent.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(in crate::backend) struct Intent {
+pub struct Intent {
     pub id: u64,
     pub case: String,
     pub call: String,
@@ -162,7 +162,7 @@ fn is_assumed() -> bool {
 /// A run's journal. Its file is locked while the run lives, so that other sweeps skip it.
 pub struct Journal {
     pub path: PathBuf,
-    pub(in crate::backend) header: Header,
+    pub header: Header,
     inner: Mutex<Inner>,
 }
 
@@ -206,11 +206,7 @@ fn state_root() -> Option<PathBuf> {
 
 impl Journal {
     /// Creates and locks a new journal in the state folder. The run's tag defaults to the journal's name.
-    pub(in crate::backend) fn create(
-        account: &str,
-        tag: Option<&str>,
-        server: Option<ServerNote>,
-    ) -> Result<Self> {
+    pub fn create(account: &str, tag: Option<&str>, server: Option<ServerNote>) -> Result<Self> {
         let name = format!("{}-{:08x}", now(), rand::random::<u32>());
         let folder = state_folder("journals")?;
         let path = folder.join(format!("{name}.jsonl"));
@@ -229,7 +225,7 @@ impl Journal {
     }
 
     /// A journal for a rehearsal, which is kept only in memory.
-    pub(in crate::backend) fn unwritten(account: &str) -> Self {
+    pub fn unwritten(account: &str) -> Self {
         let header = Header {
             format: FORMAT_FOR_ACCOUNT,
             account: account.into(),
@@ -304,7 +300,7 @@ impl Journal {
     }
 
     /// Records a write that is about to be sent. Returns the write's id once the record is on disk.
-    pub(in crate::backend) fn intend(
+    pub fn intend(
         &self,
         mut intent: Intent,
         object_type: Option<&ObjectType>,
@@ -321,7 +317,7 @@ impl Journal {
 
     /// Adds a record. If the record cannot be written to disk, it is still kept in memory for the run's own sweep, and
     /// every later `intend` fails, which stops further writes.
-    pub(in crate::backend) fn note(&self, record: Record) {
+    pub fn note(&self, record: Record) {
         let mut inner = self.inner.lock();
         if inner.append(record.clone()).is_err() {
             inner.records.push(record);
@@ -337,7 +333,7 @@ impl Journal {
         self.header.server.as_ref()
     }
 
-    pub(in crate::backend) fn records(&self) -> Vec<Record> {
+    pub fn records(&self) -> Vec<Record> {
         self.inner.lock().records.clone()
     }
 }

@@ -17,8 +17,8 @@ use crate::support::path_argument;
 use crate::support::shell_word;
 
 pub struct Custody {
-    pub(in crate::backend) journal: Journal,
-    pub(in crate::backend) permissions: Permissions,
+    pub journal: Journal,
+    pub permissions: Permissions,
     cloud: Arc<dyn SweptCloud>,
     /// How many creates the guard has allowed in this run. `max_objects` limits the number.
     created: AtomicUsize,
@@ -28,11 +28,7 @@ pub struct Custody {
 }
 
 impl Custody {
-    pub(in crate::backend) fn new(
-        cloud: Arc<dyn SweptCloud>,
-        journal: Journal,
-        permissions: Permissions,
-    ) -> Self {
+    pub fn new(cloud: Arc<dyn SweptCloud>, journal: Journal, permissions: Permissions) -> Self {
         Self {
             journal,
             permissions,
@@ -43,7 +39,7 @@ impl Custody {
     }
 
     /// Counts one more create. The error is the reason to refuse it.
-    pub(in crate::backend) fn count_create(&self) -> Result<(), String> {
+    pub fn count_create(&self) -> Result<(), String> {
         let limit = self.permissions.max_objects;
         if self.created.fetch_add(1, Ordering::SeqCst) >= limit {
             return Err(format!(
@@ -55,9 +51,7 @@ impl Custody {
 
     /// Keeps the run's last sweep waiting until the result is dropped, which must be after the write's outcome has been
     /// journalled. The error is the reason to refuse the write.
-    pub(in crate::backend) async fn begin_write(
-        &self,
-    ) -> Result<RwLockReadGuard<'_, bool>, String> {
+    pub async fn begin_write(&self) -> Result<RwLockReadGuard<'_, bool>, String> {
         let closed = self.closed.read().await;
         if *closed {
             return Err("the run is ending".into());
@@ -66,18 +60,14 @@ impl Custody {
     }
 
     /// Spares a case's objects from the sweeps of this run.
-    pub(in crate::backend) fn keep(&self, prefix: &str) {
+    pub fn keep(&self, prefix: &str) {
         self.journal.note(Record::Kept {
             case: prefix.into(),
         });
     }
 
     /// Deletes a case's objects, and returns a line for each that is left. It tries for at most `patience`.
-    pub(in crate::backend) async fn sweep_case(
-        &self,
-        prefix: &str,
-        patience: Duration,
-    ) -> Vec<String> {
+    pub async fn sweep_case(&self, prefix: &str, patience: Duration) -> Vec<String> {
         let patience = patience.min(self.permissions.patience);
         let sweep = Sweep::within(&self.cloud, &self.journal, Scope::Case(prefix)).await;
         let (_, left) = sweep.delete(Some(&self.journal), patience).await;

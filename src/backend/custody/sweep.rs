@@ -46,7 +46,7 @@ struct Target {
 
 impl Sweep {
     /// A sweep that has found nothing yet.
-    pub(in crate::backend) fn of(cloud: Arc<dyn SweptCloud>) -> Self {
+    pub fn of(cloud: Arc<dyn SweptCloud>) -> Self {
         Self {
             cloud,
             targets: Vec::new(),
@@ -56,11 +56,7 @@ impl Sweep {
     }
 
     /// Finds what is left of those writes of a journal that are in a scope.
-    pub(in crate::backend) async fn within(
-        cloud: &Arc<dyn SweptCloud>,
-        journal: &Journal,
-        scope: Scope<'_>,
-    ) -> Self {
+    pub async fn within(cloud: &Arc<dyn SweptCloud>, journal: &Journal, scope: Scope<'_>) -> Self {
         let creates = survey(&**cloud, journal, scope).await;
         // The cases that still have an object which could be the parent of a part.
         let standing_cases: HashSet<_> = creates
@@ -98,7 +94,7 @@ impl Sweep {
     }
 
     /// Adds the objects of one write as targets. An object that several writes made is one target.
-    pub(in crate::backend) fn add_entry(&mut self, entry: Entry, objects: Vec<ObjectId>) {
+    pub fn add_entry(&mut self, entry: Entry, objects: Vec<ObjectId>) {
         let entry = Arc::new(entry);
         let intent = &entry.intent;
         // After an accepted delete, a name that anybody could choose may already be someone else's. Do not delete it

@@ -114,15 +114,16 @@ impl Item {
     /// Whether a read that gave `other` is proved to be of this object, which the case with this prefix has made.
     pub fn is_same(&self, other: &Self, prefix: &str) -> bool {
         let is_shared = |&(member, value): &(&str, &str)| other.get(member) == Some(value);
+        let has_same_mark = self.mark(prefix).as_ref().is_some_and(is_shared);
         let Some(id) = self.id().filter(|(member, _)| other.get(member).is_some()) else {
-            return self
-                .names()
-                .filter(is_shared)
-                .any(|(_, name)| name.contains(prefix));
+            return has_same_mark && self.name().as_ref().is_some_and(is_shared)
+                || self
+                    .names()
+                    .filter(is_shared)
+                    .any(|(_, name)| name.contains(prefix));
         };
         // Objects of different kinds may have the same number.
         let has_same_name = self.names().filter(is_shared).any(|name| name != id);
-        let has_same_mark = self.mark(prefix).as_ref().is_some_and(is_shared);
         is_shared(&id) && (is_unique(id.1) || has_same_name || has_same_mark)
     }
 }
