@@ -123,7 +123,10 @@ def measure(consul: Consul, stackquake: Path, folder: Path, kills: int, seed: in
         code, output = kill_and_sweep(explore + chosen, stackquake, folder / "state/journals", delay)
         said += output
         deleted_count += output.count("deleted: ")
-        clean_count += code == 0 and consul.contents() == at_start
+        if code == 0 and consul.contents() == at_start:
+            clean_count += 1
+        else:
+            print(f"sweep {number} exited with {code}, and left Consul as {consul.contents()}:\n{output}")
     print(f"{clean_count} of {kills} sweeps left Consul as it was; they deleted {deleted_count} objects")
 
     files = [path for path in folder.rglob("*") if path.is_file()]

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use bytes::Bytes;
 use http::Request;
-use serde_json::Value;
 
 use super::error::NameError;
 use super::operation::{Call, Operation};
@@ -37,8 +36,6 @@ pub trait Api: Send + Sync {
     fn new_client_key(&self) -> ClientKey;
     /// The variables that make the API's SDKs use that key and region, and trust the proxy's certificate.
     fn client_environment(&self, key: &ClientKey, region: &str, ca_bundle: &Path) -> Environment;
-
-    fn async_writes(&self) -> &dyn AsyncWrites;
 }
 
 pub type Environment = Vec<(&'static str, OsString)>;
@@ -47,15 +44,3 @@ pub type Environment = Vec<(&'static str, OsString)>;
 /// know the id.
 #[derive(Clone)]
 pub struct ClientKey(pub String);
-
-/// Writes that the cloud accepts at once and carries out later, while the caller polls for their status.
-/// A `status` is the output of such a write or of a poll.
-pub trait AsyncWrites: Sync {
-    fn calls(&self) -> &[&str];
-    /// The status that the cloud would give on accepting this write.
-    fn accepted(&self, write: &Call) -> Value;
-    fn is_poll_for(&self, call: &Call, status: &Value) -> bool;
-    fn has_succeeded(&self, status: &Value) -> bool;
-    /// The given status, changed to a failure.
-    fn failed(&self, status: Value, code: Option<&str>, message: Option<&str>) -> Value;
-}

@@ -2,6 +2,7 @@
 
 pub mod aws;
 mod error;
+pub mod google;
 mod interface;
 pub mod names;
 mod operation;
@@ -14,9 +15,9 @@ use std::sync::Arc;
 use self::aws::AwsApi;
 pub use self::error::ApiError;
 use self::error::CodecError;
-pub use self::interface::{Api, AsyncWrites, ClientKey};
+pub use self::interface::{Api, ClientKey};
 pub use self::operation::{
-    ApiOperation, Call, Direction, Limits, Operation, PAGE_TOKENS, StandardError,
+    ApiOperation, AsyncWrites, Call, Direction, Limits, Operation, PAGE_TOKENS, StandardError,
 };
 pub use self::reply::{Reply, is_denied, is_not_found, is_throttled};
 use self::rest::RestApi;

@@ -102,6 +102,17 @@ pub struct Paging {
     pub results: Vec<String>,
 }
 
+/// Writes that the cloud accepts at once and carries out later, while the caller polls for their status.
+/// A `status` is the output of such a write or of a poll.
+pub trait AsyncWrites: Sync {
+    /// The status that the cloud would give on accepting this write.
+    fn accepted(&self, write: &Call) -> Value;
+    fn is_poll_for(&self, call: &Call, status: &Value) -> bool;
+    fn has_succeeded(&self, status: &Value) -> bool;
+    /// The given status, changed to a failure.
+    fn failed(&self, status: Value, code: Option<&str>, message: Option<&str>) -> Value;
+}
+
 pub type Operation = Arc<dyn ApiOperation>;
 
 /// What an API's description says about one operation. Parameters and outputs are JSON values.
@@ -117,6 +128,10 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     }
     /// Whether the real service is eventually consistent, so that a read may miss an earlier write.
     fn may_lag(&self) -> bool {
+        true
+    }
+    /// Whether the region that a call is sent to is part of where its object is. If not, the parameters say it all.
+    fn is_regional(&self) -> bool {
         true
     }
     /// The name of the parameter by which the service tells a retry from a new call.
@@ -136,6 +151,11 @@ pub trait ApiOperation: std::any::Any + fmt::Debug + Send + Sync {
     /// with its path of names, and with a value that fits it. An API that does not describe its members gives none.
     fn absent_members(&self, _response: &Value) -> Vec<(Vec<String>, Value)> {
         Vec::new()
+    }
+
+    /// How the status of the write is given, if it is one that the cloud carries out after its response.
+    fn async_writes(&self) -> Option<&'static dyn AsyncWrites> {
+        None
     }
 
     fn paging(&self) -> Option<Paging>;

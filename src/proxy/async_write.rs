@@ -20,9 +20,12 @@ impl Exchange {
         invent: bool,
         call: &Call,
     ) -> Option<Delivery> {
+        let Some(writes) = call.operation.async_writes() else {
+            self.refund();
+            return self.pass().await;
+        };
         let (status, delivery) = if invent {
-            let api = &self.step_proxy.traffic.account.api;
-            let status = api.async_writes().accepted(call);
+            let status = writes.accepted(call);
             self.describe("accepted, and not forwarded");
             (status.clone(), self.respond_with(call, &status, None))
         } else {
@@ -36,6 +39,7 @@ impl Exchange {
         };
         self.step_proxy.accepted.lock().push(Accepted {
             rule,
+            writes,
             status,
             at: self.clock().now(),
         });
@@ -45,11 +49,10 @@ impl Exchange {
     /// Finds the accepted asynchronous write whose status this call polls. Returns `None` if no `fail` or `stall` rule
     /// has taken over that write, or if its stall has run out.
     pub(super) fn polled(&self, call: &Call) -> Option<Accepted> {
-        let writes = self.step_proxy.traffic.account.api.async_writes();
         let accepted = self.step_proxy.accepted.lock();
         let write = accepted
             .iter()
-            .find(|write| writes.is_poll_for(call, &write.status))?;
+            .find(|write| write.writes.is_poll_for(call, &write.status))?;
         let fault = &self.step_proxy.faults.armed[write.rule].rule.fault;
         if let Fault::Stall(Some(duration)) = fault
             && self.clock().now() - write.at >= *duration
@@ -70,7 +73,7 @@ impl Exchange {
         let rule = write.rule;
         let mut status = write.status;
         let step_proxy = self.step_proxy.clone();
-        let writes = step_proxy.traffic.account.api.async_writes();
+        let writes = write.writes;
         let mut effect = "still in progress";
         if let Fault::Fail { refusal, before } = &step_proxy.faults.armed[rule].rule.fault {
             // A write that the cloud has really seen is reported as failed only once it has succeeded.

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use http::{Method, Request, Response, Uri};
+use http::{Method, Request, Response, StatusCode, Uri};
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -129,7 +129,9 @@ impl Port {
             ("SSL_CERT_DIR", bundle.parent().unwrap_or(bundle).into()),
         ];
         let client = self.proxy.api.client_environment(&self.key, region, bundle);
-        itertools::chain!(proxies, trust, client).collect()
+        // Google's libraries go round any proxy to ask a metadata server, even if they have a token.
+        let metadata = [("GCE_METADATA_HOST", self.address.to_string().into())];
+        itertools::chain!(proxies, trust, client, metadata).collect()
     }
 }
 
@@ -186,6 +188,11 @@ async fn serve(stream: TcpStream, proxy: Arc<Proxy>, route: Route) {
                 let _ = tunnel.await;
             });
             Response::default()
+        } else if request.uri().host().is_none() {
+            // The request is for the metadata server that the port stands in for, which knows nothing.
+            let mut nothing = Response::default();
+            *nothing.status_mut() = StatusCode::NOT_FOUND;
+            nothing
         } else {
             step_proxy.refuse_host(&host).map(Full::new)
         };

@@ -17,6 +17,7 @@ use super::faults::Faults;
 use super::playback::Playback;
 use super::traffic::Traffic;
 use super::transcript::Transcribed;
+use crate::api::AsyncWrites;
 use crate::history::{Event, StepId};
 use crate::model::{Fault, Kill, Signal, Victim};
 use crate::support::SessionId;
@@ -38,6 +39,7 @@ struct Processes {
 /// An asynchronous write whose status a `fail` or `stall` rule has taken over.
 #[derive(Clone)]
 pub(super) struct Accepted {
+    pub writes: &'static dyn AsyncWrites,
     pub rule: usize,
     pub status: Value,
     pub at: Instant,

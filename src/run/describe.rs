@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::job::Job;
-use super::options::Options;
+use super::options::{Cloud, Options};
 use super::plain::plain_steps;
 use super::tools::{JobTools, described};
 use super::{rerun, secrecy};
@@ -22,10 +22,11 @@ const KEYS_LEFT_OUT: [&str; 5] = ["known", "providers", "tags", "terraform", "pu
 /// Describes the job for its history. `tools` is `None` for a job that is skipped.
 pub(super) fn info(job: &Job, options: &Options, tools: Option<&JobTools>) -> CaseInfo {
     let tested = tools.and_then(|tools| tools.tested_version(job));
-    let cloud = if job.case.is_only_on_servers() {
-        CaseInfo::SERVER
-    } else {
-        options.cloud.name()
+    let is_modelled = job.case.servers().iter().any(|server| server.is_modelled);
+    let cloud = match (job.case.is_only_on_servers(), is_modelled) {
+        (true, true) => Cloud::Local.name(),
+        (true, false) => CaseInfo::SERVER,
+        (false, _) => options.cloud.name(),
     };
     let arguments = rerun::arguments(job, options);
     let command_line = arguments.iter().map(|word| shell_word(word)).join(" ");

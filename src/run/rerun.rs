@@ -36,7 +36,7 @@ pub(super) fn arguments(job: &Job, options: &Options) -> Vec<String> {
         }
     }
     for server in job.case.servers() {
-        if !server.address.is_loopback() {
+        if server.is_running() && !server.address.is_loopback() {
             words.extend(["--allow-host".into(), server.address.bare_host().into()]);
         }
     }

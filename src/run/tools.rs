@@ -366,6 +366,9 @@ impl JobTools {
         let setup_engine = install_engine(setup_kind, job, options, toolchain).await?;
         for server in job.case.servers() {
             programs_of(&server, toolchain).await?;
+            if server.is_modelled {
+                toolchain.discovery_documents().await?;
+            }
         }
 
         let setup_builds = builds.split_off(step_count);

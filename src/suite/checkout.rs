@@ -79,6 +79,9 @@ fn is_harmless_setting(provider: &str, name: &str, value: &str) -> bool {
 
 impl Surroundings for Supplied<'_> {
     fn variable(&self, name: &str) -> Variable {
+        if let Some(value) = self.target.and_then(|target| target.value_for_tests(name)) {
+            return Variable::Known(value.into());
+        }
         match (self.target, name) {
             (_, "TF_ACC") => Variable::Known("1".into()),
             (Some(target), _) if target.supplies(name) => Variable::Hidden,
@@ -246,7 +249,7 @@ fn read_case(
     for (step, read) in case.steps.iter_mut().zip(&test.steps) {
         point_at(step, &read.place);
     }
-    if case.targets().is_empty() {
+    if case.servers().iter().all(|server| server.is_modelled) {
         case.timeout = TIMEOUT;
     }
     Ok(case)

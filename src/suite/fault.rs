@@ -53,7 +53,7 @@ fn read(node: &Node, api: &dyn Api) -> Result<Rule, Problem> {
         )?;
     }
     let other_call = |node| names::pattern(node, api).map(|(pattern, _)| pattern);
-    let fault = fault(name, node, &fields, &operations, api)?;
+    let fault = fault(name, node, &fields, &operations)?;
     // A barrier fires once on each call that it holds, so its `times` must be a multiple of its count.
     let batch = match fault {
         Fault::Barrier(count) => count as u32,
@@ -134,7 +134,6 @@ fn fault(
     node: &Node,
     fields: &Fields<'_>,
     operations: &[Operation],
-    api: &dyn Api,
 ) -> Result<Fault, Problem> {
     Ok(match name {
         FaultKind::DropRequest => Fault::DropRequest,
@@ -157,14 +156,14 @@ fn fault(
             Fault::Conflict(refusal(fields)?)
         }
         FaultKind::Fail => {
-            check_asynchronous(name, fields, operations, api)?;
+            check_asynchronous(name, fields, operations)?;
             Fault::Fail {
                 refusal: refusal(fields)?,
                 before: is_before(fields)?,
             }
         }
         FaultKind::Stall => {
-            check_asynchronous(name, fields, operations, api)?;
+            check_asynchronous(name, fields, operations)?;
             Fault::Stall(fields.read("by", Node::duration)?)
         }
         FaultKind::Hold => {
@@ -210,15 +209,14 @@ fn check_asynchronous(
     name: FaultKind,
     fields: &Fields<'_>,
     operations: &[Operation],
-    api: &dyn Api,
 ) -> Result<(), Problem> {
-    let asynchronous = api.async_writes().calls();
-    let is_asynchronous = |operation: &Operation| asynchronous.contains(&&*operation.call());
+    let is_asynchronous = |operation: &Operation| operation.async_writes().is_some();
     if !operations.is_empty() && operations.iter().all(is_asynchronous) {
         return Ok(());
     }
-    let message = format!("`{name}` acts on a request that Cloud Control has accepted");
-    let hint = format!("name one of {}", asynchronous.join(", "));
+    let message =
+        format!("`{name}` acts on a write that the cloud accepts at once and carries out later");
+    let hint = "name one of cloudcontrol:CreateResource, cloudcontrol:UpdateResource, cloudcontrol:DeleteResource, or a call of Google's that returns an operation";
     Err(fields.need("call")?.problem(message).hint(hint))
 }
 

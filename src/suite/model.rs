@@ -220,14 +220,16 @@ impl Case {
         }
     }
 
-    /// Whether the case has a server to guard, and needs no connection but to the proxy. Pulumi's processes talk to each
+    /// Whether the case has a server to guard or a real cloud to be kept from, and needs no connection but to the proxy. Pulumi's processes talk to each
     /// other over TCP, and a provisioner's command may need anything.
     fn may_be_held_to_proxy(&self) -> bool {
         let servers = self.servers();
         let is_plain = |program: &Arc<Program>| {
             program.language == Language::Terraform && program.needs_trust.is_none()
         };
-        servers.iter().any(|server| server.is_guarded())
+        servers
+            .iter()
+            .any(|server| server.is_guarded() || server.is_modelled)
             && servers.iter().all(|server| server.is_proxied())
             && self.programs().all(is_plain)
     }

@@ -31,6 +31,8 @@ pub struct Target {
     pub remove: Vec<WildMatch>,
     /// Variables that the provider's acceptance tests demand, and that the provider does not need here.
     pub test_variables: Vec<String>,
+    /// Variables whose values those tests put into their programs.
+    pub test_values: Settings,
     /// The target's own server, or that of another target, which it shares.
     pub server: Arc<ServerSpec>,
     /// The entry as a suite would write it. A built-in target has none.
@@ -45,6 +47,14 @@ impl Target {
     pub fn is_for(&self, provider: &ProviderAddress) -> bool {
         self.provider == *provider
             || (provider.is_hashicorp() && provider.name == self.provider.name)
+    }
+
+    /// The value that the provider's acceptance tests are told a variable has, if it is the same in every run.
+    pub fn value_for_tests(&self, variable: &str) -> Option<&str> {
+        let mut settings = self.environment.iter().chain(&self.test_values);
+        let (_, value) =
+            settings.find(|(name, value)| name == variable && !value.contains("{{"))?;
+        Some(value)
     }
 
     /// Whether the provider's acceptance tests are told that this environment variable is set.

@@ -246,6 +246,7 @@ fn target(entry: &Entry<'_>, server: &Arc<ServerSpec>) -> Result<Target, Problem
         arguments: arguments(provider.get("arguments"), &for_arguments)?,
         remove: globs(provider.get("remove"))?,
         test_variables: each(provider.get("test_variables"), Node::string)?,
+        test_values: settings(provider.get("test_values"), &[])?,
         server: server.clone(),
         written: entry.written.clone(),
         place: place_of(entry.name),

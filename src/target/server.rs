@@ -19,6 +19,8 @@ pub struct ServerSpec {
     pub address: ServerAddress,
     /// The server is already running, and holds nothing of value.
     pub is_disposable: bool,
+    /// No server runs. The sandbox serves the calls from Google's discovery documents.
+    pub is_modelled: bool,
     /// The credentials of a server that is already running.
     pub credentials: Vec<Credential>,
     /// Which of them `{{ token }}` stands for.
@@ -117,7 +119,7 @@ impl Calls {
 impl ServerSpec {
     /// Whether the server was running before the run, and so is not the run's own.
     pub fn is_running(&self) -> bool {
-        self.start.is_empty()
+        self.start.is_empty() && !self.is_modelled
     }
 
     /// Whether the providers' calls to the server pass the proxy.

@@ -17,6 +17,9 @@ use crate::support::{Place, Problem, template};
 /// How many ports a server may name beside its own.
 pub const MOST_NAMED_PORTS: usize = 7;
 
+/// The key of a built-in target that has no server, since the sandbox serves its calls.
+const MODELLED: &str = "x-modelled";
+
 /// The keys that only a server which stackquake starts can have.
 pub(super) const OF_STARTED: [&str; 4] = ["start", "files", "finalize", "cluster"];
 /// The keys that only a server which speaks HTTP can have.
@@ -45,6 +48,7 @@ pub(super) fn read(
     let start = own.read("start", processes)?.unwrap_or_default();
     let is_running = start.is_empty();
     let address = address(&own, is_running)?;
+    let is_modelled = written.is_none() && node.json()[MODELLED] == true;
     if names_in(&node.json(), "ports.").len() > MOST_NAMED_PORTS {
         let message = format!("a target may name at most {MOST_NAMED_PORTS} ports");
         return Err(name.problem(message).hint("turn some off"));
@@ -61,6 +65,7 @@ pub(super) fn read(
         files: files(own.get("files"))?,
         address,
         is_disposable: flag(&own, "disposable")?,
+        is_modelled,
         credentials: Vec::new(),
         token: None,
         headers: settings(own.get("headers"), in_headers)?,
@@ -79,7 +84,7 @@ pub(super) fn read(
         written,
         place: place_of(name),
     };
-    if is_running {
+    if server.is_running() {
         add_credentials(&mut server, &node.json());
         refuse_unsigned_calls(&server, name)?;
     }

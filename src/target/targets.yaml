@@ -288,3 +288,27 @@ postgresql:
       command: [postgres, -D, data, -F, -h, 127.0.0.1, -p, "{{ port }}", --unix_socket_directories=]
       logs: ready to accept connections
   url: postgres://127.0.0.1:{{ port }}
+
+google:
+  provider:
+    source: hashicorp/google
+    version: 7.33.0
+    environment:
+      GOOGLE_OAUTH_ACCESS_TOKEN: "{{ token }}"
+      GOOGLE_PROJECT: stackquake-project
+      GOOGLE_REGION: us-central1
+      GOOGLE_ZONE: us-central1-a
+    remove: [credentials, external_credentials, access_token, "impersonate_*", "*_custom_endpoint", universe_domain]
+    test_variables: [GOOGLE_CREDENTIALS]
+    test_values:
+      GOOGLE_PROJECT_NUMBER: "123456789012"
+      GOOGLE_ORG: "100000000001"
+      GOOGLE_ORG_2: "100000000002"
+      GOOGLE_ORG_DOMAIN: example.com
+      GOOGLE_CUST_ID: C0123abcd
+      GOOGLE_IDENTITY_USER: tester
+      GOOGLE_BILLING_ACCOUNT: 000000-000000-000000
+      GOOGLE_MASTER_BILLING_ACCOUNT: 000000-000000-000000
+      GOOGLE_SERVICE_ACCOUNT: tester@stackquake-project.iam.gserviceaccount.com
+  url: https://googleapis.com
+  x-modelled: true

@@ -17,6 +17,7 @@ mod fast_path;
 mod first_steps;
 mod from_log;
 mod gate;
+mod google;
 mod guard;
 mod input;
 mod isolation;

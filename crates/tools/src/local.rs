@@ -35,6 +35,7 @@ pub(super) async fn binary(root: &Path, tool: &Tool, given: &Path) -> Result<Bin
         | Tool::Moto
         | Tool::Botocore
         | Tool::CfnLint
+        | Tool::Discovery
         | Tool::Sdk(_) => None,
     };
     let sha256 = sha256(root, &path)

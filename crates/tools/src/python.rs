@@ -13,7 +13,7 @@ use super::cache::Install;
 use super::conda::Conda;
 use super::error::{At, Result, ToolError};
 use super::moto_lock::{self, PYTHON};
-use super::tool::Tool;
+use super::tool::{DISCOVERY_HASH, DISCOVERY_VERSION, Tool};
 
 pub(super) const UV: &str = "uv 0.12.*";
 
@@ -61,7 +61,7 @@ impl Python {
     }
 }
 
-/// A package of the emulator's environment, of which the harness reads one folder of data.
+/// A Python package of which the harness reads one folder of data.
 pub(super) struct DataPackage {
     name: &'static str,
     /// The data's folder under `site-packages`.
@@ -82,7 +82,14 @@ pub(super) const RESOURCE_SCHEMAS: DataPackage = DataPackage {
     marker: "version.json",
 };
 
+pub(super) const DISCOVERY_DOCUMENTS: DataPackage = DataPackage {
+    name: "google-api-python-client",
+    folder: "googleapiclient/discovery_cache/documents",
+    marker: "index.json",
+};
+
 impl DataPackage {
+    /// The package, if the tool is one that the emulator's environment has too.
     pub(super) fn of(tool: &Tool) -> Option<Self> {
         match tool {
             Tool::Botocore => Some(API_MODELS),
@@ -105,7 +112,14 @@ impl DataPackage {
     pub(super) async fn install(&self, conda: &Conda, install: &Install) -> Result<PathBuf> {
         let prefix = install.scratch.join("python");
         let data = install.folder.join("data");
-        let locked = &moto_lock::requirement_of(self.name);
+        let locked = &if self.name == DISCOVERY_DOCUMENTS.name {
+            format!(
+                "{}=={DISCOVERY_VERSION} --hash=sha256:{DISCOVERY_HASH}\n",
+                self.name
+            )
+        } else {
+            moto_lock::requirement_of(self.name).to_string()
+        };
         create(conda, &prefix, self.name, locked, install).await?;
         fs::rename(self.folder_in(&prefix), &data).at(&data)?;
         Ok(data.join(self.marker))

@@ -126,6 +126,12 @@ impl Toolchain {
         Ok(marker.parent().unwrap_or(&marker).to_owned())
     }
 
+    /// The folder of Google's discovery documents.
+    pub async fn discovery_documents(&self) -> Result<PathBuf> {
+        let marker = self.get(&Tool::Discovery, &Source::Default).await?.path;
+        Ok(marker.parent().unwrap_or(&marker).to_owned())
+    }
+
     /// The folder of CloudFormation's resource schemas.
     pub async fn resource_schemas(&self) -> Result<PathBuf> {
         let marker = self.get(&Tool::CfnLint, &Source::Default).await?.path;
@@ -286,6 +292,11 @@ impl Toolchain {
         match &slot.tool {
             Tool::Moto => return python::install_moto(&remote.conda, &install).await,
             Tool::Botocore => return python::API_MODELS.install(&remote.conda, &install).await,
+            Tool::Discovery => {
+                return python::DISCOVERY_DOCUMENTS
+                    .install(&remote.conda, &install)
+                    .await;
+            }
             Tool::CfnLint => {
                 return python::RESOURCE_SCHEMAS
                     .install(&remote.conda, &install)
@@ -383,6 +394,10 @@ fn named_version(tool: &Tool, named: &Version) -> Result<Version> {
                 return Ok(pinned);
             }
             let problem = format!("this stackquake installs {tool} {published} only");
+            Err(ToolError::bad_input(problem, "leave out the version"))
+        }
+        (Tool::Discovery, Some(pinned)) if *named != pinned => {
+            let problem = format!("this stackquake installs {tool} {pinned} only");
             Err(ToolError::bad_input(problem, "leave out the version"))
         }
         _ => Ok(named.clone()),

@@ -32,6 +32,11 @@ const PROVIDERS: [(&str, &str); 10] = [
 const ALSO_ON_CONDA_FORGE: [&str; 3] =
     ["alekc/kubectl", "cyrilgdn/postgresql", "mastercard/restapi"];
 
+/// The release of Google's API client that has the discovery documents, with the SHA-256 of its wheel.
+pub(super) const DISCOVERY_VERSION: &str = "2.204.1";
+pub(super) const DISCOVERY_HASH: &str =
+    "26012074fbe9191b93f910d57083be17dfa9ba9a7da6382466058a3e175873a1";
+
 /// Anything that the cache can hold. Its displayed name parses back to it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -50,6 +55,9 @@ pub enum Tool {
     /// CloudFormation's resource schemas, which are cfn-lint's `data/schemas` folder.
     #[strum(to_string = "cfn-lint")]
     CfnLint,
+    /// Google's discovery documents, which are a folder of its API client for Python.
+    #[strum(to_string = "google-api-python-client")]
+    Discovery,
     #[strum(to_string = "{0}")]
     Provider(ProviderAddress),
     /// A program of a target's server, from a conda-forge package.
@@ -105,7 +113,12 @@ impl Tool {
                 Some(address.executable())
             }
             Self::Server { package, .. } | Self::Environment(package) => Some(package.clone()),
-            Self::Provider(_) | Self::Moto | Self::Botocore | Self::CfnLint | Self::Sdk(_) => None,
+            Self::Provider(_)
+            | Self::Moto
+            | Self::Botocore
+            | Self::CfnLint
+            | Self::Discovery
+            | Self::Sdk(_) => None,
         }
     }
 
@@ -117,9 +130,12 @@ impl Tool {
             Self::Pulumi => file == "pulumi",
             Self::Provider(address) => address.is_executable(file),
             Self::Server { program, .. } => file == program,
-            Self::Moto | Self::Botocore | Self::CfnLint | Self::Sdk(_) | Self::Environment(_) => {
-                false
-            }
+            Self::Moto
+            | Self::Botocore
+            | Self::CfnLint
+            | Self::Discovery
+            | Self::Sdk(_)
+            | Self::Environment(_) => false,
         }
     }
 }
@@ -141,6 +157,7 @@ fn pins() -> impl Iterator<Item = (Tool, String)> {
     }
     pins.push((Tool::Botocore, moto_lock::models_version()));
     pins.push((Tool::CfnLint, moto_lock::version_of("cfn-lint").to_owned()));
+    pins.push((Tool::Discovery, DISCOVERY_VERSION.to_owned()));
     // moto's version needs a digest of its whole lock file, so it is worked out only if the caller gets that far.
     let moto = std::iter::once_with(|| (Tool::Moto, moto_lock::moto_version()));
     pins.into_iter().chain(moto)
@@ -177,6 +194,7 @@ impl FromStr for Tool {
             "moto" | "python" => Self::Moto,
             "botocore" => Self::Botocore,
             "cfn-lint" => Self::CfnLint,
+            "google-api-python-client" => Self::Discovery,
             _ => Self::Provider(text.parse()?),
         })
     }

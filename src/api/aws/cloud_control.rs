@@ -4,21 +4,24 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use crate::api::interface::AsyncWrites;
-use crate::api::operation::Call;
+use crate::api::operation::{AsyncWrites, Call};
 use crate::support::uuid;
 
 pub struct CloudControlWrites;
 
-impl AsyncWrites for CloudControlWrites {
-    fn calls(&self) -> &[&str] {
-        &[
+impl CloudControlWrites {
+    /// `None` unless the call is one of Cloud Control's writes.
+    pub fn of(call: &str) -> Option<&'static dyn AsyncWrites> {
+        let writes = [
             "cloudcontrol:CreateResource",
             "cloudcontrol:UpdateResource",
             "cloudcontrol:DeleteResource",
-        ]
+        ];
+        writes.contains(&call).then_some(&Self)
     }
+}
 
+impl AsyncWrites for CloudControlWrites {
     fn accepted(&self, write: &Call) -> Value {
         json!({ "ProgressEvent": {
             "TypeName": write.params["TypeName"],

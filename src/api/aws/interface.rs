@@ -22,9 +22,9 @@ use super::sign::scope;
 use super::wire::{failure, header, host};
 use super::{flaws, limits, paginators, quirks, reads, redact};
 use crate::api::error::{ApiError, CodecError, NameError, ParamError};
-use crate::api::interface::{Api, AsyncWrites, ClientKey, Environment};
+use crate::api::interface::{Api, ClientKey, Environment};
 use crate::api::operation::{
-    ApiOperation, Call, Direction, Limits, Misfit, Operation, Paging, StandardError,
+    ApiOperation, AsyncWrites, Call, Direction, Limits, Misfit, Operation, Paging, StandardError,
 };
 use crate::support::{random_letters, spool, uuid};
 
@@ -110,13 +110,13 @@ impl Api for AwsApi {
             ("AWS_DEFAULT_REGION", region.into()),
         ]
     }
-
-    fn async_writes(&self) -> &dyn AsyncWrites {
-        &CloudControlWrites
-    }
 }
 
 impl ApiOperation for AwsOperation {
+    fn async_writes(&self) -> Option<&'static dyn AsyncWrites> {
+        CloudControlWrites::of(&self.call())
+    }
+
     fn service(&self) -> &str {
         &self.api.name
     }

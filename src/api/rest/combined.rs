@@ -13,7 +13,8 @@ use wildmatch::WildMatch;
 use super::identify::RestApi;
 use super::operation::{METHODS, RestOperation};
 use crate::api::error::NameError;
-use crate::api::interface::{Api, AsyncWrites, ClientKey, Environment};
+use crate::api::google::GoogleApi;
+use crate::api::interface::{Api, ClientKey, Environment};
 use crate::api::operation::{Call, Operation};
 
 struct Combined {
@@ -23,7 +24,12 @@ struct Combined {
 }
 
 /// Combines APIs. Each target handles the calls that name its service or its host, and `fallback` handles the rest.
-pub fn with_targets(fallback: Arc<dyn Api>, targets: Vec<Arc<RestApi>>) -> Arc<dyn Api> {
+pub fn with_targets(mut fallback: Arc<dyn Api>, mut targets: Vec<Arc<RestApi>>) -> Arc<dyn Api> {
+    if let Some(modelled) = targets.iter().find(|api| api.server.is_modelled) {
+        let region = modelled.region.clone();
+        targets.retain(|api| !api.server.is_modelled);
+        fallback = Arc::new(GoogleApi { fallback, region });
+    }
     Arc::new(Combined { targets, fallback })
 }
 
@@ -139,9 +145,5 @@ impl Api for Combined {
 
     fn client_environment(&self, key: &ClientKey, region: &str, ca_bundle: &Path) -> Environment {
         self.fallback.client_environment(key, region, ca_bundle)
-    }
-
-    fn async_writes(&self) -> &dyn AsyncWrites {
-        self.fallback.async_writes()
     }
 }

@@ -55,7 +55,7 @@ pub struct RestApi {
     pub server: Arc<ServerSpec>,
     description: Arc<Description>,
     prefix: String,
-    region: String,
+    pub(super) region: String,
     /// The names and ids that the case's writes have given to objects.
     written: Mutex<Vec<String>>,
     /// The names of the objects that hold secrets, each with the index of the rule that says so.

@@ -7,7 +7,7 @@ mod identify;
 mod kubernetes;
 mod operation;
 mod procedure;
-mod routes;
+pub(super) mod routes;
 #[cfg(test)]
 mod tests;
 

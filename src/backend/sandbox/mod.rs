@@ -11,6 +11,7 @@ mod failure;
 mod filters;
 mod functions;
 mod generated;
+mod google;
 mod handlers;
 mod kept;
 mod link;
@@ -36,6 +37,7 @@ mod type_schema;
 
 pub use self::backend::Sandbox;
 pub use self::endpoint::Endpoint;
+pub use self::google::GoogleCloud;
 pub use self::pool::EmulatorPool;
 pub use self::serve::serve_account;
 

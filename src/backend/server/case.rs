@@ -7,15 +7,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use http::Request;
+use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::guard::Guard;
 use super::pool::{Hold, ServerLease};
 use super::started::StartedServer;
 use crate::api::rest::{RestApi, RestOperation, with_targets};
-use crate::api::{Api, ApiOperation, Call, Reply};
+use crate::api::{Api, ApiOperation, Call, Reply, google};
 use crate::backend::account::{Account, Caller, Forwarded, Upstream};
 use crate::backend::lag::Lag;
+use crate::backend::sandbox::GoogleCloud;
 use crate::clock::Clock;
 use crate::model::ObjectId;
 
@@ -37,6 +39,7 @@ pub fn with_servers(
         let api = RestApi::new(&lease.spec, lease.description, prefix, region);
         let way = match lease.hold {
             Hold::Started(loan) => Way::Started(StartedServer::new(loan, api.clone(), clock)),
+            Hold::Modelled => Way::Modelled(GoogleCloud::default().into()),
             Hold::Running(server) => {
                 Way::Running(Guard::new(server.keeper.clone(), api.clone(), prefix))
             }
@@ -68,20 +71,23 @@ impl Upstream for Servers {
         call: Option<&Call>,
         caller: Caller,
     ) -> Forwarded {
-        if let Some(call) = call
-            && let Some(operation) = RestOperation::of(call)
-        {
-            for held in &self.servers {
-                if held.api.server.name != operation.service() {
-                    continue;
-                }
-                let reply = match &held.way {
-                    Way::Started(server) => server.forward(request, call, operation, caller).await,
-                    Way::Running(guard) => guard.forward(request, call, operation, caller).await,
-                };
-                return (reply, None);
+        let operation = call.and_then(RestOperation::of);
+        let host = request.uri().host().unwrap_or_default();
+        let held = self.servers.iter().find(|held| match operation {
+            Some(operation) => held.api.server.name == operation.service(),
+            None => held.api.server.is_modelled && google::is_its_host(host),
+        });
+        match (held.map(|held| &held.way), call.zip(operation)) {
+            (Some(Way::Modelled(cloud)), _) => return (cloud.lock().serve(&request, call), None),
+            (Some(Way::Started(server)), Some((call, operation))) => {
+                return (server.forward(request, call, operation, caller).await, None);
             }
-        } else if let Some(cloud) = &self.cloud {
+            (Some(Way::Running(guard)), Some((call, operation))) => {
+                return (guard.forward(request, call, operation, caller).await, None);
+            }
+            _ => {}
+        }
+        if let (None, Some(cloud)) = (operation, &self.cloud) {
             return cloud.upstream.forward(request, call, caller).await;
         }
         let reason = "no program of the case uses the provider that this call is for";
@@ -89,9 +95,10 @@ impl Upstream for Servers {
     }
 
     fn is_emulated(&self) -> bool {
-        self.cloud
-            .as_ref()
-            .is_some_and(|cloud| cloud.upstream.is_emulated())
+        match &self.cloud {
+            Some(cloud) => cloud.upstream.is_emulated(),
+            None => self.servers.iter().any(|held| held.api.server.is_modelled),
+        }
     }
 
     fn shows_writes_at_once(&self) -> bool {
@@ -110,7 +117,8 @@ impl Upstream for Servers {
     }
 
     fn may_work_unseen(&self) -> bool {
-        self.servers.iter().any(|held| !held.api.server.is_cluster)
+        let mut servers = self.servers.iter().map(|held| &held.api.server);
+        servers.any(|server| !server.is_cluster && !server.is_modelled)
     }
 
     fn keep_objects(&self) {
@@ -130,6 +138,7 @@ impl Upstream for Servers {
             match &held.way {
                 Way::Started(server) => server.finish().await,
                 Way::Running(guard) => guard.finish().await,
+                Way::Modelled(_) => {}
             }
         }
         if let Some(cloud) = &self.cloud {
@@ -161,12 +170,13 @@ struct HeldServer {
 enum Way {
     Started(StartedServer),
     Running(Guard),
+    Modelled(Mutex<GoogleCloud>),
 }
 
 impl HeldServer {
     /// Whether a call's name belongs to this server: it starts with the target's name, and has a method and a path.
     fn serves(&self, call: &str) -> bool {
         call.strip_prefix(&self.api.server.name)
-            .is_some_and(|operation| operation.contains(" /"))
+            .is_some_and(|operation| self.api.server.is_modelled || operation.contains(" /"))
     }
 }

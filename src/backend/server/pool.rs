@@ -52,6 +52,8 @@ pub struct ServerLease {
 pub(super) enum Hold {
     Started(Loan),
     Running(Arc<Running>),
+    /// The case gets a cloud of its own in the sandbox.
+    Modelled,
 }
 
 /// The ports of those leased servers that the run has started.
@@ -113,6 +115,15 @@ impl ServerPool {
             .iter()
             .sorted_by_key(|spec| (spec.address.to_string(), &spec.name))
         {
+            if spec.is_modelled {
+                leases.push(ServerLease {
+                    spec: spec.clone(),
+                    description: Arc::default(),
+                    hold: Hold::Modelled,
+                    turn: Arc::new(Semaphore::new(1)).acquire_owned().await?,
+                });
+                continue;
+            }
             if !spec.is_running() {
                 let failed = |error| anyhow!("the {} server did not start: {error:#}", spec.name);
                 leases.push(self.lease_started(spec).await.map_err(failed)?);

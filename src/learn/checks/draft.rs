@@ -25,6 +25,9 @@ pub(super) fn draft(guess: &Guess<'_>, life: &Life<'_>, catalog: &Catalog) -> Op
     };
 
     let mut draft = json!({});
+    if !guess.read.seen.call.operation.is_regional() {
+        draft["global"] = true.into();
+    }
     if delete.is_some()
         && let Some((create, key)) = create_with_key(life, parts, catalog)
     {

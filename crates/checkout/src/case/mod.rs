@@ -214,6 +214,8 @@ impl Writer<'_> {
         let effects = self.add_checks(step)?;
         let expectation = match step.flag("ExpectNonEmptyPlan")? {
             false => "stable",
+            // After a refresh, the library allows a change and does not demand one.
+            true if command == "refresh" => "success",
             // A check that is written in Go may have been meant to cause the change.
             true if effects.has_dropped_function && !effects.has_disappearance => "success",
             true => "changes",

@@ -74,6 +74,9 @@ impl Machine<'_> {
 
     fn call_closure(&self, closure: &Rc<Closure>, arguments: &[Value]) -> Result<Value, Halt> {
         let function = &closure.function;
+        if let Some(result) = self.library.stand_in_for(function, arguments) {
+            return Ok(result);
+        }
         let mut scope = closure.scope.clone();
         let mut values = closure.receiver.iter().chain(arguments).cloned();
         for (position, parameter) in function.parameters.iter().enumerate() {

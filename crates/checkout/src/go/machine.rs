@@ -56,6 +56,11 @@ pub trait Library {
     /// Whether the test is lost if this function cannot be run to its end.
     fn needs_function(&self, function: &Function, home: &Rc<Home>) -> bool;
 
+    /// The result of one of the repository's own functions, if the function is not to be evaluated.
+    fn stand_in_for(&self, _function: &Function, _arguments: &[Value]) -> Option<Value> {
+        None
+    }
+
     /// Is told what each function was given and has returned.
     fn note_result(&self, function: &Function, arguments: &[Value], result: &Value);
 }

@@ -152,7 +152,14 @@ impl Library for StandIns<'_> {
     }
 
     fn member(&self, of: &Value, key: &str, origin: &Origin) -> Option<Value> {
-        state::member(of, key, origin)
+        // A test's step has only the fields that its literal gave, and a helper may read the others.
+        match (of.plain(), key) {
+            (Value::Struct(_), "ImportState" | "ImportStateVerify" | "PlanOnly") => {
+                Some(false.into())
+            }
+            (Value::Struct(_), "ImportStateVerifyIgnore") => Some(Value::Nil),
+            _ => state::member(of, key, origin),
+        }
     }
 
     fn call(&self, machine: &Machine<'_>, call: &Call<'_>) -> Result<Option<Value>, Halt> {
@@ -197,6 +204,12 @@ impl Library for StandIns<'_> {
 
     fn needs_function(&self, function: &Function, home: &Rc<Home>) -> bool {
         self.finder.builds_test_case(function, home)
+    }
+
+    fn stand_in_for(&self, function: &Function, arguments: &[Value]) -> Option<Value> {
+        // Magic Modules, which generates Google's providers, passes each test through a function that reads the checkout's
+        // files. All that it adds is a check that logs the test's resources for another tool.
+        (&*function.name == "extendWithTGCData").then(|| arguments.last().cloned())?
     }
 
     fn note_result(&self, function: &Function, arguments: &[Value], result: &Value) {

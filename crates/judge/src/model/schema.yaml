@@ -408,6 +408,10 @@ definitions:
       environment: *settings
       arguments: { description: These are set in the provider's block., type: object }
       remove: { <<: *strings, description: The arguments and blocks that are taken out of the provider's block. }
+      test_values:
+        description: Variables whose values the provider's acceptance tests put into their programs.
+        type: object
+        additionalProperties: { type: string }
       test_variables: { <<: *strings, description: Variables that the provider's acceptance tests are told are set. }
   target_process:
     <<: *closed

@@ -45,8 +45,8 @@ impl Verb {
     /// The kind of an operation's first word.
     pub fn of(word: &str) -> Self {
         match word {
-            "Allocate" | "Clone" | "Copy" | "Create" | "Import" | "Provision" | "Request"
-            | "Run" | "Subscribe" => Self::Make,
+            "Allocate" | "Clone" | "Copy" | "Create" | "Import" | "Insert" | "Provision"
+            | "Request" | "Run" | "Subscribe" => Self::Make,
             "Associate" | "Authorize" | "Register" => Self::Register,
             "Add" | "Attach" | "Grant" => Self::Add,
             "Assign" | "Define" | "Publish" | "Send" | "Upload" => Self::Submit,
@@ -112,13 +112,20 @@ pub fn operation_name(call: &str) -> &str {
 ///
 /// An HTTP method is given as the verb that AWS has for the same, and its noun is the path without the parameters that
 /// end it. So `DELETE /roles/{name}` is split into `Delete` and `/roles`. A GraphQL or JSON-RPC call has its own name after a
-/// `#`, and that name gives both.
+/// `#`, and that name gives both. A dotted name has its verb last, so `topics.create` is split into `Create` and `topics`,
+/// and `topics.getIamPolicy` into `Get` and `IamPolicy`.
 pub fn verb_and_noun(operation: &str) -> (&str, &str) {
     if let Some((_, procedure)) = operation.split_once('#') {
         return (verb_of_procedure(procedure), procedure);
     }
     if let Some((method, path)) = operation.split_once(' ') {
         return (verb_of_method(method), without_last_parameters(path));
+    }
+    if let Some((collection, method)) = operation.rsplit_once('.') {
+        let noun = method
+            .find(char::is_uppercase)
+            .map_or(collection, |start| &method[start..]);
+        return (verb_of_procedure(method), noun);
     }
     let second_word = operation
         .char_indices()

@@ -2,6 +2,7 @@
 //!
 //! The store knows shapes and names, and no service's rules. `docs/sandbox.md` describes what it does.
 
+mod addressed;
 mod audit;
 mod companions;
 mod complete;

@@ -49,7 +49,7 @@ impl Store {
     }
 
     /// Whether an object, or any object above it, has been deleted.
-    fn is_gone<'s>(&'s self, mut object: &'s Object) -> bool {
+    pub(super) fn is_gone<'s>(&'s self, mut object: &'s Object) -> bool {
         while !object.is_deleted {
             let Some(parent) = object.parent else {
                 return false;

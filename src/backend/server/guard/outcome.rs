@@ -45,7 +45,7 @@ impl Guard {
         }
         // If a read fails here, the journal keeps the write as one whose outcome is unknown, which a sweep can deal with.
         let _ = match admission {
-            // After a redirect or a server error, or with no response, the write may have happened.
+            // After a server error, or with no response, the write may have happened.
             Admission::Create(_) if reply.error().is_some_and(is_refusal) => {
                 journal.note(Record::Refused { write: id });
                 Ok(())
@@ -230,6 +230,7 @@ impl Guard {
     }
 }
 
+/// Whether an error shows that a write did nothing. A server may answer a create that it has done with a 302 or a 303.
 fn is_refusal(error: &ApiError) -> bool {
-    (400..500).contains(&error.status)
+    error.status < 500 && ![302, 303].contains(&error.status)
 }

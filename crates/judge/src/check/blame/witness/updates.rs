@@ -17,7 +17,7 @@ use crate::check::update::{self, Update, name_of, shown};
 use crate::history::wire::{self, Sighting};
 use crate::history::{CallRecord, CloudResponse, Difference, Grade};
 use crate::model::canonical;
-use crate::support::plain_text;
+use crate::support::{members, plain_text, squashed};
 use crate::vocabulary::{ErrorClass, Role, is_free_text, stem};
 
 /// Finds a witness for a `residue` finding: a refused write that used the wrong name for the object or still has a
@@ -82,6 +82,15 @@ pub fn of_update<'a>(update: &Update<'_, 'a>, difference: &Difference) -> Option
             difference.before.is_null() && difference.path.iter().any(|key| wire::is_index(key));
         let claim = format!("its update of {name} made no write, and said that it had succeeded");
         return (is_real || !adds_to_block).then(|| Witness::new(claim, None));
+    }
+    if let [write] = writes[..]
+        && let Some(mask) = mask_without(difference, write)
+    {
+        let claim = format!(
+            "{} has the new {name}, and its mask `{mask}` leaves that out",
+            write.call
+        );
+        return Some(Witness::new(claim, [write]));
     }
     if writes
         .iter()
@@ -190,6 +199,26 @@ fn dropped_key<'d>(update: &Update<'_, '_>, difference: &'d Difference) -> Optio
         .iter()
         .any(|other| other.path == attribute && other.before.is_string());
     (is_document || is_free_text(&attribute[0])).then(|| &difference.path[1])
+}
+
+/// The mask of a write that has the new value under its own name, if the mask names nothing on the way to that value. A mask
+/// lists the only members that a write changes.
+fn mask_without<'a>(difference: &Difference, write: &'a CallRecord) -> Option<&'a str> {
+    let in_body = &write.params["body"]["updateMask"];
+    let mask = write.params["updateMask"].as_str().or(in_body.as_str())?;
+    let mut with_value = members(&write.params["body"])
+        .into_iter()
+        .filter(|(path, value)| {
+            let is_named = path.last().map(|name| squashed(name))
+                == difference.path.last().map(|name| squashed(name));
+            is_named && **value == difference.after
+        });
+    let (path, _) = with_value.next()?;
+    let is_on_path = |entry: &str| {
+        let first = squashed(entry.split('.').next().unwrap_or_default());
+        first.is_empty() || path.iter().any(|name| squashed(name) == first)
+    };
+    (!mask.split(',').any(is_on_path)).then_some(mask)
 }
 
 /// Finds a witness in a write that the real cloud refuses, though a fresh apply succeeds. The provider should have sent
