@@ -22,6 +22,7 @@ SOURCES = {
     "aws-6.28": ["explore", "corpus/programs/aws-6.28", "--provider=aws=6.28.0", "--no-confirm", "--full"],
     "vault": ["explore", "corpus/programs/vault", "--no-confirm", "--full"],
     "kubernetes": ["explore", "corpus/programs/kubernetes", "--no-confirm", "--full"],
+    "google": ["explore", "corpus/programs/google", "--provider=google=6.27.0", "--no-confirm", "--full"],
     "pulumi": ["explore", "corpus/programs/pulumi", "--no-confirm", "--full"],
     "suites": ["run", "suites/conformance", "suites/regressions/live.yaml", "suites/pulumi"],
 }

@@ -290,7 +290,7 @@ postgresql:
   url: postgres://127.0.0.1:{{ port }}
 
 google:
-  provider:
+  provider: &google-provider
     source: hashicorp/google
     version: 7.33.0
     environment:
@@ -312,3 +312,9 @@ google:
       GOOGLE_SERVICE_ACCOUNT: tester@stackquake-project.iam.gserviceaccount.com
   url: https://googleapis.com
   x-modelled: true
+
+google-beta:
+  provider:
+    <<: *google-provider
+    source: hashicorp/google-beta
+  server: google

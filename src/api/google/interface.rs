@@ -104,14 +104,14 @@ fn identified(request: &Request<Bytes>, region: &str) -> Option<Call> {
     })
 }
 
-/// Adds a query's values under the names that the document has for them. Those that it lacks go under `query`.
+/// Adds a query's values under the names that the document has for them. Those that it lacks go under `undescribed`.
 fn add_query(operation: &GoogleOperation, query: &str, params: &mut Map<String, Value>) {
     for (name, value) in form_urlencoded::parse(query.as_bytes()) {
         let mut described = operation.method().parameters.keys();
         match described.find(|own| squashed(own) == squashed(&name)) {
             Some(own) => drop(params.entry(own).or_insert(value.into())),
             None if OF_FORM.contains(&&*name) => {}
-            None => params.entry("query").or_insert(json!({}))[&*name] = value.into(),
+            None => params.entry("undescribed").or_insert(json!({}))[&*name] = value.into(),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! One of Google's methods as an `ApiOperation`, which documents each of the trait's methods.
 //!
 //! A call's parameters are the values in its path and its query, each under its own name, and `body`. A value in the query that
-//! the method does not describe is under `query`.
+//! the method does not describe is under `undescribed`.
 
 use std::any::Any;
 use std::collections::{HashSet, VecDeque};
@@ -241,7 +241,7 @@ impl ApiOperation for GoogleOperation {
     fn check_path(&self, direction: Direction, path: &[&str]) -> Result<(), NameError> {
         let (top, rest, names) = match (direction, path) {
             (Direction::Input, ["body", rest @ ..]) => (self.body(), rest, Vec::new()),
-            (Direction::Input, [] | ["*" | "query", ..]) => return Ok(()),
+            (Direction::Input, [] | ["*" | "undescribed", ..]) => return Ok(()),
             (Direction::Input, [first, ..]) if self.parameter_names().contains(first) => {
                 return Ok(());
             }

@@ -39,7 +39,7 @@ pub fn with_servers(
         let api = RestApi::new(&lease.spec, lease.description, prefix, region);
         let way = match lease.hold {
             Hold::Started(loan) => Way::Started(StartedServer::new(loan, api.clone(), clock)),
-            Hold::Modelled => Way::Modelled(GoogleCloud::default().into()),
+            Hold::Modelled => Way::Modelled(Box::default()),
             Hold::Running(server) => {
                 Way::Running(Guard::new(server.keeper.clone(), api.clone(), prefix))
             }
@@ -170,7 +170,7 @@ struct HeldServer {
 enum Way {
     Started(StartedServer),
     Running(Guard),
-    Modelled(Mutex<GoogleCloud>),
+    Modelled(Box<Mutex<GoogleCloud>>),
 }
 
 impl HeldServer {

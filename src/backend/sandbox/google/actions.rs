@@ -4,9 +4,8 @@ use serde_json::{Value, json};
 
 use super::filled::note_change;
 use super::serving::{Serving, split};
-use crate::api::ApiOperation;
 use crate::api::google::{self, Typed};
-use crate::backend::json::{items, members};
+use crate::backend::json::items;
 use crate::backend::sandbox::failure::{Failure, Handled};
 use crate::support::plain_text;
 use crate::vocabulary::stem;
@@ -117,14 +116,16 @@ impl Serving<'_> {
             ("add", None) => all.push(sent),
             (_, None) => return Err(self.missing_item()),
             ("remove" | "delete", Some(position)) => drop(all.remove(position)),
-            (_, Some(position)) => json_patch::merge(&mut all[position], &sent),
+            (_, Some(position)) => {
+                self.merge(&mut all[position], &sent, item);
+                // Compute's methods merge, and use a mask only to name what they are to clear.
+                if let Some(mask) = self.text("updateMask") {
+                    self.apply_mask(mask, &mut all[position], &sent, item);
+                }
+            }
         }
         *list = all.into();
         Ok(())
-    }
-
-    fn query(&self) -> impl Iterator<Item = (&String, &Value)> {
-        members(self.params).filter(|(name, _)| *name != "body" && !self.operation.requires(name))
     }
 
     /// Whether the query names an item of a list, as by its priority.

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::corrections;
-use super::serving::{Serving, not_found, split};
-use crate::api::google::{self, GoogleOperation, Typed};
+use super::serving::{Serving, already_exists, not_found, split};
+use crate::api::google::{GoogleOperation, Typed};
 use crate::backend::json::members;
-use crate::backend::sandbox::failure::{Failure, Handled};
+use crate::backend::sandbox::failure::Handled;
 use crate::backend::sandbox::seeded::uuid;
 use crate::support::squashed;
 use crate::vocabulary::stem;
@@ -33,8 +33,7 @@ impl Serving<'_> {
             return Err(not_found(split(&self.name).0));
         }
         if self.store.at(self.service, &self.name).is_some() {
-            let message = format!("The resource '{}' already exists", self.name);
-            return Err(Failure::Refused(google::error("AlreadyExists", message)));
+            return Err(already_exists(&self.name));
         }
         // A `name` that did not give the id is replaced by the resource name, in an API that reads by that.
         if self.is_named_by_server(&reader) && given_name.is_none() {
@@ -90,23 +89,16 @@ impl Serving<'_> {
 
     /// The id that the query or a wrapper asks for.
     fn id_beside(&self, object: &Value) -> Option<String> {
-        let in_query = members(self.params).filter(|(name, _)| {
-            !self
-                .operation
-                .method()
-                .path_parameters()
-                .any(|own| own == *name)
-        });
         let in_wrapper = members(&self.body).filter(|_| self.body != *object);
         let kind = stem(split(&self.name).1);
-        let ids = in_query.chain(in_wrapper).filter(|(name, id)| {
+        let ids = self.query().chain(in_wrapper).filter(|(name, id)| {
             let is_id = name.ends_with("Id") || ["id", "name"].contains(&name.as_str());
             is_id
                 && !["requestId", "parentId"].contains(&name.as_str())
                 && id.as_str().is_some_and(|id| !id.is_empty())
         });
         let (_, id) = ids.max_by_key(|(name, _)| squashed(name).starts_with(&kind))?;
-        Some(split(id.as_str()?).1.into())
+        Some(self.without_collection(id.as_str()?).into())
     }
 
     /// The member of the object that holds its id, with that id. The member is named after the collection or the last
@@ -134,12 +126,17 @@ impl Serving<'_> {
                 .iter()
                 .find(|(member, _)| squashed(member) == *wanted)?;
             let id = id.as_str().filter(|id| !id.is_empty())?;
-            let is_whole_name = id.contains(&format!("{}/", split(&self.name).1));
-            Some((
-                (*member).clone(),
-                if is_whole_name { split(id).1 } else { id }.into(),
-            ))
+            Some(((*member).clone(), self.without_collection(id).into()))
         })
+    }
+
+    /// The id in a text that may be a whole resource name. An id may have slashes of its own.
+    fn without_collection<'t>(&self, text: &'t str) -> &'t str {
+        let collection = format!("/{}/", split(&self.name).1);
+        match text.split_once(&collection) {
+            Some((_, id)) if self.service != "storage" => id,
+            _ => text,
+        }
     }
 
     /// Makes the call be about a new object of its collection, with this id or else a made-up one.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::filled::add_missing;
-use super::serving::{Serving, not_found, split};
+use super::serving::{Serving, already_exists, not_found, split};
 use crate::api::google::long_running::root_url;
 use crate::backend::json::items;
 use crate::backend::sandbox::failure::Handled;
@@ -17,6 +17,7 @@ impl Serving<'_> {
                 ("serviceusage", "services.batchEnable") => Ok(self.enable_services()),
                 ("serviceusage", "services.list") => Ok(self.enabled_services()),
                 ("serviceusage", "services.generateServiceIdentity") => Ok(self.service_identity()),
+                ("dns", "changes.create") => self.change_records(),
                 ("compute", "instances.insert") => self.create_instance(),
                 ("secretmanager", name) if name.ends_with(".addVersion") => {
                     self.add_secret_version()
@@ -55,6 +56,43 @@ impl Serving<'_> {
             squashed(service)
         );
         self.with_placeholders_filled(&json!({ "email": email }))
+    }
+
+    /// Carries out a change to a DNS zone, which deletes some sets of records and adds others.
+    fn change_records(&mut self) -> Handled {
+        let records = format!("{}/rrsets", split(&self.name).0);
+        // A set is named by its name and its type together, and is still an object of the collection.
+        let name_of = |set: &Value| {
+            format!(
+                "{records}/{} {}",
+                plain_text(&set["name"]),
+                plain_text(&set["type"])
+            )
+        };
+        let deleted: Vec<_> = items(&self.body["deletions"]).map(name_of).collect();
+        if let Some(missing) = deleted
+            .iter()
+            .find(|name| self.store.at(self.service, name).is_none())
+        {
+            return Err(not_found(missing));
+        }
+        let added: Vec<_> = items(&self.body["additions"])
+            .map(|set| (name_of(set), set.clone()))
+            .collect();
+        let is_taken =
+            |name: &String| !deleted.contains(name) && self.store.at(self.service, name).is_some();
+        if let Some((taken, _)) = added.iter().find(|(name, _)| is_taken(name)) {
+            return Err(already_exists(taken));
+        }
+        let mut change = self.create()?;
+        for name in &deleted {
+            self.store.delete_at(self.service, name);
+        }
+        for (name, set) in &added {
+            self.store.put_at(self.service, name, set);
+        }
+        change["status"] = "done".into();
+        Ok(self.save(change))
     }
 
     /// Creates a virtual machine, with each disk that it describes in place of naming.

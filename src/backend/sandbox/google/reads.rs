@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::corrections;
 use super::serving::{Serving, not_found, split};
 use crate::backend::sandbox::failure::Handled;
+
+const OF_PAGES: [&str; 3] = ["pageToken", "pageSize", "maxResults"];
 
 impl Serving<'_> {
     pub(super) fn read(&mut self) -> Handled {
@@ -14,7 +17,7 @@ impl Serving<'_> {
             return self.object();
         }
         // A setting, such as `projects/a/settings`, exists before anybody writes it.
-        let given = super::corrections::given(self.service, &self.name);
+        let given = corrections::given(self.service, &self.name);
         let mut setting = given.map_or(json!({}), |given| self.with_placeholders_filled(given));
         self.fill(&mut setting, self.operation, None);
         Ok(setting)
@@ -31,12 +34,24 @@ impl Serving<'_> {
         }
         let mut items = Vec::new();
         for (name, object) in self.store.of_service(self.service) {
-            if is_within(split(name).0, &self.name) {
+            // The id of an object in a bucket may have slashes.
+            let is_in_bucket =
+                self.name.ends_with("/o") && name.starts_with(&format!("{}/", self.name));
+            let agrees = |(member, value): (&String, &Value)| {
+                object[member].is_null() || object[member] == *value
+            };
+            if (is_in_bucket || is_within(split(name).0, &self.name)) && self.query().all(agrees) {
                 items.push(object);
             }
         }
-        if self.text("filter").or(self.text("query")).is_some() && !items.is_empty() {
-            self.assume("lists every object, whatever its filter");
+        let is_ignored = |name: &String| {
+            !OF_PAGES.contains(&name.as_str()) && items.iter().any(|item| item[name].is_null())
+        };
+        if let Some((name, _)) = self.query().find(|(name, _)| is_ignored(name)) {
+            self.assume(&format!("lists the same objects whatever its `{name}`"));
+        }
+        if items.is_empty() && self.operation.method().short_name() != "list" {
+            self.assume("lists nothing");
         }
         Ok(self.page_of(items))
     }

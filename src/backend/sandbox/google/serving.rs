@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::corrections;
 use crate::api::ApiOperation;
 use crate::api::google::{self, GoogleOperation, Segment};
+use crate::backend::json::members;
 use crate::backend::sandbox::failure::{Failure, Handled};
 use crate::backend::sandbox::modelled::Store;
 use crate::history::Flaw;
@@ -28,6 +29,11 @@ pub(super) fn not_found(name: &str) -> Failure {
         "NotFound",
         format!("The resource '{name}' was not found"),
     ))
+}
+
+pub(super) fn already_exists(name: &str) -> Failure {
+    let message = format!("The resource '{name}' already exists");
+    Failure::Refused(google::error("AlreadyExists", message))
 }
 
 /// A resource name's collection and its last segment.
@@ -73,6 +79,12 @@ impl<'a> Serving<'a> {
         self.params[parameter]
             .as_str()
             .filter(|text| !text.is_empty())
+    }
+
+    /// The values of the query that the method describes.
+    pub fn query(&self) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+        let operation = self.operation;
+        members(self.params).filter(|(name, value)| !value.is_object() && !operation.requires(name))
     }
 
     /// The method that reads one object of the call's collection.
@@ -136,6 +148,14 @@ fn resolved(store: &Store, service: &str, path: &[String]) -> String {
         && let Some(id) = corrections::project_with_number(store, project)
     {
         *project = id;
+    }
+    // A few of Compute's methods leave `global` out of their paths.
+    if service == "compute"
+        && path
+            .get(2)
+            .is_some_and(|kind| kind.starts_with("targetHttp"))
+    {
+        path.insert(2, "global".into());
     }
     let name = path.join("/");
     let (collection, id) = split(&name);

@@ -202,3 +202,44 @@ fn a_body_of_any_form_gets_a_response() {
         }
     }
 }
+
+#[test]
+fn a_change_to_a_zone_shows_in_the_listing_of_its_own_records_only() {
+    let mut cloud = GoogleCloud::default();
+    let zone = "dns.googleapis.com/dns/v1/projects/p/managedZones/z";
+    let change =
+        json!({ "additions": [{ "name": "a.", "type": "A" }, { "name": "a.", "type": "TXT" }] });
+    assert_eq!(
+        cloud.output("POST", &format!("{zone}/changes"), change.clone())["status"],
+        "done"
+    );
+    assert_eq!(
+        cloud.summary("POST", &format!("{zone}/changes"), change),
+        "409 AlreadyExists"
+    );
+    let listed = cloud.send(
+        "GET",
+        &format!("{zone}/rrsets?name=a.&type=TXT&fields=any"),
+        Value::Null,
+    );
+    assert_eq!(
+        listed.output().unwrap()["rrsets"],
+        json!([{ "name": "a.", "type": "TXT" }])
+    );
+    assert_eq!(listed.audit(), Some(&[][..]));
+}
+
+#[test]
+fn an_id_keeps_its_slashes() {
+    let mut cloud = GoogleCloud::default();
+    let objects = "storage.googleapis.com/storage/v1/b/x/o";
+    for name in ["a/file", "b/file"] {
+        cloud.output(
+            "POST",
+            &format!("{objects}?name={name}"),
+            json!({ "name": name }),
+        );
+    }
+    assert_eq!(cloud.read(&format!("{objects}/a%2Ffile"))["name"], "a/file");
+    assert_eq!(cloud.read(objects)["items"][1]["name"], "b/file");
+}

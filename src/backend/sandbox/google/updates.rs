@@ -58,8 +58,21 @@ impl Serving<'_> {
         match mask.as_deref().filter(|mask| !mask.is_empty()) {
             Some("*") => object = replaced(&before, &sent, shape),
             Some(mask) => self.apply_mask(mask, &mut object, &sent, shape),
+            None if !self.sends(shape) => {
+                self.assume("changes nothing, since it does not send the object");
+            }
             None if method.http_method == "PUT" => object = replaced(&before, &sent, shape),
-            None => self.patch(&mut object, &sent, shape),
+            None if method.parameters.contains_key("updateMask") && self.service != "compute" => {
+                self.assume("replaces the members that it has, if it has no mask");
+                for (name, value) in members(&sent) {
+                    object[name] = value.clone();
+                }
+            }
+            None => self.merge(&mut object, &sent, shape),
+        }
+        // A member that the query gives is part of the object's address.
+        for (member, _) in self.query().filter(|(member, _)| !before[member].is_null()) {
+            object[member] = before[member].clone();
         }
         for member in FIXED.into_iter().filter(|member| !before[member].is_null()) {
             if member != "name" || !reader.method().path.contains("{projectId}") {
@@ -96,7 +109,13 @@ impl Serving<'_> {
     }
 
     /// Sets each member that a mask names to what was sent, and clears it if nothing was.
-    fn apply_mask(&mut self, mask: &str, object: &mut Value, sent: &Value, shape: Typed<'_>) {
+    pub(super) fn apply_mask(
+        &mut self,
+        mask: &str,
+        object: &mut Value,
+        sent: &Value,
+        shape: Typed<'_>,
+    ) {
         for written in mask.split(',').map(str::trim) {
             let Some(path) = path_in(shape, written) else {
                 self.assume(&format!(
@@ -109,21 +128,17 @@ impl Serving<'_> {
         }
     }
 
-    /// Merges an update that has no mask, in which a null or an empty list clears its member.
-    fn patch(&mut self, object: &mut Value, sent: &Value, shape: Typed<'_>) {
-        if self
-            .operation
-            .method()
-            .parameters
-            .contains_key("updateMask")
-            && self.service != "compute"
-        {
-            self.assume("replaces the members that it has, if it has no mask");
-            for (name, value) in members(sent) {
-                object[name] = value.clone();
-            }
-            return;
-        }
+    /// Whether the request's body is an object of this shape, or wraps one.
+    fn sends(&self, shape: Typed<'_>) -> bool {
+        let request = self.operation.body();
+        request.name() == shape.name()
+            || request
+                .fields()
+                .any(|(_, field)| field.name() == shape.name())
+    }
+
+    /// Merges what was sent into an object. A null or an empty list clears its member.
+    pub(super) fn merge(&self, object: &mut Value, sent: &Value, shape: Typed<'_>) {
         if *sent == self.body && self.params["body"].is_object() {
             json_patch::merge(object, &self.params["body"]);
             shape.conform(object, &[], &mut Vec::new());

@@ -26,10 +26,16 @@ impl Store {
         Some(body_of(&self.objects[self.live_at(service, path)?]))
     }
 
-    /// Whether an object at this path, or above it, has been deleted and not made again.
+    /// Whether an object at this path, or above it, has been deleted and not made again. What went with an earlier object
+    /// of its parent's path does not count.
     pub fn has_deleted_at(&self, service: &str, path: &str) -> bool {
-        upwards(path).any(|path| {
-            self.latest_at(service, path).is_some() && self.live_at(service, path).is_none()
+        let mut latest = upwards(path).filter_map(|path| self.latest_at(service, path));
+        latest.any(|index| {
+            let object = &self.objects[index];
+            object.is_deleted
+                && object
+                    .parent
+                    .is_none_or(|parent| !self.is_gone(&self.objects[parent]))
         })
     }
 

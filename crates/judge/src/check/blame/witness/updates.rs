@@ -206,19 +206,17 @@ fn dropped_key<'d>(update: &Update<'_, '_>, difference: &'d Difference) -> Optio
 fn mask_without<'a>(difference: &Difference, write: &'a CallRecord) -> Option<&'a str> {
     let in_body = &write.params["body"]["updateMask"];
     let mask = write.params["updateMask"].as_str().or(in_body.as_str())?;
-    let mut with_value = members(&write.params["body"])
-        .into_iter()
-        .filter(|(path, value)| {
-            let is_named = path.last().map(|name| squashed(name))
-                == difference.path.last().map(|name| squashed(name));
-            is_named && **value == difference.after
-        });
-    let (path, _) = with_value.next()?;
-    let is_on_path = |entry: &str| {
+    let name = squashed(difference.path.last()?);
+    let mut with_value = members(&write.params["body"]);
+    with_value.retain(|(path, value)| {
+        path.last().is_some_and(|last| squashed(last) == name) && **value == difference.after
+    });
+    let is_on_a_path = |entry: &str| {
         let first = squashed(entry.split('.').next().unwrap_or_default());
-        first.is_empty() || path.iter().any(|name| squashed(name) == first)
+        let mut names = with_value.iter().flat_map(|(path, _)| path);
+        first.is_empty() || names.any(|name| squashed(name) == first)
     };
-    (!mask.split(',').any(is_on_path)).then_some(mask)
+    (!with_value.is_empty() && !mask.split(',').any(is_on_a_path)).then_some(mask)
 }
 
 /// Finds a witness in a write that the real cloud refuses, though a fresh apply succeeds. The provider should have sent
@@ -326,4 +324,34 @@ fn misnamed<'a>(update: &Update<'_, 'a>, write: &'a CallRecord) -> Option<Witnes
         shown(wrong)
     );
     Some(Witness::new(claim, renaming.into_iter().chain([write])))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_mask_is_at_fault_only_if_it_covers_no_place_of_the_new_value() {
+        let difference = Difference {
+            path: ["log_config", "0", "is_on"].map(String::from).into(),
+            before: false.into(),
+            after: true.into(),
+            ..Difference::default()
+        };
+        let is_at_fault = |mask: &str, is_on: bool| {
+            let body = json!({ "other": { "isOn": is_on }, "logConfig": { "isOn": is_on } });
+            let write = CallRecord {
+                params: json!({ "updateMask": mask, "body": body }),
+                ..CallRecord::default()
+            };
+            mask_without(&difference, &write).is_some()
+        };
+        assert!(is_at_fault("filter,labels", true));
+        assert!(!is_at_fault("filter", false));
+        for mask in ["filter,log_config.is_on", "logConfig", "*", ""] {
+            assert!(!is_at_fault(mask, true), "{mask}");
+        }
+    }
 }

@@ -1,0 +1,4 @@
+resource "google_storage_bucket" "it" {
+  name     = var.prefix
+  location = "US"
+}
