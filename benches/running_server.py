@@ -68,7 +68,9 @@ class Consul:
 
     def send(self, method: str, path: str, body: str = "") -> str:
         headers = {"X-Consul-Token": self.token}
-        request = urllib.request.Request(f"{self.url}/v1/{path}", body.encode() or None, headers, method=method)
+        request = urllib.request.Request(
+            f"{self.url}/v1/{path}", body.encode() or None, headers, method=method
+        )
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
             return str(response.read().decode())
 
@@ -88,7 +90,9 @@ class Consul:
         return [json.loads(self.send("GET", path)) for path in LISTINGS]
 
 
-def kill_and_sweep(explore: list[str | Path], stackquake: Path, journals: Path, delay: float) -> tuple[int, str]:
+def kill_and_sweep(
+    explore: list[str | Path], stackquake: Path, journals: Path, delay: float
+) -> tuple[int, str]:
     """Kills an exploration `delay` seconds after its first write. Returns the sweep's exit code and its output."""
     with subprocess.Popen(explore, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
         while run.poll() is None and not any(journals.glob("*.jsonl")):
@@ -108,7 +112,9 @@ def measure(consul: Consul, stackquake: Path, folder: Path, kills: int, seed: in
     os.environ.update(STACKQUAKE_STATE=str(folder / "state"), CONSUL_HTTP_TOKEN=consul.token)
     explore: list[str | Path] = [stackquake, "explore", PROGRAMS, "--targets", targets]
 
-    explored = subprocess.run([*explore, "--out", folder / "whole"], capture_output=True, text=True, check=False)
+    explored = subprocess.run(
+        [*explore, "--out", folder / "whole"], capture_output=True, text=True, check=False
+    )
     said = explored.stdout + explored.stderr
     print(said)
     is_intact = consul.contents() == at_start
@@ -118,7 +124,12 @@ def measure(consul: Consul, stackquake: Path, folder: Path, kills: int, seed: in
     programs = sorted(path.name for path in PROGRAMS.iterdir())
     clean_count = deleted_count = 0
     for number in range(kills):
-        chosen: list[str | Path] = ["--programs", chance.choice(programs), "--out", folder / f"killed-{number}"]
+        chosen: list[str | Path] = [
+            "--programs",
+            chance.choice(programs),
+            "--out",
+            folder / f"killed-{number}",
+        ]
         delay = chance.uniform(0, LATEST_KILL)
         code, output = kill_and_sweep(explore + chosen, stackquake, folder / "state/journals", delay)
         said += output

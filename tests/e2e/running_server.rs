@@ -240,6 +240,22 @@ fn what_a_case_writes_again_or_below_a_deleted_key_is_swept_too() {
 }
 
 #[test]
+fn a_write_to_where_nothing_can_be_read_is_refused_and_leaves_no_doubt() {
+    let consul = Consul::start();
+    let case = |name: &str| {
+        let params = json!({ "key": name, "query": { "dc": "nowhere" }, "body": "1" });
+        let elsewhere = json!({ "cloud": { "call": "consul:PUT /v1/kv/{key}", "params": params } });
+        json!({ "name": name, "terraform": key("web"), "steps": ["apply", "destroy", elsewhere], "settle": false })
+    };
+    let ran = consul.run(
+        json!([case("web"), case("{{ prefix }}")]),
+        &["--no-learning"],
+    );
+    assert_eq!((ran.code, ran.verdicts()), (3, vec!["inconclusive"; 2]));
+    assert!(consul.journals().is_empty());
+}
+
+#[test]
 fn an_allowed_object_may_be_changed_and_is_never_swept() {
     let consul = Consul::start();
     let program = key("app/config").replace("true", "false");

@@ -17,7 +17,12 @@ impl GoogleCloud {
         let request = Request::builder()
             .method(method)
             .uri(format!("https://{url}"));
-        let request = request.body(body.to_string().into()).unwrap();
+        let text = if body.is_null() {
+            String::new()
+        } else {
+            body.to_string()
+        };
+        let request = request.body(text.into()).unwrap();
         let api = GoogleApi {
             fallback: models(),
             region: String::new(),

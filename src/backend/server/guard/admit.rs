@@ -100,6 +100,11 @@ impl Guard {
                 "no read shows that it only creates: its own path gives {} to a GET, and no listing lies beside that",
                 error.status
             ),
+            Reading::Refused(error) if error.status >= 500 && !create.is_part => bail!(
+                "no sweep could read what it makes, since its path gives {}: {}",
+                error.status,
+                error.message
+            ),
             Reading::Refused(_) | Reading::Absent => {}
         }
         create.has_fixed_name = is_shared;
@@ -167,7 +172,8 @@ impl Guard {
             return Ok(is_same);
         };
         if object.is_gone {
-            return Ok(!matches!(view.read(address).await?, Reading::Found(_)));
+            let is_free = !matches!(view.read(address).await?, Reading::Found(_));
+            return Ok(is_free && (write.is_delete() || known == address));
         }
         if known == address || *address != write.address {
             return Ok(true);
