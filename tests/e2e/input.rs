@@ -96,7 +96,9 @@ jsonschema.validate(yaml.safe_load(open(sys.argv[2])), schema)";
             .code
             == 0
     };
+    // The files below a suite's own folder belong to its programs, such as a Helm chart.
     let shipped = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/suites"))
+        .max_depth(2)
         .into_iter()
         .flatten();
     let shipped: Vec<_> = shipped

@@ -159,8 +159,7 @@ fn an_interrupted_run_is_inconclusive_and_keeps_its_results() {
 
 #[test]
 fn a_provider_that_could_go_round_the_proxy_must_be_named() {
-    let ran =
-        Project::with("cases: [{ name: a, terraform: 'resource \"postgresql_role\" \"r\" {}' }]")
-            .run(&[]);
+    let ran = Project::with("cases: [{ name: a, terraform: 'resource \"mysql_user\" \"r\" {}' }]")
+        .run(&[]);
     assert!(ran.code == 2 && ran.text.contains("may reach real systems"));
 }

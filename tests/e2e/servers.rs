@@ -322,7 +322,7 @@ fn a_target_that_is_not_on_loopback_is_refused() {
         ("https://vault.invalid:{{ port }}", "must be on loopback"),
         (
             "http://127.0.0.1@vault.invalid:{{ port }}",
-            "must be on loopback",
+            "may not hold a credential",
         ),
         ("http://127.0.0.1:1", "the port that stackquake chooses"),
     ] {

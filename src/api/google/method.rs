@@ -22,6 +22,14 @@ pub enum Segment {
     Parameter(String),
 }
 
+/// How well a method fits a path. The earlier fields count for more.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    has_verb: bool,
+    has_same_length: bool,
+    words: usize,
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Method {
@@ -107,7 +115,7 @@ impl Method {
     }
 
     /// How well the method fits a path, with the values of its parameters. `None` if it does not fit.
-    pub(super) fn fit(&self, path: &[String]) -> Option<(usize, Map<String, Value>)> {
+    pub(super) fn fit(&self, path: &[String]) -> Option<(Rank, Map<String, Value>)> {
         let is_longer = path.len() > self.segments.len() && self.is_open_ended();
         if path.len() != self.segments.len() && !is_longer {
             return None;
@@ -128,11 +136,12 @@ impl Method {
             }
         }
         // An id may have a colon in it, so a method with no verb fits a path that has one, but less well.
-        let words = self.segments.len() - params.len();
-        Some((
-            words + 100 * usize::from(self.custom_verb.is_some()) + 50 * usize::from(!is_longer),
-            params,
-        ))
+        let rank = Rank {
+            has_verb: self.custom_verb.is_some(),
+            has_same_length: !is_longer,
+            words: self.segments.len() - params.len(),
+        };
+        Some((rank, params))
     }
 
     /// The path of a request with these parameters, or the name of one that is missing.

@@ -223,12 +223,9 @@ impl ApiOperation for GoogleOperation {
         let mut identifiers = Vec::new();
         for (name, value) in params.as_object().into_iter().flatten() {
             let is_id = self.requires(name) || (name.ends_with("Id") && self.token() != Some(name));
-            identifiers.extend(
-                value
-                    .as_str()
-                    .filter(|_| is_id)
-                    .map(|text| (name.clone(), text)),
-            );
+            if is_id && let Some(text) = value.as_str() {
+                identifiers.push((name.clone(), text));
+            }
         }
         identifiers.extend(
             params["body"]["name"]

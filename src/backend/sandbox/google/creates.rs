@@ -21,10 +21,9 @@ impl Serving<'_> {
             if id.is_none()
                 && let Some((member, within)) = self.id_within(&object, &reader)
             {
-                given_name = object["name"]
-                    .as_str()
-                    .filter(|_| member == "name")
-                    .map(str::to_owned);
+                if member == "name" {
+                    given_name = object["name"].as_str().map(str::to_owned);
+                }
                 id = Some(within);
             }
             self.name_new_object(id, &reader);
@@ -36,7 +35,7 @@ impl Serving<'_> {
             return Err(already_exists(&self.name));
         }
         // A `name` that did not give the id is replaced by the resource name, in an API that reads by that.
-        if self.is_named_by_server(&reader) && given_name.is_none() {
+        if reader.method().path.contains("{+name}") && given_name.is_none() {
             object["name"] = Value::Null;
         }
         self.fill(&mut object, &reader, given_name.as_deref());
@@ -55,9 +54,8 @@ impl Serving<'_> {
 
     /// Adds the query's `name` to the resource name, for a method that is called at its collection.
     pub(super) fn take_name_from_query(&mut self) {
-        if let Some(name) = self
-            .text("name")
-            .filter(|_| !self.operation.method().ends_with_parameter())
+        if let Some(name) = self.text("name")
+            && !self.operation.method().ends_with_parameter()
         {
             self.name = format!("{}/{name}", self.name);
         }
@@ -83,15 +81,15 @@ impl Serving<'_> {
         }
     }
 
-    fn is_named_by_server(&self, reader: &GoogleOperation) -> bool {
-        reader.method().path.contains("{+name}")
-    }
-
     /// The id that the query or a wrapper asks for.
     fn id_beside(&self, object: &Value) -> Option<String> {
-        let in_wrapper = members(&self.body).filter(|_| self.body != *object);
+        let wrapper = if self.body == *object {
+            &Value::Null
+        } else {
+            &self.body
+        };
         let kind = stem(split(&self.name).1);
-        let ids = self.query().chain(in_wrapper).filter(|(name, id)| {
+        let ids = self.query().chain(members(wrapper)).filter(|(name, id)| {
             let is_id = name.ends_with("Id") || ["id", "name"].contains(&name.as_str());
             is_id
                 && !["requestId", "parentId"].contains(&name.as_str())
@@ -141,6 +139,7 @@ impl Serving<'_> {
 
     /// Makes the call be about a new object of its collection, with this id or else a made-up one.
     fn name_new_object(&mut self, id: Option<String>, reader: &GoogleOperation) {
+        // A setting is read at the path that creates it.
         let is_setting = reader.method().short_name() == "get"
             && !reader.method().ends_with_parameter()
             && id.is_none();

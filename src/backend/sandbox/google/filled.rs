@@ -158,9 +158,8 @@ fn fill_empty_structures(value: &mut Value, shape: Typed<'_>) {
             let mut outputs = shape
                 .fields()
                 .filter(|(_, field)| field.is_output_only() && field.shape.kind == "string");
-            if let Some((name, field)) = outputs
-                .find(|(_, field)| field.shape.format.is_empty())
-                .filter(|_| members.keys().all(is_hidden))
+            if let Some((name, field)) = outputs.find(|(_, field)| field.shape.format.is_empty())
+                && members.keys().all(is_hidden)
             {
                 let choice =
                     settled_state(field).or(field.shape.choices.last().map(String::as_str));

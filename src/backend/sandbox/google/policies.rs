@@ -24,7 +24,7 @@ impl Serving<'_> {
         let is_stale = policy["etag"]
             .as_str()
             .is_some_and(|etag| !etag.is_empty() && present["etag"] != etag);
-        if let Some(conflict) = self.operation.known_conflict().filter(|_| is_stale) {
+        if is_stale && let Some(conflict) = self.operation.known_conflict() {
             return Err(Failure::Refused(conflict));
         }
         let bindings = items(&policy["bindings"]).filter(|binding| binding["members"].is_array());

@@ -71,7 +71,9 @@ impl Serving<'_> {
         let mut lists = self.operation.output().fields();
         let list = lists.find(|(_, field)| field.is_list() && field.item().shape.kind == "object");
         let items: Vec<_> = items.into_iter().take(end).skip(start).collect();
-        if let Some((member, _)) = list.filter(|_| !items.is_empty()) {
+        if let Some((member, _)) = list
+            && !items.is_empty()
+        {
             page[member] = items.into();
         }
         page

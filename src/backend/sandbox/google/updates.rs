@@ -75,6 +75,7 @@ impl Serving<'_> {
             object[member] = before[member].clone();
         }
         for member in FIXED.into_iter().filter(|member| !before[member].is_null()) {
+            // Where an id finds the object, its `name` is only a label.
             if member != "name" || !reader.method().path.contains("{projectId}") {
                 object[member] = before[member].clone();
             }

@@ -141,7 +141,7 @@ impl Guard {
         Ok(items.context("its listing cannot be read")?.len())
     }
 
-    /// The same write for an object of another name. The name is replaced in the body, and also at the end of the path if
+    /// Makes a copy of a write for an object of another name. The name is replaced in the body, and also at the end of the path if
     /// `is_in_path`.
     fn renamed(
         &self,

@@ -118,7 +118,7 @@ fn steps_that_could_not_test_what_they_say_are_refused() {
         ),
         (
             "apply: { faults: [{ call: 'cloudcontrol:*', do: stall }] }",
-            "Cloud Control has accepted",
+            "accepts at once and carries out later",
         ),
         ("parallel: {}", "`branches`"),
         ("parallel: { branches: [apply] }", "from 2 to 16 branches"),
