@@ -30,7 +30,8 @@ impl Program {
         self.files.iter().filter_map(|(path, text)| {
             let name = path.file_name()?.to_string_lossy();
             let is_of_root = path.parent() == Some(&self.root) && is_source(&name);
-            Some((path.as_path(), text.as_deref().filter(|_| is_of_root)?))
+            let text = text.as_deref()?;
+            is_of_root.then_some((path.as_path(), text))
         })
     }
 

@@ -68,24 +68,29 @@ pub(super) struct DataPackage {
     folder: &'static str,
     /// The file in that folder which stands for the data in a receipt, since there is no executable.
     marker: &'static str,
+    /// Gives the line of a lock file that pins the package of this name.
+    requirement: fn(&str) -> String,
 }
 
 pub(super) const API_MODELS: DataPackage = DataPackage {
     name: "botocore",
     folder: "botocore/data",
     marker: "endpoints.json",
+    requirement: moto_lock::requirement_of,
 };
 
 pub(super) const RESOURCE_SCHEMAS: DataPackage = DataPackage {
     name: "cfn-lint",
     folder: "cfnlint/data/schemas",
     marker: "version.json",
+    requirement: moto_lock::requirement_of,
 };
 
 pub(super) const DISCOVERY_DOCUMENTS: DataPackage = DataPackage {
     name: "google-api-python-client",
     folder: "googleapiclient/discovery_cache/documents",
     marker: "index.json",
+    requirement: |name| format!("{name}=={DISCOVERY_VERSION} --hash=sha256:{DISCOVERY_HASH}\n"),
 };
 
 impl DataPackage {
@@ -112,14 +117,7 @@ impl DataPackage {
     pub(super) async fn install(&self, conda: &Conda, install: &Install) -> Result<PathBuf> {
         let prefix = install.scratch.join("python");
         let data = install.folder.join("data");
-        let locked = &if self.name == DISCOVERY_DOCUMENTS.name {
-            format!(
-                "{}=={DISCOVERY_VERSION} --hash=sha256:{DISCOVERY_HASH}\n",
-                self.name
-            )
-        } else {
-            moto_lock::requirement_of(self.name).to_string()
-        };
+        let locked = &(self.requirement)(self.name);
         create(conda, &prefix, self.name, locked, install).await?;
         fs::rename(self.folder_in(&prefix), &data).at(&data)?;
         Ok(data.join(self.marker))

@@ -28,7 +28,6 @@ pub struct Shape {
     pub choices: Vec<String>,
     pub default: Option<String>,
     pub pattern: String,
-    pub required: bool,
     read_only: bool,
     #[serde(rename = "description")]
     behaviour: Behaviour,

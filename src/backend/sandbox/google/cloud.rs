@@ -40,7 +40,8 @@ impl GoogleCloud {
         }
         let mut serving = Serving::new(&mut self.store, operation, &call.params);
         let handled = if long_running::is_poll(operation.method()) {
-            let status = serving.path.iter().find_map(|id| self.statuses.get(id));
+            let path = operation.resource_path(&call.params);
+            let status = path.iter().find_map(|id| self.statuses.get(id));
             status.cloned().ok_or_else(|| not_found(&serving.name))
         } else {
             carry_out(&mut serving).map(|object| respond(&mut serving, object, &mut self.statuses))

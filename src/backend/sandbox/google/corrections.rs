@@ -23,8 +23,7 @@ fn rows(section: &str, service: &str, name: &str) -> impl Iterator<Item = &'stat
     let wanted = format!("{service}/{name}");
     let depth = wanted.matches('/').count();
     let is_match = move |glob: &str| {
-        (glob.contains("**") || glob.matches('/').count() == depth)
-            && WildMatch::new(glob).matches(&wanted)
+        glob.matches('/').count() == depth && WildMatch::new(glob).matches(&wanted)
     };
     members(&ROWS[section])
         .filter(move |(glob, _)| is_match(glob))
@@ -60,8 +59,13 @@ pub(super) fn number_of_project(store: &Store, id: &str) -> String {
 
 /// The id of the project that has this number.
 pub(super) fn project_with_number(store: &Store, number: &str) -> Option<String> {
-    let given = members(&ROWS["given"]).map(|(_, row)| row.clone());
-    let mut projects = given.chain(store.of_service(PROJECTS).map(|(_, project)| project));
-    let project = projects.find(|project| project["projectNumber"] == number)?;
+    let made: Vec<_> = store
+        .paths_in(PROJECTS)
+        .filter_map(|name| store.at(PROJECTS, name))
+        .collect();
+    let given = members(&ROWS["given"]).map(|(_, row)| row);
+    let project = given
+        .chain(&made)
+        .find(|project| project["projectNumber"] == number)?;
     project["projectId"].as_str().map(str::to_owned)
 }

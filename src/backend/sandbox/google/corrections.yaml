@@ -1,5 +1,5 @@
 # What Google's discovery documents leave out. Each key is a glob over `SERVICE/RESOURCE-NAME`, in which `*` stays within one
-# segment and `**` does not. A value may use {{ id }}, {{ name }}, {{ project }}, {{ project_number }} and {{ number }}, which is
+# segment. A value may use {{ id }}, {{ name }}, {{ project }}, {{ project_number }} and {{ number }}, which is
 # a number of the object's own.
 
 # Objects that exist without having been created.

@@ -43,10 +43,16 @@ impl Serving<'_> {
     }
 
     fn enabled_services(&self) -> Value {
-        let all = self.store.of_service(self.service);
-        let enabled = all
-            .filter(|(name, service)| split(name).0 == self.name && service["state"] == "ENABLED");
-        self.page_of(enabled.map(|(_, service)| service).collect())
+        let names = self
+            .store
+            .paths_in(self.service)
+            .filter(|name| split(name).0 == self.name);
+        let services = names.filter_map(|name| self.store.at(self.service, name));
+        self.page_of(
+            services
+                .filter(|service| service["state"] == "ENABLED")
+                .collect(),
+        )
     }
 
     fn service_identity(&self) -> Value {
@@ -135,7 +141,7 @@ impl Serving<'_> {
     /// The versions of the secret with this name, the oldest first.
     fn secret_versions(&self, secret: &str) -> Vec<String> {
         let collection = format!("{secret}/versions");
-        let names = self.store.of_service(self.service).map(|(name, _)| name);
+        let names = self.store.paths_in(self.service);
         names
             .filter(|name| split(name).0 == collection)
             .map(str::to_owned)

@@ -33,17 +33,18 @@ impl Serving<'_> {
             return Err(not_found(split(&self.name).0));
         }
         let mut items = Vec::new();
-        for (name, object) in self.store.of_service(self.service) {
+        for name in self.store.paths_in(self.service) {
             // The id of an object in a bucket may have slashes.
             let is_in_bucket =
                 self.name.ends_with("/o") && name.starts_with(&format!("{}/", self.name));
-            let agrees = |(member, value): (&String, &Value)| {
-                object[member].is_null() || object[member] == *value
-            };
-            if (is_in_bucket || is_within(split(name).0, &self.name)) && self.query().all(agrees) {
-                items.push(object);
+            if is_in_bucket || is_within(split(name).0, &self.name) {
+                items.extend(self.store.at(self.service, name));
             }
         }
+        items.retain(|item| {
+            self.query()
+                .all(|(member, value)| item[member].is_null() || item[member] == *value)
+        });
         let is_ignored = |name: &String| {
             !OF_PAGES.contains(&name.as_str()) && items.iter().any(|item| item[name].is_null())
         };

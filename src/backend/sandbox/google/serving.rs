@@ -17,8 +17,6 @@ pub(super) struct Serving<'a> {
     pub params: &'a Value,
     /// The request's body, as a server keeps it.
     pub body: Value,
-    /// The segments of the call's path after the version.
-    pub path: Vec<String>,
     /// The resource name of what the call is about.
     pub name: String,
     pub flaws: Vec<Flaw>,
@@ -44,9 +42,8 @@ pub(super) fn split(name: &str) -> (&str, &str) {
 impl<'a> Serving<'a> {
     pub fn new(store: &'a mut Store, operation: &'a GoogleOperation, params: &'a Value) -> Self {
         let service = &*operation.document.service;
-        let path = operation.resource_path(params);
         let mut serving = Self {
-            name: resolved(store, service, &path),
+            name: resolved(store, service, operation.resource_path(params)),
             store,
             operation,
             service,
@@ -56,7 +53,6 @@ impl<'a> Serving<'a> {
                 .filter(|body| body.is_object())
                 .cloned()
                 .unwrap_or(json!({})),
-            path,
             flaws: Vec::new(),
         };
         let mut misfits = Vec::new();
@@ -141,8 +137,7 @@ impl<'a> Serving<'a> {
 }
 
 /// The resource name for a path. A path may name a project or its last object by number, and may have `-` for the project.
-fn resolved(store: &Store, service: &str, path: &[String]) -> String {
-    let mut path = path.to_vec();
+fn resolved(store: &Store, service: &str, mut path: Vec<String>) -> String {
     if let [collection, project, ..] = &mut path[..]
         && collection == "projects"
         && let Some(id) = corrections::project_with_number(store, project)
@@ -160,18 +155,22 @@ fn resolved(store: &Store, service: &str, path: &[String]) -> String {
     let name = path.join("/");
     let (collection, id) = split(&name);
     if id.parse::<u64>().is_ok() {
+        let has_id = |known: &&str| {
+            store
+                .at(service, known)
+                .is_some_and(|object| object["id"] == id)
+        };
         let mut siblings = store
-            .of_service(service)
-            .filter(|(known, _)| split(known).0 == collection);
-        if let Some((known, _)) = siblings.find(|(_, object)| object["id"] == id) {
+            .paths_in(service)
+            .filter(|known| split(known).0 == collection);
+        if let Some(known) = siblings.find(has_id) {
             return known.into();
         }
     }
     let Some(rest) = name.strip_prefix("projects/-/") else {
         return name;
     };
-    let mut known = store.of_service(service).map(|(known, _)| known);
-    let found = known.find_map(|known| {
+    let found = store.paths_in(service).find_map(|known| {
         let [_, project, within] = known.splitn(3, '/').collect::<Vec<_>>()[..] else {
             return None;
         };

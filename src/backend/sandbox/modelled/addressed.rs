@@ -23,7 +23,8 @@ impl Store {
     }
 
     pub fn at(&self, service: &str, path: &str) -> Option<Value> {
-        Some(body_of(&self.objects[self.live_at(service, path)?]))
+        let object = &self.objects[self.live_at(service, path)?];
+        Some(Value::Object(object.members.clone().into_iter().collect()))
     }
 
     /// Whether an object at this path, or above it, has been deleted and not made again. What went with an earlier object
@@ -39,13 +40,13 @@ impl Store {
         })
     }
 
-    /// The paths and the bodies of a service's objects, the oldest first.
-    pub fn of_service(&self, service: &str) -> impl Iterator<Item = (&str, Value)> {
+    /// The paths of a service's objects, the oldest first.
+    pub fn paths_in(&self, service: &str) -> impl Iterator<Item = &str> {
         let live = self
             .objects
             .iter()
             .filter(move |object| object.service == service && !self.is_gone(object));
-        live.map(|object| (object.id.as_str(), body_of(object)))
+        live.map(|object| object.id.as_str())
     }
 
     /// Makes or replaces the object at a path.
@@ -73,10 +74,6 @@ impl Store {
             self.objects[index].is_deleted = true;
         }
     }
-}
-
-fn body_of(object: &Object) -> Value {
-    Value::Object(object.members.clone().into_iter().collect())
 }
 
 /// A path, and then each path above it.
